@@ -1,0 +1,44 @@
+"""python -m api.generator [--check]"""
+
+import argparse
+import sys
+import sysconfig
+from pathlib import Path
+
+from . import emit, headers
+from .functions import describe_library
+from .overlay import Overlay, OverlayError
+
+API = Path(__file__).resolve().parent.parent
+PIP_HEADERS = Path(sysconfig.get_path("purelib")) / "nvidia/cu13/include"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Generate culens's API tables.")
+    parser.add_argument("--include", type=Path, default=PIP_HEADERS, help="NVIDIA's headers")
+    parser.add_argument("--overlays", type=Path, default=API / "overlay")
+    parser.add_argument("--output", type=Path, default=API / "generated")
+    parser.add_argument("--check", action="store_true", help="fail if the output is stale")
+    options = parser.parse_args()
+
+    functions = []
+    try:
+        for path in sorted(options.overlays.glob("*.toml")):
+            overlay = Overlay(path)
+            functions += describe_library(headers.parse(overlay, options.include), overlay)
+    except OverlayError as error:
+        print(f"generator: {error}", file=sys.stderr)
+        return 2
+
+    for name, text in emit.files(functions).items():
+        path = options.output / name
+        if not options.check:
+            path.write_text(text)
+        elif not path.exists() or path.read_text() != text:
+            print(f"generator: {path} is stale: run `make tables`", file=sys.stderr)
+            return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

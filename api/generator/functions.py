@@ -1,0 +1,95 @@
+"""Builds the description of each function of one library."""
+
+import re
+from collections import defaultdict
+
+from clang.cindex import Type as ClangType
+
+from . import abi
+from .describe import Declared, Describer
+from .headers import Headers
+from .model import Function, Library
+from .overlay import Overlay, OverlayError
+
+VARIANT = re.compile(r"(?P<base>.+?)(?:_v(?P<revision>\d+))?(?P<per_thread>_pt(?:sz|ds))?")
+POINTER_TYPEDEF = re.compile(r"PFN_(?P<base>.+)_v(?P<version>\d{4,})(?P<per_thread>_pt(?:sz|ds))?")
+MAX_PARAMS = 32
+MAX_WORDS = 45
+
+
+def _variant(name: str) -> tuple[str, int, bool]:
+    parts = VARIANT.fullmatch(name)
+    assert parts
+    return parts["base"], int(parts["revision"] or 1), bool(parts["per_thread"])
+
+
+def _signature(function: ClangType) -> list[str]:
+    return [argument.spelling for argument in function.get_canonical().argument_types()]
+
+
+def _first_versions(headers: Headers) -> dict[str, int]:
+    """The version from which a lookup by base name gives each function.
+
+    The headers name a pointer type for each version of a function, but do not say which export
+    it belongs to. Both come in order, so pair them from the newest, by signature.
+    """
+    versions = defaultdict(list)
+    for name, typedef in headers.typedefs.items():
+        if parts := POINTER_TYPEDEF.fullmatch(name):
+            signature = _signature(typedef.get_canonical().get_pointee())
+            key = parts["base"], bool(parts["per_thread"])
+            versions[key].append((int(parts["version"]), signature))
+    since = {}
+    for name in sorted(headers.functions, key=_variant, reverse=True):
+        base, _, per_thread = _variant(name)
+        signature = _signature(headers.functions[name].type)
+        fitting = [pair for pair in versions[base, per_thread] if pair[1] == signature]
+        if fitting:
+            since[name] = max(fitting)[0]
+            versions[base, per_thread].remove(max(fitting))
+    return since
+
+
+def describe_library(headers: Headers, overlay: Overlay) -> list[Function]:
+    describer = Describer(headers, overlay)
+    facts = overlay.library
+    results = headers.constants(facts["result"])
+    library = Library(
+        facts["name"],
+        facts["soname"],
+        facts["prefix"],
+        describer.type(headers.typedefs[facts["result"]]),
+        results[facts["missing_result"]],
+        headers.macros[facts["version"]],
+    )
+    since = _first_versions(headers)
+    functions = []
+    for name, cursor in headers.functions.items():
+        base, _, per_thread = _variant(name)
+        row = overlay.row("functions", [base])
+        declared = [Declared(param.spelling, param.type) for param in cursor.get_arguments()]
+        params, words = abi.place(describer.members([base], declared, are_params=True))
+        if len(params) > MAX_PARAMS or words.integer + words.floating + words.stack > MAX_WORDS:
+            raise OverlayError(f"{name} has more arguments than a record holds")
+        flags = {
+            "query": row.get("query"),
+            "poll": row.get("poll"),
+            "per_thread": per_thread,
+            "ordered": any(param.role in ("acquires", "releases") for param in params),
+        }
+        functions.append(
+            Function(
+                name,
+                base,
+                library,
+                params,
+                tuple(flag for flag, is_set in flags.items() if is_set),
+                tuple(overlay.classes(base) + ["query"] * bool(flags["query"])),
+                row.get("hook", "none"),
+                results[row["benign"]] if "benign" in row else 0,
+                since.get(name, 0),
+                words,
+            )
+        )
+    overlay.check_all_matched()
+    return functions
