@@ -83,9 +83,9 @@ struct api_type {
 	uint32_t name; /* For a handle, the short name that views give it: "stream". */
 	uint32_t kind;
 	uint32_t size;
-	uint32_t target; /* Of a pointer or an array; always an earlier row. */
-	uint32_t first;	 /* In members for a struct or union, else in constants. */
-	uint32_t count;	 /* Members, constants or array elements. */
+	uint32_t target;   /* Of a pointer or an array; always an earlier row. */
+	uint32_t first;	   /* In members for a struct or union, else in constants. */
+	uint32_t count;	   /* Members, constants or array elements. */
 	uint32_t followed; /* A struct or union with a pointer whose target is recorded. */
 };
 

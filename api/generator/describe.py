@@ -202,7 +202,9 @@ class Describer:
             return _pointer(self._variant(meaning, choices))
         if "count" in row:
             target = type_.target or Type("unsigned", "unsigned", 1)
-            return _pointer(Type("array", "array", target.size * row["count"], target, row["count"]))
+            return _pointer(
+                Type("array", "array", target.size * row["count"], target, row["count"])
+            )
         if meaning == "address":
             return replace(ADDRESS, size=type_.size)
         if type_.kind == "pointer" and type_.target:

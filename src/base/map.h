@@ -1,0 +1,27 @@
+/* A hash map from a pair of numbers to a pointer that is not NULL. A zeroed struct is empty. */
+#ifndef CULENS_BASE_MAP_H
+#define CULENS_BASE_MAP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct map_entry {
+	uint64_t major, minor;
+	void *value;
+};
+
+struct map {
+	struct map_entry *entries;
+	size_t count, capacity;
+};
+
+void *map_get(const struct map *map, uint64_t major, uint64_t minor);
+
+/* Both return the value that the key had, or NULL. */
+void *map_put(struct map *map, uint64_t major, uint64_t minor, void *value);
+void *map_remove(struct map *map, uint64_t major, uint64_t minor);
+
+/* `release` gets each value, and may be NULL. */
+void map_free(struct map *map, void (*release)(void *));
+
+#endif

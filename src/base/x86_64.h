@@ -1,0 +1,125 @@
+/* All of culens that depends on the processor: the cycle counter and the calling convention. */
+#ifndef CULENS_BASE_X86_64_H
+#define CULENS_BASE_X86_64_H
+
+#ifndef __x86_64__
+#error "culens runs on x86-64 only"
+#endif
+
+#include <cpuid.h>
+#include <elf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/macros.h"
+
+#define CPU_CACHE_LINE 64
+#define CPU_PAGE 4096
+#define CPU_ELF_MACHINE EM_X86_64
+
+static ALWAYS_INLINE uint64_t cpu_ticks(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
+/* Not before earlier instructions have run, nor after later ones have started. */
+static ALWAYS_INLINE uint64_t cpu_ticks_fenced(void)
+{
+	uint64_t ticks;
+
+	__builtin_ia32_lfence();
+	ticks = __builtin_ia32_rdtsc();
+	__builtin_ia32_lfence();
+	return ticks;
+}
+
+static inline bool cpu_ticks_are_steady(void)
+{
+	unsigned int a, b, c, d;
+
+	return __get_cpuid(0x80000007, &a, &b, &c, &d) && (d & 1 << 8);
+}
+
+/* The address need not be mapped. */
+static ALWAYS_INLINE void cpu_prefetch_for_write(const void *address)
+{
+	__asm__ volatile("prefetchw (%0)" : : "r"(address));
+}
+
+/* The arguments of a call of any shape. The wide entry below depends on this layout. */
+struct cpu_arguments {
+	uint64_t integer[6];
+	double floating[8];
+	const uint64_t *stack;
+};
+
+typedef int cpu_narrow_function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+
+/* A struct of words, passed by value after all registers, lies where stack arguments do. */
+#define CPU_CALL_WITH_STACK(capacity, function, a, stack_words)                                    \
+	__extension__({                                                                            \
+		struct stack {                                                                     \
+			uint64_t words[capacity];                                                  \
+		} stack = {{0}};                                                                   \
+		const uint64_t *i = (a)->integer;                                                  \
+		const double *f = (a)->floating;                                                   \
+                                                                                                   \
+		for (uint32_t n = 0; n < (stack_words); n++)                                       \
+			stack.words[n] = ((const volatile uint64_t *)(a)->stack)[n];               \
+		((int (*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, double,      \
+			  double, double, double, double, double, double, double, struct stack))(  \
+			function))(i[0], i[1], i[2], i[3], i[4], i[5], f[0], f[1], f[2], f[3],     \
+				   f[4], f[5], f[6], f[7], stack);                                 \
+	})
+
+#define CPU_MAX_STACK_WORDS 45
+
+static ALWAYS_INLINE int cpu_call(void *function, const struct cpu_arguments *arguments,
+				  uint32_t stack_words)
+{
+	if (likely(stack_words <= 6))
+		return CPU_CALL_WITH_STACK(6, function, arguments, stack_words);
+	return CPU_CALL_WITH_STACK(CPU_MAX_STACK_WORDS, function, arguments, stack_words);
+}
+
+/* clang-format off */
+#define CPU_BEGIN(name) \
+	".pushsection .text\n.p2align 4\n.globl " name "\n.type " name ",@function\n" \
+	name ":\n.cfi_startproc\n"
+#define CPU_END(name) ".cfi_endproc\n.size " name ",.-" name "\n.popsection\n"
+
+/* A stub is 16 bytes. It passes an address on: as the sixth argument, or beside the arguments. */
+#define CPU_STUB_SIZE 16
+#define CPU_STUB_narrow(address, target) "endbr64\nlea " address "(%rip),%r9\njmp " target "\n"
+#define CPU_STUB_wide(address, target) "endbr64\nlea " address "(%rip),%r11\njmp " target "\n"
+
+/* Where wide stubs go. Calls handler(address, struct cpu_arguments *). */
+#define CPU_WIDE_ENTRY(name, handler) \
+	CPU_BEGIN(name) ".hidden " name "\n" \
+	"sub $120,%rsp\n.cfi_adjust_cfa_offset 120\n" \
+	"mov %rdi,(%rsp)\nmov %rsi,8(%rsp)\nmov %rdx,16(%rsp)\n" \
+	"mov %rcx,24(%rsp)\nmov %r8,32(%rsp)\nmov %r9,40(%rsp)\n" \
+	".irp n,0,1,2,3,4,5,6,7\nmovq %xmm\\n,48+8*\\n(%rsp)\n.endr\n" \
+	"lea 128(%rsp),%rax\nmov %rax,112(%rsp)\n" \
+	"mov %r11,%rdi\nmov %rsp,%rsi\ncall " handler "\n" \
+	"add $120,%rsp\n.cfi_adjust_cfa_offset -120\nret\n" CPU_END(name)
+
+/*
+ * Defines a function of two arguments that leaves no frame between its caller and the real one,
+ * which may look at its return address. Calls decide(first, second, return address), which gives
+ * a struct cpu_diversion.
+ */
+#define CPU_DIVERTING_ENTRY(name, decide) \
+	CPU_BEGIN(name) "endbr64\n" \
+	"mov (%rsp),%rdx\npush %rdi\n.cfi_adjust_cfa_offset 8\ncall " decide "\n" \
+	"pop %rdi\n.cfi_adjust_cfa_offset -8\n" \
+	"test %rdx,%rdx\njz 1f\nmov %rax,%rsi\njmp *%rdx\n1: ret\n" CPU_END(name)
+/* clang-format on */
+
+/* With a target, jump there with value as the second argument. Without one, return value. */
+struct cpu_diversion {
+	uintptr_t value;
+	void *target;
+};
+
+#endif

@@ -1,0 +1,25 @@
+/* Reads whatever is intact in a recording, and says what is not. */
+#ifndef CULENS_FORMAT_READER_H
+#define CULENS_FORMAT_READER_H
+
+#include "base/error.h"
+#include "format/record.h"
+
+struct reader;
+
+/* "-" is standard input. Fails, naming the cause, where nothing at all can be read. */
+int reader_create(const char *path, struct reader **out, struct error *err);
+
+/* These live as long as the reader. */
+const struct api_tables *reader_tables(const struct reader *reader);
+int64_t reader_started_ns(const struct reader *reader);
+
+/* Gives the events of one more chunk, in the file's order. Returns false at the end. */
+bool reader_next(struct reader *reader, struct event_sink sink);
+
+/* Sentences about what was missing or damaged; NULL past the last. */
+const char *reader_problem(const struct reader *reader, size_t index);
+
+void reader_destroy(struct reader *reader);
+
+#endif

@@ -1,0 +1,76 @@
+#include "format/record.h"
+
+static bool ends_in_string(const struct record *record, size_t before)
+{
+	return (size_t)record->words * 8 > before && !record_end(record)[-1];
+}
+
+static bool counts_are_valid(const struct api_tables *api, const struct record *record)
+{
+	for (size_t word = 0; word < record->words; word += 2)
+		if (record->payload[word] >= api->function_count)
+			return false;
+	return record->words % 2 == 0;
+}
+
+bool record_other_is_valid(const struct api_tables *api, const struct record *record)
+{
+	const struct record_kernel *kernel = (const void *)record->payload;
+
+	switch (record->kind) {
+	case RECORD_KERNEL:
+		return record->words >= 2 &&
+		       ends_in_string(record, offsetof(struct record_kernel, params) +
+						      record_kernel_params(kernel) *
+							      sizeof(struct kernel_param));
+	case RECORD_LOG:
+	case RECORD_COMMAND:
+	case RECORD_PROCESS:
+	case RECORD_NOTE:
+		return ends_in_string(record, 0);
+	case RECORD_STOPPED:
+		return ends_in_string(record, 8);
+	case RECORD_COUNTS:
+		return counts_are_valid(api, record);
+	case RECORD_DROPS:
+		return record->words >= 1;
+	default:
+		return true;
+	}
+}
+
+const struct capture *record_capture(const struct api_tables *api, const struct record *call,
+				     uint32_t member, uint32_t element)
+{
+	const char *at =
+		(const char *)(call->payload + api_function_words(&api->functions[call->function]));
+
+	while (at < record_end(call)) {
+		const struct capture *capture = (const void *)at;
+
+		if (capture_span(capture->size) > (size_t)(record_end(call) - at))
+			break;
+		if (capture->member == member && capture->element == element)
+			return capture;
+		at += capture_span(capture->size);
+	}
+	return NULL;
+}
+
+uint64_t record_call_count(const struct record *record)
+{
+	uint64_t count = record->kind == RECORD_CALL && !(record->flags & RECORD_OWN);
+
+	for (size_t word = 1; record->kind == RECORD_COUNTS && word < record->words; word += 2)
+		count += record->payload[word];
+	return record->kind == RECORD_DROPS ? record->payload[0] : count;
+}
+
+void record_set_text(union record_buffer *buffer, const void *bytes, size_t size)
+{
+	size = LEAST(size, sizeof(*buffer) - sizeof(buffer->record) - 1);
+	buffer->record.words = size / 8 + 1;
+	buffer->record.payload[size / 8] = 0;
+	if (size)
+		memcpy(buffer->record.payload, bytes, size);
+}

@@ -1,0 +1,173 @@
+/*
+ * Records, as they lie in a ring and in a recording: a header, then 8-byte words of payload.
+ * docs/recording-format.md describes them. Numbers and layouts here never change; a reader skips
+ * kinds, flags and trailing payload that it does not know.
+ */
+#ifndef CULENS_FORMAT_RECORD_H
+#define CULENS_FORMAT_RECORD_H
+
+#include <assert.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "api/tables.h"
+#include "base/macros.h"
+
+#define RECORD_MAX_SIZE (60 * KIB)
+
+enum record_kind {
+	RECORD_WRAP = 0,   /* In a ring only: the next record is at its start. */
+	RECORD_SOURCE = 1, /* In a file only: result is the image of the records that follow. */
+	RECORD_MARK = 2,   /* No later record is ordered before this time. */
+	RECORD_CALL = 3,   /* Argument words, then captures. */
+	RECORD_OPEN = 4,   /* A call that has not returned yet: argument words. */
+	RECORD_CLOSED = 5, /* The open call of this thread and depth returned, and has no record. */
+	RECORD_KERNEL = 6, /* struct record_kernel */
+	RECORD_LOG = 7,	   /* A line of the driver's log: a string. result is an enum log_level. */
+	RECORD_COUNTS = 8, /* struct record_count, repeated: calls that were only counted. */
+	RECORD_DROPS = 9,  /* One word: calls that are neither recorded nor counted. */
+	RECORD_COMMAND = 10, /* Strings: the host, then the command's words. */
+	RECORD_PROCESS = 11, /* tid is the pid, result its parent. Strings: its command's words. */
+	RECORD_NOTE = 12,    /* A string. result is an enum note_kind. */
+	RECORD_PROCESS_END = 13, /* function is an enum ending, result the status or signal. */
+	RECORD_STOPPED = 14,	 /* One word: calls not written. Then a string: why. */
+	RECORD_FINISH = 15,	 /* The last record: how the command ended, as in PROCESS_END. */
+};
+
+enum record_flag {
+	RECORD_OWN = 1 << 0,	 /* Made by the agent, not by the program. */
+	RECORD_UNTIMED = 1 << 1, /* Its start is approximate, and its duration unknown. */
+	RECORD_RESUMED = 1 << 2, /* An OPEN record of this call came before. */
+};
+
+enum log_level {
+	LOG_ERROR = 0,
+	LOG_WARNING = 1,
+};
+
+enum note_kind {
+	NOTE_LIBRARY = 0,    /* The path of a library whose functions are traced. */
+	NOTE_STAND_IN = 1,   /* Likewise, but it is the stand-in driver. */
+	NOTE_NOT_TRACED = 2, /* A function that was looked up, and that the tables lack. */
+	NOTE_BLIND_SPOT = 3, /* A sentence about something else that could not be traced. */
+};
+
+enum ending {
+	ENDING_RUNNING = 0, /* When the recording ended. */
+	ENDING_EXITED = 1,
+	ENDING_KILLED = 2,
+	ENDING_EXEC = 3,
+	ENDING_UNKNOWN = 4, /* Gone without exit(), and the kernel did not tell us how. */
+};
+
+struct record {
+	uint8_t kind;
+	uint8_t depth; /* Calls that were open on this thread when this one began. */
+	uint16_t flags;
+	uint16_t function;
+	uint16_t words;
+	int32_t result;
+	uint32_t tid;
+	uint64_t payload[];
+};
+
+/* What a pointer led to. `size` bytes follow, padded to a word. */
+struct capture {
+	uint32_t member; /* The pointer's row in the tables. */
+	uint16_t size;
+	uint8_t element; /* Where the pointer is a field in an array of structs. */
+	uint8_t flags;
+	uint8_t bytes[];
+};
+
+#define CAPTURE_CUT 1 /* There was more. */
+#define CAPTURE_MAX_ELEMENTS 64
+#define CAPTURE_MAX_STRING (16 * KIB)
+
+struct kernel_param {
+	uint16_t offset, size;
+};
+
+#define KERNEL_MAX_PARAMS 8192
+#define KERNEL_MAX_NAME (24 * KIB)
+#define KERNEL_NO_LAYOUT UINT32_MAX
+
+/* What a handle means from now on. The kernel's symbol follows the parameters, as a string. */
+struct record_kernel {
+	uint64_t handle;
+	uint32_t param_count; /* Or KERNEL_NO_LAYOUT. */
+	struct kernel_param params[];
+};
+
+struct record_count {
+	uint64_t function;
+	uint64_t count;
+};
+
+static_assert(sizeof(struct record) == 16 && offsetof(struct record, result) == 8, "on disk");
+static_assert(sizeof(struct capture) == 8, "on disk");
+static_assert(offsetof(struct record_kernel, params) == 12, "on disk");
+
+/* A record with its place. Times are nanoseconds since the recording began. */
+struct event {
+	const struct record *record;
+	uint64_t start_ns;
+	uint64_t duration_ns;
+	uint32_t image; /* One program in one process, from 1; 0 is the recording as a whole. */
+};
+
+/* An event is borrowed for the length of the call. */
+struct event_sink {
+	void (*take)(void *context, const struct event *event);
+	void *context;
+};
+
+static inline size_t record_size(const struct record *record)
+{
+	return sizeof(*record) + (size_t)record->words * 8;
+}
+
+static inline const char *record_end(const struct record *record)
+{
+	return (const char *)record + record_size(record);
+}
+
+static inline size_t capture_span(size_t size)
+{
+	return sizeof(struct capture) + ROUND_UP(size, 8);
+}
+
+static inline uint32_t record_kernel_params(const struct record_kernel *kernel)
+{
+	return kernel->param_count == KERNEL_NO_LAYOUT ? 0 : kernel->param_count;
+}
+
+bool record_other_is_valid(const struct api_tables *api, const struct record *record);
+
+/* Whether a record's payload is what its kind needs. Whatever is past a reader has passed this. */
+static inline bool record_is_valid(const struct api_tables *api, const struct record *record)
+{
+	if (record->kind != RECORD_CALL && record->kind != RECORD_OPEN)
+		return record_other_is_valid(api, record);
+	return record->function < api->function_count &&
+	       record->words >= api_function_words(&api->functions[record->function]);
+}
+
+/* NULL where the pointer was not followed. */
+const struct capture *record_capture(const struct api_tables *api, const struct record *call,
+				     uint32_t member, uint32_t element);
+
+/* The number of the program's calls that a record stands for. */
+uint64_t record_call_count(const struct record *record);
+
+/* Room for any record. */
+union record_buffer {
+	struct record record;
+	uint64_t words[RECORD_MAX_SIZE / 8];
+};
+
+/* Sets a payload of `size` bytes, cut to fit, and ends it with at least one zero byte. */
+void record_set_text(union record_buffer *buffer, const void *bytes, size_t size);
+
+#endif
