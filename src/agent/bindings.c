@@ -1,0 +1,153 @@
+#include "agent/bindings.h"
+
+#include "agent/image.h"
+#include "agent/kernels.h"
+#include "agent/objects.h"
+#include "agent/stubs.h"
+
+/* Only the stand-in driver exports this. */
+#define STAND_IN_MARKER "culens_stand_in"
+
+struct binding bindings[API_FUNCTION_COUNT + SPARE_BINDINGS];
+static _Atomic uint32_t spares_taken;
+
+static const char *name_of(uint32_t function)
+{
+	return api_text(&api_builtin, api_builtin.functions[function].name);
+}
+
+uint32_t function_lower_bound(const char *name)
+{
+	uint32_t low = 0, high = API_FUNCTION_COUNT;
+
+	while (low < high) {
+		uint32_t middle = (low + high) / 2;
+
+		if (strcmp(name_of(middle), name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+int function_find(const char *name)
+{
+	uint32_t row = function_lower_bound(name);
+
+	return row < API_FUNCTION_COUNT && !strcmp(name_of(row), name) ? (int)row : -1;
+}
+
+void *binding_resolve(struct binding *binding)
+{
+	void *real = binding->real;
+
+	if (real)
+		return real;
+	if (!binding_is_spare(binding))
+		binding->function = binding - bindings;
+	real = objects_next_symbol(name_of(binding->function));
+	binding->real = real;
+	return real;
+}
+
+static bool is_simple_output(const struct api_member *param)
+{
+	const struct api_type *pointer = &api_builtin.types[param->type];
+	const struct api_type *target = &api_builtin.types[pointer->target];
+
+	return param->direction == API_OUT && !param->length && !param->selector &&
+	       pointer->kind == API_POINTER && (target->size == 4 || target->size == 8) &&
+	       target->kind != API_STRING && target->kind != API_UNION && !target->followed;
+}
+
+/* Returns whether the simple path can record this function. */
+static bool plan_params(struct binding *binding, const struct api_function *function)
+{
+	uint8_t outputs = 0, launched = 0;
+	bool simple = true;
+
+	for (uint32_t i = 0; i < function->param_count; i++) {
+		uint32_t row = function->first_param + i;
+		const struct api_member *param = &api_builtin.members[row];
+
+		if (param->role == API_ROLE_LAUNCHED)
+			launched = param->offset / 8 + 1;
+		if (!(function->followed >> i & 1))
+			continue;
+		simple &= outputs < SIMPLE_MAX_OUTPUTS && is_simple_output(param);
+		if (simple)
+			binding->outputs[outputs++] = (struct simple_output){
+				row, api_builtin.types[api_builtin.types[param->type].target].size,
+				param->offset / 8};
+	}
+	binding->output_count = outputs;
+	binding->launched_word = launched;
+	return simple && !launched;
+}
+
+static void note_library(const struct binding *binding, const struct api_function *function)
+{
+	const struct api_library *library = &api_builtin.libraries[function->library];
+	struct object object;
+
+	if (object_at(binding->real, &object) &&
+	    object_is_named(&object, api_text(&api_builtin, library->soname)))
+		image_note(object_symbol(&object, STAND_IN_MARKER) ? NOTE_STAND_IN : NOTE_LIBRARY,
+			   object.path);
+}
+
+/* Threads may race here, and then store the same values. */
+void binding_choose_path(struct binding *binding, const struct channel_control *control)
+{
+	const struct api_function *function = &api_builtin.functions[binding->function];
+	bool simple = plan_params(binding, function);
+	enum path path = PATH_GENERAL;
+
+	binding->words = api_function_words(function);
+	binding->usual_result = function->flags & API_POLL ? (int32_t)function->benign_result : 0;
+	if (!function->hook && function->flags & API_QUERY && !control->all_calls)
+		path = PATH_COUNTED;
+	else if (!function->hook && simple && control->use_ticks &&
+		 !(function->flags & API_ORDERED))
+		path = PATH_SIMPLE;
+	note_library(binding, function);
+	atomic_store_explicit(&binding->path, path, memory_order_release);
+}
+
+void *binding_stub_for(uint32_t function, void *real)
+{
+	struct binding *spares = bindings + API_FUNCTION_COUNT;
+	uint32_t spare = LEAST(spares_taken, SPARE_BINDINGS);
+
+	if (is_stub(real))
+		return real;
+	if (binding_resolve(&bindings[function]) == real)
+		return stubs[function];
+	while (spare--)
+		if (spares[spare].real == real && spares[spare].function == function)
+			return stubs[API_FUNCTION_COUNT + spare];
+	if (spares_taken >= SPARE_BINDINGS || (spare = spares_taken++) >= SPARE_BINDINGS) {
+		image_note(NOTE_BLIND_SPOT, "too many copies of one library: some are not traced");
+		return real;
+	}
+	spares[spare].function = function;
+	spares[spare].real = real;
+	return stubs[API_FUNCTION_COUNT + spare];
+}
+
+void bindings_forget_unloaded(void)
+{
+	uint32_t count = API_FUNCTION_COUNT + LEAST(spares_taken, SPARE_BINDINGS);
+	struct object object;
+
+	for (struct binding *binding = bindings; binding < bindings + count; binding++) {
+		void *real = binding->real;
+
+		if (real && !object_at(real, &object)) {
+			binding->path = PATH_UNCHOSEN;
+			binding->real = NULL;
+			kernels_forget_all();
+		}
+	}
+}

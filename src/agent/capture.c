@@ -1,0 +1,280 @@
+#include "agent/capture.h"
+
+#include "agent/kernels.h"
+#include "agent/peek.h"
+
+/* The markers in a launch's `extra` list. */
+enum extra_marker {
+	EXTRA_END,
+	EXTRA_BUFFER_POINTER,
+	EXTRA_BUFFER_SIZE,
+};
+
+#define EXTRA_MAX_PAIRS 4
+
+struct capturing {
+	uint8_t *at, *end;
+	/* After a success the driver has used every pointer, so they can be followed directly. */
+	bool failed;
+	uint64_t unknown_kernel;
+};
+
+/* The parameters of a call, or the fields of a struct that has already been copied. */
+struct siblings {
+	uint32_t first, count;
+	const uint8_t *bytes;
+	uint64_t selected;
+	uint8_t element;
+};
+
+static ALWAYS_INLINE const struct api_type *type_of(const struct api_member *member)
+{
+	return &api_builtin.types[member->type];
+}
+
+static ALWAYS_INLINE bool can_read(const struct capturing *capturing, const void *address,
+				   size_t size)
+{
+	return address && (likely(!capturing->failed) || peek_is_readable(address, size));
+}
+
+static bool holds_data(const struct capturing *capturing, const struct api_member *member)
+{
+	return member->direction != (capturing->failed ? API_OUT : API_OUT_ON_FAILURE);
+}
+
+/* Room for `size` bytes and a word more, or NULL. The capture counts once `keep` is called. */
+static ALWAYS_INLINE struct capture *begin(const struct capturing *capturing, uint32_t member,
+					   uint8_t element, size_t size)
+{
+	struct capture *capture = (struct capture *)capturing->at;
+
+	if (unlikely(capture_span(size) + 8 > (size_t)(capturing->end - capturing->at)))
+		return NULL;
+	*capture = (struct capture){member, size, element, 0};
+	memset(capture->bytes + size / 8 * 8, 0, 8);
+	return capture;
+}
+
+static ALWAYS_INLINE void keep(struct capturing *capturing, const struct capture *capture)
+{
+	capturing->at += capture_span(capture->size);
+}
+
+static struct capture *copy(struct capturing *capturing, uint32_t member, uint8_t element,
+			    const void *from, size_t size)
+{
+	struct capture *capture = begin(capturing, member, element, size);
+
+	if (capture) {
+		memcpy(capture->bytes, from, size);
+		keep(capturing, capture);
+	}
+	return capture;
+}
+
+/* A sibling's value, or what it points to. Returns false if there is none. */
+static bool read_sibling(const struct capturing *capturing, const struct siblings *siblings,
+			 uint32_t number, uint64_t *value)
+{
+	const struct api_member *sibling = &api_builtin.members[siblings->first + number - 1];
+	const struct api_type *type = type_of(sibling);
+	const void *at = siblings->bytes + sibling->offset;
+
+	if (type->kind == API_POINTER) {
+		at = (const void *)api_load(at, 8);
+		type = &api_builtin.types[type->target];
+		if (!holds_data(capturing, sibling) || !can_read(capturing, at, type->size))
+			return false;
+	}
+	*value = api_load(at, type->size);
+	return type->kind != API_SIGNED || !(*value >> (type->size * 8 - 1));
+}
+
+/* The first sibling in that role which is not 0. */
+static ALWAYS_INLINE uint64_t read_role(const struct siblings *siblings, enum api_role role)
+{
+	const struct api_member *member = &api_builtin.members[siblings->first];
+
+	for (uint32_t left = siblings->count; left--; member++)
+		if (member->role == role && api_load(siblings->bytes + member->offset, 8))
+			return api_load(siblings->bytes + member->offset, 8);
+	return 0;
+}
+
+static void follow_extra(struct capturing *capturing, uint32_t row, const struct siblings *siblings,
+			 const struct kernel *kernel)
+{
+	const uint64_t *pair = (const uint64_t *)read_role(siblings, API_ROLE_KERNEL_EXTRA);
+	const void *values[EXTRA_BUFFER_SIZE + 1] = {0};
+	size_t size;
+
+	for (int i = 0; i < EXTRA_MAX_PAIRS && can_read(capturing, pair, 8) && *pair != EXTRA_END &&
+			can_read(capturing, pair + 1, 8);
+	     i++, pair += 2)
+		if (pair[0] < ARRAY_SIZE(values))
+			values[pair[0]] = (const void *)pair[1];
+	if (!can_read(capturing, values[EXTRA_BUFFER_SIZE], 8))
+		return;
+	size = LEAST(api_load(values[EXTRA_BUFFER_SIZE], 8), kernel->size);
+	if (can_read(capturing, values[EXTRA_BUFFER_POINTER], size))
+		copy(capturing, row, siblings->element, values[EXTRA_BUFFER_POINTER], size);
+}
+
+/* However they were passed, the parameters are recorded as the kernel gets them: in one block. */
+static void follow_kernel_params(struct capturing *capturing, uint32_t row,
+				 const struct siblings *siblings, const void *const *values)
+{
+	uint64_t handle = read_role(siblings, API_ROLE_LAUNCHED);
+	const struct kernel *kernel = kernels_find(handle);
+	struct capture *capture;
+	size_t filled = 0;
+
+	if (unlikely(!kernel))
+		capturing->unknown_kernel = handle;
+	if (!kernel || !kernel->size)
+		return;
+	if (!values) {
+		follow_extra(capturing, row, siblings, kernel);
+		return;
+	}
+	capture = begin(capturing, row, siblings->element, kernel->size);
+	if (!capture || !can_read(capturing, values, kernel->param_count * sizeof(*values)))
+		return;
+	for (uint32_t i = 0; i < kernel->param_count; i++) {
+		struct kernel_param param = kernel->params[i];
+		uint8_t *to = capture->bytes + param.offset;
+
+		if (!can_read(capturing, values[i], param.size))
+			return;
+		if (unlikely(param.offset > filled))
+			memset(capture->bytes + filled, 0, param.offset - filled);
+		if (param.size == 8)
+			memcpy(to, values[i], 8);
+		else if (param.size == 4)
+			memcpy(to, values[i], 4);
+		else
+			memcpy(to, values[i], param.size);
+		/* Clears the usual gap before the next one, without a call. */
+		memset(to + param.size, 0, 8);
+		filled = param.offset + param.size + 8;
+	}
+	keep(capturing, capture);
+}
+
+static void follow_string(struct capturing *capturing, uint32_t row, uint8_t element,
+			  const char *string, size_t limit)
+{
+	struct capture *capture;
+	size_t length;
+
+	limit = LEAST(limit, CAPTURE_MAX_STRING);
+	if (!string)
+		return;
+	length = capturing->failed ? peek_string_length(string, limit) : strnlen(string, limit);
+	capture = length == SIZE_MAX ? NULL : copy(capturing, row, element, string, length);
+	if (capture && length == CAPTURE_MAX_STRING)
+		capture->flags = CAPTURE_CUT;
+}
+
+/* The program may have made a union no larger than the member that it uses. */
+static size_t size_in_use(const struct api_type *type, uint64_t selected)
+{
+	const struct api_member *member = &api_builtin.members[type->first];
+	size_t size = 0;
+
+	if (type->kind != API_UNION)
+		return type->size;
+	for (uint32_t left = type->count; left--; member++)
+		if (member->selector || api_member_in_use(member, selected))
+			size = MOST(size, member->offset + type_of(member)->size);
+	return size;
+}
+
+static void walk_fields(struct capturing *capturing, const struct api_type *type,
+			const uint8_t *bytes, uint64_t selected, uint8_t element);
+
+static void follow_pointer(struct capturing *capturing, uint32_t row,
+			   const struct siblings *siblings, const void *pointer, uint64_t selected)
+{
+	const struct api_member *member = &api_builtin.members[row];
+	const struct api_type *target = &api_builtin.types[type_of(member)->target];
+	uint64_t length = type_of(member)->kind == API_STRING ? CAPTURE_MAX_STRING : 1;
+	struct capture *capture;
+	size_t count, size;
+
+	if (member->length && !read_sibling(capturing, siblings, member->length, &length))
+		return;
+	length -= LEAST(length, member->length_less);
+	if (type_of(member)->kind == API_STRING) {
+		follow_string(capturing, row, siblings->element, pointer, length);
+		return;
+	}
+	count = LEAST(length, CAPTURE_MAX_ELEMENTS);
+	size = member->length ? count * target->size : size_in_use(target, selected);
+	/* A count that the call wrote may be of what there is, and not of what fitted. */
+	if (member->length && member->direction != API_IN ? !peek_is_readable(pointer, size)
+							  : !can_read(capturing, pointer, size))
+		return;
+	if (target->kind == API_STRING) {
+		follow_string(capturing, row, siblings->element, (const char *)api_load(pointer, 8),
+			      CAPTURE_MAX_STRING);
+		return;
+	}
+	capture = copy(capturing, row, siblings->element, pointer, size);
+	if (capture && count < length)
+		capture->flags = CAPTURE_CUT;
+	for (size_t i = 0; capture && target->followed && i < count; i++)
+		walk_fields(capturing, target, capture->bytes + i * target->size, selected,
+			    member->length ? i : siblings->element);
+}
+
+static ALWAYS_INLINE void follow(struct capturing *capturing, uint32_t row,
+				 const struct siblings *siblings)
+{
+	const struct api_member *member = &api_builtin.members[row];
+	const uint8_t *at = siblings->bytes + member->offset;
+	uint64_t selected = siblings->selected;
+
+	if (member->selector && !read_sibling(capturing, siblings, member->selector, &selected))
+		selected = API_NO_CASE;
+	if (!api_member_in_use(member, selected) || !holds_data(capturing, member))
+		return;
+	if (member->role == API_ROLE_KERNEL_PARAMS)
+		follow_kernel_params(capturing, row, siblings,
+				     (const void *const *)api_load(at, 8));
+	else if (member->direction == API_BY_VALUE)
+		walk_fields(capturing, type_of(member), at, selected, siblings->element);
+	else if (api_load(at, 8))
+		follow_pointer(capturing, row, siblings, (const void *)api_load(at, 8), selected);
+}
+
+static void walk_fields(struct capturing *capturing, const struct api_type *type,
+			const uint8_t *bytes, uint64_t selected, uint8_t element)
+{
+	struct siblings fields = {type->first, type->count, bytes, selected, element};
+
+	for (uint32_t row = type->first; row < type->first + type->count; row++)
+		if (api_builtin.members[row].direction != API_BY_VALUE ||
+		    type_of(&api_builtin.members[row])->followed)
+			follow(capturing, row, &fields);
+}
+
+uint64_t capture_call(struct record *record, const struct api_function *function,
+		      const uint64_t *words)
+{
+	uint32_t word_count = api_function_words(function);
+	struct siblings params = {function->first_param, function->param_count,
+				  (const uint8_t *)words, API_NO_CASE, 0};
+	struct capturing capturing = {
+		.at = (uint8_t *)(record->payload + word_count),
+		.end = (uint8_t *)record + RECORD_MAX_SIZE,
+		.failed = record->result != 0,
+	};
+
+	memcpy(record->payload, words, word_count * sizeof(*words));
+	for (uint32_t left = function->followed; left; left &= left - 1)
+		follow(&capturing, function->first_param + __builtin_ctz(left), &params);
+	record->words = (capturing.at - (uint8_t *)record->payload) / 8;
+	return capturing.unknown_kernel;
+}

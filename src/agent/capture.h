@@ -1,0 +1,14 @@
+/* Copies what a call's pointers lead to, as the tables direct, once the call has returned. */
+#ifndef CULENS_AGENT_CAPTURE_H
+#define CULENS_AGENT_CAPTURE_H
+
+#include "format/record.h"
+
+/*
+ * Fills the payload and length of a record that has its result, and room for RECORD_MAX_SIZE.
+ * Returns the handle of a kernel that it met and that kernels_find does not know, or 0.
+ */
+uint64_t capture_call(struct record *record, const struct api_function *function,
+		      const uint64_t *words);
+
+#endif

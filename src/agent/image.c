@@ -1,0 +1,234 @@
+#include "agent/image.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "agent/shared_file.h"
+
+struct image image;
+struct channel_control *image_control;
+static bool fork_wipes;
+
+/* What a thread puts aside while it holds the lock: it can be neither cancelled nor re-entered. */
+struct aside {
+	int error, cancel_state;
+	sigset_t signals;
+};
+
+static void interruptions_off(struct aside *aside)
+{
+	sigset_t all;
+
+	aside->error = errno;
+	sigfillset(&all);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &aside->cancel_state);
+	pthread_sigmask(SIG_SETMASK, &all, &aside->signals);
+}
+
+static void interruptions_on(const struct aside *aside)
+{
+	pthread_sigmask(SIG_SETMASK, &aside->signals, NULL);
+	pthread_setcancelstate(aside->cancel_state, NULL);
+	errno = aside->error;
+}
+
+static void lock(struct aside *aside)
+{
+	interruptions_off(aside);
+	pthread_mutex_lock(&image.lock);
+}
+
+static void unlock(const struct aside *aside)
+{
+	pthread_mutex_unlock(&image.lock);
+	interruptions_on(aside);
+}
+
+/* Does by hand what a kernel without MADV_WIPEONFORK has not done. */
+static void wipe_in_child(void)
+{
+	if (fork_wipes && !image.epoch)
+		return;
+	if (image.shared && !fork_wipes)
+		munmap(image.shared, sizeof(*image.shared));
+	memset(&image, 0, sizeof(image));
+}
+
+static void note_exit_handler(int status, void *unused)
+{
+	(void)unused;
+	image_note_exit(status);
+}
+
+/* Once for a program and all its forks. */
+static void open_channel(void)
+{
+	struct channel_control *control;
+
+	if (!shared_folder_is_set())
+		return;
+	control = shared_file_open(CHANNEL_CONTROL, sizeof(*control));
+	/* With no folder, culens has ended. Any other failure only the user can be told about. */
+	if (!control && errno != ENOENT)
+		dprintf(STDERR_FILENO, "culens: process %d is not traced: %m\n", getpid());
+	if (!control)
+		return;
+	if (control->layout != CHANNEL_LAYOUT) {
+		dprintf(STDERR_FILENO,
+			"culens: process %d is not traced: its agent is from another "
+			"build of culens\n",
+			getpid());
+		return;
+	}
+	fork_wipes = madvise(&image, sizeof(image), MADV_WIPEONFORK) == 0;
+	pthread_atfork(NULL, NULL, wipe_in_child);
+	on_exit(note_exit_handler, NULL);
+	image_control = control;
+}
+
+static bool announce(const char *name, void *memory, size_t size)
+{
+	if (!shared_file_reveal(name)) {
+		munmap(memory, size);
+		return false;
+	}
+	if (fork_wipes)
+		madvise(memory, size, MADV_DONTFORK);
+	atomic_fetch_add(&image_control->announced, 1);
+	channel_ring_doorbell(image_control);
+	return true;
+}
+
+static void describe_process(struct channel_image *shared)
+{
+	int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? 0 : read(fd, shared->command, sizeof(shared->command));
+
+	if (fd >= 0)
+		close(fd);
+	if (size <= 0)
+		size = snprintf(shared->command, sizeof(shared->command), "%.255s",
+				program_invocation_name);
+	shared->command_size = size;
+	shared->pid = image.pid;
+	shared->parent = getppid();
+	shared->pid_namespace = channel_pid_namespace();
+	shared->start = image_now(false);
+}
+
+static bool create_image(void)
+{
+	uint32_t number = atomic_fetch_add(&image_control->images, 1) + 1;
+	struct channel_image *shared;
+	char name[32];
+
+	snprintf(name, sizeof(name), CHANNEL_IMAGE "%u", number);
+	shared = shared_file_create(name, sizeof(*shared));
+	if (!shared)
+		return false;
+	image.pid = getpid();
+	shared->number = number;
+	describe_process(shared);
+	if (!announce(name, shared, sizeof(*shared)))
+		return false;
+	image.shared = shared;
+	image.epoch = number;
+	return true;
+}
+
+bool image_attach(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct aside aside;
+
+	if (image.epoch || image.failed)
+		return !image.failed;
+	interruptions_off(&aside);
+	pthread_once(&once, open_channel);
+	pthread_mutex_lock(&image.lock);
+	if (!image_control || image_control->closed) {
+		image.failed = true;
+	} else if (!image.epoch && !image.failed && !create_image()) {
+		image.failed = true;
+		image_control->lost_errno = errno;
+		image_control->lost_images++;
+	}
+	unlock(&aside);
+	return !image.failed;
+}
+
+static struct lane *create_lane(void)
+{
+	size_t size = RING_SIZE;
+	struct ring *ring;
+	char name[32];
+
+	while (size > RING_MIN_SIZE && !shared_file_fits(sizeof(*ring) + size))
+		size /= 2;
+	snprintf(name, sizeof(name), CHANNEL_RING "%u.%u", image.epoch, image.lane_count);
+	ring = shared_file_create(name, sizeof(*ring) + size);
+	if (!ring)
+		return NULL;
+	ring->image = image.epoch;
+	ring->size = size;
+	if (!announce(name, ring, sizeof(*ring) + size))
+		return NULL;
+	image.lanes[image.lane_count].ring = ring;
+	return &image.lanes[image.lane_count++];
+}
+
+struct lane *image_take_lane(void)
+{
+	struct aside aside;
+	struct lane *lane;
+
+	lock(&aside);
+	lane = image.free_lanes;
+	if (lane)
+		image.free_lanes = lane->next_free;
+	else if (image.lane_count < IMAGE_MAX_RINGS && !image_control->closed)
+		lane = create_lane();
+	unlock(&aside);
+	return lane;
+}
+
+void image_return_lane(struct lane *lane)
+{
+	struct aside aside;
+
+	lock(&aside);
+	lane->next_free = image.free_lanes;
+	image.free_lanes = lane;
+	unlock(&aside);
+}
+
+void image_note(enum note_kind kind, const char *text)
+{
+	size_t size = strlen(text) + 1, at = 0, used;
+	struct aside aside;
+	char *notes;
+
+	if (!image_attach())
+		return;
+	lock(&aside);
+	notes = image.shared->notes;
+	used = image.shared->notes_size;
+	while (at < used && (notes[at] != (char)kind || strcmp(notes + at + 1, text) != 0))
+		at += strlen(notes + at + 1) + 2;
+	if (at == used && used + 1 + size <= sizeof(image.shared->notes)) {
+		notes[at] = (char)kind;
+		memcpy(notes + at + 1, text, size);
+		image.shared->notes_size = used + 1 + size;
+	}
+	unlock(&aside);
+}
+
+void image_note_exit(int status)
+{
+	if (image.epoch && image.pid == getpid())
+		image.shared->exited = CHANNEL_EXITED | (status & 0xff);
+}

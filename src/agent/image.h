@@ -1,0 +1,60 @@
+/* This process's end of the channel. Nothing is made until the process first touches CUDA. */
+#ifndef CULENS_AGENT_IMAGE_H
+#define CULENS_AGENT_IMAGE_H
+
+#include <pthread.h>
+
+#include "format/channel.h"
+
+#define IMAGE_MAX_RINGS 1024
+
+/* A ring, with what its threads keep beside it. */
+struct lane {
+	struct ring *ring;
+	struct kernel_cache *kernels;
+	struct lane *next_free;
+	uint64_t gave_up_at; /* One past the tail at which a wait for room last timed out. */
+};
+
+/* A fork wipes these pages, so that the child starts as a process that has not touched CUDA. */
+struct image {
+	/* Not 0 while attached, and different in every process of the recording. */
+	_Alignas(CPU_PAGE) _Atomic uint32_t epoch;
+	_Atomic bool failed;
+	pid_t pid;
+	struct channel_image *shared;
+	pthread_mutex_t lock;
+	struct lane *free_lanes;
+	uint32_t lane_count;
+	struct lane lanes[IMAGE_MAX_RINGS];
+};
+
+extern struct image image __attribute__((visibility("hidden")));
+
+/* Valid once image_attach has succeeded. */
+extern struct channel_control *image_control __attribute__((visibility("hidden")));
+
+/* All of these keep errno. This one returns whether the process is being recorded. */
+bool image_attach(void);
+
+/* NULL if there is no room for another ring. */
+struct lane *image_take_lane(void);
+void image_return_lane(struct lane *lane);
+
+/* Tells the recorder a fact, once however often it is told. */
+void image_note(enum note_kind kind, const char *text);
+
+/* Safe in a signal handler and after vfork. */
+void image_note_exit(int status);
+
+static ALWAYS_INLINE uint64_t image_now(bool fenced)
+{
+	struct timespec now;
+
+	if (likely(image_control->use_ticks))
+		return fenced ? cpu_ticks_fenced() : cpu_ticks();
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+#endif

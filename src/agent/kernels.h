@@ -1,0 +1,26 @@
+/*
+ * Each kernel's name and parameter layout, asked of the driver once for each ring. All but
+ * kernels_forget_all need a thread that has a ring.
+ */
+#ifndef CULENS_AGENT_KERNELS_H
+#define CULENS_AGENT_KERNELS_H
+
+#include "format/record.h"
+
+/* Parameters are in order of offset, and do not overlap. */
+struct kernel {
+	uint32_t size; /* 0 if it has no parameters, or the driver did not say. */
+	uint32_t param_count;
+	struct kernel_param params[];
+};
+
+/* Valid until this thread defines another. */
+const struct kernel *kernels_find(uint64_t handle);
+
+/* Publishes the definition, dated `when`. Returns whether kernels_find now knows the handle. */
+bool kernels_define(uint64_t handle, uint64_t when);
+
+/* For when handles may come to mean other kernels. */
+void kernels_forget_all(void);
+
+#endif

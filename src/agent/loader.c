@@ -1,0 +1,167 @@
+/*
+ * dlsym, dlopen and dlclose. The first two depend on who calls them (RTLD_NEXT, RTLD_DEFAULT,
+ * RUNPATH, $ORIGIN), so wherever that matters the agent decides and then jumps to the real one.
+ * The program's own lookup is always the last that the loader sees, so dlerror() is its own.
+ */
+#include <dlfcn.h>
+
+#include "agent/image.h"
+#include "agent/objects.h"
+#include "agent/stubs.h"
+
+typedef void *dlsym_function(void *handle, const char *name);
+
+struct cpu_diversion decide_dlsym(void *handle, const char *name, const void *caller);
+struct cpu_diversion decide_dlopen(const char *path, uintptr_t flags, const void *caller);
+
+__asm__(CPU_DIVERTING_ENTRY("dlsym", "decide_dlsym")
+		CPU_DIVERTING_ENTRY("dlopen", "decide_dlopen"));
+
+/* These look the driver up for their own ends, and may compare or call back into what they get. */
+static const char *const given_real_pointers[] = {"libcuda.so", "libnvidia-", "libcupti.so"};
+
+/* With RTLD_DEEPBIND these would find libc's dlsym before the agent's. */
+static const char *const nvidia_libraries[] = {
+	"libcudart.",  "libcublas",   "libcudnn",    "libnccl.",  "libcufft",	"libcurand.",
+	"libcusolver", "libcusparse", "libcutensor", "libcudss.", "libcufile.", "libcustatevec.",
+	"libnvinfer",  "libnvjpeg",   "libnvshmem_", "libnpp",
+};
+
+static const struct api_library *library_by_prefix(const char *name)
+{
+	for (uint32_t i = 0; name && i < api_builtin.library_count; i++) {
+		const char *prefix = api_text(&api_builtin, api_builtin.libraries[i].prefix);
+		const char *rest = name;
+
+		for (; *prefix && *prefix == *rest; prefix++)
+			rest++;
+		if (!*prefix && *rest >= 'A' && *rest <= 'Z')
+			return &api_builtin.libraries[i];
+	}
+	return NULL;
+}
+
+static bool wants_real_pointers(const void *caller)
+{
+	struct object object;
+
+	if (!object_at(caller, &object))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(given_real_pointers); i++)
+		if (object_is_named(&object, given_real_pointers[i]))
+			return true;
+	return false;
+}
+
+/* The file name that the program used says nothing: Julia's driver is called libcuda.so. */
+static bool comes_from(const struct api_library *library, void *handle, const void *found)
+{
+	const char *soname = api_text(&api_builtin, library->soname);
+	const struct link_map *map = handle; /* That is what a handle is, in glibc. */
+	struct object object = {map->l_addr, map->l_ld, map->l_name};
+
+	return object_is_named(&object, soname) ||
+	       (object_at(found, &object) && object_is_named(&object, soname));
+}
+
+/* The lookup gave one of our exports. Would it have found anything without them? */
+static bool is_visible(dlsym_function *real, const struct api_library *library, const char *name,
+		       const void *caller)
+{
+	struct object object;
+
+	/* Last, since its failure is the error that the program is to see. */
+	return (caller && object_at(caller, &object) && object_symbol(&object, name)) ||
+	       (caller && object_at(caller, &object) &&
+		object_needs(&object, api_text(&api_builtin, library->soname)) &&
+		objects_next_symbol(name)) ||
+	       real(RTLD_NEXT, name);
+}
+
+/* RTLD_NEXT reaches our exports only from the program, which is loaded before the agent. */
+static bool is_program(const void *caller)
+{
+	struct object object;
+
+	return object_at(caller, &object) && object.dynamic == _r_debug.r_map->l_ld;
+}
+
+static struct cpu_diversion look_up(dlsym_function *real, void *handle, const char *name,
+				    const struct api_library *library, const void *caller)
+{
+	struct cpu_diversion forward = {(uintptr_t)name, (void *)real}, not_found = {0, NULL};
+	int row = function_find(name);
+	void *found;
+
+	if (handle == RTLD_NEXT)
+		return row < 0 || !is_program(caller) || real(RTLD_NEXT, name) ? forward
+									       : not_found;
+	if (handle == RTLD_DEFAULT && row < 0)
+		return forward;
+	found = real(handle, name);
+	if (is_stub(found))
+		return is_visible(real, library, name, handle == RTLD_DEFAULT ? caller : NULL)
+			       ? forward
+			       : not_found;
+	if (handle == RTLD_DEFAULT)
+		return forward;
+	if (found && comes_from(library, handle, found) && !wants_real_pointers(caller)) {
+		if (row >= 0)
+			found = binding_stub_for(row, found);
+		else
+			image_note(NOTE_NOT_TRACED, name);
+	}
+	return (struct cpu_diversion){(uintptr_t)found, NULL};
+}
+
+struct cpu_diversion decide_dlsym(void *handle, const char *name, const void *caller)
+{
+	static void *_Atomic cache;
+	dlsym_function *real = (dlsym_function *)objects_libc_function("dlsym", &cache);
+	const struct api_library *library = library_by_prefix(name);
+
+	if (!library)
+		return (struct cpu_diversion){(uintptr_t)name, (void *)real};
+	return look_up(real, handle, name, library, caller);
+}
+
+static bool is_nvidia_library(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	for (size_t i = 0; i < ARRAY_SIZE(nvidia_libraries); i++)
+		if (starts_with(slash ? slash + 1 : path, nvidia_libraries[i]))
+			return true;
+	return false;
+}
+
+struct cpu_diversion decide_dlopen(const char *path, uintptr_t flags, const void *caller)
+{
+	static void *_Atomic cache;
+
+	(void)caller;
+	if (flags & RTLD_DEEPBIND && path && is_nvidia_library(path))
+		flags &= ~(uintptr_t)RTLD_DEEPBIND;
+	return (struct cpu_diversion){flags, objects_libc_function("dlopen", &cache)};
+}
+
+static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
+{
+	(void)size;
+	*(unsigned long long *)unloads = info->dlpi_subs;
+	return 1;
+}
+
+__attribute__((visibility("default"))) int dlclose(void *handle)
+{
+	static void *_Atomic cache;
+	unsigned long long before = 0, after = 0;
+	int result;
+
+	dl_iterate_phdr(read_unloads, &before);
+	result = ((int (*)(void *))objects_libc_function("dlclose", &cache))(handle);
+	dl_iterate_phdr(read_unloads, &after);
+	if (after != before)
+		bindings_forget_unloaded();
+	return result;
+}

@@ -1,0 +1,181 @@
+#include "agent/objects.h"
+
+#include <stddef.h>
+
+#define VERSION_HIDDEN 0x8000
+
+static const void *dynamic_table(const struct object *object, ElfW(Sxword) tag)
+{
+	/* The loader relocates these in place, unless the section is read-only. */
+	for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < object->base
+									   ? object->base
+									   : 0));
+	return NULL;
+}
+
+static void *definition(const struct object *object, uint32_t index, const char *name)
+{
+	const ElfW(Sym) *symbol = (const ElfW(Sym) *)dynamic_table(object, DT_SYMTAB) + index;
+	const char *found = (const char *)dynamic_table(object, DT_STRTAB) + symbol->st_name;
+	const ElfW(Half) *versions = dynamic_table(object, DT_VERSYM);
+	void *address = (void *)(object->base + symbol->st_value);
+
+	if (symbol->st_shndx == SHN_UNDEF || (versions && versions[index] & VERSION_HIDDEN) ||
+	    !starts_with(found, name) || !starts_with(name, found))
+		return NULL;
+	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)()
+							       : address;
+}
+
+static void *find_by_gnu_hash(const struct object *object, const uint32_t *table, const char *name)
+{
+	uint32_t bucket_count = table[0], first_hashed = table[1], hash = 5381;
+	const uint32_t *buckets = (const uint32_t *)((const ElfW(Addr) *)(table + 4) + table[2]);
+	const uint32_t *chain = buckets + bucket_count;
+
+	for (const char *at = name; *at; at++)
+		hash = hash * 33 + (unsigned char)*at;
+	for (uint32_t index = buckets[hash % bucket_count]; index && index >= first_hashed;
+	     index++) {
+		uint32_t link = chain[index - first_hashed];
+		void *address = (link | 1) == (hash | 1) ? definition(object, index, name) : NULL;
+
+		if (address || link & 1)
+			return address;
+	}
+	return NULL;
+}
+
+static void *find_by_sysv_hash(const struct object *object, const uint32_t *table, const char *name)
+{
+	const uint32_t *buckets = table + 2, *chain = buckets + table[0];
+	void *address = NULL;
+	uint32_t hash = 0;
+
+	for (const char *at = name; *at; at++) {
+		hash = (hash << 4) + (unsigned char)*at;
+		hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+	}
+	for (uint32_t index = buckets[hash % table[0]]; index && !address; index = chain[index])
+		address = definition(object, index, name);
+	return address;
+}
+
+void *object_symbol(const struct object *object, const char *name)
+{
+	const uint32_t *table = dynamic_table(object, DT_GNU_HASH);
+
+	if (table && table[0])
+		return find_by_gnu_hash(object, table, name);
+	table = dynamic_table(object, DT_HASH);
+	return table && table[0] ? find_by_sysv_hash(object, table, name) : NULL;
+}
+
+static bool has_name(const struct object *object, ElfW(Sxword) tag, const char *prefix)
+{
+	const char *strings = dynamic_table(object, DT_STRTAB);
+
+	for (const ElfW(Dyn) *entry = object->dynamic; strings && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag && starts_with(strings + entry->d_un.d_val, prefix))
+			return true;
+	return false;
+}
+
+bool object_is_named(const struct object *object, const char *prefix)
+{
+	return has_name(object, DT_SONAME, prefix);
+}
+
+bool object_needs(const struct object *object, const char *prefix)
+{
+	return has_name(object, DT_NEEDED, prefix);
+}
+
+bool object_is_agent(const struct object *object)
+{
+	return object->dynamic == _DYNAMIC;
+}
+
+static struct object describe(const struct dl_phdr_info *info)
+{
+	struct object object = {.base = info->dlpi_addr, .path = info->dlpi_name};
+
+	for (int i = 0; i < info->dlpi_phnum; i++)
+		if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
+			object.dynamic = (const void *)(object.base + info->dlpi_phdr[i].p_vaddr);
+	return object;
+}
+
+struct address_search {
+	uintptr_t address;
+	struct object *out;
+};
+
+static int match_address(struct dl_phdr_info *info, size_t size, void *context)
+{
+	struct address_search *search = context;
+
+	(void)size;
+	for (int i = 0; i < info->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD &&
+		    search->address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
+			*search->out = describe(info);
+			return 1;
+		}
+	}
+	return 0;
+}
+
+bool object_at(const void *address, struct object *out)
+{
+	return dl_iterate_phdr(match_address, &(struct address_search){(uintptr_t)address, out});
+}
+
+struct symbol_search {
+	const char *name;
+	bool past_agent;
+	void *address;
+};
+
+static int match_symbol(struct dl_phdr_info *info, size_t size, void *context)
+{
+	struct symbol_search *search = context;
+	struct object object = describe(info);
+
+	(void)size;
+	if (search->past_agent)
+		search->address = object_symbol(&object, search->name);
+	search->past_agent |= object_is_agent(&object);
+	return search->address != NULL;
+}
+
+void *objects_next_symbol(const char *name)
+{
+	struct symbol_search search = {.name = name};
+
+	dl_iterate_phdr(match_symbol, &search);
+	return search.address;
+}
+
+void *objects_libc_function(const char *name, void *_Atomic *cache)
+{
+	void *address = *cache;
+	bool past_agent = false;
+
+	if (address)
+		return address;
+	/* The walk ends at libc, among objects that were loaded at the start and never move. */
+	for (const struct link_map *map = _r_debug.r_map; map && !address; map = map->l_next) {
+		struct object object = {map->l_addr, map->l_ld, map->l_name};
+
+		if (past_agent)
+			address = object_symbol(&object, name);
+		past_agent |= object_is_agent(&object);
+	}
+	*cache = address;
+	return address;
+}

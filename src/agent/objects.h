@@ -1,0 +1,43 @@
+/*
+ * The objects that the loader has mapped, read straight from their ELF tables. Asking the loader
+ * would clear or set the program's dlerror(), and would not see RTLD_LOCAL libraries.
+ */
+#ifndef CULENS_AGENT_OBJECTS_H
+#define CULENS_AGENT_OBJECTS_H
+
+#include <link.h>
+#include <stdbool.h>
+
+struct object {
+	uintptr_t base;
+	const ElfW(Dyn) * dynamic;
+	const char *path;
+};
+
+bool object_at(const void *address, struct object *out);
+bool object_is_agent(const struct object *object);
+void *object_symbol(const struct object *object, const char *name);
+
+/* Whether its DT_SONAME, or one of its DT_NEEDED, starts with `prefix`. */
+bool object_is_named(const struct object *object, const char *prefix);
+bool object_needs(const struct object *object, const char *prefix);
+
+/* The first definition after the agent's own, in load order. */
+void *objects_next_symbol(const char *name);
+
+/*
+ * The same for a function of libc, kept in *cache. It takes no lock and calls nothing, since
+ * allocators and sanitizers use dlsym before libc is ready.
+ */
+void *objects_libc_function(const char *name, void *_Atomic *cache);
+
+/* Calls nothing either. */
+static inline bool starts_with(const char *string, const char *prefix)
+{
+	for (; *prefix; string++, prefix++)
+		if (*string != *prefix)
+			return false;
+	return true;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/* Reading the program's memory where a pointer may be bad, with no signal handler. */
+#ifndef CULENS_AGENT_PEEK_H
+#define CULENS_AGENT_PEEK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Costs a system call for each page. Keeps errno. */
+bool peek_is_readable(const void *address, size_t size);
+
+/* As strnlen, but returns SIZE_MAX on meeting memory that cannot be read. */
+size_t peek_string_length(const char *string, size_t limit);
+
+#endif

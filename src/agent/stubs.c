@@ -1,0 +1,22 @@
+/* The exported functions. Each passes its binding to the code for its calling shape. */
+#include "agent/stubs.h"
+
+#define QUOTE(text) #text
+#define VALUE(macro) QUOTE(macro)
+#define BINDING(row) "bindings+" row "*" VALUE(BINDING_SIZE)
+#define TARGET_narrow "call_narrow"
+#define TARGET_wide "enter_wide"
+
+/* clang-format off */
+#define EXPORT(row, name, shape) \
+	CPU_BEGIN(#name) CPU_STUB_##shape(BINDING(#row), TARGET_##shape) CPU_END(#name)
+
+__asm__(CPU_WIDE_ENTRY("enter_wide", "call_wide")
+	".pushsection .text\n.p2align 4\n.globl stubs\n.hidden stubs\nstubs:\n.popsection\n"
+	API_FUNCTIONS(EXPORT)
+	CPU_BEGIN("spare_stubs") ".hidden spare_stubs\n"
+	".set .Lrow," VALUE(API_FUNCTION_COUNT) "\n"
+	".rept " VALUE(SPARE_BINDINGS) "\n"
+	".p2align 4\n" CPU_STUB_wide(BINDING(".Lrow"), TARGET_wide) ".set .Lrow,.Lrow+1\n"
+	".endr\n" CPU_END("spare_stubs"));
+/* clang-format on */

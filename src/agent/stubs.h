@@ -1,0 +1,15 @@
+#ifndef CULENS_AGENT_STUBS_H
+#define CULENS_AGENT_STUBS_H
+
+#include "agent/bindings.h"
+
+/* One for each binding, in the same order. */
+extern char stubs[API_FUNCTION_COUNT + SPARE_BINDINGS][CPU_STUB_SIZE]
+	__attribute__((visibility("hidden")));
+
+static inline bool is_stub(const void *address)
+{
+	return (uintptr_t)address - (uintptr_t)stubs < sizeof(stubs);
+}
+
+#endif
