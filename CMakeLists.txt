@@ -1,0 +1,90 @@
+cmake_minimum_required(VERSION 3.16)
+project(culens VERSION 0.1.0 LANGUAGES C)
+
+option(CULENS_STATIC_DEPS "Link all but glibc statically" OFF)
+option(CULENS_WERROR "Treat warnings as errors" OFF)
+option(CULENS_DEVELOP "Also build the stand-in driver, the tests and the benchmarks" OFF)
+set(CULENS_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The build tree has the shape of an installation, so culens finds its agent in both.
+set(AGENT_FOLDER lib/culens)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -fno-strict-aliasing
+                    -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. $<$<BOOL:${CULENS_WERROR}>:-Werror>)
+include_directories(. src)
+
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+
+# Sets OUT to a library's path, statically linked if CULENS_STATIC_DEPS is on.
+function(find_dependency out name header package)
+  if(CULENS_STATIC_DEPS)
+    set(name lib${name}.a)
+  endif()
+  find_library(${name}_LIBRARY ${name})
+  find_path(${out}_INCLUDE ${header})
+  if(NOT ${name}_LIBRARY OR NOT ${out}_INCLUDE)
+    message(FATAL_ERROR "${name} is missing: install ${package}, or run ./setup")
+  endif()
+  set(${out} ${${name}_LIBRARY} PARENT_SCOPE)
+endfunction()
+
+find_dependency(ZSTD zstd zstd.h libzstd-dev)
+# The demangler, without the rest of the C++ runtime.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libsupc++.a
+                OUTPUT_VARIABLE DEMANGLER OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(NOT IS_ABSOLUTE "${DEMANGLER}")
+  message(FATAL_ERROR "libsupc++.a is missing: install g++, or run ./setup")
+endif()
+
+set(CORE_FOLDERS base format recorder model views)
+list(TRANSFORM CORE_FOLDERS REPLACE "(.+)" "src/\\1/*.c")
+file(GLOB CORE_SOURCES CONFIGURE_DEPENDS ${CORE_FOLDERS})
+add_library(core STATIC ${CORE_SOURCES} api/generated/tables.c)
+target_include_directories(core PRIVATE ${ZSTD_INCLUDE})
+target_link_libraries(core PUBLIC ${ZSTD} ${DEMANGLER} Threads::Threads)
+
+file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(culens ${CLI_SOURCES})
+target_link_libraries(culens PRIVATE core)
+target_compile_definitions(culens PRIVATE CULENS_VERSION="${PROJECT_VERSION}"
+                           CULENS_AGENT_FROM_BIN="../${AGENT_FOLDER}/libculens-agent.so")
+set_target_properties(culens PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+
+file(GLOB AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c)
+add_library(culens-agent SHARED ${AGENT_SOURCES} src/format/ring.c api/generated/tables.c)
+target_compile_options(culens-agent PRIVATE -fvisibility=hidden -fno-plt -fno-lto
+                       -fasynchronous-unwind-tables)
+# Its loops must not become calls to libc: see objects_libc_function.
+set_source_files_properties(src/agent/objects.c src/agent/loader.c PROPERTIES
+                            COMPILE_OPTIONS -fno-builtin)
+target_link_options(culens-agent PRIVATE LINKER:-z,now,-z,nodelete,-z,defs,--as-needed)
+target_link_libraries(culens-agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(culens-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${AGENT_FOLDER})
+
+if(CULENS_SANITIZE)
+  set(SANITIZE -fsanitize=${CULENS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_compile_options(core PUBLIC ${SANITIZE})
+  target_link_options(core PUBLIC ${SANITIZE})
+  # The agent cannot bring a sanitizer's runtime into a program, so it traps instead.
+  target_compile_options(culens-agent PRIVATE -fsanitize=undefined
+                         -fsanitize-undefined-trap-on-error)
+endif()
+
+install(TARGETS culens RUNTIME DESTINATION bin)
+install(TARGETS culens-agent LIBRARY DESTINATION ${AGENT_FOLDER})
+install(FILES docs/culens.1 DESTINATION share/man/man1)
+
+if(CULENS_DEVELOP)
+  add_subdirectory(standin)
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,60 @@
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "format/file.h"
+
+void complain(const char *pattern, ...)
+{
+	char message[2 * sizeof(struct error)];
+	struct text line = {0};
+	va_list arguments;
+
+	va_start(arguments, pattern);
+	vsnprintf(message, sizeof(message), pattern, arguments);
+	va_end(arguments);
+	text_add(&line, PREFIX);
+	escape_string(&line, message);
+	text_char(&line, '\n');
+	text_flush(&line, STDERR_FILENO);
+	text_free(&line);
+}
+
+int fail(int status, const struct error *err)
+{
+	complain("%s", err->message);
+	return status;
+}
+
+static bool is_recording(const char *path)
+{
+	char magic[sizeof(FILE_MAGIC) - 1];
+	struct stat status;
+	int fd = !stat(path, &status) && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC)
+								 : -1;
+	bool found = fd >= 0 && read(fd, magic, sizeof(magic)) == sizeof(magic) &&
+		     !memcmp(magic, FILE_MAGIC, sizeof(magic));
+
+	if (fd >= 0)
+		close(fd);
+	return found;
+}
+
+int open_text_file(const char *path, struct error *err)
+{
+	int fd;
+
+	if (is_recording(path))
+		return error_explain(err, EEXIST,
+				     "'%s' is a recording: it will not be overwritten with text",
+				     path);
+	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
+	return fd < 0 ? error_set(err, errno, "cannot write '%s'", path) : fd;
+}

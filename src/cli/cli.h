@@ -1,0 +1,29 @@
+/* What all commands share. */
+#ifndef CULENS_CLI_CLI_H
+#define CULENS_CLI_CLI_H
+
+#include "base/error.h"
+
+#define PREFIX "culens: "
+
+#define STATUS_BAD_INPUT 2
+/* With a command, as in env(1), since every lower status may be the command's own. */
+#define STATUS_OWN_FAILURE 125
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+
+/* Each gets the words after its name, and returns the exit status. */
+int command_run(char **words);
+int command_trace(char **words);
+int command_report(char **words);
+
+/* A line on standard error. Whatever the arguments hold is made safe for a terminal. */
+void complain(const char *pattern, ...) PRINTF_LIKE(1);
+
+/* Complains, and returns the status. */
+int fail(int status, const struct error *err);
+
+/* Opens a file for a command's text. Refuses to overwrite a recording. Returns it, or -errno. */
+int open_text_file(const char *path, struct error *err);
+
+#endif

@@ -1,0 +1,175 @@
+#include "cli/live.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/paths.h"
+#include "format/merge.h"
+#include "recorder/recorder.h"
+#include "views/notices.h"
+
+struct live {
+	const struct live_options *options;
+	char *agent, *path;
+	struct writer *writer; /* NULL without a recording. */
+	bool stop_announced;
+	int log_fd;
+	struct trace *trace; /* NULL without a log, as is the merge. */
+	struct merge *merge;
+	struct model *model;
+	struct event_sink viewer;
+};
+
+bool wants_colour(int fd)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+	return isatty(fd) && !(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb"));
+}
+
+static void take(void *context, const struct event *event)
+{
+	struct live *live = context;
+
+	if (live->writer)
+		writer_add(live->writer, event);
+	live->viewer.take(live->viewer.context, event);
+	if (unlikely(event->record->kind == RECORD_MARK) && live->trace)
+		trace_flush(live->trace);
+}
+
+static void flush(void *context)
+{
+	struct live *live = context;
+	const char *reason;
+	uint64_t lost;
+
+	if (!live->writer)
+		return;
+	writer_flush(live->writer);
+	reason = writer_stopped(live->writer, &lost);
+	if (reason && !live->stop_announced)
+		complain("recording stops here because %s; the program runs on", reason);
+	live->stop_announced = reason;
+}
+
+static int open_log(struct live *live, struct error *err)
+{
+	char *path;
+	int rc = path_expand(live->options->log_file, &path, err);
+
+	if (rc < 0)
+		return rc;
+	rc = open_text_file(path, err);
+	free(path);
+	if (rc >= 0)
+		live->log_fd = rc;
+	return LEAST(rc, 0);
+}
+
+static int open_files(struct live *live, struct error *err)
+{
+	const struct live_options *options = live->options;
+	int rc = path_of_agent(&live->agent, err);
+
+	if (rc == 0 && options->output)
+		rc = path_expand(options->output, &live->path, err);
+	if (rc == 0 && options->output)
+		rc = writer_create(live->path, options->min_free, &live->writer, err);
+	if (rc == 0 && options->log_file)
+		rc = open_log(live, err);
+	return rc;
+}
+
+static void connect_views(struct live *live, struct trace_options *trace)
+{
+	bool logs = trace->filter.level != LEVEL_CRITICAL;
+
+	trace->live = true;
+	trace->style.api = &api_builtin;
+	trace->style.colour = wants_colour(live->log_fd);
+	live->trace = logs ? trace_create(trace, live->log_fd) : NULL;
+	live->model = model_create(&api_builtin,
+				   logs ? trace_observer(live->trace) : (struct observer){0});
+	live->viewer = model_sink(live->model);
+	if (logs) {
+		live->merge = merge_create(live->viewer);
+		live->viewer = merge_sink(live->merge);
+	}
+}
+
+static void conclude(struct live *live)
+{
+	struct model *model = live->model;
+	const char *reason = NULL;
+	struct text notices = {0};
+	int rc = 0;
+
+	if (live->writer) {
+		writer_finish(live->writer);
+		reason = writer_stopped(live->writer, &model->unwritten);
+	}
+	if (reason)
+		model->stop_reason = memory_string(reason, strlen(reason));
+	if (live->merge)
+		merge_finish(live->merge);
+	model_finish(model);
+	if (live->trace)
+		rc = trace_finish(live->trace);
+	if (rc < 0 && rc != -EPIPE)
+		complain("the trace is incomplete, since it could not be written: %s",
+			 strerror(-rc));
+	notices_of_gaps(&notices, PREFIX, model);
+	if (live->options->summary)
+		notices_of_run(&notices, PREFIX, model, live->path);
+	text_flush(&notices, live->options->summary ? live->log_fd : STDERR_FILENO);
+	text_free(&notices);
+}
+
+static void release(struct live *live)
+{
+	writer_destroy(live->writer);
+	merge_destroy(live->merge);
+	model_destroy(live->model);
+	trace_destroy(live->trace);
+	if (live->log_fd != STDERR_FILENO)
+		close(live->log_fd);
+	free(live->agent);
+	free(live->path);
+}
+
+int live_run(struct live_options *options)
+{
+	struct live live = {.options = options, .log_fd = STDERR_FILENO};
+	struct recorder recorder = {
+		.command = options->command,
+		.all_calls = options->all_calls,
+		.sink = {take, &live},
+		.flush = flush,
+	};
+	struct error err;
+	int rc;
+
+	recorder_prepare(&recorder);
+	rc = filter_compile(&options->trace.filter, &api_builtin, &err);
+	if (rc == 0)
+		rc = open_files(&live, &err);
+	if (rc == 0) {
+		connect_views(&live, &options->trace);
+		recorder.agent = live.agent;
+		recorder.live = live.trace;
+		rc = recorder_run(&recorder, &err);
+	}
+	if (rc == 0)
+		conclude(&live);
+	else if (live.writer)
+		writer_withdraw(live.writer);
+	release(&live);
+	if (rc == 0)
+		return recorder_end_as_command(&recorder);
+	if (!recorder.exec_failed)
+		return fail(STATUS_OWN_FAILURE, &err);
+	return fail(rc == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, &err);
+}

@@ -1,0 +1,41 @@
+/* Running a command, for `run` and for `trace`: wires the recorder to the file and to the log. */
+#ifndef CULENS_CLI_LIVE_H
+#define CULENS_CLI_LIVE_H
+
+#include "cli/setters.h"
+#include "format/writer.h"
+#include "views/trace.h"
+
+struct live_options {
+	char **command;
+	const char *output;   /* A pattern, or NULL for no recording. */
+	const char *log_file; /* A pattern, or NULL for standard error. */
+	uint64_t min_free;
+	bool all_calls;
+	bool summary;
+	struct trace_options trace;
+};
+
+#define LIVE_DEFAULTS                                                                              \
+	((struct live_options){                                                                    \
+		.min_free = WRITER_DEFAULT_MIN_FREE,                                               \
+		.trace = {.filter = FILTER_EVERYTHING, .tail = TRACE_NO_TAIL},                     \
+	})
+
+/* clang-format off */
+/* The rows that both commands have. */
+#define LIVE_OPTIONS(live) \
+	{"min-free", 0, "SIZE", set_size, &(live).min_free, \
+	 "stop recording with this much disk left (1%, up to 256M)"}, \
+	{"log-file", 0, "FILE", set_path, &(live).log_file, "write the lines to FILE"}, \
+	{"level", 0, "LEVEL", set_level, &(live).trace.filter.level, \
+	 "error, warning (+ driver log), info (+ all but queries), debug"}, \
+	{"no-args", 0, NULL, set_false, &(live).trace.style.arguments, "show no arguments"}
+/* clang-format on */
+
+/* Returns the exit status, unless the command ended by a signal: then so does culens. */
+int live_run(struct live_options *options);
+
+bool wants_colour(int fd);
+
+#endif

@@ -1,0 +1,67 @@
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/suggest.h"
+#include "cli/cli.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(char **words);
+	const char *summary;
+} commands[] = {
+	{"run", command_run, "record a program's CUDA calls, and sum them up"},
+	{"trace", command_trace, "show one line for each call, live or from a recording"},
+	{"report", command_report, "sum up recordings: processes, failures, counts"},
+};
+
+static void usage(FILE *to)
+{
+	fputs("culens shows what a CUDA program did, with no change to the program.\n\n"
+	      "Usage: culens COMMAND [OPTIONS]\n\n",
+	      to);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(to, "  %-8s %s\n", commands[i].name, commands[i].summary);
+	fputs("\nFor example: culens trace -- python train.py\n"
+	      "`culens COMMAND --help` lists the options, and `man culens` explains them.\n",
+	      to);
+}
+
+/* Else a recording could be opened as descriptor 2. The program still finds them closed. */
+static void fill_closed_descriptors(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+			return;
+}
+
+int main(int count, char **words)
+{
+	const char *name = count > 1 ? words[1] : "";
+	struct suggestion suggestion = {.typed = name, .length = strlen(name)};
+	bool help = !strcmp(name, "help") || !strcmp(name, "--help") || !strcmp(name, "-h");
+
+	fill_closed_descriptors();
+	if (!strcmp(name, "--version") || !strcmp(name, "-V")) {
+		puts("culens " CULENS_VERSION);
+		return 0;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (!strcmp(name, commands[i].name))
+			return commands[i].run(words + 2);
+		if (help && count > 2 && !strcmp(words[2], commands[i].name))
+			return commands[i].run((char *[]){"--help", NULL});
+		suggestion_consider(&suggestion, commands[i].name);
+	}
+	if (help || count == 1) {
+		usage(help ? stdout : stderr);
+		return help ? 0 : STATUS_BAD_INPUT;
+	}
+	if (suggestion.best)
+		complain("unknown command '%s'; did you mean '%s'?", name, suggestion.best);
+	else
+		complain("unknown command '%s'; `culens --help` lists them", name);
+	return STATUS_BAD_INPUT;
+}

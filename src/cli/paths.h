@@ -1,0 +1,16 @@
+/* The files that a run needs. The caller frees each path. */
+#ifndef CULENS_CLI_PATHS_H
+#define CULENS_CLI_PATHS_H
+
+#include "base/error.h"
+
+/* Relative to this program, so that an installation can be moved. */
+int path_of_agent(char **out, struct error *err);
+
+/* Replaces %h, %p, %q{VARIABLE} and %%. */
+int path_expand(const char *pattern, char **out, struct error *err);
+
+/* The pattern for a command's recording. */
+char *path_default_pattern(const char *command);
+
+#endif

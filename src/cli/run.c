@@ -1,0 +1,58 @@
+/* culens run */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "cli/live.h"
+#include "cli/paths.h"
+
+static const char usage[] =
+	"Usage: culens run [OPTIONS] -- COMMAND...\n\n"
+	"Records the CUDA calls of COMMAND and its children, and ends as COMMAND did.\n"
+	"CULENS_LOG_LEVEL=debug also logs each call, and CULENS_LOG_API_ARGS=1 adds its arguments.";
+
+static int configure(struct live_options *live, char **words, struct error *err)
+{
+	const struct option options[] = {
+		{"output", 'o', "FILE", set_path, &live->output,
+		 "the recording; takes %h, %p, %q{VAR} (COMMAND.%h.%p.culens)"},
+		{"all-calls", 0, NULL, set_true, &live->all_calls,
+		 "record queries too, not just count them"},
+		LIVE_OPTIONS(*live),
+	};
+	struct parsed parsed = {0};
+	int rc;
+
+	live->trace.filter.level = LEVEL_CRITICAL;
+	rc = option_from_environment("CULENS_LOG_LEVEL", set_level, &live->trace.filter.level, err);
+	if (rc == 0)
+		rc = option_from_environment("CULENS_LOG_API_ARGS", set_boolean,
+					     &live->trace.style.arguments, err);
+	if (rc == 0)
+		rc = options_parse(&(struct syntax){usage, options, ARRAY_SIZE(options), false},
+				   words, &parsed, err);
+	if (rc == 0 && !(parsed.command && *parsed.command))
+		rc = error_explain(err, EINVAL,
+				   "run needs a command: culens run -- python train.py");
+	live->command = parsed.command;
+	live->all_calls |= live->trace.filter.level == LEVEL_DEBUG;
+	return rc;
+}
+
+int command_run(char **words)
+{
+	struct live_options live = LIVE_DEFAULTS;
+	char *pattern = NULL;
+	struct error err;
+	int rc = configure(&live, words, &err);
+
+	if (rc)
+		return rc == OPTIONS_HELP_SHOWN ? 0 : fail(STATUS_OWN_FAILURE, &err);
+	if (!live.output)
+		live.output = pattern = path_default_pattern(live.command[0]);
+	live.summary = true;
+	rc = live_run(&live);
+	filter_free(&live.trace.filter);
+	free(pattern);
+	return rc;
+}

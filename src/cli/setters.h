@@ -1,0 +1,19 @@
+/* The kinds of value that options take, each with the type of its target. */
+#ifndef CULENS_CLI_SETTERS_H
+#define CULENS_CLI_SETTERS_H
+
+#include "cli/options.h"
+
+option_setter set_true;	   /* bool */
+option_setter set_false;   /* bool */
+option_setter set_boolean; /* bool, from 1, 0, yes, off and the like */
+option_setter set_path;	   /* const char * */
+option_setter set_count;   /* uint64_t */
+option_setter set_size;	   /* uint64_t bytes, from 500M, 2GiB */
+option_setter set_time;	   /* uint64_t nanoseconds, from 1.5, 20ms */
+option_setter set_level;   /* enum level */
+
+/* These add to a struct filter. */
+option_setter add_expression, add_pids, add_tids;
+
+#endif

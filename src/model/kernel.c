@@ -1,0 +1,153 @@
+#include "model/kernel.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ runtime's, which has no C header. */
+char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
+
+static const struct {
+	const char *name;
+	enum param_kind kind;
+} builtin_types[] = {
+	{"int", PARAM_SIGNED},
+	{"long", PARAM_SIGNED},
+	{"long long", PARAM_SIGNED},
+	{"short", PARAM_SIGNED},
+	{"char", PARAM_SIGNED},
+	{"signed char", PARAM_SIGNED},
+	{"unsigned int", PARAM_UNSIGNED},
+	{"unsigned long", PARAM_UNSIGNED},
+	{"unsigned long long", PARAM_UNSIGNED},
+	{"unsigned short", PARAM_UNSIGNED},
+	{"unsigned char", PARAM_UNSIGNED},
+	{"float", PARAM_REAL},
+	{"double", PARAM_REAL},
+	{"bool", PARAM_BOOL},
+};
+
+static enum param_kind kind_of(const char *type, size_t length, uint32_t size)
+{
+	if (length && type[length - 1] == '*' && size == 8)
+		return PARAM_POINTER;
+	for (size_t i = 0; i < ARRAY_SIZE(builtin_types); i++) {
+		enum param_kind kind = builtin_types[i].kind;
+
+		if (strlen(builtin_types[i].name) == length &&
+		    !memcmp(builtin_types[i].name, type, length) &&
+		    (size == 4 || size == 8 || (kind != PARAM_REAL && (size == 1 || size == 2))))
+			return kind;
+	}
+	return PARAM_UNKNOWN;
+}
+
+/* `list` is the text inside the parentheses. Unless it has one type for each, none is believed. */
+static void read_param_types(struct kernel *kernel, const char *list)
+{
+	uint32_t count = 0;
+	int depth = 0;
+
+	for (const char *at = list, *start = list; at == list || at[-1]; at++) {
+		depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+		if (*at && (*at != ',' || depth))
+			continue;
+		if (count < kernel->param_count)
+			kernel->params[count].kind =
+				kind_of(start, at - start, kernel->params[count].size);
+		count++;
+		start = at + 1 + (*at && at[1] == ' ');
+	}
+	for (uint32_t i = 0; count != kernel->param_count && i < kernel->param_count; i++)
+		kernel->params[i].kind = PARAM_UNKNOWN;
+}
+
+/* Cuts "name(list)" in two, and returns the list; or NULL. */
+static char *split_signature(char *signature)
+{
+	size_t length = strlen(signature);
+	int depth = 0;
+
+	if (!length || signature[length - 1] != ')')
+		return NULL;
+	for (size_t at = length; at--;) {
+		depth += (signature[at] == ')') - (signature[at] == '(');
+		if (!depth) {
+			signature[at] = signature[length - 1] = '\0';
+			return signature + at + 1;
+		}
+	}
+	return NULL;
+}
+
+/* The demangler refuses symbols over about 1,000 characters, and templates often make them. */
+static char *leading_name(const char *symbol)
+{
+	const char *at = symbol + strlen("_Z");
+	bool nested = *at == 'N';
+	struct text name = {0};
+
+	for (at += nested || *at == 'L'; isdigit((unsigned char)*at) && (nested || !name.length);) {
+		char *start;
+		size_t length = strtoul(at, &start, 10);
+
+		if (strnlen(start, length) < length)
+			break;
+		if (name.length)
+			text_add(&name, "::");
+		if (!strncmp(start, "_GLOBAL__N", strlen("_GLOBAL__N")))
+			text_add(&name, "(anonymous namespace)");
+		else
+			text_append(&name, start, length);
+		at = start + length;
+	}
+	if (!name.length)
+		text_add(&name, symbol);
+	else if (*at == 'I')
+		text_add(&name, "<...>");
+	return text_string(&name);
+}
+
+static char *demangle(struct kernel *kernel)
+{
+	char *name, *list;
+
+	/* A plain name such as "f" would be taken for a type. */
+	if (strncmp(kernel->symbol, "_Z", 2) != 0)
+		return memory_string(kernel->symbol, strlen(kernel->symbol));
+	name = __cxa_demangle(kernel->symbol, NULL, NULL, NULL);
+	if (!name)
+		return leading_name(kernel->symbol);
+	list = split_signature(name);
+	if (list)
+		read_param_types(kernel, list);
+	if (!strncmp(name, "void ", strlen("void ")))
+		memmove(name, name + strlen("void "), strlen(name) - strlen("void ") + 1);
+	return name;
+}
+
+struct kernel *kernel_create(const char *symbol, size_t length,
+			     const struct record_kernel *definition)
+{
+	uint32_t count = definition ? record_kernel_params(definition) : 0;
+	struct kernel *kernel = memory_zeroed(1, sizeof(*kernel) + count * sizeof(struct param));
+
+	kernel->symbol = memory_string(symbol, length);
+	kernel->has_layout = definition && definition->param_count != KERNEL_NO_LAYOUT;
+	kernel->param_count = count;
+	for (uint32_t i = 0; i < count; i++)
+		kernel->params[i] = (struct param){definition->params[i].offset,
+						   definition->params[i].size, PARAM_UNKNOWN};
+	kernel->name = demangle(kernel);
+	return kernel;
+}
+
+void kernel_destroy(void *kernel)
+{
+	if (!kernel)
+		return;
+	free(((struct kernel *)kernel)->symbol);
+	free(((struct kernel *)kernel)->name);
+	free(kernel);
+}

@@ -1,0 +1,340 @@
+#include "model/model.h"
+
+#include <stdlib.h>
+
+#define MAX_LOG_LINES 100
+#define MAX_NOTES 1000
+
+struct model *model_create(const struct api_tables *api, struct observer observer)
+{
+	struct model *model = memory_zeroed(1, sizeof(*model));
+
+	model->api = api;
+	model->observer = observer;
+	model->tallies = memory_zeroed(api->function_count, sizeof(*model->tallies));
+	if (observer.call)
+		model->values = memory_zeroed(1, sizeof(*model->values));
+	return model;
+}
+
+/* Made on first mention: in a damaged file, its PROCESS record may be lost. */
+static NEVER_INLINE struct process *find_process(struct model *model, uint32_t image)
+{
+	struct process *process = map_get(&model->processes_by_image, image, 0);
+
+	if (!process) {
+		process = memory_zeroed(1, sizeof(*process));
+		map_put(&model->processes_by_image, image, 0, process);
+		*list_push(&model->processes) = process;
+	}
+	model->last_image = image;
+	model->last_process = process;
+	return process;
+}
+
+static inline struct process *process_of(struct model *model, const struct event *event)
+{
+	return likely(model->last_process && event->image == model->last_image)
+		       ? model->last_process
+		       : find_process(model, event->image);
+}
+
+static void observe_call(struct model *model, const struct event *event, enum call_state state)
+{
+	struct process *process = process_of(model, event);
+	struct call call = {event, &model->api->functions[event->record->function], process, state,
+			    NULL};
+
+	if (!model->observer.call)
+		return;
+	values_decode(model->values, model->api, event->record);
+	process_name_values(process, model->api, model->values, event,
+			    state == CALL_RETURNED && !event->record->result &&
+				    !(event->record->flags & RECORD_OWN));
+	call.arguments = model->values->nodes;
+	model->observer.call(model->observer.context, &call);
+}
+
+static void count_failure(struct model *model, const struct event *event)
+{
+	const struct record *record = event->record;
+	struct failure *failure =
+		map_get(&model->failures_by_result, record->function, (uint32_t)record->result);
+
+	if (!failure) {
+		failure = memory_zeroed(1, sizeof(*failure));
+		*failure = (struct failure){record->function, record->result, 0, UINT64_MAX, 0};
+		map_put(&model->failures_by_result, record->function, (uint32_t)record->result,
+			failure);
+		*list_push(&model->failures) = failure;
+	}
+	failure->count++;
+	model->tallies[record->function].failed++;
+	if (event->start_ns < failure->first_ns) {
+		failure->first_ns = event->start_ns;
+		failure->first_pid = process_of(model, event)->pid;
+	}
+}
+
+static struct open_call take_open_call(struct model *model, size_t index)
+{
+	struct open_call taken = model->open.items[index];
+
+	memmove(&model->open.items[index], &model->open.items[index + 1],
+		(--model->open.count - index) * sizeof(taken));
+	return taken;
+}
+
+static void close_call(struct model *model, const struct event *event, bool vanished)
+{
+	for (size_t i = 0; i < model->open.count; i++) {
+		const struct event *open = &model->open.items[i].event;
+		struct open_call closed;
+
+		if (open->image != event->image || open->record->tid != event->record->tid ||
+		    open->record->depth != event->record->depth)
+			continue;
+		closed = take_open_call(model, i);
+		closed.event.duration_ns =
+			event->start_ns - LEAST(closed.event.start_ns, event->start_ns);
+		if (vanished)
+			observe_call(model, &closed.event, CALL_VANISHED);
+		free((void *)closed.event.record);
+		return;
+	}
+}
+
+static inline void take_call(struct model *model, const struct event *event)
+{
+	const struct record *record = event->record;
+	struct tally *tally = &model->tallies[record->function];
+
+	if (unlikely(record->flags & RECORD_RESUMED))
+		close_call(model, event, false);
+	if (unlikely(record->flags & RECORD_OWN)) {
+		model->own_calls++;
+	} else {
+		tally->calls++;
+		tally->time_ns += event->duration_ns;
+		process_of(model, event)->calls++;
+		if (unlikely(api_result_failed(&model->api->functions[record->function],
+					       record->result)))
+			count_failure(model, event);
+	}
+	if (model->observer.call)
+		observe_call(model, event, CALL_RETURNED);
+}
+
+static void take_open(struct model *model, const struct event *event)
+{
+	struct open_call open = {process_of(model, event), *event};
+
+	close_call(model, event, true);
+	open.event.record = memory_copy(event->record, record_size(event->record));
+	*list_push(&model->open) = open;
+	observe_call(model, event, CALL_BLOCKED);
+}
+
+/* Of one process, or with NULL of all. */
+static void leave_unfinished(struct model *model, const struct process *process)
+{
+	for (size_t i = 0; i < model->open.count;) {
+		struct open_call open;
+
+		if (process && model->open.items[i].process != process) {
+			i++;
+			continue;
+		}
+		open = take_open_call(model, i);
+		*list_push(&model->unfinished) = open;
+		if (!(open.event.record->flags & RECORD_OWN)) {
+			model->tallies[open.event.record->function].calls++;
+			process_of(model, &open.event)->calls++;
+		}
+		observe_call(model, &open.event, CALL_UNFINISHED);
+	}
+}
+
+static void take_closed(struct model *model, const struct event *event)
+{
+	close_call(model, event, true);
+}
+
+static void take_kernel(struct model *model, const struct event *event)
+{
+	if (model->observer.call)
+		process_define_kernel(process_of(model, event), event->record);
+}
+
+static void add_remark(struct remarks *remarks, const struct record *record, size_t limit)
+{
+	const char *text = (const char *)record->payload;
+	size_t length = strlen(text);
+
+	while (length && text[length - 1] == '\n')
+		length--;
+	for (size_t i = 0; i < remarks->list.count; i++) {
+		struct remark *remark = &remarks->list.items[i];
+
+		if (remark->kind == record->result && !strncmp(remark->text, text, length) &&
+		    !remark->text[length]) {
+			remark->count++;
+			return;
+		}
+	}
+	if (remarks->list.count < limit)
+		*list_push(&remarks->list) =
+			(struct remark){record->result, memory_string(text, length), 1};
+	else
+		remarks->left_out++;
+}
+
+static void take_log(struct model *model, const struct event *event)
+{
+	add_remark(&model->log, event->record, MAX_LOG_LINES);
+}
+
+static void take_note(struct model *model, const struct event *event)
+{
+	add_remark(&model->notes, event->record, MAX_NOTES);
+}
+
+static void take_counts(struct model *model, const struct event *event)
+{
+	const struct record_count *counts = (const void *)event->record->payload;
+
+	for (int i = 0; i < event->record->words / 2; i++) {
+		model->tallies[counts[i].function].calls += counts[i].count;
+		model->tallies[counts[i].function].counted += counts[i].count;
+		process_of(model, event)->calls += counts[i].count;
+	}
+}
+
+static void take_drops(struct model *model, const struct event *event)
+{
+	model->dropped += event->record->payload[0];
+	process_of(model, event)->dropped += event->record->payload[0];
+}
+
+static void replace_text(char **text, const void *string)
+{
+	free(*text);
+	*text = memory_string(string, strlen(string));
+}
+
+static void take_command(struct model *model, const struct event *event)
+{
+	replace_text(&model->host, event->record->payload);
+	free(model->command.bytes);
+	model->command = words_from(event->record, 1);
+}
+
+static void take_process(struct model *model, const struct event *event)
+{
+	struct process *process = process_of(model, event);
+
+	process->pid = (int)event->record->tid;
+	process->parent = event->record->result;
+	process->start_ns = event->start_ns;
+	free(process->command.bytes);
+	process->command = words_from(event->record, 0);
+}
+
+static void take_process_end(struct model *model, const struct event *event)
+{
+	struct process *process = process_of(model, event);
+
+	leave_unfinished(model, process);
+	process->pid = (int)event->record->tid;
+	process->ended = true;
+	process->end_ns = event->start_ns;
+	process->ending = event->record->function;
+	process->status = event->record->result;
+	process_forget_objects(process);
+}
+
+/* What became of the open calls is not known. */
+static void take_stopped(struct model *model, const struct event *event)
+{
+	model->unwritten = event->record->payload[0];
+	replace_text(&model->stop_reason, event->record->payload + 1);
+	while (model->open.count)
+		free((void *)model->open.items[--model->open.count].event.record);
+}
+
+static void take_finish(struct model *model, const struct event *event)
+{
+	model->finished = true;
+	model->ending = event->record->function;
+	model->status = event->record->result;
+}
+
+static void (*const takers[])(struct model *, const struct event *) = {
+	[RECORD_OPEN] = take_open,	 [RECORD_CLOSED] = take_closed,
+	[RECORD_KERNEL] = take_kernel,	 [RECORD_LOG] = take_log,
+	[RECORD_COUNTS] = take_counts,	 [RECORD_DROPS] = take_drops,
+	[RECORD_COMMAND] = take_command, [RECORD_PROCESS] = take_process,
+	[RECORD_NOTE] = take_note,	 [RECORD_PROCESS_END] = take_process_end,
+	[RECORD_STOPPED] = take_stopped, [RECORD_FINISH] = take_finish,
+};
+
+static void take(void *context, const struct event *event)
+{
+	struct model *model = context;
+	uint8_t kind = event->record->kind;
+
+	model->duration_ns = MOST(model->duration_ns, event->start_ns + event->duration_ns);
+	if (likely(kind == RECORD_CALL)) {
+		take_call(model, event);
+		return;
+	}
+	if (kind >= ARRAY_SIZE(takers) || !takers[kind])
+		return;
+	takers[kind](model, event);
+	if (model->observer.event)
+		model->observer.event(model->observer.context, event,
+				      event->image ? process_of(model, event) : NULL);
+}
+
+struct event_sink model_sink(struct model *model)
+{
+	return (struct event_sink){take, model};
+}
+
+void model_finish(struct model *model)
+{
+	leave_unfinished(model, NULL);
+}
+
+static void free_remarks(struct remarks *remarks)
+{
+	for (size_t i = 0; i < remarks->list.count; i++)
+		free(remarks->list.items[i].text);
+	free(remarks->list.items);
+}
+
+void model_destroy(struct model *model)
+{
+	if (!model)
+		return;
+	for (size_t i = 0; i < model->open.count; i++)
+		free((void *)model->open.items[i].event.record);
+	for (size_t i = 0; i < model->unfinished.count; i++)
+		free((void *)model->unfinished.items[i].event.record);
+	for (size_t i = 0; i < model->processes.count; i++)
+		process_destroy(model->processes.items[i]);
+	map_free(&model->processes_by_image, NULL);
+	map_free(&model->failures_by_result, free);
+	free_remarks(&model->notes);
+	free_remarks(&model->log);
+	free(model->processes.items);
+	free(model->failures.items);
+	free(model->unfinished.items);
+	free(model->open.items);
+	free(model->tallies);
+	free(model->values);
+	free(model->host);
+	free(model->command.bytes);
+	free(model->stop_reason);
+	free(model);
+}

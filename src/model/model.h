@@ -1,0 +1,106 @@
+/*
+ * Replays a recording's events. Its memory follows processes, live objects and distinct failures,
+ * never the number of calls. Its totals need events in the order of the file only; an observer of
+ * calls needs them merged.
+ */
+#ifndef CULENS_MODEL_MODEL_H
+#define CULENS_MODEL_MODEL_H
+
+#include "model/process.h"
+
+enum call_state {
+	CALL_RETURNED,
+	CALL_BLOCKED,	 /* So far. One of the other three follows. */
+	CALL_VANISHED,	 /* It was blocked, and has returned without a record. */
+	CALL_UNFINISHED, /* Its process, or the recording, ended first. */
+};
+
+struct call {
+	const struct event *event;
+	const struct api_function *function;
+	const struct process *process;
+	enum call_state state;
+	const struct value *arguments;
+};
+
+/* Any of these may be NULL. All that they are given is borrowed. */
+struct observer {
+	void *context;
+	void (*call)(void *context, const struct call *call);
+	/* Every other event, after the model has taken it in. */
+	void (*event)(void *context, const struct event *event, const struct process *process);
+};
+
+struct tally {
+	uint64_t calls; /* Recorded, counted or unfinished. */
+	uint64_t counted, failed;
+	uint64_t time_ns;
+};
+
+struct failure {
+	uint32_t function;
+	int32_t result;
+	uint64_t count;
+	uint64_t first_ns;
+	int first_pid;
+};
+
+struct open_call {
+	const struct process *process;
+	struct event event; /* Owns its record. */
+};
+
+/* A distinct text: a note, or a line of the driver's log. */
+struct remark {
+	int kind;
+	char *text;
+	uint64_t count;
+};
+
+struct remarks {
+	LIST(struct remark) list;
+	uint64_t left_out;
+};
+
+struct model {
+	const struct api_tables *api;
+	struct observer observer;
+
+	char *host;
+	struct words command;
+	bool finished;
+	enum ending ending;
+	int status;
+	uint64_t duration_ns;
+
+	LIST(struct process *) processes;
+	struct tally *tallies; /* By function. */
+	LIST(struct failure *) failures;
+	LIST(struct open_call) unfinished;
+	struct remarks notes, log;
+	uint64_t own_calls;
+	uint64_t dropped;   /* By the agents. */
+	uint64_t unwritten; /* After the writer stopped. */
+	char *stop_reason;
+
+	LIST(struct open_call) open;
+	struct map processes_by_image, failures_by_result;
+	struct process *last_process;
+	uint32_t last_image;
+	struct values *values;
+};
+
+struct model *model_create(const struct api_tables *api, struct observer observer);
+struct event_sink model_sink(struct model *model);
+
+/* After the last event: what is still open is unfinished. */
+void model_finish(struct model *model);
+void model_destroy(struct model *model);
+
+static inline bool call_failed(const struct call *call)
+{
+	return call->state == CALL_RETURNED &&
+	       api_result_failed(call->function, call->event->record->result);
+}
+
+#endif

@@ -1,0 +1,112 @@
+#include "model/process.h"
+
+#include <stdlib.h>
+
+struct words words_from(const struct record *record, int skip)
+{
+	const char *start = (const char *)record->payload, *end = record_end(record);
+
+	for (; skip && start < end; skip--)
+		start += strlen(start) + 1;
+	while (end > start && !end[-1])
+		end--;
+	return end > start ? (struct words){memory_copy(start, end - start + 1), end - start + 1}
+			   : (struct words){0};
+}
+
+void process_define_kernel(struct process *process, const struct record *record)
+{
+	const struct record_kernel *definition = (const void *)record->payload;
+	const char *symbol = (const char *)(definition->params + record_kernel_params(definition));
+
+	kernel_destroy(map_put(&process->kernels, definition->handle, 0,
+			       kernel_create(symbol, strlen(symbol), definition)));
+}
+
+/* A lookup by name tells what a handle means before any launch, and on any driver. */
+static void learn_kernel(struct process *process, const struct value *arguments)
+{
+	const struct value *handle = NULL, *symbol = NULL;
+	const struct kernel *known;
+
+	for (const struct value *value = arguments->children; value; value = value->next) {
+		if (value->member->role == API_ROLE_KERNEL_NAME && value->form == VALUE_TEXT)
+			symbol = value;
+		if (value->type->kind == API_KERNEL && value_is_output(value))
+			handle = value;
+	}
+	if (!handle || !symbol || !handle->bits)
+		return;
+	known = map_get(&process->kernels, handle->bits, 0);
+	if (!known || strlen(known->symbol) != symbol->size ||
+	    memcmp(known->symbol, symbol->bytes, symbol->size) != 0)
+		kernel_destroy(
+			map_put(&process->kernels, handle->bits, 0,
+				kernel_create((const char *)symbol->bytes, symbol->size, NULL)));
+}
+
+static void number_handle(struct process *process, struct value *value, const struct event *event,
+			  bool succeeded)
+{
+	struct handle handle = {value->type->name, value->bits};
+
+	if (succeeded && value->member->role == API_ROLE_ACQUIRES) {
+		value->number = handles_acquire(&process->handles, handle,
+						event->start_ns + event->duration_ns);
+		return;
+	}
+	value->number = handles_find(&process->handles, handle, event->start_ns);
+	/* One that no call has accepted may be garbage, and is better shown as it is. */
+	if (succeeded && !value->number)
+		value->number = handles_acquire(&process->handles, handle, 0);
+	if (succeeded && value->member->role == API_ROLE_RELEASES)
+		handles_release(&process->handles, handle, event->start_ns);
+}
+
+static void link_params(struct value *fields)
+{
+	const struct kernel *launched = NULL;
+
+	for (const struct value *value = fields->children; value && !launched; value = value->next)
+		if (value->member->role == API_ROLE_LAUNCHED)
+			launched = value->kernel;
+	for (struct value *value = fields->children; launched && value; value = value->next)
+		if (value->form == VALUE_PARAMS)
+			value->kernel = launched;
+}
+
+void process_name_values(struct process *process, const struct api_tables *api,
+			 struct values *values, const struct event *event, bool succeeded)
+{
+	struct value *end = values->nodes + values->count;
+	bool has_kernel = false;
+
+	if (succeeded)
+		learn_kernel(process, values->nodes);
+	for (struct value *value = values->nodes + 1; value < end; value++) {
+		if (value->form != VALUE_SCALAR || !api_type_is_handle(value->type) ||
+		    !value->bits || api_constant_name(api, value->type, value->bits))
+			continue;
+		if (value->type->kind == API_KERNEL)
+			value->kernel = map_get(&process->kernels, value->bits, 0);
+		has_kernel |= value->kernel != NULL;
+		if (!value->kernel)
+			number_handle(process, value, event, succeeded);
+	}
+	for (struct value *value = values->nodes; has_kernel && value < end; value++)
+		if (value->form == VALUE_FIELDS)
+			link_params(value);
+}
+
+void process_forget_objects(struct process *process)
+{
+	map_free(&process->kernels, kernel_destroy);
+	handles_free(&process->handles);
+}
+
+void process_destroy(struct process *process)
+{
+	process_forget_objects(process);
+	free(process->command.bytes);
+	free(process);
+}

@@ -1,0 +1,40 @@
+/* One program in one process. An exec starts another with the same pid. */
+#ifndef CULENS_MODEL_PROCESS_H
+#define CULENS_MODEL_PROCESS_H
+
+#include "model/handles.h"
+#include "model/value.h"
+
+/* Words, each ended by a NUL. */
+struct words {
+	char *bytes;
+	size_t size;
+};
+
+struct process {
+	int pid, parent;
+	struct words command;
+	uint64_t start_ns, end_ns;
+	bool ended; /* Else the recording does not say how. */
+	enum ending ending;
+	int status;
+	uint64_t calls, dropped;
+
+	/* These serve to decode calls, and last only while the process does. */
+	struct map kernels;
+	struct handles handles;
+};
+
+/* The strings of a record, from the `skip`th on. */
+struct words words_from(const struct record *record, int skip);
+
+void process_define_kernel(struct process *process, const struct record *record);
+
+/* Fills in the kernels and the handles' numbers, and learns from a call that has succeeded. */
+void process_name_values(struct process *process, const struct api_tables *api,
+			 struct values *values, const struct event *event, bool succeeded);
+
+void process_forget_objects(struct process *process);
+void process_destroy(struct process *process);
+
+#endif

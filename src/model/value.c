@@ -1,0 +1,187 @@
+#include "model/value.h"
+
+/* Real tables stay far below this. */
+#define MAX_DEPTH 32
+
+struct decoding {
+	struct values *values;
+	const struct api_tables *api;
+	const struct record *call;
+	int depth;
+};
+
+/* Recorded memory, and what is needed to interpret it. */
+struct region {
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t selected;
+	uint32_t element;
+};
+
+const char *api_constant_name(const struct api_tables *api, const struct api_type *type,
+			      uint64_t value)
+{
+	for (uint32_t row = type->first; row < type->first + type->count; row++)
+		if (api->constants[row].value == value)
+			return api_text(api, api->constants[row].name);
+	return NULL;
+}
+
+/* Adds a child after *last, and moves that on. NULL, with the parent cut, if there is no room. */
+static struct value *add_child(struct decoding *decoding, struct value *parent,
+			       struct value ***last, const struct api_member *member)
+{
+	struct value *child;
+
+	if (decoding->values->count == VALUES_MAX || decoding->depth > MAX_DEPTH) {
+		parent->cut = true;
+		return NULL;
+	}
+	child = &decoding->values->nodes[decoding->values->count++];
+	*child = (struct value){.member = member, .type = &decoding->api->types[member->type]};
+	**last = child;
+	*last = &child->next;
+	return child;
+}
+
+static struct region part_of(struct region region, size_t offset)
+{
+	offset = LEAST(offset, region.size);
+	region.bytes += offset;
+	region.size -= offset;
+	return region;
+}
+
+static void decode(struct decoding *decoding, struct value *value, const struct api_type *type,
+		   struct region region);
+
+static void decode_list(struct decoding *decoding, struct value *list, const struct api_type *type,
+			struct region region, bool numbers_elements)
+{
+	struct value **last = &list->children, *child;
+
+	list->form = VALUE_LIST;
+	for (uint32_t i = 0; region.size >= type->size; i++, region = part_of(region, type->size)) {
+		child = add_child(decoding, list, &last, list->member);
+		if (!child)
+			break;
+		if (numbers_elements)
+			region.element = i;
+		decode(decoding, child, type, region);
+	}
+}
+
+static uint64_t read_selector(const struct decoding *decoding, uint32_t row, struct region region)
+{
+	const struct api_member *member = &decoding->api->members[row];
+	const struct api_type *type = &decoding->api->types[member->type];
+	const struct capture *capture;
+
+	if (type->kind != API_POINTER)
+		return member->offset + type->size <= region.size
+			       ? api_load(region.bytes + member->offset, type->size)
+			       : API_NO_CASE;
+	capture = record_capture(decoding->api, decoding->call, row, region.element);
+	return capture ? api_load(capture->bytes, capture->size) : API_NO_CASE;
+}
+
+static void decode_pointer(struct decoding *decoding, struct value *value, struct region region)
+{
+	const struct api_member *member = value->member;
+	const struct api_type *type = value->type;
+	const struct capture *capture = record_capture(
+		decoding->api, decoding->call, member - decoding->api->members, region.element);
+
+	value->form = member->role == API_ROLE_KERNEL_PARAMS ? VALUE_PARAMS : VALUE_UNFOLLOWED;
+	value->bits = api_load(region.bytes, type->size);
+	if (!capture)
+		return;
+	value->cut = capture->flags & CAPTURE_CUT;
+	value->bytes = region.bytes = capture->bytes;
+	value->size = region.size = capture->size;
+	if (value->form == VALUE_PARAMS)
+		return;
+	if (type->kind == API_POINTER)
+		type = &decoding->api->types[type->target];
+	if (type->kind == API_STRING)
+		value->form = VALUE_TEXT;
+	else if (member->length)
+		decode_list(decoding, value, type, region, true);
+	else if (region.size >= type->size || (type->kind == API_UNION && region.size))
+		decode(decoding, value, type, region);
+}
+
+static void decode_members(struct decoding *decoding, struct value *parent, uint32_t first,
+			   uint32_t count, struct region region)
+{
+	struct value **last = &parent->children, *child;
+
+	parent->form = VALUE_FIELDS;
+	for (uint32_t row = first; row < first + count; row++) {
+		const struct api_member *member = &decoding->api->members[row];
+		const struct api_type *type = &decoding->api->types[member->type];
+		struct region inner = part_of(region, member->offset);
+
+		if (member->selector)
+			inner.selected =
+				read_selector(decoding, first + member->selector - 1, region);
+		/* A parameter is shown whether or not it is in use. */
+		if (inner.size < type->size ||
+		    (parent->member && !api_member_in_use(member, inner.selected)))
+			continue;
+		child = add_child(decoding, parent, &last, member);
+		if (!child)
+			break;
+		if (type->kind == API_POINTER || type->kind == API_STRING)
+			decode_pointer(decoding, child, inner);
+		else
+			decode(decoding, child, type, inner);
+	}
+}
+
+/* A union of nameless members only says which type a void pointer leads to. */
+static void unwrap_variant(struct decoding *decoding, struct value *value)
+{
+	struct value *only = value->children;
+
+	if (!only || *api_text(decoding->api, only->member->name) || only->children || only->next)
+		return;
+	only->member = value->member;
+	*value = *only;
+	decoding->values->count--;
+}
+
+static void decode(struct decoding *decoding, struct value *value, const struct api_type *type,
+		   struct region region)
+{
+	value->type = type;
+	decoding->depth++;
+	region.size = LEAST(region.size, type->size);
+	if (type->kind == API_STRUCT || type->kind == API_UNION) {
+		decode_members(decoding, value, type->first, type->count, region);
+		unwrap_variant(decoding, value);
+	} else if (type->kind == API_ARRAY) {
+		decode_list(decoding, value, &decoding->api->types[type->target], region, false);
+	} else if (type->kind == API_OPAQUE || type->size > 8) {
+		value->form = VALUE_BYTES;
+		value->bytes = region.bytes;
+		value->size = region.size;
+	} else {
+		value->form = VALUE_SCALAR;
+		value->bits = api_load(region.bytes, type->size);
+	}
+	decoding->depth--;
+}
+
+void values_decode(struct values *values, const struct api_tables *api, const struct record *call)
+{
+	const struct api_function *function = &api->functions[call->function];
+	struct decoding decoding = {values, api, call, 0};
+	struct region words = {(const uint8_t *)call->payload, api_function_words(function) * 8UL,
+			       API_NO_CASE, 0};
+
+	values->count = 1;
+	values->nodes[0] = (struct value){0};
+	decode_members(&decoding, &values->nodes[0], function->first_param, function->param_count,
+		       words);
+}

@@ -1,0 +1,50 @@
+/* A call's arguments as a tree, decoded once for every view. */
+#ifndef CULENS_MODEL_VALUE_H
+#define CULENS_MODEL_VALUE_H
+
+#include "model/kernel.h"
+
+enum value_form {
+	VALUE_SCALAR,	  /* bits, to be read as the type says. */
+	VALUE_UNFOLLOWED, /* A pointer whose target is not recorded, or not written: bits. */
+	VALUE_TEXT,	  /* bytes */
+	VALUE_BYTES,	  /* bytes */
+	VALUE_LIST,	  /* children */
+	VALUE_FIELDS,	  /* children, with names */
+	VALUE_PARAMS,	  /* A kernel's parameters: bytes; and bits, the pointer that was passed. */
+};
+
+struct value {
+	enum value_form form;
+	bool cut;			 /* There was more than is here. */
+	const struct api_member *member; /* The parameter or field that this is, or is inside. */
+	const struct api_type *type;
+	uint64_t bits;
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t number;	     /* Of a handle's short name, or 0. */
+	const struct kernel *kernel; /* That a handle means, or that parameters are for; or NULL. */
+	struct value *children, *next;
+};
+
+#define VALUES_MAX 8192
+
+/* nodes[0] is the root. The others follow in the order in which they are written. */
+struct values {
+	size_t count;
+	struct value nodes[VALUES_MAX];
+};
+
+/* The tree borrows from the record. Handles are left for the model to name. */
+void values_decode(struct values *values, const struct api_tables *api, const struct record *call);
+
+static inline bool value_is_output(const struct value *value)
+{
+	return value->member->direction >= API_OUT;
+}
+
+/* The name of an enum's or a handle's value, or NULL. */
+const char *api_constant_name(const struct api_tables *api, const struct api_type *type,
+			      uint64_t value);
+
+#endif

@@ -1,0 +1,27 @@
+/* Finds the files that agents announce, and keeps the set of sources. */
+#ifndef CULENS_RECORDER_COLLECTOR_H
+#define CULENS_RECORDER_COLLECTOR_H
+
+#include "recorder/folder.h"
+#include "recorder/source.h"
+
+struct collector {
+	struct outlet outlet;
+	struct folder folder;
+	pid_t command_pid;
+	LIST(struct source *) sources;
+	uint32_t announced;
+	int adopt_errno; /* Why the last attempt to take in a file failed, or 0. */
+	uint64_t marked_ns;
+};
+
+/* Sends the records that are ready. Returns the size of the largest batch. */
+uint64_t collector_drain(struct collector *collector);
+
+/* Sends all that is known so far, and then a mark. */
+void collector_survey(struct collector *collector);
+
+/* The last survey, after the command has ended. Ends every source. */
+void collector_finish(struct collector *collector, struct outcome command);
+
+#endif

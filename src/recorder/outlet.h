@@ -1,0 +1,45 @@
+/* Where the recorder's events go. */
+#ifndef CULENS_RECORDER_OUTLET_H
+#define CULENS_RECORDER_OUTLET_H
+
+#include "format/record.h"
+#include "recorder/timebase.h"
+
+struct outlet {
+	struct timebase timebase;
+	struct event_sink sink;
+	uint64_t latest_ns; /* The end of the latest event. */
+	union record_buffer scratch;
+};
+
+static inline void outlet_send(struct outlet *outlet, const struct event *event)
+{
+	outlet->latest_ns = MOST(outlet->latest_ns, event->start_ns + event->duration_ns);
+	outlet->sink.take(outlet->sink.context, event);
+}
+
+/* Sends a record that has no duration. */
+static inline void outlet_state(struct outlet *outlet, const struct record *record, uint32_t image,
+				uint64_t when_ns)
+{
+	outlet_send(outlet, &(struct event){record, when_ns, 0, image});
+}
+
+static inline void outlet_text(struct outlet *outlet, struct record header, uint32_t image,
+			       uint64_t when_ns, const void *bytes, size_t size)
+{
+	outlet->scratch.record = header;
+	record_set_text(&outlet->scratch, bytes, size);
+	outlet_state(outlet, &outlet->scratch.record, image, when_ns);
+}
+
+static inline void outlet_drops(struct outlet *outlet, uint32_t image, uint64_t when_ns,
+				uint64_t count)
+{
+	outlet->scratch.record = (struct record){.kind = RECORD_DROPS, .words = 1};
+	outlet->scratch.record.payload[0] = count;
+	if (count)
+		outlet_state(outlet, &outlet->scratch.record, image, when_ns);
+}
+
+#endif

@@ -1,0 +1,149 @@
+#include "recorder/recorder.h"
+
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "recorder/collector.h"
+#include "recorder/obstacle.h"
+#include "recorder/relay.h"
+
+#define FLUSH_PERIOD (100 * MILLISECOND)
+#define LIVE_SURVEY_PERIOD (20 * MILLISECOND)
+/* Bounds what a reader must hold back between two marks. */
+#define SURVEY_AFTER_BYTES MIB
+
+#define SHORTEST_PAUSE (50 * MICROSECOND)
+#define LONGEST_PAUSE (20 * MILLISECOND)
+/* Large enough to be worth waking for, and well short of filling the smallest ring. */
+#define GOOD_BATCH (32 * KIB)
+
+void recorder_prepare(struct recorder *recorder)
+{
+	program_take_signals(&recorder->inheritance, &recorder->signals);
+}
+
+static void send_command(const struct recorder *recorder, struct outlet *outlet)
+{
+	const char *obstacle = obstacle_to_preload(recorder->command[0]);
+	char host[HOST_NAME_MAX + 1] = "";
+	struct text text = {0};
+
+	gethostname(host, sizeof(host) - 1);
+	text_append(&text, host, strlen(host) + 1);
+	for (char *const *word = recorder->command; *word; word++)
+		text_append(&text, *word, strlen(*word) + 1);
+	outlet_text(outlet, (struct record){.kind = RECORD_COMMAND}, 0, 0, text.bytes, text.length);
+	if (obstacle) {
+		text.length = 0;
+		text_format(&text, "'%s' %s, so the agent cannot be loaded into it",
+			    recorder->command[0], obstacle);
+		outlet_text(outlet, (struct record){.kind = RECORD_NOTE, .result = NOTE_BLIND_SPOT},
+			    0, 0, text.bytes, text.length);
+	}
+	text_free(&text);
+}
+
+static void pump(const struct recorder *recorder, struct collector *collector,
+		 const struct relay *relay)
+{
+	_Atomic uint32_t *doorbell = &collector->folder.control->doorbell;
+	int64_t pause = SHORTEST_PAUSE, next_survey = 0, next_flush = 0;
+	uint64_t unsurveyed = 0;
+
+	for (uint32_t rung = *doorbell; !relay->ended; rung = *doorbell) {
+		uint64_t batch = collector_drain(collector);
+		int64_t now = clock_ns(CLOCK_MONOTONIC);
+		struct timespec span;
+
+		unsurveyed += batch;
+		if (now >= next_survey || now >= next_flush || unsurveyed >= SURVEY_AFTER_BYTES) {
+			collector_survey(collector);
+			next_survey = now + (recorder->live ? LIVE_SURVEY_PERIOD : FLUSH_PERIOD);
+			unsurveyed = 0;
+		}
+		if (now >= next_flush) {
+			recorder->flush(recorder->sink.context);
+			timebase_calibrate(&collector->outlet.timebase);
+			next_flush = now + FLUSH_PERIOD;
+		}
+		pause = batch > GOOD_BATCH ? MOST(pause / 2, SHORTEST_PAUSE)
+					   : LEAST(pause + pause / 4, LONGEST_PAUSE);
+		span = clock_span(LEAST(pause, next_flush - now));
+		if (batch < 2 * GOOD_BATCH)
+			syscall(SYS_futex, doorbell, FUTEX_WAIT, rung, &span, NULL, 0);
+	}
+}
+
+/* Each CUDA process that is alive takes two descriptors. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int record(struct recorder *recorder, struct collector *collector, struct error *err)
+{
+	struct relay relay = {.signals = recorder->signals, .folder = &collector->folder};
+	struct outlet *outlet = &collector->outlet;
+	struct record finish = {.kind = RECORD_FINISH};
+	int rc;
+
+	collector->folder.control->all_calls = recorder->all_calls;
+	collector->folder.control->use_ticks = outlet->timebase.use_ticks;
+	send_command(recorder, outlet);
+	recorder->flush(recorder->sink.context);
+	rc = program_start(recorder->command, recorder->agent, collector->folder.path,
+			   &recorder->inheritance, &relay.program, &recorder->exec_failed, err);
+	if (rc < 0)
+		return rc;
+	collector->command_pid = relay.program;
+	program_release_descriptors();
+	raise_descriptor_limit();
+	rc = relay_start(&relay, err);
+	if (rc < 0)
+		return rc;
+
+	pump(recorder, collector, &relay);
+	recorder->outcome = relay.outcome;
+	collector_finish(collector, relay.outcome);
+	finish.function = relay.outcome.ending;
+	finish.result = relay.outcome.status;
+	finish.tid = relay.program;
+	outlet_state(outlet, &finish, 0, MOST(timebase_now(&outlet->timebase), outlet->latest_ns));
+	relay_finish(&relay);
+	return 0;
+}
+
+int recorder_run(struct recorder *recorder, struct error *err)
+{
+	struct collector *collector = memory_zeroed(1, sizeof(*collector));
+	int rc = timebase_init(&collector->outlet.timebase, err);
+
+	collector->outlet.sink = recorder->sink;
+	if (rc == 0)
+		rc = folder_create(&collector->folder, err);
+	if (rc == 0) {
+		rc = record(recorder, collector, err);
+		folder_remove(&collector->folder);
+	}
+	free(collector);
+	return rc;
+}
+
+int recorder_end_as_command(const struct recorder *recorder)
+{
+	if (recorder->outcome.ending != ENDING_KILLED)
+		return recorder->outcome.status;
+	/* Our core would be of no use, and might replace the program's. */
+	prctl(PR_SET_DUMPABLE, 0);
+	relay_raise(recorder->outcome.status);
+	/* The first process of a container survives that. */
+	return 128 + recorder->outcome.status;
+}

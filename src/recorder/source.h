@@ -1,0 +1,39 @@
+/* One process image that has touched CUDA: its rings, its notes and its end. */
+#ifndef CULENS_RECORDER_SOURCE_H
+#define CULENS_RECORDER_SOURCE_H
+
+#include "base/memory.h"
+#include "format/channel.h"
+#include "recorder/fate.h"
+#include "recorder/tap.h"
+
+struct source {
+	struct channel_image *shared;
+	int fd;	   /* Of the image's file, to try its lock. */
+	int watch; /* See fate_watch. */
+	uint32_t number;
+	pid_t pid;
+	bool pid_is_ours; /* It is in our namespace. */
+	bool replaced;	  /* A later image has its pid. */
+	bool gone;
+	uint64_t gone_ns;
+	uint32_t notes_sent;
+	uint64_t drops_sent;
+	LIST(struct tap *) taps;
+};
+
+/* Takes over the descriptor and the mapping, and sends the PROCESS record. */
+struct source *source_create(int fd, struct channel_image *shared, struct outlet *outlet);
+
+void source_check_if_gone(struct source *source, bool trust_lock, uint64_t now_ns);
+
+/* As tap_survey, for all its rings. Once it is gone, this is the last look at them. */
+uint64_t source_survey(struct source *source, struct outlet *outlet, uint64_t now_ns, bool last);
+
+/* How it ended, as far as anyone but its parent can tell; ENDING_RUNNING while that is open. */
+struct outcome source_outcome(const struct source *source, uint64_t now_ns, bool last);
+
+/* Sends the PROCESS_END record. */
+void source_destroy(struct source *source, struct outcome outcome, struct outlet *outlet);
+
+#endif

@@ -1,0 +1,33 @@
+/* A call's arguments, for people and as JSON. */
+#ifndef CULENS_VIEWS_ARGUMENTS_H
+#define CULENS_VIEWS_ARGUMENTS_H
+
+#include "base/text.h"
+#include "model/value.h"
+
+/* Without the parentheses. Unless verbose, long names, lists and strings are cut. */
+void arguments_text(struct text *out, const struct api_tables *api, const struct value *arguments,
+		    bool verbose);
+
+/* Members of the call's object: "args" and, for a launch, "kernel", "symbol" and "params". */
+void arguments_json(struct text *out, const struct api_tables *api, const struct value *arguments);
+
+/* Whether the parameters of a VALUE_PARAMS can be told apart. */
+static inline bool params_are_known(const struct value *value)
+{
+	return value->kernel && value->kernel->has_layout &&
+	       (value->bytes || !value->kernel->param_count);
+}
+
+/* A buffer that was passed through `extra` may stop short. */
+static inline bool param_is_recorded(const struct value *value, const struct param *param)
+{
+	return (size_t)param->offset + param->size <= value->size;
+}
+
+static inline bool param_is_scalar(const struct param *param)
+{
+	return param->size == 1 || param->size == 2 || param->size == 4 || param->size == 8;
+}
+
+#endif

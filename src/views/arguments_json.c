@@ -1,0 +1,159 @@
+#include <math.h>
+
+#include "views/arguments.h"
+#include "views/json.h"
+#include "views/names.h"
+
+static void put_hex(struct text *out, uint64_t bits)
+{
+	text_char(out, '"');
+	text_hex(out, bits);
+	text_char(out, '"');
+}
+
+static void put_bytes(struct text *out, const uint8_t *bytes, size_t size)
+{
+	text_char(out, '"');
+	text_hex_bytes(out, bytes, size);
+	text_char(out, '"');
+}
+
+static void put_real(struct text *out, uint64_t bits, uint32_t size)
+{
+	double real = real_from_bits(bits, size);
+
+	if (isfinite(real))
+		text_real(out, real, size);
+	else
+		text_add(out, isnan(real) ? "\"NaN\""
+			      : real > 0  ? "\"Infinity\""
+					  : "\"-Infinity\"");
+}
+
+static void put_scalar(struct text *out, const struct api_tables *api, const struct value *value)
+{
+	const struct api_type *type = value->type;
+	const char *name =
+		type->kind == API_ENUM ? api_constant_name(api, type, value->bits) : NULL;
+
+	if (name) {
+		escape_json(out, name, strlen(name));
+	} else if (type->kind == API_SIGNED || type->kind == API_ENUM) {
+		text_signed(out, sign_extend(value->bits, type->size));
+	} else if (type->kind == API_UNSIGNED || type->kind == API_BYTE_COUNT) {
+		text_unsigned(out, value->bits);
+	} else if (type->kind == API_FLOAT) {
+		put_real(out, value->bits, type->size);
+	} else if (type->kind == API_FLAGS) {
+		text_char(out, '"');
+		if (name_flags(out, api, type, value->bits)) {
+			text_char(out, '"');
+			return;
+		}
+		out->length--;
+		text_unsigned(out, value->bits);
+	} else {
+		put_hex(out, value->bits);
+	}
+}
+
+static void put_value(struct text *out, const struct api_tables *api, const struct value *value)
+{
+	bool list = value->form == VALUE_LIST;
+
+	switch (value->form) {
+	case VALUE_SCALAR:
+		put_scalar(out, api, value);
+		break;
+	case VALUE_UNFOLLOWED:
+	case VALUE_PARAMS:
+		if (value_is_output(value))
+			text_add(out, "null");
+		else
+			put_hex(out, value->bits);
+		break;
+	case VALUE_TEXT:
+		escape_json(out, (const char *)value->bytes, value->size);
+		break;
+	case VALUE_BYTES:
+		put_bytes(out, value->bytes, value->size);
+		break;
+	case VALUE_LIST:
+	case VALUE_FIELDS:
+		text_char(out, list ? '[' : '{');
+		for (const struct value *child = value->children; child; child = child->next) {
+			json_next(out, list ? NULL : api_text(api, child->member->name));
+			put_value(out, api, child);
+		}
+		text_char(out, list ? ']' : '}');
+		break;
+	}
+}
+
+static void put_param(struct text *out, const struct param *param, const uint8_t *bytes)
+{
+	uint64_t bits = api_load(bytes, param->size);
+
+	if (!param_is_scalar(param))
+		put_bytes(out, bytes, param->size);
+	else if (param->kind == PARAM_POINTER || (param->kind == PARAM_UNKNOWN && param->size == 8))
+		put_hex(out, bits);
+	else if (param->kind == PARAM_SIGNED)
+		text_signed(out, sign_extend(bits, param->size));
+	else if (param->kind == PARAM_REAL)
+		put_real(out, bits, param->size);
+	else if (param->kind == PARAM_BOOL)
+		text_add(out, bits ? "true" : "false");
+	else
+		text_unsigned(out, bits);
+}
+
+static void put_params(struct text *out, const struct value *value)
+{
+	if (!params_are_known(value)) {
+		json_string(out, "params", NULL);
+		return;
+	}
+	json_open(out, "params", '[');
+	for (uint32_t i = 0; i < value->kernel->param_count; i++) {
+		const struct param *param = &value->kernel->params[i];
+
+		json_next(out, NULL);
+		if (param_is_recorded(value, param))
+			put_param(out, param, value->bytes + param->offset);
+		else
+			text_add(out, "null");
+	}
+	text_char(out, ']');
+}
+
+static const struct value *find_params(const struct value *value)
+{
+	const struct value *found = value->form == VALUE_PARAMS ? value : NULL;
+
+	for (value = value->children; value && !found; value = value->next)
+		found = find_params(value);
+	return found;
+}
+
+void arguments_json(struct text *out, const struct api_tables *api, const struct value *arguments)
+{
+	const struct value *params = find_params(arguments);
+	const char *cut = NULL;
+
+	json_next(out, "args");
+	put_value(out, api, arguments);
+	for (const struct value *value = arguments->children; value; value = value->next) {
+		if (value->cut && !cut)
+			json_open(out, "cut", '[');
+		if (value->cut)
+			json_string(out, NULL, cut = api_text(api, value->member->name));
+	}
+	if (cut)
+		text_char(out, ']');
+	if (!params)
+		return;
+	json_string(out, "kernel", params->kernel ? params->kernel->name : NULL);
+	json_string(out, "symbol", params->kernel ? params->kernel->symbol : NULL);
+	put_params(out, params);
+}

@@ -1,0 +1,49 @@
+/* Which calls to show. */
+#ifndef CULENS_VIEWS_FILTER_H
+#define CULENS_VIEWS_FILTER_H
+
+#include "base/error.h"
+#include "model/model.h"
+
+enum level {
+	LEVEL_CRITICAL, /* Nothing. */
+	LEVEL_ERROR,	/* Failed calls. */
+	LEVEL_WARNING,	/* And the driver's log. */
+	LEVEL_INFO,	/* And all calls but queries. */
+	LEVEL_DEBUG,
+};
+
+/* Empty: any. */
+struct ids {
+	uint64_t *items;
+	size_t count, capacity;
+};
+
+struct filter {
+	enum level level;
+	bool failures_only;
+	bool own_calls;
+	LIST(const char *) expressions; /* Borrowed. */
+	struct ids pids, tids;
+	uint64_t since_ns, until_ns;
+	bool *selected; /* By function; set by filter_compile. */
+};
+
+#define FILTER_EVERYTHING ((struct filter){.level = LEVEL_DEBUG, .until_ns = UINT64_MAX})
+
+/* Fails on a term that selects nothing, since that is nearly always a typing mistake. */
+int filter_compile(struct filter *filter, const struct api_tables *api, struct error *err);
+
+bool filter_passes_process(const struct filter *filter, const struct process *process);
+bool filter_passes_place(const struct filter *filter, const struct event *event,
+			 const struct process *process);
+
+/* For a call that has not failed. */
+bool filter_passes_function(const struct filter *filter, const struct api_tables *api,
+			    uint32_t function);
+bool filter_passes_call(const struct filter *filter, const struct api_tables *api,
+			const struct call *call);
+
+void filter_free(struct filter *filter);
+
+#endif

@@ -1,0 +1,51 @@
+/* Writes JSON straight into a text. Keys are names of ours or from the tables, and need no escape.
+ */
+#ifndef CULENS_VIEWS_JSON_H
+#define CULENS_VIEWS_JSON_H
+
+#include <stdbool.h>
+
+#include "base/escape.h"
+
+/* Starts a member, or with a NULL key an element. */
+static inline void json_next(struct text *out, const char *key)
+{
+	char last = out->bytes[out->length - 1];
+
+	if (last != '{' && last != '[')
+		text_char(out, ',');
+	if (key) {
+		text_char(out, '"');
+		text_add(out, key);
+		text_add(out, "\":");
+	}
+}
+
+static inline void json_open(struct text *out, const char *key, char bracket)
+{
+	json_next(out, key);
+	text_char(out, bracket);
+}
+
+static inline void json_string(struct text *out, const char *key, const char *string)
+{
+	json_next(out, key);
+	if (string)
+		escape_json(out, string, strlen(string));
+	else
+		text_add(out, "null");
+}
+
+static inline void json_number(struct text *out, const char *key, uint64_t number)
+{
+	json_next(out, key);
+	text_unsigned(out, number);
+}
+
+static inline void json_bool(struct text *out, const char *key, bool truth)
+{
+	json_next(out, key);
+	text_add(out, truth ? "true" : "false");
+}
+
+#endif

@@ -1,0 +1,178 @@
+#include "views/lines.h"
+
+#include "views/arguments.h"
+#include "views/json.h"
+#include "views/names.h"
+
+#define BOLD "\033[1m"
+#define RED "\033[1;31m"
+#define YELLOW "\033[33m"
+#define PLAIN "\033[0m"
+
+static void paint(struct text *out, const struct line_style *style, const char *colour)
+{
+	if (style->colour)
+		text_add(out, colour);
+}
+
+/* "[pid]" for the main thread, and "[pid/tid]" for the others. */
+static void begin_text(struct text *out, uint64_t ns, int pid, uint32_t tid)
+{
+	name_time(out, ns);
+	text_add(out, " [");
+	text_signed(out, pid);
+	if (tid && tid != (uint32_t)pid) {
+		text_char(out, '/');
+		text_unsigned(out, tid);
+	}
+	text_add(out, "] ");
+}
+
+static void result_text(struct text *out, const struct line_style *style, const struct call *call)
+{
+	const struct record *record = call->event->record;
+
+	if (call->state == CALL_VANISHED) {
+		text_add(out, " = ? <returned, not recorded>");
+	} else if (call->state != CALL_RETURNED) {
+		paint(out, style, YELLOW);
+		text_add(out, " <unfinished ...>");
+		paint(out, style, PLAIN);
+	} else {
+		text_add(out, " = ");
+		paint(out, style, call_failed(call) ? RED : "");
+		name_result(out, style->api, record->function, record->result);
+		paint(out, style, call_failed(call) ? PLAIN : "");
+	}
+	if (call->state == CALL_RETURNED && !(record->flags & RECORD_UNTIMED)) {
+		text_add(out, " <");
+		text_duration(out, call->event->duration_ns);
+		text_char(out, '>');
+	}
+}
+
+static void call_text(struct text *out, const struct line_style *style, const struct call *call,
+		      bool resumed)
+{
+	const struct event *event = call->event;
+
+	begin_text(out, event->start_ns + (resumed ? event->duration_ns : 0), call->process->pid,
+		   event->record->tid);
+	for (int depth = 0; depth < event->record->depth; depth++)
+		text_add(out, "  ");
+	text_add(out, resumed ? "<... resumed> " : "");
+	text_add(out, event->record->flags & RECORD_OWN ? "(culens) " : "");
+	paint(out, style, BOLD);
+	text_add(out, api_text(style->api, call->function->name));
+	paint(out, style, PLAIN);
+	if (style->arguments) {
+		text_char(out, '(');
+		arguments_text(out, style->api, call->arguments, style->verbose);
+		text_char(out, ')');
+	}
+	result_text(out, style, call);
+	text_char(out, '\n');
+}
+
+static void begin_json(struct text *out, const char *type)
+{
+	text_char(out, '{');
+	json_string(out, "type", type);
+}
+
+static void place_json(struct text *out, const struct event *event, const struct process *process)
+{
+	json_number(out, "pid", process->pid);
+	if (event->record->tid)
+		json_number(out, "tid", event->record->tid);
+	json_number(out, "start_ns", event->start_ns);
+}
+
+static void call_json(struct text *out, const struct line_style *style, const struct call *call)
+{
+	const struct api_tables *api = style->api;
+	const struct record *record = call->event->record;
+
+	begin_json(out, call->state == CALL_BLOCKED ? "blocked" : "call");
+	json_string(out, "name", api_text(api, call->function->name));
+	json_string(out, "api", api_text(api, api->libraries[call->function->library].name));
+	place_json(out, call->event, call->process);
+	if (call->state == CALL_RETURNED)
+		json_number(out, "duration_ns", call->event->duration_ns);
+	else
+		json_string(out, "duration_ns", NULL);
+	if (record->flags & RECORD_UNTIMED)
+		json_bool(out, "timed", false);
+	if (record->flags & RECORD_OWN)
+		json_bool(out, "own", true);
+	if (record->depth)
+		json_number(out, "depth", record->depth);
+	if (style->arguments)
+		arguments_json(out, api, call->arguments);
+	if (call->state == CALL_RETURNED) {
+		json_open(out, "result", '"');
+		name_result(out, api, record->function, record->result);
+		text_char(out, '"');
+	} else {
+		json_string(out, "result", NULL);
+	}
+	text_add(out, "}\n");
+}
+
+void line_for_call(struct text *out, const struct line_style *style, const struct call *call,
+		   bool resumed)
+{
+	if (style->json)
+		call_json(out, style, call);
+	else
+		call_text(out, style, call, resumed);
+}
+
+void line_for_log(struct text *out, const struct line_style *style, const struct event *event,
+		  const struct process *process)
+{
+	const char *message = (const char *)event->record->payload;
+	size_t length = strlen(message);
+
+	while (length && message[length - 1] == '\n')
+		length--;
+	if (style->json) {
+		begin_json(out, "log");
+		place_json(out, event, process);
+		json_string(out, "level", name_log_level(event->record->result));
+		json_next(out, "message");
+		escape_json(out, message, length);
+		text_add(out, "}\n");
+		return;
+	}
+	begin_text(out, event->start_ns, process->pid, event->record->tid);
+	paint(out, style, YELLOW);
+	text_format(out, "--- driver %s: ", name_log_level(event->record->result));
+	escape_terminal(out, message, length);
+	paint(out, style, PLAIN);
+	text_char(out, '\n');
+}
+
+void line_for_drops(struct text *out, const struct line_style *style, const struct event *event,
+		    const struct process *process)
+{
+	if (style->json) {
+		begin_json(out, "dropped");
+		place_json(out, event, process);
+		json_number(out, "count", event->record->payload[0]);
+		text_add(out, "}\n");
+		return;
+	}
+	begin_text(out, event->start_ns, process->pid, 0);
+	text_add(out, "+++ ");
+	text_count(out, event->record->payload[0], "call", "calls");
+	text_add(out, " dropped +++\n");
+}
+
+void line_for_end(struct text *out, const struct event *event, const struct process *process)
+{
+	begin_text(out, event->start_ns, process->pid, 0);
+	text_add(out, "+++ ");
+	name_ending(out, process->ending, process->status);
+	text_add(out, " +++\n");
+}

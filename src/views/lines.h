@@ -1,0 +1,27 @@
+/* One line of a trace, as text or as JSON. Each function appends it, with its newline. */
+#ifndef CULENS_VIEWS_LINES_H
+#define CULENS_VIEWS_LINES_H
+
+#include "base/text.h"
+#include "model/model.h"
+
+struct line_style {
+	const struct api_tables *api;
+	bool json;
+	bool arguments;
+	bool verbose;
+	bool colour;
+};
+
+/* `resumed`: an earlier line has shown this call as unfinished. */
+void line_for_call(struct text *out, const struct line_style *style, const struct call *call,
+		   bool resumed);
+void line_for_log(struct text *out, const struct line_style *style, const struct event *event,
+		  const struct process *process);
+void line_for_drops(struct text *out, const struct line_style *style, const struct event *event,
+		    const struct process *process);
+
+/* Text only. */
+void line_for_end(struct text *out, const struct event *event, const struct process *process);
+
+#endif

@@ -1,0 +1,131 @@
+#include "views/names.h"
+
+#include <signal.h>
+
+#include "base/escape.h"
+
+void name_result(struct text *out, const struct api_tables *api, uint32_t function, int32_t result)
+{
+	const struct api_library *library = &api->libraries[api->functions[function].library];
+	const char *name =
+		api_constant_name(api, &api->types[library->result_type], (uint32_t)result);
+
+	if (name)
+		text_add(out, name);
+	else
+		text_signed(out, result);
+}
+
+bool name_flags(struct text *out, const struct api_tables *api, const struct api_type *type,
+		uint64_t bits)
+{
+	uint64_t left = bits;
+	bool named = false;
+
+	for (uint32_t row = type->first; row < type->first + type->count; row++) {
+		uint64_t value = api->constants[row].value;
+
+		if (value ? (left & value) != value : bits || named)
+			continue;
+		if (named)
+			text_char(out, '|');
+		text_add(out, api_text(api, api->constants[row].name));
+		left &= ~value;
+		named = true;
+	}
+	if (named && left) {
+		text_char(out, '|');
+		text_hex(out, left);
+	}
+	return named;
+}
+
+#define SIGNAL(name) [name] = #name
+
+void name_signal(struct text *out, int signal)
+{
+	static const char *const names[] = {
+		SIGNAL(SIGHUP),	   SIGNAL(SIGINT),  SIGNAL(SIGQUIT), SIGNAL(SIGILL),
+		SIGNAL(SIGTRAP),   SIGNAL(SIGABRT), SIGNAL(SIGBUS),  SIGNAL(SIGFPE),
+		SIGNAL(SIGKILL),   SIGNAL(SIGUSR1), SIGNAL(SIGSEGV), SIGNAL(SIGUSR2),
+		SIGNAL(SIGPIPE),   SIGNAL(SIGALRM), SIGNAL(SIGTERM), SIGNAL(SIGXCPU),
+		SIGNAL(SIGVTALRM), SIGNAL(SIGXFSZ), SIGNAL(SIGPROF), SIGNAL(SIGIO),
+		SIGNAL(SIGPWR),	   SIGNAL(SIGSYS),
+	};
+
+	if ((size_t)signal < ARRAY_SIZE(names) && names[signal])
+		text_add(out, names[signal]);
+	else
+		text_format(out, "signal %d", signal);
+}
+
+void name_ending(struct text *out, enum ending ending, int status)
+{
+	switch (ending) {
+	case ENDING_EXITED:
+		text_format(out, "exited with %d", status);
+		break;
+	case ENDING_KILLED:
+		text_add(out, "killed by ");
+		name_signal(out, status);
+		break;
+	case ENDING_EXEC:
+		text_add(out, "replaced by exec");
+		break;
+	case ENDING_RUNNING:
+		text_add(out, "still running when the recording ended");
+		break;
+	default:
+		text_add(out, "ended without exit(), probably by a signal");
+	}
+}
+
+void name_time(struct text *out, uint64_t ns)
+{
+	text_unsigned(out, ns / SECOND);
+	text_char(out, '.');
+	text_padded(out, ns % SECOND / MICROSECOND, 6);
+}
+
+void name_command(struct text *out, struct words command, size_t limit)
+{
+	for (size_t at = 0; at < command.size;) {
+		const char *word = command.bytes + at;
+		size_t length = strlen(word), shown = LEAST(length, limit - LEAST(at, limit));
+
+		if (at)
+			text_char(out, ' ');
+		if (length && (!shown || !strpbrk(word, " \t\n\"'\\;|&$")))
+			escape_terminal(out, word, shown);
+		else
+			escape_quoted(out, word, shown);
+		if (shown < length) {
+			text_add(out, "...");
+			break;
+		}
+		at += length + 1;
+	}
+}
+
+const char *name_log_level(int level)
+{
+	return level == LOG_ERROR ? "error" : "warning";
+}
+
+int64_t sign_extend(uint64_t bits, uint32_t size)
+{
+	uint64_t sign = 1ULL << (size * 8 - 1);
+
+	return (int64_t)((bits ^ sign) - sign);
+}
+
+double real_from_bits(uint64_t bits, uint32_t size)
+{
+	uint32_t low = bits;
+	double wide;
+	float narrow;
+
+	memcpy(&wide, &bits, sizeof(wide));
+	memcpy(&narrow, &low, sizeof(narrow));
+	return size == sizeof(narrow) ? narrow : wide;
+}

@@ -1,0 +1,36 @@
+/* How things are called, wherever they are shown. */
+#ifndef CULENS_VIEWS_NAMES_H
+#define CULENS_VIEWS_NAMES_H
+
+#include "base/text.h"
+#include "model/process.h"
+
+static inline const char *function_name(const struct api_tables *api, uint32_t function)
+{
+	return api_text(api, api->functions[function].name);
+}
+
+/* "CUDA_SUCCESS", or the number where the tables have no name. */
+void name_result(struct text *out, const struct api_tables *api, uint32_t function, int32_t result);
+
+/* "A|B|0x40". Writes nothing, and returns false, if no constant applies. */
+bool name_flags(struct text *out, const struct api_tables *api, const struct api_type *type,
+		uint64_t bits);
+
+void name_signal(struct text *out, int signal);
+
+/* "exited with 0", "killed by SIGKILL" */
+void name_ending(struct text *out, enum ending ending, int status);
+
+/* Seconds, to the microsecond. */
+void name_time(struct text *out, uint64_t ns);
+
+/* For a terminal, with quotes around words that need them; cut after about `limit` bytes. */
+void name_command(struct text *out, struct words command, size_t limit);
+
+const char *name_log_level(int level);
+
+int64_t sign_extend(uint64_t bits, uint32_t size);
+double real_from_bits(uint64_t bits, uint32_t size);
+
+#endif

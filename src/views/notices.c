@@ -1,0 +1,116 @@
+#include "views/notices.h"
+
+#include "base/escape.h"
+#include "views/names.h"
+
+#define MAX_LISTED 8
+#define COMMAND_LENGTH 60
+
+bool model_has_note(const struct model *model, enum note_kind kind)
+{
+	for (size_t i = 0; i < model->notes.list.count; i++)
+		if (model->notes.list.items[i].kind == (int)kind)
+			return true;
+	return false;
+}
+
+static void list_not_traced(struct text *out, const char *prefix, const struct model *model)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < model->notes.list.count; i++) {
+		const struct remark *note = &model->notes.list.items[i];
+
+		if (note->kind != NOTE_NOT_TRACED || ++count > MAX_LISTED)
+			continue;
+		if (count == 1)
+			text_format(out,
+				    "%slooked up but not traced, being unknown to this culens:",
+				    prefix);
+		text_add(out, count == 1 ? " " : ", ");
+		escape_string(out, note->text);
+	}
+	if (count > MAX_LISTED)
+		text_format(out, " and %zu more", count - MAX_LISTED);
+	text_add(out, count ? "\n" : "");
+}
+
+static void list_survivors(struct text *out, const char *prefix, const struct model *model)
+{
+	for (size_t i = 0; i < model->processes.count; i++) {
+		const struct process *process = model->processes.items[i];
+
+		if (!process->ended || process->ending != ENDING_RUNNING)
+			continue;
+		text_format(out, "%sprocess %d (", prefix, process->pid);
+		name_command(out, process->command, COMMAND_LENGTH);
+		text_add(out, ") was still running at the end, and is traced no further\n");
+	}
+}
+
+static void state_loss(struct text *out, const char *prefix, const struct model *model)
+{
+	if (model->dropped) {
+		text_add(out, prefix);
+		text_count(out, model->dropped, "call was", "calls were");
+		text_add(out,
+			 " dropped: culens did not keep up, or a thread got no shared memory\n");
+	}
+	if (model->stop_reason) {
+		text_format(out, "%srecording stopped early because ", prefix);
+		escape_string(out, model->stop_reason);
+		text_add(out, model->finished ? ": " : ": at least ");
+		text_count(out, model->unwritten, "call was", "calls were");
+		text_add(out, " dropped\n");
+	}
+}
+
+void notices_of_gaps(struct text *out, const char *prefix, const struct model *model)
+{
+	if (model->finished && !model->processes.count)
+		text_format(out, "%sno process used CUDA%s\n", prefix,
+			    model_has_note(model, NOTE_BLIND_SPOT) ? ", as far as culens could see"
+								   : "");
+	for (size_t i = 0; i < model->notes.list.count; i++) {
+		if (model->notes.list.items[i].kind == NOTE_BLIND_SPOT) {
+			text_add(out, prefix);
+			escape_string(out, model->notes.list.items[i].text);
+			text_char(out, '\n');
+		}
+	}
+	if (model_has_note(model, NOTE_STAND_IN))
+		text_format(out, "%sthis ran on the stand-in driver, not on a GPU\n", prefix);
+	list_not_traced(out, prefix, model);
+	list_survivors(out, prefix, model);
+	state_loss(out, prefix, model);
+}
+
+void notices_of_run(struct text *out, const char *prefix, const struct model *model,
+		    const char *path)
+{
+	uint64_t calls = 0, failed = 0;
+
+	for (uint32_t function = 0; function < model->api->function_count; function++) {
+		calls += model->tallies[function].calls;
+		failed += model->tallies[function].failed;
+	}
+	for (size_t i = 0; i < LEAST(model->unfinished.count, MAX_LISTED); i++) {
+		const struct open_call *open = &model->unfinished.items[i];
+
+		text_format(out, "%sprocess %d was in %s at its end: ", prefix, open->process->pid,
+			    function_name(model->api, open->event.record->function));
+		name_ending(out, open->process->ending, open->process->status);
+		text_char(out, '\n');
+	}
+	if (!model->processes.count)
+		return;
+	text_add(out, prefix);
+	text_count(out, calls, "call", "calls");
+	text_add(out, " from ");
+	text_count(out, model->processes.count, "process", "processes");
+	text_add(out, ", ");
+	text_grouped(out, failed);
+	text_add(out, " failed; see `culens report ");
+	escape_string(out, path);
+	text_add(out, "`\n");
+}

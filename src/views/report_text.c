@@ -1,0 +1,134 @@
+#include <time.h>
+
+#include "base/escape.h"
+#include "views/call_table.h"
+#include "views/names.h"
+#include "views/notices.h"
+#include "views/report.h"
+
+#define BRIEF_ROWS 20
+#define COMMAND_LENGTH 100
+
+static void title(struct text *out, const struct recording *recording)
+{
+	const struct model *model = recording->model;
+	time_t started = recording->started_ns / SECOND;
+	char when[64];
+	struct tm utc;
+
+	escape_string(out, recording->path);
+	text_add(out, ": ");
+	name_command(out, model->command, COMMAND_LENGTH);
+	text_add(out, "\n  on ");
+	escape_string(out, model->host ? model->host : "an unknown host");
+	if (started && gmtime_r(&started, &utc) && strftime(when, sizeof(when), "%F %T UTC", &utc))
+		text_format(out, " at %s", when);
+	text_add(out, ", for ");
+	text_duration(out, model->duration_ns);
+	if (model->finished) {
+		text_add(out, "; ");
+		name_ending(out, model->ending, model->status);
+	}
+	text_char(out, '\n');
+	for (size_t i = 0; i < recording->problems.count; i++)
+		text_format(out, "  incomplete: %s\n", recording->problems.items[i]);
+	notices_of_gaps(out, "  ", model);
+}
+
+static void process_row(struct text *out, const struct model *model, size_t index)
+{
+	const struct process *process = model->processes.items[index];
+
+	text_format(out, "%d ", process->pid);
+	name_command(out, process->command, COMMAND_LENGTH / 2);
+	text_add(out, ": ");
+	text_count(out, process->calls, "call", "calls");
+	if (process->dropped)
+		text_format(out, " and %lu dropped", process->dropped);
+	text_add(out, ", ");
+	if (process->ended)
+		name_ending(out, process->ending, process->status);
+	else
+		text_add(out, "its end is not recorded");
+}
+
+static void failure_row(struct text *out, const struct model *model, size_t index)
+{
+	const struct failure *failure = model->failures.items[index];
+
+	text_format(out, "%s = ", function_name(model->api, failure->function));
+	name_result(out, model->api, failure->function, failure->result);
+	text_add(out, ", ");
+	text_count(out, failure->count, "time", "times");
+	text_add(out, ", first at ");
+	name_time(out, failure->first_ns);
+	text_format(out, " in process %d", failure->first_pid);
+}
+
+static void log_row(struct text *out, const struct model *model, size_t index)
+{
+	const struct remark *line = &model->log.list.items[index];
+
+	text_format(out, "%s: ", name_log_level(line->kind));
+	escape_string(out, line->text);
+	if (line->count > 1)
+		text_format(out, " (%lu times)", line->count);
+}
+
+static void unfinished_row(struct text *out, const struct model *model, size_t index)
+{
+	const struct open_call *open = &model->unfinished.items[index];
+
+	text_format(out, "%s, unfinished since ",
+		    function_name(model->api, open->event.record->function));
+	name_time(out, open->event.start_ns);
+	text_format(out, " in thread %u of process %d", open->event.record->tid,
+		    open->process->pid);
+}
+
+static void section(struct text *out, const char *heading, const struct model *model, size_t count,
+		    size_t limit, void (*row)(struct text *, const struct model *, size_t))
+{
+	if (count)
+		text_format(out, "\n%s\n", heading);
+	for (size_t i = 0; i < LEAST(count, limit); i++) {
+		text_add(out, "  ");
+		row(out, model, i);
+		text_char(out, '\n');
+	}
+	if (count > limit)
+		text_format(out, "  and %zu more (--all shows them)\n", count - limit);
+}
+
+void report_text(struct text *out, const struct recording *recordings, size_t count, bool all)
+{
+	size_t limit = all ? SIZE_MAX : BRIEF_ROWS;
+	struct call_table table = {0};
+	uint64_t dropped = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct model *model = recordings[i].model;
+
+		title(out, &recordings[i]);
+		section(out, "Processes", model, model->processes.count, limit, process_row);
+		section(out, "Calls in flight at the end", model, model->unfinished.count, limit,
+			unfinished_row);
+		section(out, "Failed calls", model, model->failures.count, limit, failure_row);
+		section(out, "The driver's log", model, model->log.list.count, limit, log_row);
+		if (model->log.left_out)
+			text_format(out, "  and %lu other lines, which `culens trace` shows\n",
+				    model->log.left_out);
+		text_char(out, '\n');
+		call_table_add(&table, model->api, model->tallies);
+		dropped += model->dropped + model->unwritten;
+	}
+	text_count(out, table.total.calls, "call", "calls");
+	text_format(out, ": %lu failed, %lu dropped", table.total.failed, dropped);
+	if (table.total.counted)
+		text_format(out, "; %lu were queries, which are counted but not timed",
+			    table.total.counted);
+	text_char(out, '\n');
+	if (table.rows.count)
+		call_table_text(out, &table);
+	call_table_free(&table);
+}
