@@ -1,0 +1,64 @@
+# The everyday commands. CMake does the building.
+BUILD ?= build
+PREFIX ?= /usr/local
+CMAKE_FLAGS ?=
+# For gpu-test and bench: the Python that has the frameworks.
+PYTHON ?= python3
+# PREBUILT=1 uses $(BUILD) as it is, on a machine that cannot build it.
+PREBUILT ?=
+JOBS ?= $(shell nproc)
+
+VENV = .venv/bin
+C_FILES = $(shell find api bench examples src standin tests -name '*.[ch]' -not -path 'api/generated/*')
+MAKEFLAGS += --no-print-directory
+export CULENS_BUILD = $(abspath $(BUILD))
+
+.PHONY: all install demo test gpu-test bench lint format tables clean test-tools lint-tools
+.NOTPARALLEL:
+
+all:
+ifeq ($(PREBUILT),)
+	@./setup build
+	@cmake -S . -B $(BUILD) -DCULENS_DEVELOP=ON --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	@cmake --build $(BUILD) -j $(JOBS) >/dev/null
+	@echo "Built $(BUILD)/bin/culens"
+endif
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+demo: all
+	@scripts/demo
+
+test-tools lint-tools:
+	@./setup $(@:-tools=)
+
+test: test-tools all
+	$(VENV)/python -m pytest -q -n $(JOBS) tests --ignore tests/gpu
+
+gpu-test: all
+	@$(PYTHON) -c 'from bench.machine import gpu; exit(not gpu() and "gpu-test needs a GPU, and nvidia-smi shows none")'
+	CULENS_TEST_DRIVER=real $(PYTHON) -m pytest -q -m any_driver -rap tests $(PYTEST_FLAGS) \
+		$$($(PYTHON) -c 'import xdist; print("-n $(JOBS)")' 2>/dev/null)
+
+bench: all
+	$(PYTHON) -m bench $(ONLY)
+
+lint: lint-tools all
+	clang-format --dry-run -Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p $(BUILD) --quiet
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
+	$(VENV)/python -m api.generator --check
+	! groff -man -ww -z docs/culens.1 2>&1 | grep .
+
+format: lint-tools
+	clang-format -i $(C_FILES)
+	$(VENV)/ruff format
+
+tables: test-tools
+	$(VENV)/python -m api.generator
+
+clean:
+	rm -rf $(BUILD)

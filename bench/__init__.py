@@ -1,0 +1,1 @@
+"""Measures culens against its peers: python -m bench"""

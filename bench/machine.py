@@ -1,0 +1,45 @@
+"""What this machine has: a build of culens, and perhaps a GPU and the peers."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+BUILD = Path(os.environ.get("CULENS_BUILD", Path(__file__).parent.parent / "build")).resolve()
+CULENS = BUILD / "bin/culens"
+STAND_IN = {"LD_LIBRARY_PATH": str(BUILD / "standin")}
+
+
+def gpu() -> str | None:
+    """The first GPU and its driver."""
+    if not shutil.which("nvidia-smi"):
+        return None
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True, check=False)
+    return answer.stdout.splitlines()[0] if answer.returncode == 0 and answer.stdout else None
+
+
+def processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    return next((line.split(": ")[1] for line in lines if line.startswith("model name")), "?")
+
+
+def _newest(patterns: list[tuple[str, str]]) -> str | None:
+    found = (max(Path(folder).glob(pattern), default=None) for folder, pattern in patterns)
+    return next((str(path) for path in found if path), None)
+
+
+def cupti() -> dict[str, str] | None:
+    """The environment that loads bench/cupti_tool.c. Python's own CUPTI comes first."""
+    wheels = [(folder, "nvidia/*/lib/libcupti.so.*") for folder in sys.path]
+    library = _newest([*wheels, ("/usr/local/cuda", "**/libcupti.so.*")])
+    if not library:
+        return None
+    tool = BUILD / "bench/libcupti_tool.so"
+    return {"CUDA_INJECTION64_PATH": str(tool), "CUPTI_TOOL_LIBRARY": library}
+
+
+def nsys() -> str | None:
+    bundled = [("/opt/nvidia", "nsight-compute/*/host/target-linux-x64/nsys")]
+    return shutil.which("nsys") or _newest(bundled)

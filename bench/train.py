@@ -1,0 +1,36 @@
+"""A benchmark worker, like calls.c, that takes launch-bound training steps of ResNet-18."""
+
+import os
+import sys
+import time
+
+import torch
+import torchvision
+
+
+def main(requests_path: str, replies_path: str, core: str) -> None:
+    model = torchvision.models.resnet18(num_classes=10).cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9)
+    images = torch.randn(8, 3, 32, 32, device="cuda")
+    labels = torch.randint(10, (8,), device="cuda")
+
+    def steps(count: int) -> float:
+        start = time.perf_counter_ns()
+        for _ in range(count):
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(model(images), labels).backward()
+            optimizer.step()
+        torch.cuda.synchronize()
+        return (time.perf_counter_ns() - start) / count
+
+    steps(20)
+    # Only now, so that the workers can start side by side; and the autograd thread too.
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), {int(core)})
+    with open(requests_path) as requests, open(replies_path, "w") as replies:
+        for line in requests:
+            print(steps(int(line.split()[1])), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,119 @@
+"""Processes that stay alive side by side, and take turns on one core."""
+
+import contextlib
+import json
+import os
+import random
+import select
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from .machine import CULENS
+
+CORES = sorted(os.sched_getaffinity(0))
+WORKER_CORE = CORES[-1]
+# Neither the neighbour nor half-way round, which is where a core's other thread is numbered.
+RECORDER_CORE = CORES[len(CORES) // 4]
+PATIENCE = 180
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One way to run a worker. "{}" in the prefix stands for a file of its own."""
+
+    name: str
+    prefix: Sequence[str] = ()
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+def under_culens(name: str, *options: str) -> Setup:
+    return Setup(name, [str(CULENS), "run", "-o", "{}", *options, "--"])
+
+
+class Worker:
+    def __init__(self, setup: Setup, program: list[str], environment: dict[str, str], stem: Path):
+        self.setup = setup
+        self.output = stem.with_suffix(".out")
+        self._log = stem.with_suffix(".log")
+        pipes = [stem.with_suffix(".requests"), stem.with_suffix(".replies")]
+        for pipe in pipes:
+            os.mkfifo(pipe)
+        self._requests, self._replies = (os.open(pipe, os.O_RDWR) for pipe in pipes)
+        prefix = [word.replace("{}", str(self.output)) for word in setup.prefix]
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(
+                [*prefix, *program, *map(str, pipes), str(WORKER_CORE)],
+                env=os.environ | {"PYTHONHASHSEED": "0"} | environment | setup.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    @property
+    def records(self) -> bool:
+        return str(CULENS) in self.setup.prefix
+
+    def ask(self, job: str, count: int) -> float:
+        """Nanoseconds for each."""
+        os.write(self._requests, f"{job} {count}\n".encode())
+        for _ in range(PATIENCE):
+            if select.select([self._replies], [], [], 1)[0]:
+                return float(os.read(self._replies, 100))
+            if self._process.poll() is not None:
+                break
+        raise RuntimeError(f"{self.setup.name} did not answer:\n{self._log.read_text()}")
+
+    def pin_recorder(self) -> None:
+        if self.records:
+            os.sched_setaffinity(self._process.pid, {RECORDER_CORE})
+
+    def finish(self) -> dict[str, Any]:
+        """Ends a worker that culens records, and returns the report."""
+        os.close(self._requests)
+        self._process.wait(PATIENCE)
+        command = [str(CULENS), "report", "--json", str(self.output)]
+        report: dict[str, Any] = json.loads(subprocess.check_output(command))
+        if not report["complete"] or not report["calls"]:
+            raise RuntimeError(f"{self.setup.name} lost calls, so its time means nothing")
+        return report
+
+    def kill(self) -> None:
+        if self._process.poll() is None:
+            os.killpg(self._process.pid, signal.SIGTERM if self.records else signal.SIGKILL)
+        self._process.wait()
+
+
+@contextlib.contextmanager
+def team(
+    setups: list[Setup], program: list[str], environment: dict[str, str] | None = None
+) -> Iterator[list[Worker]]:
+    with TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        workers = []
+        for n, setup in enumerate(setups):
+            workers.append(Worker(setup, program, environment or {}, Path(folder, str(n))))
+            stack.callback(workers[-1].kill)
+        yield workers
+
+
+def take_turns(workers: list[Worker], job: str, count: int, rounds: int) -> dict[str, float]:
+    """Each setup's time: the median of its workers' medians, over rounds in shuffled order."""
+    for worker in workers:
+        worker.ask(job, count)
+        worker.pin_recorder()
+    times: dict[Worker, list[float]] = {worker: [] for worker in workers}
+    shuffler = random.Random(0)
+    for _ in range(rounds):
+        for worker in shuffler.sample(workers, len(workers)):
+            times[worker].append(worker.ask(job, count))
+    names = dict.fromkeys(worker.setup.name for worker in workers)
+    return {
+        name: median(median(times[worker]) for worker in workers if worker.setup.name == name)
+        for name in names
+    }

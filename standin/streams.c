@@ -1,0 +1,163 @@
+/* Streams and events. Only a host function takes time, so only that can make a call block. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "standin/state.h"
+
+#define LAST_SPECIAL_STREAM 2
+
+static struct object default_stream;
+
+struct host_call {
+	struct object *stream;
+	uint64_t position;
+	void (*function)(void *);
+	void *data;
+};
+
+struct object *stream_resolve(CUstream stream)
+{
+	if ((uintptr_t)stream <= LAST_SPECIAL_STREAM)
+		return &default_stream;
+	return object_is(stream, STREAM) ? stream : NULL;
+}
+
+static CUresult check_stream(CUstream *stream)
+{
+	RETURN_IF_FAILED(check_context());
+	*stream = stream_resolve(*stream);
+	return *stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+static bool has_reached(const struct object *stream, uint64_t position)
+{
+	return !stream || stream->stream.done >= position;
+}
+
+static void wait_for(const struct object *stream, uint64_t position)
+{
+	while (!has_reached(stream, position))
+		clock_sleep(100 * MICROSECOND);
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags)
+{
+	RETURN_IF_FAILED(check_context());
+	return flags > CU_STREAM_NON_BLOCKING ? CUDA_ERROR_INVALID_VALUE
+					      : object_make(stream, STREAM, NULL);
+}
+
+CUresult cuStreamDestroy_v2(CUstream stream)
+{
+	RETURN_IF_FAILED(check_stream(&stream));
+	wait_for(stream, stream->stream.queued);
+	for (struct object *event = NULL; (event = object_next(event, EVENT, NULL));)
+		if (event->event.stream == stream)
+			event->event.stream = NULL;
+	return object_destroy(stream, STREAM);
+}
+
+CUresult cuStreamQuery(CUstream stream)
+{
+	RETURN_IF_FAILED(check_stream(&stream));
+	return has_reached(stream, stream->stream.queued) ? check_for_fault()
+							  : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuStreamSynchronize(CUstream stream)
+{
+	RETURN_IF_FAILED(check_stream(&stream));
+	wait_for(stream, stream->stream.queued);
+	return check_for_fault();
+}
+
+CUresult cuStreamSynchronize_ptsz(CUstream stream)
+{
+	return cuStreamSynchronize(stream);
+}
+
+CUresult cuCtxSynchronize(void)
+{
+	RETURN_IF_FAILED(check_context());
+	RETURN_IF_FAILED(check_no_capture());
+	for (struct object *stream = NULL; (stream = object_next(stream, STREAM, NULL));)
+		wait_for(stream, stream->stream.queued);
+	return cuStreamSynchronize(NULL);
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext context)
+{
+	return context && !object_is(context, CONTEXT) ? CUDA_ERROR_INVALID_CONTEXT
+						       : cuCtxSynchronize();
+}
+
+static void *run_host_call(void *context)
+{
+	struct host_call *call = context;
+
+	enter_host_function();
+	wait_for(call->stream, call->position);
+	call->function(call->data);
+	call->stream->stream.done++;
+	free(call);
+	return NULL;
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void *), void *data)
+{
+	struct host_call *call;
+	pthread_t thread;
+
+	RETURN_IF_FAILED(check_stream(&stream));
+	if (!function)
+		return CUDA_ERROR_INVALID_VALUE;
+	call = malloc(sizeof(*call));
+	if (!call)
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	*call = (struct host_call){stream, stream->stream.queued++, function, data};
+	if (pthread_create(&thread, NULL, run_host_call, call))
+		abort();
+	pthread_detach(thread);
+	return CUDA_SUCCESS;
+}
+
+static CUresult check_event(CUevent event)
+{
+	RETURN_IF_FAILED(check_context());
+	return object_is(event, EVENT) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags)
+{
+	RETURN_IF_FAILED(check_context());
+	return flags > 7 ? CUDA_ERROR_INVALID_VALUE : object_make(event, EVENT, NULL);
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+	RETURN_IF_FAILED(check_event(event));
+	RETURN_IF_FAILED(check_stream(&stream));
+	event->event.stream = stream;
+	event->event.position = stream->stream.queued;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+	RETURN_IF_FAILED(check_event(event));
+	return has_reached(event->event.stream, event->event.position) ? check_for_fault()
+								       : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+	RETURN_IF_FAILED(check_event(event));
+	wait_for(event->event.stream, event->event.position);
+	return check_for_fault();
+}
+
+CUresult cuEventDestroy_v2(CUevent event)
+{
+	RETURN_IF_FAILED(check_event(event));
+	return object_destroy(event, EVENT);
+}

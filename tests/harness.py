@@ -1,0 +1,114 @@
+"""Runs culens as a user would."""
+
+import json
+import os
+import re
+import select
+import subprocess
+import time
+from pathlib import Path
+
+from bench.machine import BUILD, CULENS, STAND_IN
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests/fixtures"
+AGENT = BUILD / "lib/culens/libculens-agent.so"
+ARGUMENTS, FAILURES, LIVES, HOT_PATH = (
+    BUILD / "tests" / name for name in ("arguments", "failures", "lives", "hot_path")
+)
+SAXPY = BUILD / "standin/saxpy"
+REAL_DRIVER = os.environ.get("CULENS_TEST_DRIVER") == "real"
+SANITIZED = b"__asan_init" in CULENS.read_bytes()
+TIMEOUT = 240 if REAL_DRIVER else 90
+
+
+def environment(extra=None):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("CULENS_")}
+    return inherited | ({} if REAL_DRIVER else STAND_IN) | (extra or {})
+
+
+def run(*command, env=None, status=0, **options):
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run(
+        list(map(str, command)),
+        env=environment(env),
+        capture_output=True,
+        text=True,
+        timeout=TIMEOUT,
+        **options,
+    )
+    assert status is None or done.returncode == status, done.stdout[-2000:] + done.stderr[-4000:]
+    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+    return done
+
+
+def culens(*words, **options):
+    return run(CULENS, *words, **options)
+
+
+def start(*words, env=None, **options):
+    """culens in the background, with pipes for talking to the program."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    command = list(map(str, [CULENS, *words]))
+    return subprocess.Popen(command, env=environment(env), bufsize=0, **pipes | options)
+
+
+def read_until(stream, wanted):
+    """Byte by byte, so that nothing after it is taken."""
+    seen = b""
+    while wanted.encode() not in seen:
+        assert select.select([stream], [], [], TIMEOUT)[0], f"no {wanted!r} after {seen!r}"
+        byte = os.read(stream.fileno(), 1)
+        assert byte, f"the stream ended without {wanted!r}, after {seen!r}"
+        seen += byte
+    return seen.decode()
+
+
+def eventually(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return result
+
+
+def report(*files):
+    return json.loads(culens("report", "--json", *files).stdout)
+
+
+def record(*command, options=(), path="out.culens", **more):
+    """Runs the command under `culens run`. Returns the process and the report."""
+    return culens("run", "-o", path, *options, "--", *command, **more), report(path)
+
+
+def events(path, *filters):
+    return [json.loads(x) for x in culens("trace", "--json", *filters, path).stdout.splitlines()]
+
+
+def calls(path, *filters):
+    return [event for event in events(path, *filters) if event["type"] == "call"]
+
+
+def call_lines(text):
+    """The lines for calls, without their times and pids."""
+    found = re.findall(r"^\d+\.\d{6} \[[\d/]+\] (cu.*)$", text, re.MULTILINE)
+    return [re.sub(r" <[\d.]+ [num]?s>$", "", line) for line in found]
+
+
+def names(text):
+    return [re.match(r"\w+", line)[0] for line in call_lines(text)]
+
+
+def build(output, source, *flags):
+    """Compiles C into the current folder. A name with .so in it makes a library."""
+    output = Path(output).resolve()
+    output.parent.mkdir(exist_ok=True)
+    prelude = '#include <dlfcn.h>\n#include <unistd.h>\n#include "tests/programs/program.h"\n'
+    kind = ["-shared", f"-Wl,-soname,{output.name}"] if ".so" in output.name else ["-rdynamic"]
+    run(
+        *("cc", "-D_GNU_SOURCE", "-fPIC", f"-I{ROOT}", f"-I{ROOT}/src", "-xc", "-", "-xnone"),
+        *("-o", output, f"-L{BUILD}/standin", "-L.", *kind, *flags, "-ldl"),
+        input=prelude + source,
+    )
+    return output

@@ -1,0 +1,27 @@
+"""Compares culens's counts with CUPTI's, between the two markers of a workload."""
+
+from collections import Counter
+from pathlib import Path
+
+from harness import calls, events
+
+MARKER = "cuDeviceGetTexture1DLinearMaxWidth"
+
+
+def counts_between_markers(recording, *options):
+    begin, end = (call["start_ns"] for call in calls(recording, "-e", MARKER))
+    window = ["--since", f"{begin}ns", "--until", f"{end}ns", "-e", f"!{MARKER}"]
+    return Counter({x["name"]: x["calls"] for x in events(recording, "-c", *window, *options)})
+
+
+def assert_counts_equal_cuptis(recording, cupti_file):
+    cupti = Counter()
+    for line in Path(cupti_file).read_text().splitlines():
+        name, count = line.split()
+        cupti[name] += int(count)
+    programs = counts_between_markers(recording)
+    agents = counts_between_markers(recording, "--own-calls") - programs
+    cupti.subtract(agents)
+    different = {n: (programs[n], cupti[n]) for n in {*programs, *cupti} if programs[n] != cupti[n]}
+    assert not different, "culens's count and CUPTI's"
+    return programs
