@@ -11,6 +11,7 @@
 #include "agent/thread.h"
 
 #define NARROW_WORDS 5
+#define LAUNCH_RECORD_HEAD (4L * CPU_CACHE_LINE)
 #define SIMPLE_MAX_RECORD                                                                          \
 	(sizeof(struct ring_record) + 8L * NARROW_WORDS + SIMPLE_MAX_OUTPUTS * capture_span(8))
 
@@ -207,16 +208,30 @@ static ALWAYS_INLINE struct ring_call *push_general(const struct binding *bindin
 	return call;
 }
 
-static int make_call(void *real, const struct api_function *function,
-		     struct cpu_arguments *arguments)
+static ALWAYS_INLINE int make_call(void *real, const struct api_function *function,
+				   struct cpu_arguments *arguments)
 {
 	if (unlikely(function->hook))
 		hooks_before(function, arguments);
 	return cpu_call(real, arguments, function->stack_words);
 }
 
-static int record_call(struct binding *binding, void *real, struct cpu_arguments *arguments,
-		       uint16_t flags)
+static ALWAYS_INLINE void prepare_launch(uint64_t handle)
+{
+	const struct kernel *kernel = kernels_find(handle);
+
+	if (unlikely(!kernel)) {
+		kernels_announce(handle);
+		return;
+	}
+	/* The record's lines then come back from the recorder's core while the driver works. */
+	for (long at = 0; at < LAUNCH_RECORD_HEAD + LEAST(kernel->size, 4 * KIB);
+	     at += CPU_CACHE_LINE)
+		cpu_prefetch_for_write(self.writer.cursor + at);
+}
+
+static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
+				     struct cpu_arguments *arguments, uint16_t flags)
 {
 	const struct api_function *function = &api_builtin.functions[binding->function];
 	bool ordered = function->flags & API_ORDERED;
@@ -225,13 +240,8 @@ static int record_call(struct binding *binding, void *real, struct cpu_arguments
 
 	if (unlikely(atomic_load_explicit(&binding->path, memory_order_acquire) == PATH_UNCHOSEN))
 		binding_choose_path(binding, image_control);
-	/* Before the launch, so that it has its kernel's name even if it never returns. */
-	if (binding->launched_word) {
-		uint64_t kernel = arguments->integer[binding->launched_word - 1];
-
-		if (unlikely(!kernels_find(kernel)))
-			kernels_define(kernel, image_now(false));
-	}
+	if (binding->launched_word)
+		prepare_launch(arguments->integer[binding->launched_word - 1]);
 	call = push_general(binding, function, arguments, flags);
 	if (function->flags & API_QUERY && !image_control->all_calls && !flags) {
 		ordered_store(&call->token,
@@ -244,7 +254,7 @@ static int record_call(struct binding *binding, void *real, struct cpu_arguments
 }
 
 /* A shim in front of a library forwards to the function that is already being recorded. */
-static bool is_forwarded(const struct binding *binding)
+static inline bool is_forwarded(const struct binding *binding)
 {
 	return binding_is_spare(binding) && thread_can_record() &&
 	       self.open > self.writer.ring->calls &&
@@ -281,10 +291,14 @@ static int call_general(struct binding *binding, struct cpu_arguments *arguments
 	return result;
 }
 
+static const uint64_t no_stack[CPU_MAX_STACK_WORDS];
+
 static NEVER_INLINE int call_narrow_general(uint64_t a, uint64_t b, uint64_t c, uint64_t d,
 					    uint64_t e, struct binding *binding)
 {
-	return call_general(binding, &(struct cpu_arguments){.integer = {a, b, c, d, e}}, 0);
+	struct cpu_arguments arguments = {.integer = {a, b, c, d, e}, .stack = no_stack};
+
+	return call_general(binding, &arguments, 0);
 }
 
 int call_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, struct binding *binding)
@@ -305,7 +319,7 @@ int call_wide(struct binding *binding, struct cpu_arguments *arguments)
 
 int call_own(enum api_row function, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
-	struct cpu_arguments arguments = {.integer = {a, b, c, d}};
+	struct cpu_arguments arguments = {.integer = {a, b, c, d}, .stack = no_stack};
 	int result;
 
 	self.own_calls++;

@@ -23,7 +23,7 @@ static void record_line(void *unused, int level, char *message, size_t length)
 		return;
 	attached = !thread_can_record() && thread_attach();
 	if (thread_can_record())
-		thread_publish_text((struct record){.kind = RECORD_LOG, .result = level},
+		thread_publish_text(&(struct record){.kind = RECORD_LOG, .result = level},
 				    image_now(false), "", 0, message,
 				    strnlen(message, LEAST(length, MAX_LINE)));
 	if (attached)

@@ -122,7 +122,16 @@ static uint32_t ask_layout(const struct way *way, struct record_kernel *kernel)
 	return 0;
 }
 
-static bool define(uint64_t handle, uint64_t when)
+static bool publish(const struct record_kernel *described, const char *name, uint64_t when)
+{
+	const void *end = described->params + record_kernel_params(described);
+
+	return thread_publish_text(&(struct record){.kind = RECORD_KERNEL}, when, described,
+				   (const char *)end - (const char *)described, name,
+				   strnlen(name, KERNEL_MAX_NAME));
+}
+
+static bool define(uint64_t handle, uint64_t when, bool with_layout)
 {
 	struct kernel_cache *cache = prepare_cache();
 	const char *name = cache ? ask_name(cache, handle) : NULL;
@@ -135,11 +144,10 @@ static bool define(uint64_t handle, uint64_t when)
 	/* The record is put together where its layout will be kept. */
 	described = (struct record_kernel *)(cache->store + cache->used);
 	described->handle = handle;
-	size = ask_layout(&ways[cache->last_way], described);
+	described->param_count = KERNEL_NO_LAYOUT;
+	size = with_layout ? ask_layout(&ways[cache->last_way], described) : 0;
 	count = record_kernel_params(described);
-	if (!thread_publish_text((struct record){.kind = RECORD_KERNEL}, when, described,
-				 (uint8_t *)(described->params + count) - (uint8_t *)described,
-				 name, strnlen(name, KERNEL_MAX_NAME)))
+	if (!publish(described, name, when) || !with_layout)
 		return false;
 
 	kernel = (struct kernel *)((uint8_t *)described->params - offsetof(struct kernel, params));
@@ -152,7 +160,7 @@ static bool define(uint64_t handle, uint64_t when)
 	return true;
 }
 
-bool kernels_define(uint64_t handle, uint64_t when)
+static bool try_to_define(uint64_t handle, uint64_t when, bool with_layout)
 {
 	struct ring_call *open = self.open;
 	int error = errno;
@@ -160,7 +168,17 @@ bool kernels_define(uint64_t handle, uint64_t when)
 	bool defined = handle && thread_begin_record(RING_MAX_RECORD);
 
 	thread_end_record(open);
-	defined = defined && define(handle, when);
+	defined = defined && define(handle, when, with_layout);
 	errno = error;
 	return defined;
+}
+
+void kernels_announce(uint64_t handle)
+{
+	try_to_define(handle, image_now(false), false);
+}
+
+bool kernels_define(uint64_t handle, uint64_t when)
+{
+	return try_to_define(handle, when, true);
 }

@@ -17,7 +17,13 @@ struct kernel {
 /* Valid until this thread defines another. */
 const struct kernel *kernels_find(uint64_t handle);
 
-/* Publishes the definition, dated `when`. Returns whether kernels_find now knows the handle. */
+/* Publishes the name alone: before a launch, so that it has one even if it never returns. */
+void kernels_announce(uint64_t handle);
+
+/*
+ * Publishes name and layout, dated `when`. Returns whether kernels_find now knows the handle.
+ * Only after the launch: asking for a layout loads the kernel, which is the launch's to do.
+ */
 bool kernels_define(uint64_t handle, uint64_t when);
 
 /* For when handles may come to mean other kernels. */

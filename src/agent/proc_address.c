@@ -34,7 +34,7 @@ static uint64_t fit(const struct api_function *function, const struct request *r
 		return 0;
 	if (per_thread ? !request->per_thread : !old_enough)
 		return request->definer ? 1 : 0;
-	return (uint64_t)per_thread << 33 |
+	return (per_thread ? 1ULL << 33 : 0) |
 	       (old_enough ? 1ULL << 32 | function->since : UINT32_MAX - function->since);
 }
 

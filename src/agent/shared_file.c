@@ -24,7 +24,7 @@ __attribute__((constructor)) static void find_folder(void)
 	const char *value = getenv(CHANNEL_VARIABLE);
 
 	if (!folder[0] && value && strlen(value) < sizeof(folder))
-		memcpy(folder, value, strlen(value));
+		memcpy(folder, value, strlen(value) + 1);
 }
 
 bool shared_folder_is_set(void)

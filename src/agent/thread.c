@@ -137,7 +137,7 @@ void thread_count_drop(void)
 		atomic_fetch_add_explicit(&image.shared->dropped, 1, memory_order_relaxed);
 }
 
-bool thread_publish_text(struct record header, uint64_t when, const void *bytes, size_t size,
+bool thread_publish_text(const struct record *header, uint64_t when, const void *bytes, size_t size,
 			 const char *string, size_t length)
 {
 	struct ring_call *open = self.open;
@@ -146,7 +146,7 @@ bool thread_publish_text(struct record header, uint64_t when, const void *bytes,
 
 	if (out) {
 		out->start = out->end = when;
-		out->record = header;
+		out->record = *header;
 		out->record.words = words;
 		out->record.tid = self.tid;
 		out->record.payload[words - 1] = 0;

@@ -77,7 +77,7 @@ static ALWAYS_INLINE void thread_end_record(struct ring_call *open)
 }
 
 /* Publishes a record whose payload is `size` bytes and then a string. Returns whether it did. */
-bool thread_publish_text(struct record header, uint64_t when, const void *bytes, size_t size,
+bool thread_publish_text(const struct record *header, uint64_t when, const void *bytes, size_t size,
 			 const char *string, size_t length);
 
 #endif

@@ -25,8 +25,9 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t size)
 /* The address of a new, uninitialised last element. */
 #define list_push(list)                                                                            \
 	((list)->count == (list)->capacity                                                         \
-		 ? (void)((list)->items = memory_grow((list)->items, &(list)->capacity,            \
-						      (list)->count + 1, sizeof(*(list)->items)))  \
+		 ? (void)((list)->items =                                                          \
+				  memory_grow((list)->items, &(list)->capacity, (list)->count + 1, \
+					      sizeof(__typeof__(*(list)->items))))                 \
 		 : (void)0,                                                                        \
 	 &(list)->items[(list)->count++])
 

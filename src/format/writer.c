@@ -10,7 +10,7 @@
 #include "format/output.h"
 #include "format/tables.h"
 
-#define CHUNK_TARGET_SIZE MIB
+#define CHUNK_TARGET_SIZE (256 * KIB)
 #define COMPRESSION_LEVEL 1
 /* Of the records that are held back for the trailer. */
 #define TRAILER_MAX_SIZE (256 * KIB)
@@ -32,7 +32,7 @@ struct writer {
 	uint64_t lost_calls;
 };
 
-static void chunk_put(struct chunk *chunk, const struct event *event)
+static ALWAYS_INLINE void chunk_put(struct chunk *chunk, const struct event *event)
 {
 	uint8_t *start, *end;
 
@@ -203,6 +203,7 @@ int writer_create(const char *path, uint64_t min_free, struct writer **out, stru
 	writer->compressor = memory_check(ZSTD_createCCtx());
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_minMatch, 7);
 	/* A disk that is full from the start is no reason not to run the program. */
 	begin(writer);
 	*out = writer;

@@ -174,7 +174,7 @@ static void note_loss(struct collector *collector, const char *what, int error)
 
 	snprintf(note, sizeof(note), "%s: %s", what, strerror(error));
 	outlet_text(&collector->outlet,
-		    (struct record){.kind = RECORD_NOTE, .result = NOTE_BLIND_SPOT}, 0,
+		    &(struct record){.kind = RECORD_NOTE, .result = NOTE_BLIND_SPOT}, 0,
 		    collector->outlet.latest_ns, note, strlen(note));
 }
 

@@ -6,13 +6,13 @@
 #include "recorder/source.h"
 
 struct collector {
-	struct outlet outlet;
 	struct folder folder;
 	pid_t command_pid;
 	LIST(struct source *) sources;
 	uint32_t announced;
 	int adopt_errno; /* Why the last attempt to take in a file failed, or 0. */
 	uint64_t marked_ns;
+	struct outlet outlet;
 };
 
 /* Sends the records that are ready. Returns the size of the largest batch. */

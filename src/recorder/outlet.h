@@ -25,10 +25,10 @@ static inline void outlet_state(struct outlet *outlet, const struct record *reco
 	outlet_send(outlet, &(struct event){record, when_ns, 0, image});
 }
 
-static inline void outlet_text(struct outlet *outlet, struct record header, uint32_t image,
+static inline void outlet_text(struct outlet *outlet, const struct record *header, uint32_t image,
 			       uint64_t when_ns, const void *bytes, size_t size)
 {
-	outlet->scratch.record = header;
+	outlet->scratch.record = *header;
 	record_set_text(&outlet->scratch, bytes, size);
 	outlet_state(outlet, &outlet->scratch.record, image, when_ns);
 }

@@ -35,13 +35,15 @@ static void send_command(const struct recorder *recorder, struct outlet *outlet)
 	text_append(&text, host, strlen(host) + 1);
 	for (char *const *word = recorder->command; *word; word++)
 		text_append(&text, *word, strlen(*word) + 1);
-	outlet_text(outlet, (struct record){.kind = RECORD_COMMAND}, 0, 0, text.bytes, text.length);
+	outlet_text(outlet, &(struct record){.kind = RECORD_COMMAND}, 0, 0, text.bytes,
+		    text.length);
 	if (obstacle) {
 		text.length = 0;
 		text_format(&text, "'%s' %s, so the agent cannot be loaded into it",
 			    recorder->command[0], obstacle);
-		outlet_text(outlet, (struct record){.kind = RECORD_NOTE, .result = NOTE_BLIND_SPOT},
-			    0, 0, text.bytes, text.length);
+		outlet_text(outlet,
+			    &(struct record){.kind = RECORD_NOTE, .result = NOTE_BLIND_SPOT}, 0, 0,
+			    text.bytes, text.length);
 	}
 	text_free(&text);
 }

@@ -9,8 +9,9 @@ void relay_raise(int signal)
 	sigemptyset(&set);
 	sigaddset(&set, signal);
 	sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-	pthread_sigmask(SIG_UNBLOCK, &set, &old);
+	/* In this order, a stop signal that is already pending cannot make it two stops. */
 	raise(signal);
+	pthread_sigmask(SIG_UNBLOCK, &set, &old);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 

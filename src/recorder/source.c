@@ -19,7 +19,7 @@ struct source *source_create(int fd, struct channel_image *shared, struct outlet
 	source->pid = shared->pid;
 	source->pid_is_ours = shared->pid_namespace == channel_pid_namespace();
 	source->watch = source->pid_is_ours ? fate_watch(source->pid) : -1;
-	outlet_text(outlet, header, source->number,
+	outlet_text(outlet, &header, source->number,
 		    timebase_convert(&outlet->timebase, shared->start), shared->command,
 		    LEAST(shared->command_size, sizeof(shared->command)));
 	return source;
@@ -48,7 +48,7 @@ static void send_notes(struct source *source, struct outlet *outlet, uint64_t no
 		size_t length = strnlen(note + 1, size - source->notes_sent - 1);
 
 		outlet_text(outlet,
-			    (struct record){.kind = RECORD_NOTE, .result = (uint8_t)note[0]},
+			    &(struct record){.kind = RECORD_NOTE, .result = (uint8_t)note[0]},
 			    source->number, now_ns, note + 1, length);
 		source->notes_sent += length + 2;
 	}
