@@ -91,8 +91,8 @@ def calls(path, *filters):
 
 
 def call_lines(text):
-    """The lines for calls, without their times and pids."""
-    found = re.findall(r"^\d+\.\d{6} \[[\d/]+\] (cu.*)$", text, re.MULTILINE)
+    """The lines for calls that returned, without their times and pids."""
+    found = re.findall(r"^\d+\.\d{6} \[[\d/]+\] (?:<... resumed> )?(cu.* = .*)$", text, re.M)
     return [re.sub(r" <[\d.]+ [num]?s>$", "", line) for line in found]
 
 
@@ -103,7 +103,7 @@ def names(text):
 def build(output, source, *flags):
     """Compiles C into the current folder. A name with .so in it makes a library."""
     output = Path(output).resolve()
-    output.parent.mkdir(exist_ok=True)
+    output.parent.mkdir(parents=True, exist_ok=True)
     prelude = '#include <dlfcn.h>\n#include <unistd.h>\n#include "tests/programs/program.h"\n'
     kind = ["-shared", f"-Wl,-soname,{output.name}"] if ".so" in output.name else ["-rdynamic"]
     run(

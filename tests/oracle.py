@@ -6,6 +6,8 @@ from pathlib import Path
 from harness import calls, events
 
 MARKER = "cuDeviceGetTexture1DLinearMaxWidth"
+# Programs call this and culens counts it, but the driver never tells CUPTI.
+UNREPORTED = "cuGetExportTable"
 
 
 def counts_between_markers(recording, *options):
@@ -22,6 +24,8 @@ def assert_counts_equal_cuptis(recording, cupti_file):
     programs = counts_between_markers(recording)
     agents = counts_between_markers(recording, "--own-calls") - programs
     cupti.subtract(agents)
+    assert not cupti[UNREPORTED]
+    cupti[UNREPORTED] = programs[UNREPORTED]
     different = {n: (programs[n], cupti[n]) for n in {*programs, *cupti} if programs[n] != cupti[n]}
-    assert not different, "culens's count and CUPTI's"
+    assert not different, f"culens's count and CUPTI's: {different}"
     return programs

@@ -197,7 +197,7 @@ class Describer:
 
     def _retype(self, type_: Type, row: Row, choices: dict[str, int]) -> Type:
         """Applies `as`, `flags` and `count`, to the target where the member is a pointer."""
-        meaning = row.get("as")
+        meaning = row.get("as", "")
         if meaning in self.overlay.sections.get("variants", {}):
             return _pointer(self._variant(meaning, choices))
         if "count" in row:

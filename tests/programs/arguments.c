@@ -249,12 +249,13 @@ static void bad_pointers(long unused)
 	       (void *)forbidden);
 	EXPECT(launch_one(function, NULL, NULL),
 	       "cuLaunchKernel(saxpy, " ONE_THREAD ", stream#0, kernelParams=NULL)" INVALID);
-	EXPECT(cuLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, NULL, (void **)(forbidden - 8), NULL),
-	       "cuLaunchKernel(saxpy, grid=(0,1,1), block=(1,1,1), stream#0, kernelParams=%p)" INVALID,
-	       (void *)(forbidden - 8));
-	EXPECT(cuLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, NULL, (void **)pages, NULL),
-	       "cuLaunchKernel(saxpy, grid=(0,1,1), block=(1,1,1), stream#0, kernelParams=%p)" INVALID,
-	       (void *)pages);
+	/* An array that ends in a forbidden page, and one of wild pointers. */
+	EXPECT(cuCtxSetCurrent(NULL), "cuCtxSetCurrent(ctx=NULL)" SUCCESS);
+	for (char *params = forbidden - 8; params >= pages; params -= 4088)
+		EXPECT(launch_one(function, NULL, (void **)params),
+		       "cuLaunchKernel(saxpy, " ONE_THREAD
+		       ", stream#0, kernelParams=%p) = CUDA_ERROR_INVALID_CONTEXT",
+		       (void *)params);
 }
 
 static const struct scenario scenarios[] = {
