@@ -139,6 +139,9 @@ CUresult cuLibraryUnload(CUlibrary library)
 static CUresult check_code(const struct object *code, enum kind kind, const void *out)
 {
 	RETURN_IF_FAILED(check_initialised());
+	/* The driver tells a handle's type by what it points to, so a wild one crashes it. */
+	if (code)
+		(void)*(const volatile char *)code;
 	if (!object_is(code, kind))
 		return refuse(CUDA_ERROR_INVALID_HANDLE, "The handle is not a %s",
 			      kind == KERNEL ? "CUkernel" : "CUfunction");

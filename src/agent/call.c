@@ -218,15 +218,16 @@ static ALWAYS_INLINE int make_call(void *real, const struct api_function *functi
 
 static ALWAYS_INLINE void prepare_launch(uint64_t handle)
 {
-	const struct kernel *kernel = kernels_find(handle);
+	const struct record_kernel *kernel = kernels_find(handle);
+	long size;
 
 	if (unlikely(!kernel)) {
 		kernels_announce(handle);
 		return;
 	}
 	/* The record's lines then come back from the recorder's core while the driver works. */
-	for (long at = 0; at < LAUNCH_RECORD_HEAD + LEAST(kernel->size, 4 * KIB);
-	     at += CPU_CACHE_LINE)
+	size = LAUNCH_RECORD_HEAD + LEAST(kernel_size(kernel), 4 * KIB);
+	for (long at = 0; at < size; at += CPU_CACHE_LINE)
 		cpu_prefetch_for_write(self.writer.cursor + at);
 }
 

@@ -103,7 +103,7 @@ static ALWAYS_INLINE uint64_t read_role(const struct siblings *siblings, enum ap
 }
 
 static void follow_extra(struct capturing *capturing, uint32_t row, const struct siblings *siblings,
-			 const struct kernel *kernel)
+			 const struct record_kernel *kernel)
 {
 	const uint64_t *pair = (const uint64_t *)read_role(siblings, API_ROLE_KERNEL_EXTRA);
 	const void *values[EXTRA_BUFFER_SIZE + 1] = {0};
@@ -116,7 +116,7 @@ static void follow_extra(struct capturing *capturing, uint32_t row, const struct
 			values[pair[0]] = (const void *)pair[1];
 	if (!can_read(capturing, values[EXTRA_BUFFER_SIZE], 8))
 		return;
-	size = LEAST(api_load(values[EXTRA_BUFFER_SIZE], 8), kernel->size);
+	size = LEAST(api_load(values[EXTRA_BUFFER_SIZE], 8), kernel_size(kernel));
 	if (can_read(capturing, values[EXTRA_BUFFER_POINTER], size))
 		copy(capturing, row, siblings->element, values[EXTRA_BUFFER_POINTER], size);
 }
@@ -126,19 +126,19 @@ static void follow_kernel_params(struct capturing *capturing, uint32_t row,
 				 const struct siblings *siblings, const void *const *values)
 {
 	uint64_t handle = read_role(siblings, API_ROLE_LAUNCHED);
-	const struct kernel *kernel = kernels_find(handle);
+	const struct record_kernel *kernel = kernels_find(handle);
 	struct capture *capture;
 	size_t filled = 0;
 
 	if (unlikely(!kernel))
 		capturing->unknown_kernel = handle;
-	if (!kernel || !kernel->size)
+	if (!kernel || !kernel_size(kernel))
 		return;
 	if (!values) {
 		follow_extra(capturing, row, siblings, kernel);
 		return;
 	}
-	capture = begin(capturing, row, siblings->element, kernel->size);
+	capture = begin(capturing, row, siblings->element, kernel_size(kernel));
 	if (!capture || !can_read(capturing, values, kernel->param_count * sizeof(*values)))
 		return;
 	for (uint32_t i = 0; i < kernel->param_count; i++) {

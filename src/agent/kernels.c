@@ -4,29 +4,26 @@
 #include <sys/mman.h>
 
 #include "agent/call.h"
+#include "agent/peek.h"
 #include "agent/thread.h"
 
-#define SLOT_BITS 14
+#define SLOT_BITS 13
 #define SLOTS (1 << SLOT_BITS)
-#define STORE_SIZE (512 * KIB)
-#define LARGEST_LAYOUT                                                                             \
-	(sizeof(struct record_kernel) + KERNEL_MAX_PARAMS * sizeof(struct kernel_param))
+#define STORE_WORDS (UINT16_MAX + 1)
 #define MAX_PARAM_BYTES (32 * KIB)
 /* CUDA_ERROR_INVALID_VALUE: how the driver says that there is no such parameter. */
 #define PAST_THE_LAST 1
 
-/* Pages are touched only as they fill. When it is full, the cache starts again. */
+/*
+ * Compact, since the program has evicted most of it by the next launch. When it is full, it
+ * starts again.
+ */
 struct kernel_cache {
 	uint32_t unloads_seen;
-	uint32_t round; /* A slot of an earlier round is free. */
 	uint32_t count, used;
 	uint32_t last_way;
-	struct slot {
-		uint64_t handle;
-		uint32_t round;
-		uint32_t at;
-	} slots[SLOTS];
-	_Alignas(8) uint8_t store[STORE_SIZE];
+	uint16_t slots[SLOTS]; /* Where in the store a kernel is; 0 is a free slot. */
+	uint64_t store[STORE_WORDS];
 };
 
 /* A launch takes either kind of handle, and only asking tells which one it is. */
@@ -44,24 +41,30 @@ void kernels_forget_all(void)
 	unloads++;
 }
 
-static ALWAYS_INLINE struct slot *probe(struct kernel_cache *cache, uint64_t handle)
+static size_t definition_size(uint32_t param_count)
+{
+	return offsetof(struct record_kernel, params) + param_count * sizeof(struct kernel_param);
+}
+
+/* A definition starts with its handle. */
+static ALWAYS_INLINE uint16_t *probe(struct kernel_cache *cache, uint64_t handle)
 {
 	uint32_t at = handle * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);
 
-	while (cache->slots[at].round == cache->round && cache->slots[at].handle != handle)
+	while (cache->slots[at] && cache->store[cache->slots[at]] != handle)
 		at = (at + 1) % SLOTS;
 	return &cache->slots[at];
 }
 
-const struct kernel *kernels_find(uint64_t handle)
+const struct record_kernel *kernels_find(uint64_t handle)
 {
 	struct kernel_cache *cache = self.lane->kernels;
-	const struct slot *slot;
+	uint16_t at;
 
 	if (unlikely(!cache) || unlikely(cache->unloads_seen != relaxed_load(&unloads)))
 		return NULL;
-	slot = probe(cache, handle);
-	return slot->round == cache->round ? (const void *)(cache->store + slot->at) : NULL;
+	at = *probe(cache, handle);
+	return at ? (const void *)&cache->store[at] : NULL;
 }
 
 /* The thread's cache, with room for one more kernel of any size. */
@@ -77,11 +80,12 @@ static struct kernel_cache *prepare_cache(void)
 			return NULL;
 		self.lane->kernels = cache;
 	}
-	if (!cache->round || cache->unloads_seen != now || cache->count >= SLOTS / 2 ||
-	    cache->used + LARGEST_LAYOUT > STORE_SIZE) {
-		cache->round++;
+	if (!cache->used || cache->unloads_seen != now || cache->count >= SLOTS / 2 ||
+	    cache->used + definition_size(KERNEL_MAX_PARAMS) / 8 >= STORE_WORDS) {
+		memset(cache->slots, 0, sizeof(cache->slots));
 		cache->unloads_seen = now;
-		cache->count = cache->used = 0;
+		cache->count = 0;
+		cache->used = 1;
 	}
 	return cache;
 }
@@ -99,63 +103,46 @@ static const char *ask_name(struct kernel_cache *cache, uint64_t handle)
 	return NULL;
 }
 
-/* Returns the size of all the parameters. */
-static uint32_t ask_layout(const struct way *way, struct record_kernel *kernel)
+static void ask_layout(const struct way *way, struct record_kernel *kernel)
 {
 	uint64_t end = 0;
 
-	for (kernel->param_count = 0; kernel->param_count < KERNEL_MAX_PARAMS;
-	     kernel->param_count++) {
+	for (uint32_t count = 0; count < KERNEL_MAX_PARAMS; count++) {
 		size_t offset = 0, size = 0;
-		int result = call_own(way->get_param, kernel->handle, kernel->param_count,
-				      (uintptr_t)&offset, (uintptr_t)&size);
+		int result = call_own(way->get_param, kernel->handle, count, (uintptr_t)&offset,
+				      (uintptr_t)&size);
 
 		if (result == PAST_THE_LAST)
-			return end;
+			kernel->param_count = count;
 		if (result || offset < end || offset > MAX_PARAM_BYTES ||
 		    size > MAX_PARAM_BYTES - offset)
-			break;
-		kernel->params[kernel->param_count] = (struct kernel_param){offset, size};
+			return;
+		kernel->params[count] = (struct kernel_param){offset, size};
 		end = offset + size;
 	}
-	kernel->param_count = KERNEL_NO_LAYOUT;
-	return 0;
-}
-
-static bool publish(const struct record_kernel *described, const char *name, uint64_t when)
-{
-	const void *end = described->params + record_kernel_params(described);
-
-	return thread_publish_text(&(struct record){.kind = RECORD_KERNEL}, when, described,
-				   (const char *)end - (const char *)described, name,
-				   strnlen(name, KERNEL_MAX_NAME));
 }
 
 static bool define(uint64_t handle, uint64_t when, bool with_layout)
 {
 	struct kernel_cache *cache = prepare_cache();
 	const char *name = cache ? ask_name(cache, handle) : NULL;
-	struct record_kernel *described;
-	struct kernel *kernel;
-	uint32_t size, count;
+	struct record_kernel *kernel;
+	size_t size;
 
 	if (!name)
 		return false;
-	/* The record is put together where its layout will be kept. */
-	described = (struct record_kernel *)(cache->store + cache->used);
-	described->handle = handle;
-	described->param_count = KERNEL_NO_LAYOUT;
-	size = with_layout ? ask_layout(&ways[cache->last_way], described) : 0;
-	count = record_kernel_params(described);
-	if (!publish(described, name, when) || !with_layout)
+	kernel = (struct record_kernel *)&cache->store[cache->used];
+	kernel->handle = handle;
+	kernel->param_count = KERNEL_NO_LAYOUT;
+	if (with_layout)
+		ask_layout(&ways[cache->last_way], kernel);
+	size = definition_size(record_kernel_params(kernel));
+	if (!thread_publish_text(&(struct record){.kind = RECORD_KERNEL}, when, kernel, size, name,
+				 strnlen(name, KERNEL_MAX_NAME)) ||
+	    !with_layout)
 		return false;
-
-	kernel = (struct kernel *)((uint8_t *)described->params - offsetof(struct kernel, params));
-	kernel->size = size;
-	kernel->param_count = count;
-	*probe(cache, handle) =
-		(struct slot){handle, cache->round, (uint8_t *)kernel - cache->store};
-	cache->used = ROUND_UP((uint8_t *)(kernel->params + count) - cache->store, 8);
+	*probe(cache, handle) = cache->used;
+	cache->used += ROUND_UP(size, 8) / 8;
 	cache->count++;
 	return true;
 }
@@ -165,10 +152,13 @@ static bool try_to_define(uint64_t handle, uint64_t when, bool with_layout)
 	struct ring_call *open = self.open;
 	int error = errno;
 	/* While records are being dropped, the questions would be wasted. */
-	bool defined = handle && thread_begin_record(RING_MAX_RECORD);
+	bool worth_asking = thread_begin_record(RING_MAX_RECORD), defined;
 
 	thread_end_record(open);
-	defined = defined && define(handle, when, with_layout);
+	/* The driver would crash on a wild handle, which a launch that fails early never looks at.
+	 */
+	defined = worth_asking && peek_is_readable((const void *)handle, CPU_CACHE_LINE) &&
+		  define(handle, when, with_layout);
 	errno = error;
 	return defined;
 }

@@ -7,15 +7,16 @@
 
 #include "format/record.h"
 
-/* Parameters are in order of offset, and do not overlap. */
-struct kernel {
-	uint32_t size; /* 0 if it has no parameters, or the driver did not say. */
-	uint32_t param_count;
-	struct kernel_param params[];
-};
+/* Its parameters are in order, and do not overlap. Valid until this thread defines another. */
+const struct record_kernel *kernels_find(uint64_t handle);
 
-/* Valid until this thread defines another. */
-const struct kernel *kernels_find(uint64_t handle);
+/* Of all its parameters; 0 if it has none, or the driver did not say. */
+static inline uint32_t kernel_size(const struct record_kernel *kernel)
+{
+	uint32_t count = record_kernel_params(kernel);
+
+	return count ? kernel->params[count - 1].offset + kernel->params[count - 1].size : 0;
+}
 
 /* Publishes the name alone: before a launch, so that it has one even if it never returns. */
 void kernels_announce(uint64_t handle);

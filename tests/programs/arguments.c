@@ -249,8 +249,12 @@ static void bad_pointers(long unused)
 	       (void *)forbidden);
 	EXPECT(launch_one(function, NULL, NULL),
 	       "cuLaunchKernel(saxpy, " ONE_THREAD ", stream#0, kernelParams=NULL)" INVALID);
-	/* An array that ends in a forbidden page, and one of wild pointers. */
+	/* A wild handle; an array that ends in a forbidden page; and one of wild pointers. */
 	EXPECT(cuCtxSetCurrent(NULL), "cuCtxSetCurrent(ctx=NULL)" SUCCESS);
+	EXPECT(launch_one((CUfunction)forbidden, NULL, NULL),
+	       "cuLaunchKernel(f=%p, " ONE_THREAD
+	       ", stream#0, kernelParams=NULL) = CUDA_ERROR_INVALID_CONTEXT",
+	       (void *)forbidden);
 	for (char *params = forbidden - 8; params >= pages; params -= 4088)
 		EXPECT(launch_one(function, NULL, (void **)params),
 		       "cuLaunchKernel(saxpy, " ONE_THREAD
