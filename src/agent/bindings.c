@@ -61,29 +61,37 @@ static bool is_simple_output(const struct api_member *param)
 	       target->kind != API_STRING && target->kind != API_UNION && !target->followed;
 }
 
-/* Returns whether the simple path can record this function. */
-static bool plan_params(struct binding *binding, const struct api_function *function)
+/* Notes what the shortcuts need, and returns the one that can record this function, if any. */
+static enum path plan_shortcut(struct binding *binding, const struct api_function *function)
 {
-	uint8_t outputs = 0, launched = 0;
-	bool simple = true;
+	uint8_t count = 0, launched = 0, outputs = 0, kernel_params = 0;
 
 	for (uint32_t i = 0; i < function->param_count; i++) {
 		uint32_t row = function->first_param + i;
 		const struct api_member *param = &api_builtin.members[row];
+		const struct api_type *target =
+			&api_builtin.types[api_builtin.types[param->type].target];
 
 		if (param->role == API_ROLE_LAUNCHED)
 			launched = param->offset / 8 + 1;
 		if (!(function->followed >> i & 1))
 			continue;
-		simple &= outputs < SIMPLE_MAX_OUTPUTS && is_simple_output(param);
-		if (simple)
-			binding->outputs[outputs++] = (struct simple_output){
-				row, api_builtin.types[api_builtin.types[param->type].target].size,
-				param->offset / 8};
+		if (count < ARRAY_SIZE(binding->followed))
+			binding->followed[count] =
+				(struct followed){row, target->size, param->offset / 8};
+		count++;
+		outputs += is_simple_output(param);
+		kernel_params += param->role == API_ROLE_KERNEL_PARAMS;
 	}
-	binding->output_count = outputs;
+	binding->followed_count = count;
 	binding->launched_word = launched;
-	return simple && !launched;
+	binding->words = api_function_words(function);
+	if (!launched)
+		return outputs == count && count <= SIMPLE_MAX_OUTPUTS ? PATH_SIMPLE : PATH_GENERAL;
+	return count == 1 && kernel_params && binding->words == LAUNCH_WORDS &&
+			       !function->float_words
+		       ? PATH_LAUNCH
+		       : PATH_GENERAL;
 }
 
 static void note_library(const struct binding *binding, const struct api_function *function)
@@ -98,19 +106,18 @@ static void note_library(const struct binding *binding, const struct api_functio
 }
 
 /* Threads may race here, and then store the same values. */
-void binding_choose_path(struct binding *binding, const struct channel_control *control)
+void binding_choose_path(struct binding *binding)
 {
 	const struct api_function *function = &api_builtin.functions[binding->function];
-	bool simple = plan_params(binding, function);
-	enum path path = PATH_GENERAL;
+	enum path path = plan_shortcut(binding, function);
 
-	binding->words = api_function_words(function);
 	binding->usual_result = function->flags & API_POLL ? (int32_t)function->benign_result : 0;
-	if (!function->hook && function->flags & API_QUERY && !control->all_calls)
+	if (function->flags & API_QUERY && !image.all_calls)
 		path = PATH_COUNTED;
-	else if (!function->hook && simple && control->use_ticks &&
-		 !(function->flags & API_ORDERED))
-		path = PATH_SIMPLE;
+	else if (!image.use_ticks || function->flags & API_ORDERED)
+		path = PATH_GENERAL;
+	if (function->hook)
+		path = PATH_GENERAL;
 	note_library(binding, function);
 	atomic_store_explicit(&binding->path, path, memory_order_release);
 }

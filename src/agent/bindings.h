@@ -15,12 +15,14 @@ enum api_row {
 #define SPARE_BINDINGS 1400
 #define BINDING_SIZE 40
 #define SIMPLE_MAX_OUTPUTS 2
+#define LAUNCH_WORDS 11
 
 enum path {
 	PATH_UNCHOSEN,
 	PATH_GENERAL,
 	PATH_COUNTED,
 	PATH_SIMPLE, /* Recorded, with nothing to follow but a few scalar outputs. */
+	PATH_LAUNCH, /* LAUNCH_WORDS integers, with nothing to follow but a kernel's parameters. */
 };
 
 /* Storing the path publishes the fields after it. */
@@ -28,14 +30,14 @@ struct binding {
 	void *_Atomic real;
 	uint16_t function;
 	_Atomic uint8_t path;
-	uint8_t output_count;
+	uint8_t followed_count;
 	uint8_t launched_word; /* From 1; 0 if no argument is a kernel to launch. */
 	int32_t usual_result;  /* The result at which a counted call is only counted. */
-	struct simple_output {
+	struct followed {
 		uint32_t member;
 		uint16_t size;
 		uint16_t word;
-	} outputs[SIMPLE_MAX_OUTPUTS];
+	} followed[SIMPLE_MAX_OUTPUTS];
 	uint8_t words;
 };
 
@@ -56,7 +58,7 @@ int function_find(const char *name);
 
 /* Finds the real function if need be. NULL if no loaded library defines it. */
 void *binding_resolve(struct binding *binding);
-void binding_choose_path(struct binding *binding, const struct channel_control *control);
+void binding_choose_path(struct binding *binding);
 
 /* What to hand the program in place of `real`. */
 void *binding_stub_for(uint32_t function, void *real);

@@ -1,12 +1,16 @@
+/* The general path, which can record any call: open it, make it, publish it, close it. */
 #ifndef CULENS_AGENT_CALL_H
 #define CULENS_AGENT_CALL_H
 
 #include "agent/bindings.h"
 
-/* Where the stubs go. */
-int call_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
-		struct binding *binding);
-int call_wide(struct binding *binding, struct cpu_arguments *arguments);
+int call_general(struct binding *binding, struct cpu_arguments *arguments, uint16_t flags);
+int call_general_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+			struct binding *binding);
+
+/* Where a shortcut rejoins it, after the real function. Both return the result. */
+int call_finish_counted(struct ring_call *call, int result);
+int call_finish_recorded(struct ring_call *call, uint64_t end, int result);
 
 /* A call of the agent's own. It fails, and that is all, if the driver lacks the function. */
 int call_own(enum api_row function, uint64_t a, uint64_t b, uint64_t c, uint64_t d);

@@ -49,7 +49,8 @@ static ALWAYS_INLINE struct capture *begin(const struct capturing *capturing, ui
 {
 	struct capture *capture = (struct capture *)capturing->at;
 
-	if (unlikely(capture_span(size) + 8 > (size_t)(capturing->end - capturing->at)))
+	if (unlikely(capture_span(size) + KERNEL_COPY_SLACK >
+		     (size_t)(capturing->end - capturing->at)))
 		return NULL;
 	*capture = (struct capture){member, size, element, 0};
 	memset(capture->bytes + size / 8 * 8, 0, 8);
@@ -128,7 +129,6 @@ static void follow_kernel_params(struct capturing *capturing, uint32_t row,
 	uint64_t handle = read_role(siblings, API_ROLE_LAUNCHED);
 	const struct record_kernel *kernel = kernels_find(handle);
 	struct capture *capture;
-	size_t filled = 0;
 
 	if (unlikely(!kernel))
 		capturing->unknown_kernel = handle;
@@ -141,24 +141,10 @@ static void follow_kernel_params(struct capturing *capturing, uint32_t row,
 	capture = begin(capturing, row, siblings->element, kernel_size(kernel));
 	if (!capture || !can_read(capturing, values, kernel->param_count * sizeof(*values)))
 		return;
-	for (uint32_t i = 0; i < kernel->param_count; i++) {
-		struct kernel_param param = kernel->params[i];
-		uint8_t *to = capture->bytes + param.offset;
-
-		if (!can_read(capturing, values[i], param.size))
+	for (uint32_t i = 0; unlikely(capturing->failed) && i < kernel->param_count; i++)
+		if (!can_read(capturing, values[i], kernel->params[i].size))
 			return;
-		if (unlikely(param.offset > filled))
-			memset(capture->bytes + filled, 0, param.offset - filled);
-		if (param.size == 8)
-			memcpy(to, values[i], 8);
-		else if (param.size == 4)
-			memcpy(to, values[i], 4);
-		else
-			memcpy(to, values[i], param.size);
-		/* Clears the usual gap before the next one, without a call. */
-		memset(to + param.size, 0, 8);
-		filled = param.offset + param.size + 8;
-	}
+	kernel_copy_params(capture->bytes, kernel, values);
 	keep(capturing, capture);
 }
 

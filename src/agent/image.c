@@ -131,6 +131,8 @@ static bool create_image(void)
 	if (!shared)
 		return false;
 	image.pid = getpid();
+	image.all_calls = image_control->all_calls;
+	image.use_ticks = image_control->use_ticks;
 	shared->number = number;
 	describe_process(shared);
 	if (!announce(name, shared, sizeof(*shared)))

@@ -21,6 +21,9 @@ struct image {
 	/* Not 0 while attached, and different in every process of the recording. */
 	_Alignas(CPU_PAGE) _Atomic uint32_t epoch;
 	_Atomic bool failed;
+	/* What else a call reads shares the epoch's line. The first two are the control file's. */
+	bool all_calls, use_ticks;
+	_Atomic uint32_t unloads; /* See kernels_forget_all. */
 	pid_t pid;
 	struct channel_image *shared;
 	pthread_mutex_t lock;
@@ -51,7 +54,7 @@ static ALWAYS_INLINE uint64_t image_now(bool fenced)
 {
 	struct timespec now;
 
-	if (likely(image_control->use_ticks))
+	if (likely(image.use_ticks))
 		return fenced ? cpu_ticks_fenced() : cpu_ticks();
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;

@@ -34,11 +34,9 @@ static const struct way {
 	{API_cuFuncGetName, API_cuFuncGetParamInfo},
 };
 
-static _Atomic uint32_t unloads;
-
 void kernels_forget_all(void)
 {
-	unloads++;
+	image.unloads++;
 }
 
 static size_t definition_size(uint32_t param_count)
@@ -56,12 +54,12 @@ static ALWAYS_INLINE uint16_t *probe(struct kernel_cache *cache, uint64_t handle
 	return &cache->slots[at];
 }
 
-const struct record_kernel *kernels_find(uint64_t handle)
+HOT const struct record_kernel *kernels_find(uint64_t handle)
 {
 	struct kernel_cache *cache = self.lane->kernels;
 	uint16_t at;
 
-	if (unlikely(!cache) || unlikely(cache->unloads_seen != relaxed_load(&unloads)))
+	if (unlikely(!cache) || unlikely(cache->unloads_seen != relaxed_load(&image.unloads)))
 		return NULL;
 	at = *probe(cache, handle);
 	return at ? (const void *)&cache->store[at] : NULL;
@@ -71,7 +69,7 @@ const struct record_kernel *kernels_find(uint64_t handle)
 static struct kernel_cache *prepare_cache(void)
 {
 	struct kernel_cache *cache = self.lane->kernels;
-	uint32_t now = unloads;
+	uint32_t now = image.unloads;
 
 	if (!cache) {
 		cache = mmap(NULL, sizeof(*cache), PROT_READ | PROT_WRITE,

@@ -18,6 +18,31 @@ static inline uint32_t kernel_size(const struct record_kernel *kernel)
 	return count ? kernel->params[count - 1].offset + kernel->params[count - 1].size : 0;
 }
 
+#define KERNEL_COPY_SLACK 8
+
+/* Lays the parameters out as the kernel gets them, with zeros between them and in the slack. */
+static ALWAYS_INLINE void kernel_copy_params(uint8_t *to, const struct record_kernel *kernel,
+					     const void *const *values)
+{
+	size_t filled = 0;
+
+	for (uint32_t i = 0, count = record_kernel_params(kernel); i < count; i++) {
+		struct kernel_param param = kernel->params[i];
+
+		if (unlikely(param.offset > filled))
+			memset(to + filled, 0, param.offset - filled);
+		if (param.size == 8)
+			memcpy(to + param.offset, values[i], 8);
+		else if (param.size == 4)
+			memcpy(to + param.offset, values[i], 4);
+		else
+			memcpy(to + param.offset, values[i], param.size);
+		/* Clears the usual gap before the next one, without a call. */
+		memset(to + param.offset + param.size, 0, KERNEL_COPY_SLACK);
+		filled = param.offset + param.size + KERNEL_COPY_SLACK;
+	}
+}
+
 /* Publishes the name alone: before a launch, so that it has one even if it never returns. */
 void kernels_announce(uint64_t handle);
 

@@ -70,6 +70,13 @@ static ALWAYS_INLINE void thread_publish(const struct ring_record *record)
 	cpu_prefetch_for_write(self.writer.cursor + 5L * CPU_CACHE_LINE);
 }
 
+/* Before a slow call: its record's lines then come back while the driver works. */
+static ALWAYS_INLINE void thread_prefetch_record(size_t size)
+{
+	for (size_t at = 0; at < LEAST(size, (size_t)CPU_PAGE); at += CPU_CACHE_LINE)
+		cpu_prefetch_for_write(self.writer.cursor + at);
+}
+
 static ALWAYS_INLINE void thread_end_record(struct ring_call *open)
 {
 	order_for_signals();

@@ -10,6 +10,8 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
+/* The linker puts these side by side. */
+#define HOT __attribute__((hot))
 #define PRINTF_LIKE(pattern) __attribute__((format(printf, pattern, (pattern) + 1)))
 
 #define KIB 1024L

@@ -150,14 +150,17 @@ static void launches(long unused)
 	       "cuLaunchKernelEx(config={grid=(2,3,4), block=(32,2,1), sharedMemBytes=2 KiB, stream#1, "
 	       "attrs=[{id=CU_LAUNCH_ATTRIBUTE_PRIORITY, value={priority=-1}}], numAttrs=1}, saxpy, " PARAMS
 		       SUCCESS);
-	EXPECT(launch_one(empty, NULL, NULL),
-	       "cuLaunchKernel(empty, " ONE_THREAD ", stream#0, params=[])" SUCCESS);
-	EXPECT(launch_one(mixed, NULL, (void *[]){words, words, words + 1, &block.x}),
-	       "cuLaunchKernel(mixed, " ONE_THREAD
-	       ", stream#0, params=[1, {0x1 0x2 0xabc ... 32 bytes}, 2, 0x7f0000001000])" SUCCESS);
-	EXPECT(launch_one(huge, NULL, (void *[]){words}),
-	       "cuLaunchKernel(huge, " ONE_THREAD
-	       ", stream#0, params=[{0x1 0x0 0x2 0x0 0xabc 0x0 ... 32764 bytes}])" SUCCESS);
+	/* A kernel's first launch and its later ones are recorded by different code. */
+	for (int again = 0; again < 2; again++) {
+		EXPECT(launch_one(empty, NULL, NULL),
+		       "cuLaunchKernel(empty, " ONE_THREAD ", stream#0, params=[])" SUCCESS);
+		EXPECT(launch_one(mixed, NULL, (void *[]){words, words, words + 1, &block.x}),
+		       "cuLaunchKernel(mixed, " ONE_THREAD
+		       ", stream#0, params=[1, {0x1 0x2 0xabc ... 32 bytes}, 2, 0x7f0000001000])" SUCCESS);
+		EXPECT(launch_one(huge, NULL, (void *[]){words}),
+		       "cuLaunchKernel(huge, " ONE_THREAD
+		       ", stream#0, params=[{0x1 0x0 0x2 0x0 0xabc 0x0 ... 32764 bytes}])" SUCCESS);
+	}
 }
 
 /* An unloaded kernel's handle comes back as another kernel, with other parameters. */

@@ -1,0 +1,151 @@
+/*
+ * Where the stubs lead. Nearly every call is a query, a launch or has only scalars, and each of
+ * those has the general path with all that it does not need taken out. Between two calls a
+ * framework evicts much of the agent from the caches, so what counts is how few lines and pages
+ * a path touches: these read their binding, and no table. On anything unusual they rejoin the
+ * general path. None takes a lock, allocates, formats or makes a system call.
+ */
+#include "agent/call.h"
+#include "agent/kernels.h"
+#include "agent/open_call.h"
+
+#define NARROW_WORDS 5
+#define SIMPLE_MAX_RECORD                                                                          \
+	(sizeof(struct ring_record) + 8L * NARROW_WORDS + SIMPLE_MAX_OUTPUTS * capture_span(8))
+#define LAUNCH_RECORD(size) (sizeof(struct ring_record) + 8L * LAUNCH_WORDS + capture_span(size))
+
+int call_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+		struct binding *binding);
+int call_wide(struct binding *binding, struct cpu_arguments *arguments);
+
+static ALWAYS_INLINE struct ring_call *push_narrow(uint16_t function, uint64_t a, uint64_t b,
+						   uint64_t c, uint64_t d, uint64_t e)
+{
+	struct ring_call *call = open_call_push(function, 0);
+
+	ordered_store(&call->words[0], a);
+	ordered_store(&call->words[1], b);
+	ordered_store(&call->words[2], c);
+	ordered_store(&call->words[3], d);
+	ordered_store(&call->words[4], e);
+	return call;
+}
+
+static HOT NEVER_INLINE int call_counted(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+					 struct binding *binding)
+{
+	struct ring_call *call = push_narrow(binding->function, a, b, c, d, e);
+	_Atomic uint64_t *count = count_of(binding->function);
+	int result;
+
+	ordered_store(&call->token, RING_COUNTED | relaxed_load(count));
+	result = ((cpu_narrow_function *)relaxed_load(&binding->real))(a, b, c, d, e);
+	if (unlikely(result != binding->usual_result) || unlikely(!thread_is_current()))
+		return call_finish_counted(call, result);
+	open_call_count_and_pop(call, count);
+	return result;
+}
+
+/* The record of a success, or NULL where that takes the general path. */
+static ALWAYS_INLINE struct ring_record *begin_record(const struct ring_call *call, uint64_t end,
+						      int result, size_t size)
+{
+	struct ring_record *out;
+
+	self.open = self.open_end;
+	order_for_signals();
+	if (unlikely(result) || unlikely(!thread_is_current()) ||
+	    unlikely(!ring_has_room(&self.writer, size)))
+		return NULL;
+	out = (struct ring_record *)self.writer.cursor;
+	open_call_describe(call, out, end, 0);
+	return out;
+}
+
+static HOT NEVER_INLINE int call_simple(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+					struct binding *binding)
+{
+	struct ring_call *call = push_narrow(binding->function, a, b, c, d, e);
+	struct ring_record *out;
+	uint64_t end, *word;
+	int result;
+
+	ordered_store(&call->token, cpu_ticks());
+	result = ((cpu_narrow_function *)relaxed_load(&binding->real))(a, b, c, d, e);
+	end = cpu_ticks();
+	out = begin_record(call, end, result, SIMPLE_MAX_RECORD);
+	if (unlikely(!out))
+		return call_finish_recorded(call, end, result);
+
+	memcpy(out->record.payload, open_call_words(call), 8L * NARROW_WORDS);
+	word = out->record.payload + binding->words;
+	for (int i = 0; i < binding->followed_count; i++) {
+		struct followed output = binding->followed[i];
+		const void *written = (const void *)open_call_words(call)[output.word];
+
+		if (unlikely(!written))
+			continue;
+		*(struct capture *)word++ = (struct capture){output.member, output.size, 0, 0};
+		*word++ = output.size == 8 ? api_load(written, 8) : api_load(written, 4);
+	}
+	out->record.words = word - out->record.payload;
+	thread_publish(out);
+	open_call_pop(call);
+	return 0;
+}
+
+HOT int call_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+		    struct binding *binding)
+{
+	enum path path = atomic_load_explicit(&binding->path, memory_order_acquire);
+
+	if (likely(path == PATH_COUNTED) && thread_can_record())
+		return call_counted(a, b, c, d, e, binding);
+	if (path == PATH_SIMPLE && thread_can_record())
+		return call_simple(a, b, c, d, e, binding);
+	return call_general_narrow(a, b, c, d, e, binding);
+}
+
+static ALWAYS_INLINE int call_launch(struct binding *binding, const struct cpu_arguments *arguments,
+				     const struct record_kernel *kernel)
+{
+	const uint32_t registers = ARRAY_SIZE(arguments->integer), size = kernel_size(kernel);
+	struct ring_call *call = open_call_push(binding->function, 0);
+	const void *const *values;
+	struct ring_record *out;
+	struct capture *params;
+	uint64_t end;
+	int result;
+
+	open_call_set_words(call, arguments, registers, 0, LAUNCH_WORDS - registers);
+	thread_prefetch_record(LAUNCH_RECORD(size));
+	ordered_store(&call->token, cpu_ticks());
+	result = cpu_call(relaxed_load(&binding->real), arguments, LAUNCH_WORDS - registers);
+	end = cpu_ticks();
+	out = begin_record(call, end, result, LAUNCH_RECORD(size) + KERNEL_COPY_SLACK);
+	values = (const void *const *)open_call_words(call)[binding->followed[0].word];
+	/* A call nested in this one may have changed the cache. */
+	if (unlikely(!out) || unlikely(size && !values) ||
+	    unlikely(kernels_find(arguments->integer[binding->launched_word - 1]) != kernel))
+		return call_finish_recorded(call, end, result);
+
+	memcpy(out->record.payload, open_call_words(call), 8L * LAUNCH_WORDS);
+	params = (struct capture *)(out->record.payload + LAUNCH_WORDS);
+	*params = (struct capture){binding->followed[0].member, size, 0, 0};
+	kernel_copy_params(params->bytes, kernel, values);
+	out->record.words = LAUNCH_WORDS + capture_span(size) / 8;
+	thread_publish(out);
+	open_call_pop(call);
+	return 0;
+}
+
+HOT int call_wide(struct binding *binding, struct cpu_arguments *arguments)
+{
+	const struct record_kernel *kernel = NULL;
+
+	if (atomic_load_explicit(&binding->path, memory_order_acquire) == PATH_LAUNCH &&
+	    thread_can_record() && likely(!binding_is_spare(binding)))
+		kernel = kernels_find(arguments->integer[binding->launched_word - 1]);
+	return likely(kernel) ? call_launch(binding, arguments, kernel)
+			      : call_general(binding, arguments, 0);
+}
