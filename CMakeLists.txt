@@ -14,7 +14,7 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The build tree has the shape of an installation, so culens finds its agent in both.
-set(AGENT_FOLDER lib/culens)
+set(PARTS_FOLDER lib/culens)
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -fno-strict-aliasing
@@ -56,8 +56,13 @@ file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(culens ${CLI_SOURCES})
 target_link_libraries(culens PRIVATE core)
 target_compile_definitions(culens PRIVATE CULENS_VERSION="${PROJECT_VERSION}"
-                           CULENS_AGENT_FROM_BIN="../${AGENT_FOLDER}/libculens-agent.so")
+                           CULENS_PARTS_FROM_BIN="../${PARTS_FOLDER}")
 set_target_properties(culens PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+
+add_executable(cl-witness src/witness/main.c)
+target_link_libraries(cl-witness PRIVATE core)
+target_link_options(cl-witness PRIVATE LINKER:--as-needed)
+set_target_properties(cl-witness PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS_FOLDER})
 
 file(GLOB AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c)
 add_library(culens-agent SHARED ${AGENT_SOURCES} src/format/ring.c api/generated/tables.c)
@@ -68,7 +73,7 @@ set_source_files_properties(src/agent/objects.c src/agent/loader.c PROPERTIES
                             COMPILE_OPTIONS -fno-builtin)
 target_link_options(culens-agent PRIVATE LINKER:-z,now,-z,nodelete,-z,defs,--as-needed)
 target_link_libraries(culens-agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(culens-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${AGENT_FOLDER})
+set_target_properties(culens-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PARTS_FOLDER})
 
 if(CULENS_SANITIZE)
   set(SANITIZE -fsanitize=${CULENS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -80,7 +85,7 @@ if(CULENS_SANITIZE)
 endif()
 
 install(TARGETS culens RUNTIME DESTINATION bin)
-install(TARGETS culens-agent LIBRARY DESTINATION ${AGENT_FOLDER})
+install(TARGETS culens-agent cl-witness DESTINATION ${PARTS_FOLDER})
 install(FILES docs/culens.1 DESTINATION share/man/man1)
 
 if(CULENS_DEVELOP)

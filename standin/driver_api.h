@@ -128,6 +128,8 @@ CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size);
 CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size);
 CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *copy);
 CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t size);
+CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values,
+				CUdeviceptr pointer);
 CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr pointer);
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags);

@@ -194,3 +194,12 @@ CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr pointer)
 		return CUDA_ERROR_NOT_SUPPORTED;
 	return CUDA_SUCCESS;
 }
+
+CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, CUdeviceptr pointer)
+{
+	if (!attributes || !values)
+		return CUDA_ERROR_INVALID_VALUE;
+	for (unsigned i = 0; i < count; i++)
+		RETURN_IF_FAILED(cuPointerGetAttribute(values[i], attributes[i], pointer));
+	return CUDA_SUCCESS;
+}

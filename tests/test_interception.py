@@ -265,6 +265,43 @@ def test_one_thread_calls_while_another_is_inside_the_loader():
     assert traced_calls(program('REQUIRE(dlopen("./libplugin.so", RTLD_NOW))')) == {"cuInit": 1}
 
 
+def test_a_child_that_was_forked_while_another_thread_walked_the_libraries():
+    before = """#include <link.h>
+        #include <pthread.h>
+        #include <sys/wait.h>
+        static _Atomic int inside;
+        static int stay(struct dl_phdr_info *info, size_t size, void *unused) {
+            for (inside = 1; inside;) usleep(1000);
+            return 1;
+        }
+        static void *walk(void *unused) { return (void *)(long)dl_iterate_phdr(stay, NULL); }"""
+    body = """pthread_t thread;
+        p = DRIVER;
+        pthread_create(&thread, NULL, walk, NULL);
+        while (!inside) usleep(1000);
+        if (!fork()) {
+            alarm(20);
+            _exit(cuDriverGetVersion(&n) || CALL(dlsym(p, "cuInit"), 0) || dlclose(p));
+        }
+        inside = 0;
+        REQUIRE(wait(&n) > 0 && n == 0)"""
+    executable = program(body, "-lcuda", "-pthread", before=before)
+    assert traced_calls(executable) == {"cuDriverGetVersion": 1, "cuInit": 1}
+
+
+def test_quick_queries_that_are_recorded_never_look_like_one_that_blocks():
+    source = "CUresult cuDeviceGet(CUdevice *device, int n) { usleep(200); return 101; }"
+    library("slow/libcuda.so.1", source)
+    executable = program("for (int i = 0; i < 2000; i++) cuDeviceGet(&n, 0)", "-lcuda")
+    env = {"LD_LIBRARY_PATH": "slow", "CULENS_LOG_LEVEL": "error"}
+    assert record(executable, env=env)[1]["calls"] == {"cuDeviceGet": 2000}
+    # A call can really block, when it loses its core; but then for as long as that takes to see.
+    lines = culens("trace", "out.culens").stdout.splitlines()
+    times = [float(line.split()[0]) for line in lines]
+    for at, line in enumerate(lines):
+        assert "not recorded" not in line or times[at] - times[at - 2] > 0.04
+
+
 @pytest.mark.any_driver
 def test_the_driver_is_not_loaded_before_the_program_loads_it():
     traced_calls(program('REQUIRE(!dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD))'))

@@ -62,10 +62,12 @@ def test_culens_ends_by_the_signal_that_ended_the_program(number):
 
 def test_commands_that_cannot_run():
     Path("out.culens").write_text("precious")
+    Path("out.culens.old").write_text("older")
     assert "No such file" in culens(*RUN, "no-such-program", status=127).stderr
     assert "Permission denied" in culens(*RUN, "./out.culens", status=126).stderr
     assert "no/where" in culens("run", "-o", "no/where", "--", "touch", "ran", status=125).stderr
-    assert os.listdir() == ["out.culens"] and Path("out.culens").read_text() == "precious"
+    kept = {path.name: path.read_text() for path in Path().iterdir()}
+    assert kept == {"out.culens": "precious", "out.culens.old": "older"}
 
 
 def test_signal_state_descriptors_and_limits_are_inherited():
@@ -102,6 +104,15 @@ def test_each_signal_arrives_exactly_once(send):
     assert read_until(process.stdout, "\n") == "got 12\n"
     assert process.communicate(timeout=TIMEOUT)[0] == b""
     assert process.returncode == 3
+
+
+def test_nothing_else_can_be_taken_for_culens_by_pidof_or_pkill():
+    process, _ = start_echo()
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    witness = Path("/proc", *eventually(lambda: children.read_text().split()[1:]))
+    eventually(lambda: (witness / "exe").resolve() != CULENS and (witness / "cmdline").read_text())
+    assert "culens" not in (witness / "comm").read_text() + (witness / "cmdline").read_text()
+    process.communicate(timeout=TIMEOUT)
 
 
 @pytest.mark.parametrize("continued", ["culens", "the program"])
@@ -163,6 +174,7 @@ def test_a_static_program_is_named_as_such():
     run("cc", "-static", "static.c", "-o", "static")
     done, summary = record("static", env={"PATH": f"/nowhere:{Path.cwd()}"}, status=5)
     assert "'static' is statically linked" in done.stderr
+    assert not summary["complete"]
     assert "statically linked" in summary["recordings"][0]["blind_spots"][0]
 
 
@@ -207,8 +219,12 @@ def test_python_with_ctypes_and_multiprocessing():
 
 def test_an_installation_can_be_moved_even_to_a_path_with_spaces():
     subprocess.run(["cmake", "--install", BUILD, "--prefix", "here"], check=True)
-    installed = {str(path.relative_to("here")) for path in Path("here").rglob("*.*")}
-    assert installed == {"lib/culens/libculens-agent.so", "share/man/man1/culens.1"}
+    installed = {str(path.relative_to("here")) for path in Path("here").rglob("*/*/*")}
+    assert {name for name in installed if name.startswith("lib/")} == {
+        "lib/culens/libculens-agent.so",
+        "lib/culens/cl-witness",
+    }
+    assert "share/man/man1/culens.1" in installed
     Path("here").rename("some: where")
     Path("link").symlink_to("some: where/bin/culens")
     assert "cuInit(Flags=0)" in run("./link", "trace", "--", SAXPY).stderr

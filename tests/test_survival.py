@@ -203,3 +203,26 @@ def test_the_program_finishes_when_the_reader_of_the_trace_goes_away():
     assert process.stdout.read() == b"half\ndone\n"
     assert process.wait(TIMEOUT) == 0
     assert accounted_for(report("out.culens")) == START_UP + 200
+
+
+def test_a_log_that_nobody_reads_costs_lines_and_not_the_recording():
+    process = start("trace", "-o", "out.culens", "--", LIVES, "calls", 500_000)
+    eventually(lambda: Path("out.culens").exists() and Path("out.culens").stat().st_size > 50_000)
+    eventually(lambda: report("out.culens")["complete"])
+    assert sum(report("out.culens")["calls"].values()) == START_UP + 1_000_000
+    lines = process.communicate(timeout=TIMEOUT)[1].decode()
+    left_out = int(re.search(r"(\d+) lines of the trace were left out", lines)[1])
+    assert left_out and len(re.findall(r"^\d", lines, re.M)) + left_out >= START_UP + 1_000_001
+
+
+def test_culens_can_be_ended_while_it_waits_for_the_reader_of_its_log():
+    process = start("trace", "-o", "out.culens", "--", LIVES, "calls", 5000)
+    read_until(process.stderr, "cuInit")
+    eventually(lambda: report("out.culens")["complete"])
+    eventually(lambda: process.terminate() or process.poll())
+    assert process.returncode == -signal.SIGTERM
+
+
+def test_removing_the_private_folder_is_reported():
+    done, summary = record("sh", "-c", f'rm -r "$CULENS_CHANNEL"; {LIVES} calls 1')
+    assert "private folder was removed" in done.stderr and not summary["complete"]

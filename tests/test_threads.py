@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    BUILD,
     HOT_PATH,
     LIVES,
     SANITIZED,
@@ -153,3 +154,16 @@ def test_a_process_that_lives_on_is_named_and_runs_on():
     assert f"process {survivor['pid']} ".encode() in errors and b"still running" in errors
     assert output == b"alone\ndone\n"
     assert "still running" in culens("report", "out.culens").stdout
+
+
+def test_launches_stay_on_the_hot_path_with_a_driver_that_cannot_name_kernels():
+    driver = (BUILD / "standin/libcuda.so.1").read_bytes()
+    for name in (b"cuFuncGetName", b"cuKernelGetName"):
+        driver = driver.replace(name, name.upper())
+    Path("libcuda.so.1").write_bytes(driver)
+    done, summary = record(HOT_PATH, "system_calls", 500, env={"LD_LIBRARY_PATH": "."}, status=None)
+    if done.returncode == 77:
+        pytest.skip("seccomp is not available")
+    assert (done.returncode, summary["calls"]["cuLaunchKernel"]) == (0, 501)
+    launch = calls("out.culens", "-e", "%launch")[-1]
+    assert (launch["kernel"], launch["params"]) == ("saxpy", None)

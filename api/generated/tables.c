@@ -2455,658 +2455,658 @@ static const struct api_function functions[] = {
 	{5861, 5861, 0, 69, 2, 0, 0x0, API_HOOK_NONE, 0, 12080, 2, 0, 0, 0x2}, /* cuCheckpointProcessUnlock */
 	{5910, 5910, 0, 71, 3, API_QUERY, 0x200, API_HOOK_NONE, 0, 12010, 3, 0, 0, 0x4}, /* cuCoredumpGetAttribute */
 	{6165, 6165, 0, 71, 3, API_QUERY, 0x200, API_HOOK_NONE, 0, 12010, 3, 0, 0, 0x4}, /* cuCoredumpGetAttributeGlobal */
-	{6194, 6194, 0, 71, 3, 0, 0x0, API_HOOK_NONE, 0, 12010, 3, 0, 0, 0x4}, /* cuCoredumpSetAttribute */
-	{6217, 6217, 0, 71, 3, 0, 0x0, API_HOOK_NONE, 0, 12010, 3, 0, 0, 0x4}, /* cuCoredumpSetAttributeGlobal */
-	{6246, 6246, 0, 74, 2, 0, 0x1, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuCtxAttach */
-	{6267, 6267, 0, 76, 3, API_ORDERED, 0x1, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuCtxCreate */
-	{6463, 6267, 0, 76, 3, API_ORDERED, 0x1, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x1}, /* cuCtxCreate_v2 */
-	{6676, 6267, 0, 83, 5, API_ORDERED, 0x1, API_HOOK_NONE, 0, 11040, 5, 0, 0, 0x3}, /* cuCtxCreate_v3 */
-	{6776, 6267, 0, 91, 4, API_ORDERED, 0x1, API_HOOK_NONE, 0, 12050, 4, 0, 0, 0x3}, /* cuCtxCreate_v4 */
-	{6791, 6791, 0, 95, 1, API_ORDERED, 0x1, API_HOOK_UNLOAD, 0, 2000, 1, 0, 0, 0x0}, /* cuCtxDestroy */
-	{6804, 6791, 0, 95, 1, API_ORDERED, 0x1, API_HOOK_UNLOAD, 0, 4000, 1, 0, 0, 0x0}, /* cuCtxDestroy_v2 */
-	{6820, 6820, 0, 96, 1, 0, 0x1, API_HOOK_UNLOAD, 0, 2000, 1, 0, 0, 0x0}, /* cuCtxDetach */
-	{6832, 6832, 0, 97, 1, 0, 0x1, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuCtxDisablePeerAccess */
-	{6867, 6867, 0, 98, 2, 0, 0x1, API_HOOK_NONE, 0, 4000, 2, 0, 0, 0x0}, /* cuCtxEnablePeerAccess */
-	{6889, 6889, 0, 100, 2, 0, 0x1, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x1}, /* cuCtxFromGreenCtx */
-	{6930, 6930, 0, 102, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x2}, /* cuCtxGetApiVersion */
-	{6957, 6957, 0, 104, 1, API_QUERY, 0x201, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuCtxGetCacheConfig */
-	{7103, 7103, 0, 105, 1, API_QUERY, 0x201, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x1}, /* cuCtxGetCurrent */
-	{7119, 7119, 0, 111, 3, API_QUERY, 0x201, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x2}, /* cuCtxGetDevResource */
-	{7322, 7322, 0, 114, 1, API_QUERY, 0x201, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuCtxGetDevice */
-	{7337, 7322, 0, 115, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 13000, 2, 0, 0, 0x1}, /* cuCtxGetDevice_v2 */
-	{7355, 7355, 0, 117, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x1}, /* cuCtxGetExecAffinity */
-	{7390, 7390, 0, 119, 1, API_QUERY, 0x201, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuCtxGetFlags */
-	{7404, 7404, 0, 120, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuCtxGetId */
-	{7421, 7421, 0, 122, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 3010, 2, 0, 0, 0x1}, /* cuCtxGetLimit */
-	{7760, 7760, 0, 124, 1, API_QUERY, 0x201, API_HOOK_NONE, 0, 4020, 1, 0, 0, 0x1}, /* cuCtxGetSharedMemConfig */
-	{7929, 7929, 0, 125, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 5050, 2, 0, 0, 0x3}, /* cuCtxGetStreamPriorityRange */
-	{7988, 7988, 0, 105, 1, 0, 0x1, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuCtxPopCurrent */
-	{8004, 7988, 0, 105, 1, 0, 0x1, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x1}, /* cuCtxPopCurrent_v2 */
-	{8023, 8023, 0, 96, 1, 0, 0x1, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuCtxPushCurrent */
-	{8040, 8023, 0, 96, 1, 0, 0x1, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuCtxPushCurrent_v2 */
-	{8060, 8060, 0, 127, 2, 0, 0x9, API_HOOK_NONE, 0, 12050, 2, 0, 0, 0x0}, /* cuCtxRecordEvent */
-	{8084, 8084, 0, 129, 0, 0, 0x1, API_HOOK_NONE, 0, 11000, 0, 0, 0, 0x0}, /* cuCtxResetPersistingL2Cache */
-	{8112, 8112, 0, 129, 1, 0, 0x1, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x0}, /* cuCtxSetCacheConfig */
-	{8139, 8139, 0, 96, 1, 0, 0x1, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuCtxSetCurrent */
-	{8155, 8155, 0, 130, 1, 0, 0x1, API_HOOK_NONE, 0, 12010, 1, 0, 0, 0x0}, /* cuCtxSetFlags */
-	{8169, 8169, 0, 131, 2, 0, 0x1, API_HOOK_NONE, 0, 3010, 2, 0, 0, 0x0}, /* cuCtxSetLimit */
-	{8183, 8183, 0, 133, 1, 0, 0x1, API_HOOK_NONE, 0, 4020, 1, 0, 0, 0x0}, /* cuCtxSetSharedMemConfig */
-	{8207, 8207, 0, 129, 0, 0, 0x801, API_HOOK_NONE, 0, 2000, 0, 0, 0, 0x0}, /* cuCtxSynchronize */
-	{8224, 8207, 0, 96, 1, 0, 0x801, API_HOOK_NONE, 0, 13000, 1, 0, 0, 0x0}, /* cuCtxSynchronize_v2 */
-	{8244, 8244, 0, 127, 2, 0, 0x809, API_HOOK_NONE, 0, 12050, 2, 0, 0, 0x0}, /* cuCtxWaitEvent */
-	{8259, 8259, 0, 134, 1, API_ORDERED, 0xa0, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuDestroyExternalMemory */
-	{8305, 8305, 0, 135, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuDestroyExternalSemaphore */
-	{8357, 8357, 0, 136, 3, 0, 0x4, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x3}, /* cuDevResourceGenerateDesc */
-	{8428, 8428, 0, 139, 6, 0, 0x4, API_HOOK_NONE, 0, 12040, 6, 0, 0, 0xf}, /* cuDevSmResourceSplitByCount */
-	{8633, 8633, 0, 145, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x1}, /* cuDeviceCanAccessPeer */
-	{8677, 8677, 0, 148, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x3}, /* cuDeviceComputeCapability */
-	{8715, 8715, 0, 151, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuDeviceGet */
-	{8735, 8735, 0, 153, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuDeviceGetAttribute */
-	{15617, 15617, 0, 156, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 4010, 2, 0, 0, 0x3}, /* cuDeviceGetByPCIBusId */
-	{15655, 15655, 0, 158, 1, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuDeviceGetCount */
-	{15678, 15678, 0, 159, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x1}, /* cuDeviceGetDefaultMemPool */
-	{15718, 15718, 0, 161, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x2}, /* cuDeviceGetDevResource */
-	{15741, 15741, 0, 164, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 11040, 3, 0, 0, 0x1}, /* cuDeviceGetExecAffinitySupport */
-	{15772, 15772, 0, 168, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 11040, 3, 0, 0, 0x4}, /* cuDeviceGetGraphMemAttribute */
-	{15992, 15992, 0, 171, 4, API_QUERY, 0x204, API_HOOK_NONE, 0, 13000, 4, 0, 0, 0x3}, /* cuDeviceGetHostAtomicCapabilities */
-	{16478, 16478, 0, 175, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x3}, /* cuDeviceGetLuid */
-	{16514, 16514, 0, 178, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x1}, /* cuDeviceGetMemPool */
-	{16533, 16533, 0, 180, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuDeviceGetName */
-	{16558, 16558, 0, 183, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x0}, /* cuDeviceGetNvSciSyncAttributes */
-	{16607, 16607, 0, 186, 5, API_QUERY, 0x204, API_HOOK_NONE, 0, 13000, 5, 0, 0, 0x3}, /* cuDeviceGetP2PAtomicCapabilities */
-	{16660, 16660, 0, 191, 4, API_QUERY, 0x204, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x1}, /* cuDeviceGetP2PAttribute */
-	{16945, 16945, 0, 195, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 4010, 3, 0, 0, 0x1}, /* cuDeviceGetPCIBusId */
-	{16965, 16965, 0, 208, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuDeviceGetProperties */
-	{17143, 17143, 0, 210, 4, API_QUERY, 0x204, API_HOOK_NONE, 0, 11010, 4, 0, 0, 0x1}, /* cuDeviceGetTexture1DLinearMaxWidth */
-	{17216, 17216, 0, 214, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 9020, 2, 0, 0, 0x1}, /* cuDeviceGetUuid */
-	{17237, 17216, 0, 214, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x1}, /* cuDeviceGetUuid_v2 */
-	{17256, 17256, 0, 216, 1, 0, 0x4, API_HOOK_NONE, 0, 11040, 1, 0, 0, 0x0}, /* cuDeviceGraphMemTrim */
-	{17277, 17277, 0, 217, 3, API_QUERY, 0x205, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x6}, /* cuDevicePrimaryCtxGetState */
-	{17311, 17311, 0, 220, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 7000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxRelease */
-	{17337, 17311, 0, 220, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 11000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxRelease_v2 */
-	{17366, 17366, 0, 220, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 7000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxReset */
-	{17390, 17366, 0, 220, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 11000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxReset_v2 */
-	{17417, 17417, 0, 221, 2, 0, 0x5, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuDevicePrimaryCtxRetain */
-	{17442, 17442, 0, 223, 2, 0, 0x5, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x0}, /* cuDevicePrimaryCtxSetFlags */
-	{17469, 17442, 0, 223, 2, 0, 0x5, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuDevicePrimaryCtxSetFlags_v2 */
-	{17499, 17499, 0, 225, 4, 0, 0x4, API_HOOK_NONE, 0, 12040, 4, 0, 0, 0x8}, /* cuDeviceRegisterAsyncNotification */
-	{17584, 17584, 0, 229, 3, 0, 0x4, API_HOOK_NONE, 0, 11040, 3, 0, 0, 0x0}, /* cuDeviceSetGraphMemAttribute */
-	{17613, 17613, 0, 232, 2, 0, 0x4, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x0}, /* cuDeviceSetMemPool */
-	{17632, 17632, 0, 234, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuDeviceTotalMem */
-	{17649, 17632, 0, 236, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuDeviceTotalMem_v2 */
-	{17669, 17669, 0, 238, 2, 0, 0x4, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x0}, /* cuDeviceUnregisterAsyncNotification */
-	{17705, 17705, 0, 240, 1, API_QUERY, 0x204, API_HOOK_NONE, 0, 2020, 1, 0, 0, 0x1}, /* cuDriverGetVersion */
-	{17738, 17738, 0, 241, 4, 0, 0x20, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x7}, /* cuEGLStreamConsumerAcquireFrame */
-	{17872, 17872, 0, 245, 2, 0, 0x20, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuEGLStreamConsumerConnect */
-	{17899, 17899, 0, 247, 3, 0, 0x20, API_HOOK_NONE, 0, 8000, 3, 0, 0, 0x1}, /* cuEGLStreamConsumerConnectWithFlags */
-	{17935, 17935, 0, 250, 1, 0, 0x20, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuEGLStreamConsumerDisconnect */
-	{17965, 17965, 0, 251, 3, 0, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x5}, /* cuEGLStreamConsumerReleaseFrame */
-	{17997, 17997, 0, 254, 4, 0, 0x20, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x1}, /* cuEGLStreamProducerConnect */
-	{18024, 18024, 0, 250, 1, 0, 0x20, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuEGLStreamProducerDisconnect */
-	{18054, 18054, 0, 270, 3, 0, 0x20, API_HOOK_NONE, 0, 7000, 2, 0, 8, 0x5}, /* cuEGLStreamProducerPresentFrame */
-	{22362, 22362, 0, 273, 3, 0, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x7}, /* cuEGLStreamProducerReturnFrame */
-	{22393, 22393, 0, 276, 2, API_ORDERED, 0x8, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuEventCreate */
-	{22515, 22515, 0, 278, 3, API_ORDERED, 0x8, API_HOOK_NONE, 0, 9000, 3, 0, 0, 0x1}, /* cuEventCreateFromEGLSync */
-	{22548, 22548, 0, 281, 1, API_ORDERED, 0x8, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuEventDestroy */
-	{22563, 22548, 0, 281, 1, API_ORDERED, 0x8, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuEventDestroy_v2 */
-	{22581, 22581, 0, 282, 3, API_QUERY, 0x208, API_HOOK_NONE, 600, 2000, 3, 0, 0, 0x1}, /* cuEventElapsedTime */
-	{22632, 22581, 0, 282, 3, API_QUERY, 0x208, API_HOOK_NONE, 600, 12080, 3, 0, 0, 0x1}, /* cuEventElapsedTime_v2 */
-	{22654, 22654, 0, 285, 1, API_QUERY | API_POLL, 0xa08, API_HOOK_NONE, 600, 2000, 1, 0, 0, 0x0}, /* cuEventQuery */
-	{22667, 22667, 0, 286, 2, 0, 0x8, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x0}, /* cuEventRecord */
-	{22689, 22689, 0, 288, 3, 0, 0x8, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuEventRecordWithFlags */
-	{22782, 22689, 0, 288, 3, API_PER_THREAD, 0x8, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuEventRecordWithFlags_ptsz */
-	{22810, 22667, 0, 286, 2, API_PER_THREAD, 0x8, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x0}, /* cuEventRecord_ptsz */
-	{22829, 22829, 0, 285, 1, 0, 0x808, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuEventSynchronize */
-	{22848, 22848, 0, 294, 3, 0, 0xa0, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x5}, /* cuExternalMemoryGetMappedBuffer */
-	{22941, 22941, 0, 300, 3, 0, 0xa0, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x5}, /* cuExternalMemoryGetMappedMipmappedArray */
-	{23079, 23079, 0, 303, 2, 0, 0x0, API_HOOK_NONE, 0, 11030, 2, 0, 0, 0x0}, /* cuFlushGPUDirectRDMAWrites */
-	{23323, 23323, 0, 305, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 2020, 3, 0, 0, 0x1}, /* cuFuncGetAttribute */
-	{24041, 24041, 0, 308, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x1}, /* cuFuncGetModule */
-	{24062, 24062, 0, 310, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12030, 2, 0, 0, 0x1}, /* cuFuncGetName */
-	{24076, 24076, 0, 312, 4, API_QUERY, 0x300, API_HOOK_NONE, 0, 12040, 4, 0, 0, 0xc}, /* cuFuncGetParamInfo */
-	{24133, 24133, 0, 316, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x1}, /* cuFuncIsLoaded */
-	{24269, 24269, 0, 318, 1, 0, 0x100, API_HOOK_NONE, 0, 12040, 1, 0, 0, 0x0}, /* cuFuncLoad */
-	{24280, 24280, 0, 319, 3, 0, 0x100, API_HOOK_NONE, 0, 9000, 3, 0, 0, 0x0}, /* cuFuncSetAttribute */
-	{24299, 24299, 0, 322, 4, 0, 0x100, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuFuncSetBlockShape */
-	{24325, 24325, 0, 326, 2, 0, 0x100, API_HOOK_NONE, 0, 3000, 2, 0, 0, 0x0}, /* cuFuncSetCacheConfig */
-	{24346, 24346, 0, 328, 2, 0, 0x100, API_HOOK_NONE, 0, 4020, 2, 0, 0, 0x0}, /* cuFuncSetSharedMemConfig */
-	{24371, 24371, 0, 330, 2, 0, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x0}, /* cuFuncSetSharedSize */
-	{24391, 24391, 0, 332, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuGLCtxCreate */
-	{24410, 24391, 0, 332, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x1}, /* cuGLCtxCreate_v2 */
-	{24427, 24427, 0, 335, 4, API_QUERY, 0x220, API_HOOK_NONE, 0, 4010, 4, 0, 0, 0x3}, /* cuGLGetDevices */
-	{24597, 24427, 0, 335, 4, API_QUERY, 0x220, API_HOOK_NONE, 0, 6050, 4, 0, 0, 0x3}, /* cuGLGetDevices_v2 */
-	{24615, 24615, 0, 129, 0, 0, 0x20, API_HOOK_NONE, 0, 2000, 0, 0, 0, 0x0}, /* cuGLInit */
-	{24624, 24624, 0, 339, 3, 0, 0x20, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x3}, /* cuGLMapBufferObject */
-	{24656, 24656, 0, 342, 4, 0, 0x20, API_HOOK_NONE, 0, 2030, 4, 0, 0, 0x3}, /* cuGLMapBufferObjectAsync */
-	{24681, 24656, 0, 346, 4, 0, 0x20, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x3}, /* cuGLMapBufferObjectAsync_v2 */
-	{24709, 24656, 0, 346, 4, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x3}, /* cuGLMapBufferObjectAsync_v2_ptsz */
-	{24742, 24624, 0, 350, 3, 0, 0x20, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x3}, /* cuGLMapBufferObject_v2 */
-	{24765, 24624, 0, 350, 3, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x3}, /* cuGLMapBufferObject_v2_ptds */
-	{24793, 24793, 0, 353, 1, 0, 0x20, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuGLRegisterBufferObject */
-	{24818, 24818, 0, 354, 2, 0, 0x20, API_HOOK_NONE, 0, 2030, 2, 0, 0, 0x0}, /* cuGLSetBufferObjectMapFlags */
-	{24846, 24846, 0, 353, 1, 0, 0x20, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuGLUnmapBufferObject */
-	{24868, 24868, 0, 356, 2, 0, 0x20, API_HOOK_NONE, 0, 2030, 2, 0, 0, 0x0}, /* cuGLUnmapBufferObjectAsync */
-	{24895, 24895, 0, 353, 1, 0, 0x20, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuGLUnregisterBufferObject */
-	{24922, 24922, 0, 358, 2, API_QUERY, 0x200, API_HOOK_NONE, 0, 6000, 2, 0, 0, 0x2}, /* cuGetErrorName */
-	{24948, 24948, 0, 358, 2, API_QUERY, 0x200, API_HOOK_NONE, 0, 6000, 2, 0, 0, 0x2}, /* cuGetErrorString */
-	{24965, 24965, 0, 360, 2, API_QUERY, 0x200, API_HOOK_NONE, 0, 3000, 2, 0, 0, 0x3}, /* cuGetExportTable */
-	{25011, 25011, 0, 362, 4, API_QUERY, 0x200, API_HOOK_PROC_ADDRESS, 500, 11030, 4, 0, 0, 0x3}, /* cuGetProcAddress */
-	{25337, 25011, 0, 366, 5, API_QUERY, 0x200, API_HOOK_PROC_ADDRESS, 500, 12000, 5, 0, 0, 0x13}, /* cuGetProcAddress_v2 */
-	{25357, 25357, 0, 394, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11070, 5, 0, 0, 0x15}, /* cuGraphAddBatchMemOpNode */
-	{26192, 26192, 0, 399, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 5, 0, 0, 0x5}, /* cuGraphAddChildGraphNode */
-	{26228, 26228, 0, 404, 4, 0, 0x10, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x6}, /* cuGraphAddDependencies */
-	{26302, 26228, 0, 411, 5, 0, 0x10, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0xe}, /* cuGraphAddDependencies_v2 */
-	{26328, 26328, 0, 416, 4, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x5}, /* cuGraphAddEmptyNode */
-	{26348, 26348, 0, 420, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11010, 5, 0, 0, 0x5}, /* cuGraphAddEventRecordNode */
-	{26374, 26374, 0, 420, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11010, 5, 0, 0, 0x5}, /* cuGraphAddEventWaitNode */
-	{26398, 26398, 0, 436, 5, API_ORDERED, 0x30, API_HOOK_NONE, 0, 11020, 5, 0, 0, 0x15}, /* cuGraphAddExternalSemaphoresSignalNode */
-	{26793, 26793, 0, 451, 5, API_ORDERED, 0x30, API_HOOK_NONE, 0, 11020, 5, 0, 0, 0x15}, /* cuGraphAddExternalSemaphoresWaitNode */
-	{27113, 27113, 0, 458, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 5, 0, 0, 0x15}, /* cuGraphAddHostNode */
-	{27160, 27160, 0, 473, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 5, 0, 0, 0x15}, /* cuGraphAddKernelNode */
-	{27338, 27160, 0, 490, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 12000, 5, 0, 0, 0x15}, /* cuGraphAddKernelNode_v2 */
-	{27362, 27362, 0, 510, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11040, 5, 0, 0, 0x15}, /* cuGraphAddMemAllocNode */
-	{28236, 28236, 0, 515, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11040, 5, 0, 0, 0x5}, /* cuGraphAddMemFreeNode */
-	{28258, 28258, 0, 543, 6, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 6, 0, 0, 0x15}, /* cuGraphAddMemcpyNode */
-	{28573, 28573, 0, 555, 6, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 6, 0, 0, 0x15}, /* cuGraphAddMemsetNode */
-	{28650, 28650, 0, 594, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 12020, 5, 0, 0, 0x15}, /* cuGraphAddNode */
-	{29839, 28650, 0, 599, 6, API_ORDERED, 0x10, API_HOOK_NONE, 0, 12030, 6, 0, 0, 0x2d}, /* cuGraphAddNode_v2 */
-	{29857, 29857, 0, 605, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 11070, 2, 0, 0, 0x2}, /* cuGraphBatchMemOpNodeGetParams */
-	{29909, 29909, 0, 607, 2, 0, 0x10, API_HOOK_NONE, 0, 11070, 2, 0, 0, 0x2}, /* cuGraphBatchMemOpNodeSetParams */
-	{29940, 29940, 0, 609, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphChildGraphNodeGetGraph */
-	{29978, 29978, 0, 611, 2, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x1}, /* cuGraphClone */
-	{30018, 30018, 0, 613, 5, 0, 0x10, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0x1}, /* cuGraphConditionalHandleCreate */
-	{30125, 30125, 0, 618, 2, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x1}, /* cuGraphCreate */
-	{30139, 30139, 0, 620, 3, 0, 0x10, API_HOOK_NONE, 0, 11030, 3, 0, 0, 0x2}, /* cuGraphDebugDotPrint */
-	{30896, 30896, 0, 623, 1, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuGraphDestroy */
-	{30911, 30911, 0, 624, 1, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuGraphDestroyNode */
-	{30930, 30930, 0, 625, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x2}, /* cuGraphEventRecordNodeGetEvent */
-	{30971, 30971, 0, 627, 2, 0, 0x10, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x0}, /* cuGraphEventRecordNodeSetEvent */
-	{31002, 31002, 0, 625, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x2}, /* cuGraphEventWaitNodeGetEvent */
-	{31031, 31031, 0, 627, 2, 0, 0x10, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x0}, /* cuGraphEventWaitNodeSetEvent */
-	{31060, 31060, 0, 629, 3, 0, 0x10, API_HOOK_NONE, 0, 11070, 3, 0, 0, 0x4}, /* cuGraphExecBatchMemOpNodeSetParams */
-	{31116, 31116, 0, 632, 3, 0, 0x10, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuGraphExecChildGraphNodeSetParams */
-	{31151, 31151, 0, 635, 1, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuGraphExecDestroy */
-	{31170, 31170, 0, 636, 3, 0, 0x10, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuGraphExecEventRecordNodeSetEvent */
-	{31205, 31205, 0, 636, 3, 0, 0x10, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuGraphExecEventWaitNodeSetEvent */
-	{31238, 31238, 0, 639, 3, 0, 0x30, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x4}, /* cuGraphExecExternalSemaphoresSignalNodeSetParams */
-	{31287, 31287, 0, 642, 3, 0, 0x30, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x4}, /* cuGraphExecExternalSemaphoresWaitNodeSetParams */
-	{31334, 31334, 0, 645, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuGraphExecGetFlags */
-	{31550, 31550, 0, 647, 3, 0, 0x10, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x4}, /* cuGraphExecHostNodeSetParams */
-	{31579, 31579, 0, 650, 3, 0, 0x10, API_HOOK_NONE, 0, 10010, 3, 0, 0, 0x4}, /* cuGraphExecKernelNodeSetParams */
-	{31610, 31579, 0, 653, 3, 0, 0x10, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x4}, /* cuGraphExecKernelNodeSetParams_v2 */
-	{31644, 31644, 0, 656, 4, 0, 0x10, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x4}, /* cuGraphExecMemcpyNodeSetParams */
-	{31675, 31675, 0, 660, 4, 0, 0x10, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x4}, /* cuGraphExecMemsetNodeSetParams */
-	{31706, 31706, 0, 664, 3, 0, 0x10, API_HOOK_NONE, 0, 12020, 3, 0, 0, 0x4}, /* cuGraphExecNodeSetParams */
-	{31731, 31731, 0, 667, 4, 0, 0x10, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0xc}, /* cuGraphExecUpdate */
-	{32248, 31731, 0, 674, 3, 0, 0x10, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x4}, /* cuGraphExecUpdate_v2 */
-	{32269, 32269, 0, 677, 2, API_QUERY, 0x230, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x2}, /* cuGraphExternalSemaphoresSignalNodeGetParams */
-	{32325, 32325, 0, 679, 2, 0, 0x30, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x2}, /* cuGraphExternalSemaphoresSignalNodeSetParams */
-	{32370, 32370, 0, 681, 2, API_QUERY, 0x230, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x2}, /* cuGraphExternalSemaphoresWaitNodeGetParams */
-	{32413, 32413, 0, 683, 2, 0, 0x30, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x2}, /* cuGraphExternalSemaphoresWaitNodeSetParams */
-	{32456, 32456, 0, 685, 4, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0xe}, /* cuGraphGetEdges */
-	{32481, 32456, 0, 689, 5, API_QUERY, 0x210, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0x1e}, /* cuGraphGetEdges_v2 */
-	{32500, 32500, 0, 694, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x6}, /* cuGraphGetNodes */
-	{32531, 32531, 0, 697, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x6}, /* cuGraphGetRootNodes */
-	{32574, 32574, 0, 700, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphHostNodeGetParams */
-	{32599, 32599, 0, 702, 2, 0, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphHostNodeSetParams */
-	{32624, 32624, 0, 704, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 5, 0, 0, 0x5}, /* cuGraphInstantiate */
-	{32688, 32688, 0, 709, 3, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11040, 3, 0, 0, 0x1}, /* cuGraphInstantiateWithFlags */
-	{32716, 32716, 0, 716, 3, API_ORDERED, 0x10, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x5}, /* cuGraphInstantiateWithParams */
-	{33109, 32716, 0, 716, 3, API_PER_THREAD | API_ORDERED, 0x10, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x5}, /* cuGraphInstantiateWithParams_ptsz */
-	{33143, 32624, 0, 704, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11000, 5, 0, 0, 0x5}, /* cuGraphInstantiate_v2 */
-	{33165, 33165, 0, 719, 2, 0, 0x10, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuGraphKernelNodeCopyAttributes */
-	{33201, 33201, 0, 753, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuGraphKernelNodeGetAttribute */
-	{35116, 35116, 0, 756, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphKernelNodeGetParams */
-	{35143, 35116, 0, 758, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuGraphKernelNodeGetParams_v2 */
-	{35173, 35173, 0, 760, 3, 0, 0x10, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuGraphKernelNodeSetAttribute */
-	{35203, 35203, 0, 763, 2, 0, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphKernelNodeSetParams */
-	{35230, 35203, 0, 765, 2, 0, 0x10, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuGraphKernelNodeSetParams_v2 */
-	{35260, 35260, 0, 767, 2, 0, 0x50, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x0}, /* cuGraphLaunch */
-	{35274, 35260, 0, 769, 2, API_PER_THREAD, 0x50, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x0}, /* cuGraphLaunch_ptsz */
-	{35293, 35293, 0, 771, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x2}, /* cuGraphMemAllocNodeGetParams */
-	{35322, 35322, 0, 773, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x2}, /* cuGraphMemFreeNodeGetParams */
-	{35359, 35359, 0, 775, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphMemcpyNodeGetParams */
-	{35386, 35386, 0, 777, 2, 0, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphMemcpyNodeSetParams */
-	{35413, 35413, 0, 779, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphMemsetNodeGetParams */
-	{35440, 35440, 0, 781, 2, 0, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphMemsetNodeSetParams */
-	{35467, 35467, 0, 783, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x1}, /* cuGraphNodeFindInClone */
-	{35524, 35524, 0, 786, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x6}, /* cuGraphNodeGetDependencies */
-	{35551, 35524, 0, 789, 4, API_QUERY, 0x210, API_HOOK_NONE, 0, 12030, 4, 0, 0, 0xe}, /* cuGraphNodeGetDependencies_v2 */
-	{35581, 35581, 0, 793, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x6}, /* cuGraphNodeGetDependentNodes */
-	{35643, 35581, 0, 796, 4, API_QUERY, 0x210, API_HOOK_NONE, 0, 12030, 4, 0, 0, 0xe}, /* cuGraphNodeGetDependentNodes_v2 */
-	{35675, 35675, 0, 800, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 11060, 3, 0, 0, 0x4}, /* cuGraphNodeGetEnabled */
-	{35707, 35707, 0, 803, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphNodeGetType */
-	{35726, 35726, 0, 805, 3, 0, 0x10, API_HOOK_NONE, 0, 11060, 3, 0, 0, 0x0}, /* cuGraphNodeSetEnabled */
-	{35748, 35748, 0, 808, 2, 0, 0x10, API_HOOK_NONE, 0, 12020, 2, 0, 0, 0x2}, /* cuGraphNodeSetParams */
-	{35769, 35769, 0, 810, 3, 0, 0x10, API_HOOK_NONE, 0, 11030, 3, 0, 0, 0x0}, /* cuGraphReleaseUserObject */
-	{35812, 35812, 0, 404, 4, 0, 0x10, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x6}, /* cuGraphRemoveDependencies */
-	{35838, 35812, 0, 411, 5, 0, 0x10, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0xe}, /* cuGraphRemoveDependencies_v2 */
-	{35867, 35867, 0, 813, 4, 0, 0x10, API_HOOK_NONE, 0, 11030, 4, 0, 0, 0x0}, /* cuGraphRetainUserObject */
-	{35942, 35942, 0, 767, 2, 0, 0x10, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x0}, /* cuGraphUpload */
-	{35956, 35942, 0, 769, 2, API_PER_THREAD, 0x10, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x0}, /* cuGraphUpload_ptsz */
-	{35975, 35975, 0, 817, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x1}, /* cuGraphicsEGLRegisterImage */
-	{36224, 36224, 0, 820, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x1}, /* cuGraphicsGLRegisterBuffer */
-	{36251, 36251, 0, 823, 4, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3000, 4, 0, 0, 0x1}, /* cuGraphicsGLRegisterImage */
-	{36277, 36277, 0, 827, 3, 0, 0x20, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x2}, /* cuGraphicsMapResources */
-	{36300, 36277, 0, 827, 3, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x2}, /* cuGraphicsMapResources_ptsz */
-	{36328, 36328, 0, 830, 4, 0, 0x20, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x1}, /* cuGraphicsResourceGetMappedEglFrame */
-	{36388, 36388, 0, 834, 2, 0, 0x20, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuGraphicsResourceGetMappedMipmappedArray */
-	{36446, 36446, 0, 836, 3, 0, 0x20, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x3}, /* cuGraphicsResourceGetMappedPointer */
-	{36495, 36446, 0, 839, 3, 0, 0x20, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x3}, /* cuGraphicsResourceGetMappedPointer_v2 */
-	{36533, 36533, 0, 842, 2, 0, 0x20, API_HOOK_NONE, 0, 3000, 2, 0, 0, 0x0}, /* cuGraphicsResourceSetMapFlags */
-	{36712, 36533, 0, 842, 2, 0, 0x20, API_HOOK_NONE, 0, 6050, 2, 0, 0, 0x0}, /* cuGraphicsResourceSetMapFlags_v2 */
-	{36745, 36745, 0, 844, 4, 0, 0x20, API_HOOK_NONE, 0, 3000, 4, 0, 0, 0x1}, /* cuGraphicsSubResourceGetMappedArray */
-	{36792, 36792, 0, 827, 3, 0, 0x20, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x2}, /* cuGraphicsUnmapResources */
-	{36817, 36792, 0, 827, 3, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x2}, /* cuGraphicsUnmapResources_ptsz */
-	{36847, 36847, 0, 848, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3000, 1, 0, 0, 0x0}, /* cuGraphicsUnregisterResource */
-	{36876, 36876, 0, 849, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3010, 3, 0, 0, 0x1}, /* cuGraphicsVDPAURegisterOutputSurface */
-	{36924, 36924, 0, 849, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3010, 3, 0, 0, 0x1}, /* cuGraphicsVDPAURegisterVideoSurface */
-	{36960, 36960, 0, 852, 4, API_ORDERED, 0x1, API_HOOK_NONE, 0, 12040, 4, 0, 0, 0x1}, /* cuGreenCtxCreate */
-	{37039, 37039, 0, 856, 1, API_ORDERED, 0x1, API_HOOK_UNLOAD, 0, 12040, 1, 0, 0, 0x0}, /* cuGreenCtxDestroy */
-	{37057, 37057, 0, 857, 3, API_QUERY, 0x201, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x2}, /* cuGreenCtxGetDevResource */
-	{37082, 37082, 0, 860, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 12090, 2, 0, 0, 0x2}, /* cuGreenCtxGetId */
-	{37109, 37109, 0, 862, 2, 0, 0x9, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x0}, /* cuGreenCtxRecordEvent */
-	{37131, 37131, 0, 864, 4, API_ORDERED, 0x401, API_HOOK_NONE, 0, 12050, 4, 0, 0, 0x1}, /* cuGreenCtxStreamCreate */
-	{37219, 37219, 0, 862, 2, 0, 0x809, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x0}, /* cuGreenCtxWaitEvent */
-	{37239, 37239, 0, 874, 2, API_ORDERED, 0xa0, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x3}, /* cuImportExternalMemory */
-	{37863, 37863, 0, 881, 2, API_ORDERED, 0x20, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x3}, /* cuImportExternalSemaphore */
-	{38543, 38543, 0, 883, 1, 0, 0x1, API_HOOK_INIT, 0, 2000, 1, 0, 0, 0x0}, /* cuInit */
-	{38550, 38550, 0, 884, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 4010, 1, 0, 0, 0x0}, /* cuIpcCloseMemHandle */
-	{38570, 38570, 0, 885, 2, 0, 0x8, API_HOOK_NONE, 0, 4010, 2, 0, 0, 0x1}, /* cuIpcGetEventHandle */
-	{38590, 38590, 0, 887, 2, 0, 0x80, API_HOOK_NONE, 0, 4010, 2, 0, 0, 0x1}, /* cuIpcGetMemHandle */
-	{38608, 38608, 0, 889, 2, API_ORDERED, 0x8, API_HOOK_NONE, 0, 4010, 1, 0, 8, 0x1}, /* cuIpcOpenEventHandle */
-	{38629, 38629, 0, 891, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 4010, 2, 0, 8, 0x1}, /* cuIpcOpenMemHandle */
-	{38704, 38629, 0, 891, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11000, 2, 0, 8, 0x1}, /* cuIpcOpenMemHandle_v2 */
-	{38726, 38726, 0, 894, 4, API_QUERY, 0x300, API_HOOK_NONE, 0, 12000, 4, 0, 0, 0x1}, /* cuKernelGetAttribute */
-	{38747, 38747, 0, 898, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x1}, /* cuKernelGetFunction */
-	{38773, 38773, 0, 900, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12050, 2, 0, 0, 0x1}, /* cuKernelGetLibrary */
-	{38805, 38805, 0, 902, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12030, 2, 0, 0, 0x1}, /* cuKernelGetName */
-	{38821, 38821, 0, 904, 4, API_QUERY, 0x300, API_HOOK_NONE, 0, 12040, 4, 0, 0, 0xc}, /* cuKernelGetParamInfo */
-	{38842, 38842, 0, 908, 4, 0, 0x100, API_HOOK_NONE, 0, 12000, 4, 0, 0, 0x0}, /* cuKernelSetAttribute */
-	{38863, 38863, 0, 912, 3, 0, 0x100, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x0}, /* cuKernelSetCacheConfig */
-	{38886, 38886, 0, 915, 1, 0, 0x40, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuLaunch */
-	{38897, 38897, 0, 916, 10, 0, 0x40, API_HOOK_NONE, 0, 9000, 6, 0, 4, 0x200}, /* cuLaunchCooperativeKernel */
-	{38923, 38923, 0, 936, 3, 0, 0x40, API_HOOK_NONE, 0, 9000, 3, 0, 0, 0x1}, /* cuLaunchCooperativeKernelMultiDevice */
-	{39149, 38897, 0, 916, 10, API_PER_THREAD, 0x40, API_HOOK_NONE, 0, 9000, 6, 0, 4, 0x200}, /* cuLaunchCooperativeKernel_ptsz */
-	{39180, 39180, 0, 939, 3, 0, 0x40, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuLaunchGrid */
-	{39216, 39216, 0, 942, 4, 0, 0x40, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuLaunchGridAsync */
-	{39234, 39234, 0, 946, 3, 0, 0x40, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x0}, /* cuLaunchHostFunc */
-	{39251, 39234, 0, 946, 3, API_PER_THREAD, 0x40, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x0}, /* cuLaunchHostFunc_ptsz */
-	{39273, 39273, 0, 949, 11, 0, 0x40, API_HOOK_NONE, 0, 4000, 6, 0, 5, 0x200}, /* cuLaunchKernel */
-	{39288, 39288, 0, 972, 4, 0, 0x40, API_HOOK_NONE, 0, 11060, 4, 0, 0, 0x5}, /* cuLaunchKernelEx */
-	{39373, 39288, 0, 972, 4, API_PER_THREAD, 0x40, API_HOOK_NONE, 0, 11060, 4, 0, 0, 0x5}, /* cuLaunchKernelEx_ptsz */
-	{39395, 39273, 0, 949, 11, API_PER_THREAD, 0x40, API_HOOK_NONE, 0, 7000, 6, 0, 5, 0x200}, /* cuLaunchKernel_ptsz */
-	{39415, 39415, 0, 976, 3, 0, 0x100, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x1}, /* cuLibraryEnumerateKernels */
-	{39464, 39464, 0, 979, 4, 0, 0x100, API_HOOK_NONE, 0, 12000, 4, 0, 0, 0xb}, /* cuLibraryGetGlobal */
-	{39483, 39483, 0, 983, 3, 0, 0x100, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x5}, /* cuLibraryGetKernel */
-	{39510, 39510, 0, 986, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x1}, /* cuLibraryGetKernelCount */
-	{39534, 39534, 0, 979, 4, 0, 0x100, API_HOOK_NONE, 0, 12000, 4, 0, 0, 0xb}, /* cuLibraryGetManaged */
-	{39554, 39554, 0, 988, 2, 0, 0x100, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x1}, /* cuLibraryGetModule */
-	{39578, 39578, 0, 990, 3, 0, 0x100, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x5}, /* cuLibraryGetUnifiedFunction */
-	{39611, 39611, 0, 993, 8, API_ORDERED, 0x100, API_HOOK_NONE, 0, 12000, 6, 0, 2, 0x6d}, /* cuLibraryLoadData */
-	{40741, 40741, 0, 1001, 8, API_ORDERED, 0x100, API_HOOK_NONE, 0, 12000, 6, 0, 2, 0x6f}, /* cuLibraryLoadFromFile */
-	{40772, 40772, 0, 1009, 1, API_ORDERED, 0x100, API_HOOK_UNLOAD, 0, 12000, 1, 0, 0, 0x0}, /* cuLibraryUnload */
-	{40788, 40788, 0, 1010, 8, 0, 0x100, API_HOOK_NONE, 0, 5050, 6, 0, 2, 0xd0}, /* cuLinkAddData */
-	{41000, 40788, 0, 1010, 8, 0, 0x100, API_HOOK_NONE, 0, 6050, 6, 0, 2, 0xd0}, /* cuLinkAddData_v2 */
-	{41017, 41017, 0, 1018, 6, 0, 0x100, API_HOOK_NONE, 0, 5050, 6, 0, 0, 0x34}, /* cuLinkAddFile */
-	{41031, 41017, 0, 1018, 6, 0, 0x100, API_HOOK_NONE, 0, 6050, 6, 0, 0, 0x34}, /* cuLinkAddFile_v2 */
-	{41048, 41048, 0, 1024, 3, 0, 0x100, API_HOOK_NONE, 0, 5050, 3, 0, 0, 0x6}, /* cuLinkComplete */
-	{41080, 41080, 0, 1027, 4, API_ORDERED, 0x100, API_HOOK_NONE, 0, 5050, 4, 0, 0, 0xe}, /* cuLinkCreate */
-	{41102, 41080, 0, 1027, 4, API_ORDERED, 0x100, API_HOOK_NONE, 0, 6050, 4, 0, 0, 0xe}, /* cuLinkCreate_v2 */
-	{41118, 41118, 0, 1031, 1, API_ORDERED, 0x100, API_HOOK_NONE, 0, 5050, 1, 0, 0, 0x0}, /* cuLinkDestroy */
-	{41132, 41132, 0, 1032, 2, API_QUERY, 0x200, API_HOOK_NONE, 0, 12090, 2, 0, 0, 0x1}, /* cuLogsCurrent */
-	{41159, 41159, 0, 1034, 3, 0, 0x0, API_HOOK_NONE, 0, 12090, 3, 0, 0, 0x3}, /* cuLogsDumpToFile */
-	{41196, 41196, 0, 1037, 4, 0, 0x0, API_HOOK_NONE, 0, 12090, 4, 0, 0, 0x5}, /* cuLogsDumpToMemory */
-	{41215, 41215, 0, 1041, 3, 0, 0x0, API_HOOK_LOG_CALLBACK, 0, 12090, 3, 0, 0, 0x4}, /* cuLogsRegisterCallback */
-	{41270, 41270, 0, 1044, 1, 0, 0x0, API_HOOK_NONE, 0, 12090, 1, 0, 0, 0x0}, /* cuLogsUnregisterCallback */
-	{41295, 41295, 0, 1045, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 2, 0, 0, 0x0}, /* cuMemAddressFree */
-	{41316, 41316, 0, 1047, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 5, 0, 0, 0x1}, /* cuMemAddressReserve */
-	{41341, 41341, 0, 1052, 4, 0, 0x80, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuMemAdvise */
-	{41573, 41341, 0, 1056, 4, 0, 0x80, API_HOOK_NONE, 0, 12020, 4, 0, 0, 0x0}, /* cuMemAdvise_v2 */
-	{41588, 41588, 0, 1060, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemAlloc */
-	{41599, 41599, 0, 1062, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x1}, /* cuMemAllocAsync */
-	{41615, 41599, 0, 1062, 3, API_PER_THREAD | API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x1}, /* cuMemAllocAsync_ptsz */
-	{41636, 41636, 0, 1065, 4, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x1}, /* cuMemAllocFromPoolAsync */
-	{41660, 41636, 0, 1065, 4, API_PER_THREAD | API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x1}, /* cuMemAllocFromPoolAsync_ptsz */
-	{41689, 41689, 0, 1069, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemAllocHost */
-	{41707, 41689, 0, 1071, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemAllocHost_v2 */
-	{41725, 41725, 0, 1073, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 6000, 3, 0, 0, 0x1}, /* cuMemAllocManaged */
-	{41822, 41822, 0, 1076, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x3}, /* cuMemAllocPitch */
-	{41855, 41822, 0, 1081, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x3}, /* cuMemAllocPitch_v2 */
-	{41874, 41588, 0, 1086, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemAlloc_v2 */
-	{41888, 41888, 0, 1094, 5, 0, 0x80, API_HOOK_NONE, 0, 12060, 5, 0, 0, 0x9}, /* cuMemBatchDecompressAsync */
-	{42146, 41888, 0, 1094, 5, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 12060, 5, 0, 0, 0x9}, /* cuMemBatchDecompressAsync_ptsz */
-	{42177, 42177, 0, 1107, 4, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x5}, /* cuMemCreate */
-	{42346, 42346, 0, 1111, 8, 0, 0x80, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x1b}, /* cuMemDiscardAndPrefetchBatchAsync */
-	{42437, 42346, 0, 1111, 8, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x1b}, /* cuMemDiscardAndPrefetchBatchAsync_ptsz */
-	{42476, 42476, 0, 1119, 5, 0, 0x80, API_HOOK_NONE, 0, 13000, 5, 0, 0, 0x3}, /* cuMemDiscardBatchAsync */
-	{42499, 42476, 0, 1119, 5, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 13000, 5, 0, 0, 0x3}, /* cuMemDiscardBatchAsync_ptsz */
-	{42527, 42527, 0, 1124, 4, 0, 0x80, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x0}, /* cuMemExportToShareableHandle */
-	{42583, 42583, 0, 1128, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuMemFree */
-	{42593, 42593, 0, 1129, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x0}, /* cuMemFreeAsync */
-	{42608, 42593, 0, 1129, 2, API_PER_THREAD | API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x0}, /* cuMemFreeAsync_ptsz */
-	{42628, 42628, 0, 1131, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuMemFreeHost */
-	{42644, 42583, 0, 884, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x0}, /* cuMemFree_v2 */
-	{42657, 42657, 0, 1132, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x3}, /* cuMemGetAccess */
-	{42672, 42672, 0, 1135, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x3}, /* cuMemGetAddressRange */
-	{42705, 42672, 0, 1138, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x3}, /* cuMemGetAddressRange_v2 */
-	{42729, 42729, 0, 1141, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x3}, /* cuMemGetAllocationGranularity */
-	{42881, 42881, 0, 1144, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 10020, 2, 0, 0, 0x1}, /* cuMemGetAllocationPropertiesFromHandle */
-	{42920, 42920, 0, 1146, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 13000, 3, 0, 0, 0x3}, /* cuMemGetDefaultMemPool */
-	{42943, 42943, 0, 1149, 5, 0, 0x80, API_HOOK_NONE, 0, 11070, 5, 0, 0, 0x0}, /* cuMemGetHandleForAddressRange */
-	{43119, 43119, 0, 1154, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x3}, /* cuMemGetInfo */
-	{43138, 43119, 0, 1156, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x3}, /* cuMemGetInfo_v2 */
-	{43154, 43154, 0, 1158, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 13000, 3, 0, 0, 0x3}, /* cuMemGetMemPool */
-	{43170, 43170, 0, 1161, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2020, 3, 0, 0, 0x1}, /* cuMemHostAlloc */
-	{43284, 43284, 0, 1164, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 2020, 3, 0, 0, 0x1}, /* cuMemHostGetDevicePointer */
-	{43310, 43284, 0, 1167, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x1}, /* cuMemHostGetDevicePointer_v2 */
-	{43339, 43339, 0, 1170, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 2030, 2, 0, 0, 0x1}, /* cuMemHostGetFlags */
-	{43364, 43364, 0, 1172, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x0}, /* cuMemHostRegister */
-	{43517, 43364, 0, 1172, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 6050, 3, 0, 0, 0x0}, /* cuMemHostRegister_v2 */
-	{43538, 43538, 0, 1131, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuMemHostUnregister */
-	{43558, 43558, 0, 1175, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x1}, /* cuMemImportFromShareableHandle */
-	{43611, 43611, 0, 1178, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 5, 0, 0, 0x0}, /* cuMemMap */
-	{43620, 43620, 0, 1209, 3, 0, 0x80, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x1}, /* cuMemMapArrayAsync */
-	{44375, 43620, 0, 1209, 3, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x1}, /* cuMemMapArrayAsync_ptsz */
-	{44399, 44399, 0, 1212, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x3}, /* cuMemPoolCreate */
-	{44415, 44415, 0, 1214, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 1, 0, 0, 0x0}, /* cuMemPoolDestroy */
-	{44432, 44432, 0, 1215, 2, 0, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x1}, /* cuMemPoolExportPointer */
-	{44469, 44469, 0, 1217, 4, 0, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x0}, /* cuMemPoolExportToShareableHandle */
-	{44513, 44513, 0, 1221, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x5}, /* cuMemPoolGetAccess */
-	{44540, 44540, 0, 1226, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x4}, /* cuMemPoolGetAttribute */
-	{44905, 44905, 0, 1229, 4, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x1}, /* cuMemPoolImportFromShareableHandle */
-	{44940, 44940, 0, 1233, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x5}, /* cuMemPoolImportPointer */
-	{44981, 44981, 0, 1236, 3, 0, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x2}, /* cuMemPoolSetAccess */
-	{45004, 45004, 0, 1239, 3, 0, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x4}, /* cuMemPoolSetAttribute */
-	{45026, 45026, 0, 1242, 2, 0, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x0}, /* cuMemPoolTrimTo */
-	{45057, 45057, 0, 1244, 4, 0, 0x80, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuMemPrefetchAsync */
-	{45076, 45057, 0, 1244, 4, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuMemPrefetchAsync_ptsz */
-	{45100, 45057, 0, 1248, 5, 0, 0x80, API_HOOK_NONE, 0, 12020, 5, 0, 0, 0x0}, /* cuMemPrefetchAsync_v2 */
-	{45122, 45057, 0, 1248, 5, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 12020, 5, 0, 0, 0x0}, /* cuMemPrefetchAsync_v2_ptsz */
-	{45149, 45149, 0, 1111, 8, 0, 0x80, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x1b}, /* cuMemPrefetchBatchAsync */
-	{45173, 45149, 0, 1111, 8, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x1b}, /* cuMemPrefetchBatchAsync_ptsz */
-	{45202, 45202, 0, 1253, 5, API_QUERY, 0x280, API_HOOK_NONE, 0, 8000, 5, 0, 0, 0x0}, /* cuMemRangeGetAttribute */
-	{45616, 45616, 0, 1258, 6, API_QUERY, 0x280, API_HOOK_NONE, 0, 8000, 6, 0, 0, 0x7}, /* cuMemRangeGetAttributes */
-	{45675, 45675, 0, 1264, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 1, 0, 0, 0x0}, /* cuMemRelease */
-	{45688, 45688, 0, 1265, 2, 0, 0x80, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x1}, /* cuMemRetainAllocationHandle */
-	{45716, 45716, 0, 1267, 4, 0, 0x80, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x4}, /* cuMemSetAccess */
-	{45731, 45731, 0, 1271, 3, 0, 0x80, API_HOOK_NONE, 0, 13000, 3, 0, 0, 0x1}, /* cuMemSetMemPool */
-	{45747, 45747, 0, 1045, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 2, 0, 0, 0x0}, /* cuMemUnmap */
-	{45758, 45758, 0, 1274, 3, 0, 0x2, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x0}, /* cuMemcpy */
-	{45777, 45777, 0, 1293, 1, 0, 0x2, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy2D */
-	{45811, 45811, 0, 1294, 2, 0, 0x2, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync */
-	{45844, 45811, 0, 1312, 2, 0, 0x2, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync_v2 */
-	{45863, 45811, 0, 1312, 2, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync_v2_ptsz */
-	{45887, 45887, 0, 1293, 1, 0, 0x2, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned */
-	{45907, 45887, 0, 1314, 1, 0, 0x2, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned_v2 */
-	{45930, 45887, 0, 1314, 1, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned_v2_ptds */
-	{45958, 45777, 0, 1314, 1, 0, 0x2, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy2D_v2 */
-	{45972, 45777, 0, 1314, 1, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy2D_v2_ptds */
-	{45991, 45991, 0, 1338, 1, 0, 0x2, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy3D */
-	{46019, 46019, 0, 1339, 2, 0, 0x2, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync */
-	{46035, 46019, 0, 1341, 2, 0, 0x2, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync_v2 */
-	{46054, 46019, 0, 1341, 2, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync_v2_ptsz */
-	{46078, 46078, 0, 1364, 5, 0, 0x2, API_HOOK_NONE, 0, 12080, 5, 0, 0, 0x6}, /* cuMemcpy3DBatchAsync */
-	{46719, 46078, 0, 1364, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 12080, 5, 0, 0, 0x6}, /* cuMemcpy3DBatchAsync_ptsz */
-	{46745, 46078, 0, 1369, 4, 0, 0x2, API_HOOK_NONE, 0, 13000, 4, 0, 0, 0x2}, /* cuMemcpy3DBatchAsync_v2 */
-	{46769, 46078, 0, 1369, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 13000, 4, 0, 0, 0x2}, /* cuMemcpy3DBatchAsync_v2_ptsz */
-	{46798, 46798, 0, 1398, 1, 0, 0x2, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x1}, /* cuMemcpy3DPeer */
-	{46857, 46857, 0, 1399, 2, 0, 0x2, API_HOOK_NONE, 0, 4000, 2, 0, 0, 0x1}, /* cuMemcpy3DPeerAsync */
-	{46877, 46857, 0, 1399, 2, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy3DPeerAsync_ptsz */
-	{46902, 46798, 0, 1398, 1, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy3DPeer_ptds */
-	{46922, 45991, 0, 1401, 1, 0, 0x2, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy3D_v2 */
-	{46936, 45991, 0, 1401, 1, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy3D_v2_ptds */
-	{46955, 46955, 0, 1402, 4, 0, 0x2, API_HOOK_NONE, 0, 4000, 4, 0, 0, 0x0}, /* cuMemcpyAsync */
-	{46969, 46955, 0, 1402, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAsync_ptsz */
-	{46988, 46988, 0, 1406, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyAtoA */
-	{47021, 46988, 0, 1411, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyAtoA_v2 */
-	{47037, 46988, 0, 1411, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyAtoA_v2_ptds */
-	{47058, 47058, 0, 1416, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyAtoD */
-	{47071, 47058, 0, 1420, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyAtoD_v2 */
-	{47087, 47058, 0, 1420, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAtoD_v2_ptds */
-	{47108, 47108, 0, 1424, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyAtoH */
-	{47121, 47121, 0, 1428, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync */
-	{47139, 47121, 0, 1433, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync_v2 */
-	{47160, 47121, 0, 1433, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync_v2_ptsz */
-	{47186, 47108, 0, 1438, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyAtoH_v2 */
-	{47202, 47108, 0, 1438, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAtoH_v2_ptds */
-	{47223, 47223, 0, 1446, 9, 0, 0x2, API_HOOK_NONE, 0, 12080, 6, 0, 3, 0xb7}, /* cuMemcpyBatchAsync */
-	{47306, 47223, 0, 1446, 9, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 12080, 6, 0, 3, 0xb7}, /* cuMemcpyBatchAsync_ptsz */
-	{47330, 47223, 0, 1455, 8, 0, 0x2, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x37}, /* cuMemcpyBatchAsync_v2 */
-	{47352, 47223, 0, 1455, 8, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x37}, /* cuMemcpyBatchAsync_v2_ptsz */
-	{47379, 47379, 0, 1463, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyDtoA */
-	{47392, 47379, 0, 1467, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoA_v2 */
-	{47408, 47379, 0, 1467, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoA_v2_ptds */
-	{47429, 47429, 0, 1471, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyDtoD */
-	{47442, 47442, 0, 1474, 4, 0, 0x2, API_HOOK_NONE, 0, 3000, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync */
-	{47460, 47442, 0, 1478, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync_v2 */
-	{47481, 47442, 0, 1478, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync_v2_ptsz */
-	{47507, 47429, 0, 1482, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyDtoD_v2 */
-	{47523, 47429, 0, 1482, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyDtoD_v2_ptds */
-	{47544, 47544, 0, 1485, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyDtoH */
-	{47557, 47557, 0, 1488, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync */
-	{47575, 47557, 0, 1492, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync_v2 */
-	{47596, 47557, 0, 1492, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync_v2_ptsz */
-	{47622, 47544, 0, 1496, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyDtoH_v2 */
-	{47638, 47544, 0, 1496, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyDtoH_v2_ptds */
-	{47659, 47659, 0, 1499, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyHtoA */
-	{47672, 47672, 0, 1503, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync */
-	{47690, 47672, 0, 1508, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync_v2 */
-	{47711, 47672, 0, 1508, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync_v2_ptsz */
-	{47737, 47659, 0, 1513, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyHtoA_v2 */
-	{47753, 47659, 0, 1513, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyHtoA_v2_ptds */
-	{47774, 47774, 0, 1517, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyHtoD */
-	{47787, 47787, 0, 1520, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync */
-	{47805, 47787, 0, 1524, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync_v2 */
-	{47826, 47787, 0, 1524, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync_v2_ptsz */
-	{47852, 47774, 0, 1528, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyHtoD_v2 */
-	{47868, 47774, 0, 1528, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyHtoD_v2_ptds */
-	{47889, 47889, 0, 1531, 5, 0, 0x2, API_HOOK_NONE, 0, 4000, 5, 0, 0, 0x0}, /* cuMemcpyPeer */
-	{47902, 47902, 0, 1536, 6, 0, 0x2, API_HOOK_NONE, 0, 4000, 6, 0, 0, 0x0}, /* cuMemcpyPeerAsync */
-	{47920, 47902, 0, 1536, 6, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemcpyPeerAsync_ptsz */
-	{47943, 47889, 0, 1531, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyPeer_ptds */
-	{47961, 45758, 0, 1274, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpy_ptds */
-	{47975, 47975, 0, 1542, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD16 */
-	{47992, 47992, 0, 1545, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD16Async */
-	{48009, 47992, 0, 1545, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD16Async_ptsz */
-	{48031, 47975, 0, 1549, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD16_v2 */
-	{48046, 47975, 0, 1549, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD16_v2_ptds */
-	{48066, 48066, 0, 1552, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D16 */
-	{48080, 48080, 0, 1557, 6, 0, 0x2, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D16Async */
-	{48099, 48080, 0, 1557, 6, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D16Async_ptsz */
-	{48123, 48066, 0, 1563, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D16_v2 */
-	{48140, 48066, 0, 1563, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D16_v2_ptds */
-	{48162, 48162, 0, 1568, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D32 */
-	{48179, 48179, 0, 1573, 6, 0, 0x2, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D32Async */
-	{48198, 48179, 0, 1573, 6, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D32Async_ptsz */
-	{48222, 48162, 0, 1579, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D32_v2 */
-	{48239, 48162, 0, 1579, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D32_v2_ptds */
-	{48261, 48261, 0, 1584, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D8 */
-	{48277, 48277, 0, 1589, 6, 0, 0x2, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D8Async */
-	{48295, 48277, 0, 1589, 6, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D8Async_ptsz */
-	{48318, 48261, 0, 1595, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D8_v2 */
-	{48334, 48261, 0, 1595, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D8_v2_ptds */
-	{48355, 48355, 0, 1600, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD32 */
-	{48367, 48367, 0, 1603, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD32Async */
-	{48384, 48367, 0, 1603, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD32Async_ptsz */
-	{48406, 48355, 0, 1607, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD32_v2 */
-	{48421, 48355, 0, 1607, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD32_v2_ptds */
-	{48441, 48441, 0, 1610, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD8 */
-	{48452, 48452, 0, 1613, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD8Async */
-	{48468, 48452, 0, 1613, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD8Async_ptsz */
-	{48489, 48441, 0, 1617, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD8_v2 */
-	{48503, 48441, 0, 1617, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD8_v2_ptds */
-	{48522, 48522, 0, 1620, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x3}, /* cuMipmappedArrayCreate */
-	{48581, 48581, 0, 1623, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 5000, 1, 0, 0, 0x0}, /* cuMipmappedArrayDestroy */
-	{48621, 48621, 0, 1624, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x1}, /* cuMipmappedArrayGetLevel */
-	{48658, 48658, 0, 1627, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 11060, 3, 0, 0, 0x1}, /* cuMipmappedArrayGetMemoryRequirements */
-	{48696, 48696, 0, 1630, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x1}, /* cuMipmappedArrayGetSparseProperties */
-	{48732, 48732, 0, 1632, 3, 0, 0x100, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x1}, /* cuModuleEnumerateFunctions */
-	{48786, 48786, 0, 1635, 3, 0, 0x100, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x5}, /* cuModuleGetFunction */
-	{48806, 48806, 0, 1638, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x1}, /* cuModuleGetFunctionCount */
-	{48831, 48831, 0, 1640, 4, 0, 0x100, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0xb}, /* cuModuleGetGlobal */
-	{48849, 48831, 0, 1644, 4, 0, 0x100, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0xb}, /* cuModuleGetGlobal_v2 */
-	{48870, 48870, 0, 1648, 1, API_QUERY, 0x300, API_HOOK_NONE, 0, 11070, 1, 0, 0, 0x1}, /* cuModuleGetLoadingMode */
-	{48965, 48965, 0, 1649, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x5}, /* cuModuleGetSurfRef */
-	{49001, 49001, 0, 1652, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x5}, /* cuModuleGetTexRef */
-	{49034, 49034, 0, 1655, 2, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x3}, /* cuModuleLoad */
-	{49053, 49053, 0, 1657, 2, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuModuleLoadData */
-	{49070, 49070, 0, 1659, 5, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2010, 5, 0, 0, 0x19}, /* cuModuleLoadDataEx */
-	{49089, 49089, 0, 1664, 2, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuModuleLoadFatBinary */
-	{49120, 49120, 0, 1666, 1, API_ORDERED, 0x100, API_HOOK_UNLOAD, 0, 2000, 1, 0, 0, 0x0}, /* cuModuleUnload */
-	{49135, 49135, 0, 1667, 2, 0, 0x80, API_HOOK_NONE, 0, 12010, 2, 0, 0, 0x0}, /* cuMulticastAddDevice */
-	{49165, 49165, 0, 1669, 5, 0, 0x80, API_HOOK_NONE, 0, 12010, 5, 0, 0, 0x0}, /* cuMulticastBindAddr */
-	{49201, 49201, 0, 1674, 6, 0, 0x80, API_HOOK_NONE, 0, 12010, 6, 0, 0, 0x0}, /* cuMulticastBindMem */
-	{49230, 49230, 0, 1684, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 12010, 2, 0, 0, 0x3}, /* cuMulticastCreate */
-	{49273, 49273, 0, 1686, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 12010, 3, 0, 0, 0x3}, /* cuMulticastGetGranularity */
-	{49398, 49398, 0, 1689, 4, 0, 0x80, API_HOOK_NONE, 0, 12010, 4, 0, 0, 0x0}, /* cuMulticastUnbind */
-	{49416, 49416, 0, 1693, 4, API_QUERY, 0x300, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x1}, /* cuOccupancyAvailableDynamicSMemPerBlock */
-	{49492, 49492, 0, 1697, 4, API_QUERY, 0x300, API_HOOK_NONE, 0, 6050, 4, 0, 0, 0x1}, /* cuOccupancyMaxActiveBlocksPerMultiprocessor */
-	{49552, 49552, 0, 1701, 5, API_QUERY, 0x300, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x1}, /* cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags */
-	{49682, 49682, 0, 1706, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 11070, 3, 0, 0, 0x5}, /* cuOccupancyMaxActiveClusters */
-	{49723, 49723, 0, 1709, 6, API_QUERY, 0x300, API_HOOK_NONE, 0, 6050, 6, 0, 0, 0x3}, /* cuOccupancyMaxPotentialBlockSize */
-	{49810, 49810, 0, 1715, 7, API_QUERY, 0x300, API_HOOK_NONE, 0, 7000, 6, 0, 1, 0x3}, /* cuOccupancyMaxPotentialBlockSizeWithFlags */
-	{49852, 49852, 0, 1722, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 11070, 3, 0, 0, 0x5}, /* cuOccupancyMaxPotentialClusterSize */
-	{49899, 49899, 0, 1725, 2, 0, 0x0, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x0}, /* cuParamSetSize */
-	{49923, 49923, 0, 1727, 3, 0, 0x0, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuParamSetTexRef */
-	{49956, 49956, 0, 1730, 3, 0, 0x0, API_HOOK_NONE, 0, 2000, 2, 1, 0, 0x0}, /* cuParamSetf */
-	{49968, 49968, 0, 1733, 3, 0, 0x0, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuParamSeti */
-	{49980, 49980, 0, 1736, 4, 0, 0x0, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuParamSetv */
-	{49992, 49992, 0, 1748, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x1}, /* cuPointerGetAttribute */
-	{50810, 50810, 0, 1751, 4, API_QUERY, 0x280, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x6}, /* cuPointerGetAttributes */
-	{50833, 50833, 0, 1755, 3, 0, 0x80, API_HOOK_NONE, 0, 6000, 3, 0, 0, 0x0}, /* cuPointerSetAttribute */
-	{50855, 50855, 0, 1758, 3, 0, 0x0, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x3}, /* cuProfilerInitialize */
-	{50956, 50956, 0, 129, 0, 0, 0x0, API_HOOK_NONE, 0, 4000, 0, 0, 0, 0x0}, /* cuProfilerStart */
-	{50972, 50972, 0, 129, 0, 0, 0x0, API_HOOK_NONE, 0, 4000, 0, 0, 0, 0x0}, /* cuProfilerStop */
-	{50987, 50987, 0, 1761, 4, 0, 0x20, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x3}, /* cuSignalExternalSemaphoresAsync */
-	{51019, 50987, 0, 1761, 4, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x3}, /* cuSignalExternalSemaphoresAsync_ptsz */
-	{51056, 51056, 0, 1765, 4, 0, 0x400, API_HOOK_NONE, 0, 5000, 4, 0, 0, 0x0}, /* cuStreamAddCallback */
-	{51076, 51056, 0, 1765, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuStreamAddCallback_ptsz */
-	{51101, 51101, 0, 1769, 4, 0, 0x400, API_HOOK_NONE, 0, 6000, 4, 0, 0, 0x0}, /* cuStreamAttachMemAsync */
-	{51131, 51101, 0, 1769, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuStreamAttachMemAsync_ptsz */
-	{51159, 51159, 0, 1773, 4, 0, 0x400, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp */
-	{51178, 51159, 0, 1773, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp_ptsz */
-	{51202, 51159, 0, 1773, 4, 0, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp_v2 */
-	{51224, 51159, 0, 1773, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp_v2_ptsz */
-	{51251, 51251, 0, 1777, 1, 0, 0x410, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuStreamBeginCapture */
-	{51272, 51272, 0, 1778, 6, 0, 0x410, API_HOOK_NONE, 0, 12030, 6, 0, 0, 0xc}, /* cuStreamBeginCaptureToGraph */
-	{51417, 51272, 0, 1778, 6, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 12030, 6, 0, 0, 0xc}, /* cuStreamBeginCaptureToGraph_ptsz */
-	{51450, 51251, 0, 1777, 1, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuStreamBeginCapture_ptsz */
-	{51476, 51251, 0, 1784, 2, 0, 0x410, API_HOOK_NONE, 0, 10010, 2, 0, 0, 0x0}, /* cuStreamBeginCapture_v2 */
-	{51500, 51251, 0, 1784, 2, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 10010, 2, 0, 0, 0x0}, /* cuStreamBeginCapture_v2_ptsz */
-	{51529, 51529, 0, 1786, 2, 0, 0x400, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuStreamCopyAttributes */
-	{51572, 51529, 0, 1788, 2, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuStreamCopyAttributes_ptsz */
-	{51600, 51600, 0, 1790, 2, API_ORDERED, 0x400, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuStreamCreate */
-	{51615, 51615, 0, 1792, 3, API_ORDERED, 0x400, API_HOOK_NONE, 0, 5050, 3, 0, 0, 0x1}, /* cuStreamCreateWithPriority */
-	{51642, 51642, 0, 1795, 1, API_ORDERED, 0x400, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuStreamDestroy */
-	{51658, 51642, 0, 1795, 1, API_ORDERED, 0x400, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuStreamDestroy_v2 */
-	{51677, 51677, 0, 1796, 2, API_ORDERED, 0x410, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuStreamEndCapture */
-	{51696, 51677, 0, 1796, 2, API_PER_THREAD | API_ORDERED, 0x410, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuStreamEndCapture_ptsz */
-	{51720, 51720, 0, 1798, 3, API_QUERY, 0x600, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamGetAttribute */
-	{51756, 51720, 0, 1801, 3, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamGetAttribute_ptsz */
-	{51782, 51782, 0, 1804, 3, API_QUERY, 0x610, API_HOOK_NONE, 0, 10010, 3, 0, 0, 0x6}, /* cuStreamGetCaptureInfo */
-	{51951, 51782, 0, 1804, 3, API_QUERY | API_PER_THREAD, 0x610, API_HOOK_NONE, 0, 10010, 3, 0, 0, 0x6}, /* cuStreamGetCaptureInfo_ptsz */
-	{52026, 51782, 0, 1807, 6, API_QUERY, 0x610, API_HOOK_NONE, 0, 11030, 6, 0, 0, 0x3e}, /* cuStreamGetCaptureInfo_v2 */
-	{52052, 51782, 0, 1807, 6, API_QUERY | API_PER_THREAD, 0x610, API_HOOK_NONE, 0, 11030, 6, 0, 0, 0x3e}, /* cuStreamGetCaptureInfo_v2_ptsz */
-	{52096, 51782, 0, 1813, 7, API_QUERY, 0x610, API_HOOK_NONE, 0, 12030, 6, 0, 1, 0x7e}, /* cuStreamGetCaptureInfo_v3 */
-	{52122, 51782, 0, 1813, 7, API_QUERY | API_PER_THREAD, 0x610, API_HOOK_NONE, 0, 12030, 6, 0, 1, 0x7e}, /* cuStreamGetCaptureInfo_v3_ptsz */
-	{52153, 52153, 0, 1820, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 9020, 2, 0, 0, 0x2}, /* cuStreamGetCtx */
-	{52168, 52153, 0, 1820, 2, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 9020, 2, 0, 0, 0x2}, /* cuStreamGetCtx_ptsz */
-	{52198, 52153, 0, 1822, 3, API_QUERY, 0x600, API_HOOK_NONE, 0, 12050, 3, 0, 0, 0x6}, /* cuStreamGetCtx_v2 */
-	{52216, 52153, 0, 1822, 3, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 12050, 3, 0, 0, 0x6}, /* cuStreamGetCtx_v2_ptsz */
-	{52239, 52239, 0, 1825, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 12080, 2, 0, 0, 0x2}, /* cuStreamGetDevice */
-	{52257, 52239, 0, 1825, 2, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 12080, 2, 0, 0, 0x2}, /* cuStreamGetDevice_ptsz */
-	{52280, 52280, 0, 1827, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 5050, 2, 0, 0, 0x2}, /* cuStreamGetFlags */
-	{52297, 52280, 0, 1827, 2, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x2}, /* cuStreamGetFlags_ptsz */
-	{52319, 52319, 0, 1829, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x2}, /* cuStreamGetGreenCtx */
-	{52339, 52339, 0, 1831, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuStreamGetId */
-	{52362, 52339, 0, 1831, 2, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuStreamGetId_ptsz */
-	{52381, 52381, 0, 1833, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 5050, 2, 0, 0, 0x2}, /* cuStreamGetPriority */
-	{52401, 52381, 0, 1833, 2, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x2}, /* cuStreamGetPriority_ptsz */
-	{52426, 52426, 0, 1835, 2, API_QUERY, 0x610, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuStreamIsCapturing */
-	{52460, 52426, 0, 1835, 2, API_QUERY | API_PER_THREAD, 0x610, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuStreamIsCapturing_ptsz */
-	{52485, 52485, 0, 1777, 1, API_QUERY | API_POLL, 0xe00, API_HOOK_NONE, 600, 2000, 1, 0, 0, 0x0}, /* cuStreamQuery */
-	{52499, 52485, 0, 1777, 1, API_QUERY | API_POLL | API_PER_THREAD, 0xe00, API_HOOK_NONE, 600, 7000, 1, 0, 0, 0x0}, /* cuStreamQuery_ptsz */
-	{52518, 52518, 0, 1837, 3, 0, 0x400, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamSetAttribute */
-	{52539, 52518, 0, 1840, 3, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamSetAttribute_ptsz */
-	{52565, 52565, 0, 1777, 1, 0, 0xc00, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuStreamSynchronize */
-	{52585, 52565, 0, 1777, 1, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x0}, /* cuStreamSynchronize_ptsz */
-	{52610, 52610, 0, 1843, 4, 0, 0x410, API_HOOK_NONE, 0, 11030, 4, 0, 0, 0x2}, /* cuStreamUpdateCaptureDependencies */
-	{52754, 52610, 0, 1843, 4, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 11030, 4, 0, 0, 0x2}, /* cuStreamUpdateCaptureDependencies_ptsz */
-	{52793, 52610, 0, 1847, 5, 0, 0x410, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0x6}, /* cuStreamUpdateCaptureDependencies_v2 */
-	{52830, 52610, 0, 1847, 5, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0x6}, /* cuStreamUpdateCaptureDependencies_v2_ptsz */
-	{52872, 52872, 0, 1852, 3, 0, 0xc08, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuStreamWaitEvent */
-	{52954, 52872, 0, 1852, 3, API_PER_THREAD, 0xc08, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuStreamWaitEvent_ptsz */
-	{52977, 52977, 0, 1855, 4, 0, 0xc00, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuStreamWaitValue32 */
-	{52997, 52977, 0, 1855, 4, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuStreamWaitValue32_ptsz */
-	{53022, 52977, 0, 1855, 4, 0, 0xc00, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWaitValue32_v2 */
-	{53045, 52977, 0, 1855, 4, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWaitValue32_v2_ptsz */
-	{53073, 53073, 0, 1859, 4, 0, 0xc00, API_HOOK_NONE, 0, 9000, 4, 0, 0, 0x0}, /* cuStreamWaitValue64 */
-	{53093, 53073, 0, 1859, 4, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 9000, 4, 0, 0, 0x0}, /* cuStreamWaitValue64_ptsz */
-	{53118, 53073, 0, 1859, 4, 0, 0xc00, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWaitValue64_v2 */
-	{53141, 53073, 0, 1859, 4, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWaitValue64_v2_ptsz */
-	{53169, 53169, 0, 1863, 4, 0, 0x400, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuStreamWriteValue32 */
-	{53190, 53169, 0, 1863, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuStreamWriteValue32_ptsz */
-	{53216, 53169, 0, 1863, 4, 0, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWriteValue32_v2 */
-	{53240, 53169, 0, 1863, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWriteValue32_v2_ptsz */
-	{53269, 53269, 0, 1867, 4, 0, 0x400, API_HOOK_NONE, 0, 9000, 4, 0, 0, 0x0}, /* cuStreamWriteValue64 */
-	{53290, 53269, 0, 1867, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 9000, 4, 0, 0, 0x0}, /* cuStreamWriteValue64_ptsz */
-	{53316, 53269, 0, 1867, 4, 0, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWriteValue64_v2 */
-	{53340, 53269, 0, 1867, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWriteValue64_v2_ptsz */
-	{53369, 53369, 0, 1890, 2, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x3}, /* cuSurfObjectCreate */
-	{53649, 53649, 0, 1892, 1, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 5000, 1, 0, 0, 0x0}, /* cuSurfObjectDestroy */
-	{53680, 53680, 0, 1893, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuSurfObjectGetResourceDesc */
-	{53708, 53708, 0, 1895, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 3000, 2, 0, 0, 0x1}, /* cuSurfRefGetArray */
-	{53743, 53743, 0, 1897, 3, 0, 0x1000, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x0}, /* cuSurfRefSetArray */
-	{53761, 53761, 0, 1900, 15, API_QUERY, 0x1200, API_HOOK_NONE, 0, 12000, 6, 0, 9, 0x4f1}, /* cuTensorMapEncodeIm2col */
-	{55155, 55155, 0, 1915, 16, API_QUERY, 0x1200, API_HOOK_NONE, 0, 12080, 6, 0, 10, 0x431}, /* cuTensorMapEncodeIm2colWide */
-	{55328, 55328, 0, 1931, 12, API_QUERY, 0x1200, API_HOOK_NONE, 0, 12000, 6, 0, 6, 0xf1}, /* cuTensorMapEncodeTiled */
-	{55358, 55358, 0, 1943, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x1}, /* cuTensorMapReplaceAddress */
-	{55384, 55384, 0, 1962, 4, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 5000, 4, 0, 0, 0xf}, /* cuTexObjectCreate */
-	{57037, 57037, 0, 1966, 1, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 5000, 1, 0, 0, 0x0}, /* cuTexObjectDestroy */
-	{57066, 57066, 0, 1967, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexObjectGetResourceDesc */
-	{57093, 57093, 0, 1969, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexObjectGetResourceViewDesc */
-	{57124, 57124, 0, 1971, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexObjectGetTextureDesc */
-	{57150, 57150, 0, 1973, 1, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuTexRefCreate */
-	{57165, 57165, 0, 1974, 1, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuTexRefDestroy */
-	{57181, 57181, 0, 1975, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuTexRefGetAddress */
-	{57200, 57200, 0, 1977, 3, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuTexRefGetAddressMode */
-	{57231, 57181, 0, 1980, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuTexRefGetAddress_v2 */
-	{57253, 57253, 0, 1982, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuTexRefGetArray */
-	{57270, 57270, 0, 1984, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 8000, 2, 0, 0, 0x1}, /* cuTexRefGetBorderColor */
-	{57306, 57306, 0, 1986, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuTexRefGetFilterMode */
-	{57332, 57332, 0, 1988, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuTexRefGetFlags */
-	{57349, 57349, 0, 1990, 3, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x3}, /* cuTexRefGetFormat */
-	{57388, 57388, 0, 1993, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexRefGetMaxAnisotropy */
-	{57423, 57423, 0, 1986, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexRefGetMipmapFilterMode */
-	{57451, 57451, 0, 1995, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexRefGetMipmapLevelBias */
-	{57484, 57484, 0, 1997, 3, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x3}, /* cuTexRefGetMipmapLevelClamp */
-	{57554, 57554, 0, 2000, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexRefGetMipmappedArray */
-	{57597, 57597, 0, 2002, 4, 0, 0x1000, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x1}, /* cuTexRefSetAddress */
-	{57627, 57627, 0, 2006, 4, 0, 0x1000, API_HOOK_NONE, 0, 2020, 4, 0, 0, 0x2}, /* cuTexRefSetAddress2D */
-	{57654, 57627, 0, 2010, 4, 0, 0x1000, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x2}, /* cuTexRefSetAddress2D_v2 */
-	{57678, 57627, 0, 2010, 4, 0, 0x1000, API_HOOK_NONE, 0, 4010, 4, 0, 0, 0x2}, /* cuTexRefSetAddress2D_v3 */
-	{57702, 57702, 0, 2014, 3, 0, 0x1000, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuTexRefSetAddressMode */
-	{57728, 57597, 0, 2017, 4, 0, 0x1000, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x1}, /* cuTexRefSetAddress_v2 */
-	{57750, 57750, 0, 2021, 3, 0, 0x1000, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuTexRefSetArray */
-	{57767, 57767, 0, 2024, 2, 0, 0x1000, API_HOOK_NONE, 0, 8000, 2, 0, 0, 0x2}, /* cuTexRefSetBorderColor */
-	{57790, 57790, 0, 2026, 2, 0, 0x1000, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x0}, /* cuTexRefSetFilterMode */
-	{57815, 57815, 0, 2028, 2, 0, 0x1000, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x0}, /* cuTexRefSetFlags */
-	{57832, 57832, 0, 2030, 3, 0, 0x1000, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuTexRefSetFormat */
-	{57874, 57874, 0, 2033, 2, 0, 0x1000, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x0}, /* cuTexRefSetMaxAnisotropy */
-	{57908, 57908, 0, 2026, 2, 0, 0x1000, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x0}, /* cuTexRefSetMipmapFilterMode */
-	{57936, 57936, 0, 2035, 2, 0, 0x1000, API_HOOK_NONE, 0, 5000, 1, 1, 0, 0x0}, /* cuTexRefSetMipmapLevelBias */
-	{57968, 57968, 0, 2037, 3, 0, 0x1000, API_HOOK_NONE, 0, 5000, 1, 2, 0, 0x0}, /* cuTexRefSetMipmapLevelClamp */
-	{57996, 57996, 0, 2040, 3, 0, 0x1000, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x0}, /* cuTexRefSetMipmappedArray */
-	{58022, 58022, 0, 2043, 1, 0, 0x410, API_HOOK_NONE, 0, 10010, 1, 0, 0, 0x1}, /* cuThreadExchangeStreamCaptureMode */
-	{58056, 58056, 0, 2044, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11030, 5, 0, 0, 0x1}, /* cuUserObjectCreate */
-	{58163, 58163, 0, 2049, 2, 0, 0x10, API_HOOK_NONE, 0, 11030, 2, 0, 0, 0x0}, /* cuUserObjectRelease */
-	{58183, 58183, 0, 2049, 2, 0, 0x10, API_HOOK_NONE, 0, 11030, 2, 0, 0, 0x0}, /* cuUserObjectRetain */
-	{58202, 58202, 0, 2051, 5, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3010, 5, 0, 0, 0x1}, /* cuVDPAUCtxCreate */
-	{58247, 58202, 0, 2051, 5, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x1}, /* cuVDPAUCtxCreate_v2 */
-	{58267, 58267, 0, 2056, 3, API_QUERY, 0x220, API_HOOK_NONE, 0, 3010, 3, 0, 0, 0x1}, /* cuVDPAUGetDevice */
-	{58292, 58292, 0, 2059, 4, 0, 0x20, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x3}, /* cuWaitExternalSemaphoresAsync */
-	{58322, 58292, 0, 2059, 4, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x3}, /* cuWaitExternalSemaphoresAsync_ptsz */
+	{6194, 6194, 0, 74, 3, 0, 0x0, API_HOOK_NONE, 0, 12010, 3, 0, 0, 0x4}, /* cuCoredumpSetAttribute */
+	{6217, 6217, 0, 74, 3, 0, 0x0, API_HOOK_NONE, 0, 12010, 3, 0, 0, 0x4}, /* cuCoredumpSetAttributeGlobal */
+	{6246, 6246, 0, 77, 2, 0, 0x1, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuCtxAttach */
+	{6267, 6267, 0, 79, 3, API_ORDERED, 0x1, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuCtxCreate */
+	{6463, 6267, 0, 79, 3, API_ORDERED, 0x1, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x1}, /* cuCtxCreate_v2 */
+	{6676, 6267, 0, 86, 5, API_ORDERED, 0x1, API_HOOK_NONE, 0, 11040, 5, 0, 0, 0x3}, /* cuCtxCreate_v3 */
+	{6776, 6267, 0, 94, 4, API_ORDERED, 0x1, API_HOOK_NONE, 0, 12050, 4, 0, 0, 0x3}, /* cuCtxCreate_v4 */
+	{6791, 6791, 0, 98, 1, API_ORDERED, 0x1, API_HOOK_UNLOAD, 0, 2000, 1, 0, 0, 0x0}, /* cuCtxDestroy */
+	{6804, 6791, 0, 98, 1, API_ORDERED, 0x1, API_HOOK_UNLOAD, 0, 4000, 1, 0, 0, 0x0}, /* cuCtxDestroy_v2 */
+	{6820, 6820, 0, 99, 1, 0, 0x1, API_HOOK_UNLOAD, 0, 2000, 1, 0, 0, 0x0}, /* cuCtxDetach */
+	{6832, 6832, 0, 100, 1, 0, 0x1, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuCtxDisablePeerAccess */
+	{6867, 6867, 0, 101, 2, 0, 0x1, API_HOOK_NONE, 0, 4000, 2, 0, 0, 0x0}, /* cuCtxEnablePeerAccess */
+	{6889, 6889, 0, 103, 2, 0, 0x1, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x1}, /* cuCtxFromGreenCtx */
+	{6930, 6930, 0, 105, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x2}, /* cuCtxGetApiVersion */
+	{6957, 6957, 0, 107, 1, API_QUERY, 0x201, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuCtxGetCacheConfig */
+	{7103, 7103, 0, 108, 1, API_QUERY, 0x201, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x1}, /* cuCtxGetCurrent */
+	{7119, 7119, 0, 114, 3, API_QUERY, 0x201, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x2}, /* cuCtxGetDevResource */
+	{7322, 7322, 0, 117, 1, API_QUERY, 0x201, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuCtxGetDevice */
+	{7337, 7322, 0, 118, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 13000, 2, 0, 0, 0x1}, /* cuCtxGetDevice_v2 */
+	{7355, 7355, 0, 120, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x1}, /* cuCtxGetExecAffinity */
+	{7390, 7390, 0, 122, 1, API_QUERY, 0x201, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuCtxGetFlags */
+	{7404, 7404, 0, 123, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuCtxGetId */
+	{7421, 7421, 0, 125, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 3010, 2, 0, 0, 0x1}, /* cuCtxGetLimit */
+	{7760, 7760, 0, 127, 1, API_QUERY, 0x201, API_HOOK_NONE, 0, 4020, 1, 0, 0, 0x1}, /* cuCtxGetSharedMemConfig */
+	{7929, 7929, 0, 128, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 5050, 2, 0, 0, 0x3}, /* cuCtxGetStreamPriorityRange */
+	{7988, 7988, 0, 108, 1, 0, 0x1, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuCtxPopCurrent */
+	{8004, 7988, 0, 108, 1, 0, 0x1, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x1}, /* cuCtxPopCurrent_v2 */
+	{8023, 8023, 0, 99, 1, 0, 0x1, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuCtxPushCurrent */
+	{8040, 8023, 0, 99, 1, 0, 0x1, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuCtxPushCurrent_v2 */
+	{8060, 8060, 0, 130, 2, 0, 0x9, API_HOOK_NONE, 0, 12050, 2, 0, 0, 0x0}, /* cuCtxRecordEvent */
+	{8084, 8084, 0, 132, 0, 0, 0x1, API_HOOK_NONE, 0, 11000, 0, 0, 0, 0x0}, /* cuCtxResetPersistingL2Cache */
+	{8112, 8112, 0, 132, 1, 0, 0x1, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x0}, /* cuCtxSetCacheConfig */
+	{8139, 8139, 0, 99, 1, 0, 0x1, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuCtxSetCurrent */
+	{8155, 8155, 0, 133, 1, 0, 0x1, API_HOOK_NONE, 0, 12010, 1, 0, 0, 0x0}, /* cuCtxSetFlags */
+	{8169, 8169, 0, 134, 2, 0, 0x1, API_HOOK_NONE, 0, 3010, 2, 0, 0, 0x0}, /* cuCtxSetLimit */
+	{8183, 8183, 0, 136, 1, 0, 0x1, API_HOOK_NONE, 0, 4020, 1, 0, 0, 0x0}, /* cuCtxSetSharedMemConfig */
+	{8207, 8207, 0, 132, 0, 0, 0x801, API_HOOK_NONE, 0, 2000, 0, 0, 0, 0x0}, /* cuCtxSynchronize */
+	{8224, 8207, 0, 99, 1, 0, 0x801, API_HOOK_NONE, 0, 13000, 1, 0, 0, 0x0}, /* cuCtxSynchronize_v2 */
+	{8244, 8244, 0, 130, 2, 0, 0x809, API_HOOK_NONE, 0, 12050, 2, 0, 0, 0x0}, /* cuCtxWaitEvent */
+	{8259, 8259, 0, 137, 1, API_ORDERED, 0xa0, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuDestroyExternalMemory */
+	{8305, 8305, 0, 138, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuDestroyExternalSemaphore */
+	{8357, 8357, 0, 139, 3, 0, 0x4, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x3}, /* cuDevResourceGenerateDesc */
+	{8428, 8428, 0, 142, 6, 0, 0x4, API_HOOK_NONE, 0, 12040, 6, 0, 0, 0xf}, /* cuDevSmResourceSplitByCount */
+	{8633, 8633, 0, 148, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x1}, /* cuDeviceCanAccessPeer */
+	{8677, 8677, 0, 151, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x3}, /* cuDeviceComputeCapability */
+	{8715, 8715, 0, 154, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuDeviceGet */
+	{8735, 8735, 0, 156, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuDeviceGetAttribute */
+	{15617, 15617, 0, 159, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 4010, 2, 0, 0, 0x3}, /* cuDeviceGetByPCIBusId */
+	{15655, 15655, 0, 161, 1, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuDeviceGetCount */
+	{15678, 15678, 0, 162, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x1}, /* cuDeviceGetDefaultMemPool */
+	{15718, 15718, 0, 164, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x2}, /* cuDeviceGetDevResource */
+	{15741, 15741, 0, 167, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 11040, 3, 0, 0, 0x1}, /* cuDeviceGetExecAffinitySupport */
+	{15772, 15772, 0, 171, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 11040, 3, 0, 0, 0x4}, /* cuDeviceGetGraphMemAttribute */
+	{15992, 15992, 0, 174, 4, API_QUERY, 0x204, API_HOOK_NONE, 0, 13000, 4, 0, 0, 0x3}, /* cuDeviceGetHostAtomicCapabilities */
+	{16478, 16478, 0, 178, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x3}, /* cuDeviceGetLuid */
+	{16514, 16514, 0, 181, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x1}, /* cuDeviceGetMemPool */
+	{16533, 16533, 0, 183, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuDeviceGetName */
+	{16558, 16558, 0, 186, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x0}, /* cuDeviceGetNvSciSyncAttributes */
+	{16607, 16607, 0, 189, 5, API_QUERY, 0x204, API_HOOK_NONE, 0, 13000, 5, 0, 0, 0x3}, /* cuDeviceGetP2PAtomicCapabilities */
+	{16660, 16660, 0, 194, 4, API_QUERY, 0x204, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x1}, /* cuDeviceGetP2PAttribute */
+	{16945, 16945, 0, 198, 3, API_QUERY, 0x204, API_HOOK_NONE, 0, 4010, 3, 0, 0, 0x1}, /* cuDeviceGetPCIBusId */
+	{16965, 16965, 0, 211, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuDeviceGetProperties */
+	{17143, 17143, 0, 213, 4, API_QUERY, 0x204, API_HOOK_NONE, 0, 11010, 4, 0, 0, 0x1}, /* cuDeviceGetTexture1DLinearMaxWidth */
+	{17216, 17216, 0, 217, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 9020, 2, 0, 0, 0x1}, /* cuDeviceGetUuid */
+	{17237, 17216, 0, 217, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x1}, /* cuDeviceGetUuid_v2 */
+	{17256, 17256, 0, 219, 1, 0, 0x4, API_HOOK_NONE, 0, 11040, 1, 0, 0, 0x0}, /* cuDeviceGraphMemTrim */
+	{17277, 17277, 0, 220, 3, API_QUERY, 0x205, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x6}, /* cuDevicePrimaryCtxGetState */
+	{17311, 17311, 0, 223, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 7000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxRelease */
+	{17337, 17311, 0, 223, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 11000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxRelease_v2 */
+	{17366, 17366, 0, 223, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 7000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxReset */
+	{17390, 17366, 0, 223, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 11000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxReset_v2 */
+	{17417, 17417, 0, 224, 2, 0, 0x5, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuDevicePrimaryCtxRetain */
+	{17442, 17442, 0, 226, 2, 0, 0x5, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x0}, /* cuDevicePrimaryCtxSetFlags */
+	{17469, 17442, 0, 226, 2, 0, 0x5, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuDevicePrimaryCtxSetFlags_v2 */
+	{17499, 17499, 0, 228, 4, 0, 0x4, API_HOOK_NONE, 0, 12040, 4, 0, 0, 0x8}, /* cuDeviceRegisterAsyncNotification */
+	{17584, 17584, 0, 232, 3, 0, 0x4, API_HOOK_NONE, 0, 11040, 3, 0, 0, 0x0}, /* cuDeviceSetGraphMemAttribute */
+	{17613, 17613, 0, 235, 2, 0, 0x4, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x0}, /* cuDeviceSetMemPool */
+	{17632, 17632, 0, 237, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuDeviceTotalMem */
+	{17649, 17632, 0, 239, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuDeviceTotalMem_v2 */
+	{17669, 17669, 0, 241, 2, 0, 0x4, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x0}, /* cuDeviceUnregisterAsyncNotification */
+	{17705, 17705, 0, 243, 1, API_QUERY, 0x204, API_HOOK_NONE, 0, 2020, 1, 0, 0, 0x1}, /* cuDriverGetVersion */
+	{17738, 17738, 0, 244, 4, 0, 0x20, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x7}, /* cuEGLStreamConsumerAcquireFrame */
+	{17872, 17872, 0, 248, 2, 0, 0x20, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuEGLStreamConsumerConnect */
+	{17899, 17899, 0, 250, 3, 0, 0x20, API_HOOK_NONE, 0, 8000, 3, 0, 0, 0x1}, /* cuEGLStreamConsumerConnectWithFlags */
+	{17935, 17935, 0, 253, 1, 0, 0x20, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuEGLStreamConsumerDisconnect */
+	{17965, 17965, 0, 254, 3, 0, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x5}, /* cuEGLStreamConsumerReleaseFrame */
+	{17997, 17997, 0, 257, 4, 0, 0x20, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x1}, /* cuEGLStreamProducerConnect */
+	{18024, 18024, 0, 253, 1, 0, 0x20, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuEGLStreamProducerDisconnect */
+	{18054, 18054, 0, 273, 3, 0, 0x20, API_HOOK_NONE, 0, 7000, 2, 0, 8, 0x5}, /* cuEGLStreamProducerPresentFrame */
+	{22362, 22362, 0, 276, 3, 0, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x7}, /* cuEGLStreamProducerReturnFrame */
+	{22393, 22393, 0, 279, 2, API_ORDERED, 0x8, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuEventCreate */
+	{22515, 22515, 0, 281, 3, API_ORDERED, 0x8, API_HOOK_NONE, 0, 9000, 3, 0, 0, 0x1}, /* cuEventCreateFromEGLSync */
+	{22548, 22548, 0, 284, 1, API_ORDERED, 0x8, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuEventDestroy */
+	{22563, 22548, 0, 284, 1, API_ORDERED, 0x8, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuEventDestroy_v2 */
+	{22581, 22581, 0, 285, 3, API_QUERY, 0x208, API_HOOK_NONE, 600, 2000, 3, 0, 0, 0x1}, /* cuEventElapsedTime */
+	{22632, 22581, 0, 285, 3, API_QUERY, 0x208, API_HOOK_NONE, 600, 12080, 3, 0, 0, 0x1}, /* cuEventElapsedTime_v2 */
+	{22654, 22654, 0, 288, 1, API_QUERY | API_POLL, 0xa08, API_HOOK_NONE, 600, 2000, 1, 0, 0, 0x0}, /* cuEventQuery */
+	{22667, 22667, 0, 289, 2, 0, 0x8, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x0}, /* cuEventRecord */
+	{22689, 22689, 0, 291, 3, 0, 0x8, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuEventRecordWithFlags */
+	{22782, 22689, 0, 291, 3, API_PER_THREAD, 0x8, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuEventRecordWithFlags_ptsz */
+	{22810, 22667, 0, 289, 2, API_PER_THREAD, 0x8, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x0}, /* cuEventRecord_ptsz */
+	{22829, 22829, 0, 288, 1, 0, 0x808, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuEventSynchronize */
+	{22848, 22848, 0, 297, 3, 0, 0xa0, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x5}, /* cuExternalMemoryGetMappedBuffer */
+	{22941, 22941, 0, 303, 3, 0, 0xa0, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x5}, /* cuExternalMemoryGetMappedMipmappedArray */
+	{23079, 23079, 0, 306, 2, 0, 0x0, API_HOOK_NONE, 0, 11030, 2, 0, 0, 0x0}, /* cuFlushGPUDirectRDMAWrites */
+	{23323, 23323, 0, 308, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 2020, 3, 0, 0, 0x1}, /* cuFuncGetAttribute */
+	{24041, 24041, 0, 311, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x1}, /* cuFuncGetModule */
+	{24062, 24062, 0, 313, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12030, 2, 0, 0, 0x1}, /* cuFuncGetName */
+	{24076, 24076, 0, 315, 4, API_QUERY, 0x300, API_HOOK_NONE, 0, 12040, 4, 0, 0, 0xc}, /* cuFuncGetParamInfo */
+	{24133, 24133, 0, 319, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x1}, /* cuFuncIsLoaded */
+	{24269, 24269, 0, 321, 1, 0, 0x100, API_HOOK_NONE, 0, 12040, 1, 0, 0, 0x0}, /* cuFuncLoad */
+	{24280, 24280, 0, 322, 3, 0, 0x100, API_HOOK_NONE, 0, 9000, 3, 0, 0, 0x0}, /* cuFuncSetAttribute */
+	{24299, 24299, 0, 325, 4, 0, 0x100, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuFuncSetBlockShape */
+	{24325, 24325, 0, 329, 2, 0, 0x100, API_HOOK_NONE, 0, 3000, 2, 0, 0, 0x0}, /* cuFuncSetCacheConfig */
+	{24346, 24346, 0, 331, 2, 0, 0x100, API_HOOK_NONE, 0, 4020, 2, 0, 0, 0x0}, /* cuFuncSetSharedMemConfig */
+	{24371, 24371, 0, 333, 2, 0, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x0}, /* cuFuncSetSharedSize */
+	{24391, 24391, 0, 335, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuGLCtxCreate */
+	{24410, 24391, 0, 335, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x1}, /* cuGLCtxCreate_v2 */
+	{24427, 24427, 0, 338, 4, API_QUERY, 0x220, API_HOOK_NONE, 0, 4010, 4, 0, 0, 0x3}, /* cuGLGetDevices */
+	{24597, 24427, 0, 338, 4, API_QUERY, 0x220, API_HOOK_NONE, 0, 6050, 4, 0, 0, 0x3}, /* cuGLGetDevices_v2 */
+	{24615, 24615, 0, 132, 0, 0, 0x20, API_HOOK_NONE, 0, 2000, 0, 0, 0, 0x0}, /* cuGLInit */
+	{24624, 24624, 0, 342, 3, 0, 0x20, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x3}, /* cuGLMapBufferObject */
+	{24656, 24656, 0, 345, 4, 0, 0x20, API_HOOK_NONE, 0, 2030, 4, 0, 0, 0x3}, /* cuGLMapBufferObjectAsync */
+	{24681, 24656, 0, 349, 4, 0, 0x20, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x3}, /* cuGLMapBufferObjectAsync_v2 */
+	{24709, 24656, 0, 349, 4, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x3}, /* cuGLMapBufferObjectAsync_v2_ptsz */
+	{24742, 24624, 0, 353, 3, 0, 0x20, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x3}, /* cuGLMapBufferObject_v2 */
+	{24765, 24624, 0, 353, 3, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x3}, /* cuGLMapBufferObject_v2_ptds */
+	{24793, 24793, 0, 356, 1, 0, 0x20, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuGLRegisterBufferObject */
+	{24818, 24818, 0, 357, 2, 0, 0x20, API_HOOK_NONE, 0, 2030, 2, 0, 0, 0x0}, /* cuGLSetBufferObjectMapFlags */
+	{24846, 24846, 0, 356, 1, 0, 0x20, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuGLUnmapBufferObject */
+	{24868, 24868, 0, 359, 2, 0, 0x20, API_HOOK_NONE, 0, 2030, 2, 0, 0, 0x0}, /* cuGLUnmapBufferObjectAsync */
+	{24895, 24895, 0, 356, 1, 0, 0x20, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuGLUnregisterBufferObject */
+	{24922, 24922, 0, 361, 2, API_QUERY, 0x200, API_HOOK_NONE, 0, 6000, 2, 0, 0, 0x2}, /* cuGetErrorName */
+	{24948, 24948, 0, 361, 2, API_QUERY, 0x200, API_HOOK_NONE, 0, 6000, 2, 0, 0, 0x2}, /* cuGetErrorString */
+	{24965, 24965, 0, 363, 2, API_QUERY, 0x200, API_HOOK_NONE, 0, 3000, 2, 0, 0, 0x3}, /* cuGetExportTable */
+	{25011, 25011, 0, 365, 4, API_QUERY, 0x200, API_HOOK_PROC_ADDRESS, 500, 11030, 4, 0, 0, 0x3}, /* cuGetProcAddress */
+	{25337, 25011, 0, 369, 5, API_QUERY, 0x200, API_HOOK_PROC_ADDRESS, 500, 12000, 5, 0, 0, 0x13}, /* cuGetProcAddress_v2 */
+	{25357, 25357, 0, 397, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11070, 5, 0, 0, 0x15}, /* cuGraphAddBatchMemOpNode */
+	{26192, 26192, 0, 402, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 5, 0, 0, 0x5}, /* cuGraphAddChildGraphNode */
+	{26228, 26228, 0, 407, 4, 0, 0x10, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x6}, /* cuGraphAddDependencies */
+	{26302, 26228, 0, 414, 5, 0, 0x10, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0xe}, /* cuGraphAddDependencies_v2 */
+	{26328, 26328, 0, 419, 4, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x5}, /* cuGraphAddEmptyNode */
+	{26348, 26348, 0, 423, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11010, 5, 0, 0, 0x5}, /* cuGraphAddEventRecordNode */
+	{26374, 26374, 0, 423, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11010, 5, 0, 0, 0x5}, /* cuGraphAddEventWaitNode */
+	{26398, 26398, 0, 439, 5, API_ORDERED, 0x30, API_HOOK_NONE, 0, 11020, 5, 0, 0, 0x15}, /* cuGraphAddExternalSemaphoresSignalNode */
+	{26793, 26793, 0, 454, 5, API_ORDERED, 0x30, API_HOOK_NONE, 0, 11020, 5, 0, 0, 0x15}, /* cuGraphAddExternalSemaphoresWaitNode */
+	{27113, 27113, 0, 461, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 5, 0, 0, 0x15}, /* cuGraphAddHostNode */
+	{27160, 27160, 0, 476, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 5, 0, 0, 0x15}, /* cuGraphAddKernelNode */
+	{27338, 27160, 0, 493, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 12000, 5, 0, 0, 0x15}, /* cuGraphAddKernelNode_v2 */
+	{27362, 27362, 0, 513, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11040, 5, 0, 0, 0x15}, /* cuGraphAddMemAllocNode */
+	{28236, 28236, 0, 518, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11040, 5, 0, 0, 0x5}, /* cuGraphAddMemFreeNode */
+	{28258, 28258, 0, 546, 6, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 6, 0, 0, 0x15}, /* cuGraphAddMemcpyNode */
+	{28573, 28573, 0, 558, 6, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 6, 0, 0, 0x15}, /* cuGraphAddMemsetNode */
+	{28650, 28650, 0, 597, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 12020, 5, 0, 0, 0x15}, /* cuGraphAddNode */
+	{29839, 28650, 0, 602, 6, API_ORDERED, 0x10, API_HOOK_NONE, 0, 12030, 6, 0, 0, 0x2d}, /* cuGraphAddNode_v2 */
+	{29857, 29857, 0, 608, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 11070, 2, 0, 0, 0x2}, /* cuGraphBatchMemOpNodeGetParams */
+	{29909, 29909, 0, 610, 2, 0, 0x10, API_HOOK_NONE, 0, 11070, 2, 0, 0, 0x2}, /* cuGraphBatchMemOpNodeSetParams */
+	{29940, 29940, 0, 612, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphChildGraphNodeGetGraph */
+	{29978, 29978, 0, 614, 2, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x1}, /* cuGraphClone */
+	{30018, 30018, 0, 616, 5, 0, 0x10, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0x1}, /* cuGraphConditionalHandleCreate */
+	{30125, 30125, 0, 621, 2, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x1}, /* cuGraphCreate */
+	{30139, 30139, 0, 623, 3, 0, 0x10, API_HOOK_NONE, 0, 11030, 3, 0, 0, 0x2}, /* cuGraphDebugDotPrint */
+	{30896, 30896, 0, 626, 1, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuGraphDestroy */
+	{30911, 30911, 0, 627, 1, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuGraphDestroyNode */
+	{30930, 30930, 0, 628, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x2}, /* cuGraphEventRecordNodeGetEvent */
+	{30971, 30971, 0, 630, 2, 0, 0x10, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x0}, /* cuGraphEventRecordNodeSetEvent */
+	{31002, 31002, 0, 628, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x2}, /* cuGraphEventWaitNodeGetEvent */
+	{31031, 31031, 0, 630, 2, 0, 0x10, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x0}, /* cuGraphEventWaitNodeSetEvent */
+	{31060, 31060, 0, 632, 3, 0, 0x10, API_HOOK_NONE, 0, 11070, 3, 0, 0, 0x4}, /* cuGraphExecBatchMemOpNodeSetParams */
+	{31116, 31116, 0, 635, 3, 0, 0x10, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuGraphExecChildGraphNodeSetParams */
+	{31151, 31151, 0, 638, 1, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuGraphExecDestroy */
+	{31170, 31170, 0, 639, 3, 0, 0x10, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuGraphExecEventRecordNodeSetEvent */
+	{31205, 31205, 0, 639, 3, 0, 0x10, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuGraphExecEventWaitNodeSetEvent */
+	{31238, 31238, 0, 642, 3, 0, 0x30, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x4}, /* cuGraphExecExternalSemaphoresSignalNodeSetParams */
+	{31287, 31287, 0, 645, 3, 0, 0x30, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x4}, /* cuGraphExecExternalSemaphoresWaitNodeSetParams */
+	{31334, 31334, 0, 648, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuGraphExecGetFlags */
+	{31550, 31550, 0, 650, 3, 0, 0x10, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x4}, /* cuGraphExecHostNodeSetParams */
+	{31579, 31579, 0, 653, 3, 0, 0x10, API_HOOK_NONE, 0, 10010, 3, 0, 0, 0x4}, /* cuGraphExecKernelNodeSetParams */
+	{31610, 31579, 0, 656, 3, 0, 0x10, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x4}, /* cuGraphExecKernelNodeSetParams_v2 */
+	{31644, 31644, 0, 659, 4, 0, 0x10, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x4}, /* cuGraphExecMemcpyNodeSetParams */
+	{31675, 31675, 0, 663, 4, 0, 0x10, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x4}, /* cuGraphExecMemsetNodeSetParams */
+	{31706, 31706, 0, 667, 3, 0, 0x10, API_HOOK_NONE, 0, 12020, 3, 0, 0, 0x4}, /* cuGraphExecNodeSetParams */
+	{31731, 31731, 0, 670, 4, 0, 0x10, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0xc}, /* cuGraphExecUpdate */
+	{32248, 31731, 0, 677, 3, 0, 0x10, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x4}, /* cuGraphExecUpdate_v2 */
+	{32269, 32269, 0, 680, 2, API_QUERY, 0x230, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x2}, /* cuGraphExternalSemaphoresSignalNodeGetParams */
+	{32325, 32325, 0, 682, 2, 0, 0x30, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x2}, /* cuGraphExternalSemaphoresSignalNodeSetParams */
+	{32370, 32370, 0, 684, 2, API_QUERY, 0x230, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x2}, /* cuGraphExternalSemaphoresWaitNodeGetParams */
+	{32413, 32413, 0, 686, 2, 0, 0x30, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x2}, /* cuGraphExternalSemaphoresWaitNodeSetParams */
+	{32456, 32456, 0, 688, 4, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0xe}, /* cuGraphGetEdges */
+	{32481, 32456, 0, 692, 5, API_QUERY, 0x210, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0x1e}, /* cuGraphGetEdges_v2 */
+	{32500, 32500, 0, 697, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x6}, /* cuGraphGetNodes */
+	{32531, 32531, 0, 700, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x6}, /* cuGraphGetRootNodes */
+	{32574, 32574, 0, 703, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphHostNodeGetParams */
+	{32599, 32599, 0, 705, 2, 0, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphHostNodeSetParams */
+	{32624, 32624, 0, 707, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 10000, 5, 0, 0, 0x5}, /* cuGraphInstantiate */
+	{32688, 32688, 0, 712, 3, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11040, 3, 0, 0, 0x1}, /* cuGraphInstantiateWithFlags */
+	{32716, 32716, 0, 719, 3, API_ORDERED, 0x10, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x5}, /* cuGraphInstantiateWithParams */
+	{33109, 32716, 0, 719, 3, API_PER_THREAD | API_ORDERED, 0x10, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x5}, /* cuGraphInstantiateWithParams_ptsz */
+	{33143, 32624, 0, 707, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11000, 5, 0, 0, 0x5}, /* cuGraphInstantiate_v2 */
+	{33165, 33165, 0, 722, 2, 0, 0x10, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuGraphKernelNodeCopyAttributes */
+	{33201, 33201, 0, 756, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuGraphKernelNodeGetAttribute */
+	{35116, 35116, 0, 759, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphKernelNodeGetParams */
+	{35143, 35116, 0, 761, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuGraphKernelNodeGetParams_v2 */
+	{35173, 35173, 0, 763, 3, 0, 0x10, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuGraphKernelNodeSetAttribute */
+	{35203, 35203, 0, 766, 2, 0, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphKernelNodeSetParams */
+	{35230, 35203, 0, 768, 2, 0, 0x10, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuGraphKernelNodeSetParams_v2 */
+	{35260, 35260, 0, 770, 2, 0, 0x50, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x0}, /* cuGraphLaunch */
+	{35274, 35260, 0, 772, 2, API_PER_THREAD, 0x50, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x0}, /* cuGraphLaunch_ptsz */
+	{35293, 35293, 0, 774, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x2}, /* cuGraphMemAllocNodeGetParams */
+	{35322, 35322, 0, 776, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x2}, /* cuGraphMemFreeNodeGetParams */
+	{35359, 35359, 0, 778, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphMemcpyNodeGetParams */
+	{35386, 35386, 0, 780, 2, 0, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphMemcpyNodeSetParams */
+	{35413, 35413, 0, 782, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphMemsetNodeGetParams */
+	{35440, 35440, 0, 784, 2, 0, 0x10, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphMemsetNodeSetParams */
+	{35467, 35467, 0, 786, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x1}, /* cuGraphNodeFindInClone */
+	{35524, 35524, 0, 789, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x6}, /* cuGraphNodeGetDependencies */
+	{35551, 35524, 0, 792, 4, API_QUERY, 0x210, API_HOOK_NONE, 0, 12030, 4, 0, 0, 0xe}, /* cuGraphNodeGetDependencies_v2 */
+	{35581, 35581, 0, 796, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x6}, /* cuGraphNodeGetDependentNodes */
+	{35643, 35581, 0, 799, 4, API_QUERY, 0x210, API_HOOK_NONE, 0, 12030, 4, 0, 0, 0xe}, /* cuGraphNodeGetDependentNodes_v2 */
+	{35675, 35675, 0, 803, 3, API_QUERY, 0x210, API_HOOK_NONE, 0, 11060, 3, 0, 0, 0x4}, /* cuGraphNodeGetEnabled */
+	{35707, 35707, 0, 806, 2, API_QUERY, 0x210, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphNodeGetType */
+	{35726, 35726, 0, 808, 3, 0, 0x10, API_HOOK_NONE, 0, 11060, 3, 0, 0, 0x0}, /* cuGraphNodeSetEnabled */
+	{35748, 35748, 0, 811, 2, 0, 0x10, API_HOOK_NONE, 0, 12020, 2, 0, 0, 0x2}, /* cuGraphNodeSetParams */
+	{35769, 35769, 0, 813, 3, 0, 0x10, API_HOOK_NONE, 0, 11030, 3, 0, 0, 0x0}, /* cuGraphReleaseUserObject */
+	{35812, 35812, 0, 407, 4, 0, 0x10, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x6}, /* cuGraphRemoveDependencies */
+	{35838, 35812, 0, 414, 5, 0, 0x10, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0xe}, /* cuGraphRemoveDependencies_v2 */
+	{35867, 35867, 0, 816, 4, 0, 0x10, API_HOOK_NONE, 0, 11030, 4, 0, 0, 0x0}, /* cuGraphRetainUserObject */
+	{35942, 35942, 0, 770, 2, 0, 0x10, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x0}, /* cuGraphUpload */
+	{35956, 35942, 0, 772, 2, API_PER_THREAD, 0x10, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x0}, /* cuGraphUpload_ptsz */
+	{35975, 35975, 0, 820, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x1}, /* cuGraphicsEGLRegisterImage */
+	{36224, 36224, 0, 823, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x1}, /* cuGraphicsGLRegisterBuffer */
+	{36251, 36251, 0, 826, 4, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3000, 4, 0, 0, 0x1}, /* cuGraphicsGLRegisterImage */
+	{36277, 36277, 0, 830, 3, 0, 0x20, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x2}, /* cuGraphicsMapResources */
+	{36300, 36277, 0, 830, 3, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x2}, /* cuGraphicsMapResources_ptsz */
+	{36328, 36328, 0, 833, 4, 0, 0x20, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x1}, /* cuGraphicsResourceGetMappedEglFrame */
+	{36388, 36388, 0, 837, 2, 0, 0x20, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuGraphicsResourceGetMappedMipmappedArray */
+	{36446, 36446, 0, 839, 3, 0, 0x20, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x3}, /* cuGraphicsResourceGetMappedPointer */
+	{36495, 36446, 0, 842, 3, 0, 0x20, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x3}, /* cuGraphicsResourceGetMappedPointer_v2 */
+	{36533, 36533, 0, 845, 2, 0, 0x20, API_HOOK_NONE, 0, 3000, 2, 0, 0, 0x0}, /* cuGraphicsResourceSetMapFlags */
+	{36712, 36533, 0, 845, 2, 0, 0x20, API_HOOK_NONE, 0, 6050, 2, 0, 0, 0x0}, /* cuGraphicsResourceSetMapFlags_v2 */
+	{36745, 36745, 0, 847, 4, 0, 0x20, API_HOOK_NONE, 0, 3000, 4, 0, 0, 0x1}, /* cuGraphicsSubResourceGetMappedArray */
+	{36792, 36792, 0, 830, 3, 0, 0x20, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x2}, /* cuGraphicsUnmapResources */
+	{36817, 36792, 0, 830, 3, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x2}, /* cuGraphicsUnmapResources_ptsz */
+	{36847, 36847, 0, 851, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3000, 1, 0, 0, 0x0}, /* cuGraphicsUnregisterResource */
+	{36876, 36876, 0, 852, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3010, 3, 0, 0, 0x1}, /* cuGraphicsVDPAURegisterOutputSurface */
+	{36924, 36924, 0, 852, 3, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3010, 3, 0, 0, 0x1}, /* cuGraphicsVDPAURegisterVideoSurface */
+	{36960, 36960, 0, 855, 4, API_ORDERED, 0x1, API_HOOK_NONE, 0, 12040, 4, 0, 0, 0x1}, /* cuGreenCtxCreate */
+	{37039, 37039, 0, 859, 1, API_ORDERED, 0x1, API_HOOK_UNLOAD, 0, 12040, 1, 0, 0, 0x0}, /* cuGreenCtxDestroy */
+	{37057, 37057, 0, 860, 3, API_QUERY, 0x201, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x2}, /* cuGreenCtxGetDevResource */
+	{37082, 37082, 0, 863, 2, API_QUERY, 0x201, API_HOOK_NONE, 0, 12090, 2, 0, 0, 0x2}, /* cuGreenCtxGetId */
+	{37109, 37109, 0, 865, 2, 0, 0x9, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x0}, /* cuGreenCtxRecordEvent */
+	{37131, 37131, 0, 867, 4, API_ORDERED, 0x401, API_HOOK_NONE, 0, 12050, 4, 0, 0, 0x1}, /* cuGreenCtxStreamCreate */
+	{37219, 37219, 0, 865, 2, 0, 0x809, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x0}, /* cuGreenCtxWaitEvent */
+	{37239, 37239, 0, 877, 2, API_ORDERED, 0xa0, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x3}, /* cuImportExternalMemory */
+	{37863, 37863, 0, 884, 2, API_ORDERED, 0x20, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x3}, /* cuImportExternalSemaphore */
+	{38543, 38543, 0, 886, 1, 0, 0x1, API_HOOK_INIT, 0, 2000, 1, 0, 0, 0x0}, /* cuInit */
+	{38550, 38550, 0, 887, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 4010, 1, 0, 0, 0x0}, /* cuIpcCloseMemHandle */
+	{38570, 38570, 0, 888, 2, 0, 0x8, API_HOOK_NONE, 0, 4010, 2, 0, 0, 0x1}, /* cuIpcGetEventHandle */
+	{38590, 38590, 0, 890, 2, 0, 0x80, API_HOOK_NONE, 0, 4010, 2, 0, 0, 0x1}, /* cuIpcGetMemHandle */
+	{38608, 38608, 0, 892, 2, API_ORDERED, 0x8, API_HOOK_NONE, 0, 4010, 1, 0, 8, 0x1}, /* cuIpcOpenEventHandle */
+	{38629, 38629, 0, 894, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 4010, 2, 0, 8, 0x1}, /* cuIpcOpenMemHandle */
+	{38704, 38629, 0, 894, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11000, 2, 0, 8, 0x1}, /* cuIpcOpenMemHandle_v2 */
+	{38726, 38726, 0, 897, 4, API_QUERY, 0x300, API_HOOK_NONE, 0, 12000, 4, 0, 0, 0x1}, /* cuKernelGetAttribute */
+	{38747, 38747, 0, 901, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x1}, /* cuKernelGetFunction */
+	{38773, 38773, 0, 903, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12050, 2, 0, 0, 0x1}, /* cuKernelGetLibrary */
+	{38805, 38805, 0, 905, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12030, 2, 0, 0, 0x1}, /* cuKernelGetName */
+	{38821, 38821, 0, 907, 4, API_QUERY, 0x300, API_HOOK_NONE, 0, 12040, 4, 0, 0, 0xc}, /* cuKernelGetParamInfo */
+	{38842, 38842, 0, 911, 4, 0, 0x100, API_HOOK_NONE, 0, 12000, 4, 0, 0, 0x0}, /* cuKernelSetAttribute */
+	{38863, 38863, 0, 915, 3, 0, 0x100, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x0}, /* cuKernelSetCacheConfig */
+	{38886, 38886, 0, 918, 1, 0, 0x40, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuLaunch */
+	{38897, 38897, 0, 919, 10, 0, 0x40, API_HOOK_NONE, 0, 9000, 6, 0, 4, 0x200}, /* cuLaunchCooperativeKernel */
+	{38923, 38923, 0, 939, 3, 0, 0x40, API_HOOK_NONE, 0, 9000, 3, 0, 0, 0x1}, /* cuLaunchCooperativeKernelMultiDevice */
+	{39149, 38897, 0, 919, 10, API_PER_THREAD, 0x40, API_HOOK_NONE, 0, 9000, 6, 0, 4, 0x200}, /* cuLaunchCooperativeKernel_ptsz */
+	{39180, 39180, 0, 942, 3, 0, 0x40, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuLaunchGrid */
+	{39216, 39216, 0, 945, 4, 0, 0x40, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuLaunchGridAsync */
+	{39234, 39234, 0, 949, 3, 0, 0x40, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x0}, /* cuLaunchHostFunc */
+	{39251, 39234, 0, 949, 3, API_PER_THREAD, 0x40, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x0}, /* cuLaunchHostFunc_ptsz */
+	{39273, 39273, 0, 952, 11, 0, 0x40, API_HOOK_NONE, 0, 4000, 6, 0, 5, 0x200}, /* cuLaunchKernel */
+	{39288, 39288, 0, 975, 4, 0, 0x40, API_HOOK_NONE, 0, 11060, 4, 0, 0, 0x5}, /* cuLaunchKernelEx */
+	{39373, 39288, 0, 975, 4, API_PER_THREAD, 0x40, API_HOOK_NONE, 0, 11060, 4, 0, 0, 0x5}, /* cuLaunchKernelEx_ptsz */
+	{39395, 39273, 0, 952, 11, API_PER_THREAD, 0x40, API_HOOK_NONE, 0, 7000, 6, 0, 5, 0x200}, /* cuLaunchKernel_ptsz */
+	{39415, 39415, 0, 979, 3, 0, 0x100, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x0}, /* cuLibraryEnumerateKernels */
+	{39464, 39464, 0, 982, 4, 0, 0x100, API_HOOK_NONE, 0, 12000, 4, 0, 0, 0xb}, /* cuLibraryGetGlobal */
+	{39483, 39483, 0, 986, 3, 0, 0x100, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x5}, /* cuLibraryGetKernel */
+	{39510, 39510, 0, 989, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x1}, /* cuLibraryGetKernelCount */
+	{39534, 39534, 0, 982, 4, 0, 0x100, API_HOOK_NONE, 0, 12000, 4, 0, 0, 0xb}, /* cuLibraryGetManaged */
+	{39554, 39554, 0, 991, 2, 0, 0x100, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x1}, /* cuLibraryGetModule */
+	{39578, 39578, 0, 993, 3, 0, 0x100, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x5}, /* cuLibraryGetUnifiedFunction */
+	{39611, 39611, 0, 996, 8, API_ORDERED, 0x100, API_HOOK_NONE, 0, 12000, 6, 0, 2, 0x6d}, /* cuLibraryLoadData */
+	{40741, 40741, 0, 1004, 8, API_ORDERED, 0x100, API_HOOK_NONE, 0, 12000, 6, 0, 2, 0x6f}, /* cuLibraryLoadFromFile */
+	{40772, 40772, 0, 1012, 1, API_ORDERED, 0x100, API_HOOK_UNLOAD, 0, 12000, 1, 0, 0, 0x0}, /* cuLibraryUnload */
+	{40788, 40788, 0, 1013, 8, 0, 0x100, API_HOOK_NONE, 0, 5050, 6, 0, 2, 0xd0}, /* cuLinkAddData */
+	{41000, 40788, 0, 1013, 8, 0, 0x100, API_HOOK_NONE, 0, 6050, 6, 0, 2, 0xd0}, /* cuLinkAddData_v2 */
+	{41017, 41017, 0, 1021, 6, 0, 0x100, API_HOOK_NONE, 0, 5050, 6, 0, 0, 0x34}, /* cuLinkAddFile */
+	{41031, 41017, 0, 1021, 6, 0, 0x100, API_HOOK_NONE, 0, 6050, 6, 0, 0, 0x34}, /* cuLinkAddFile_v2 */
+	{41048, 41048, 0, 1027, 3, 0, 0x100, API_HOOK_NONE, 0, 5050, 3, 0, 0, 0x6}, /* cuLinkComplete */
+	{41080, 41080, 0, 1030, 4, API_ORDERED, 0x100, API_HOOK_NONE, 0, 5050, 4, 0, 0, 0xe}, /* cuLinkCreate */
+	{41102, 41080, 0, 1030, 4, API_ORDERED, 0x100, API_HOOK_NONE, 0, 6050, 4, 0, 0, 0xe}, /* cuLinkCreate_v2 */
+	{41118, 41118, 0, 1034, 1, API_ORDERED, 0x100, API_HOOK_NONE, 0, 5050, 1, 0, 0, 0x0}, /* cuLinkDestroy */
+	{41132, 41132, 0, 1035, 2, API_QUERY, 0x200, API_HOOK_NONE, 0, 12090, 2, 0, 0, 0x1}, /* cuLogsCurrent */
+	{41159, 41159, 0, 1037, 3, 0, 0x0, API_HOOK_NONE, 0, 12090, 3, 0, 0, 0x3}, /* cuLogsDumpToFile */
+	{41196, 41196, 0, 1040, 4, 0, 0x0, API_HOOK_NONE, 0, 12090, 4, 0, 0, 0x5}, /* cuLogsDumpToMemory */
+	{41215, 41215, 0, 1044, 3, 0, 0x0, API_HOOK_LOG_CALLBACK, 0, 12090, 3, 0, 0, 0x4}, /* cuLogsRegisterCallback */
+	{41270, 41270, 0, 1047, 1, 0, 0x0, API_HOOK_NONE, 0, 12090, 1, 0, 0, 0x0}, /* cuLogsUnregisterCallback */
+	{41295, 41295, 0, 1048, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 2, 0, 0, 0x0}, /* cuMemAddressFree */
+	{41316, 41316, 0, 1050, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 5, 0, 0, 0x1}, /* cuMemAddressReserve */
+	{41341, 41341, 0, 1055, 4, 0, 0x80, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuMemAdvise */
+	{41573, 41341, 0, 1059, 4, 0, 0x80, API_HOOK_NONE, 0, 12020, 4, 0, 0, 0x0}, /* cuMemAdvise_v2 */
+	{41588, 41588, 0, 1063, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemAlloc */
+	{41599, 41599, 0, 1065, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x1}, /* cuMemAllocAsync */
+	{41615, 41599, 0, 1065, 3, API_PER_THREAD | API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x1}, /* cuMemAllocAsync_ptsz */
+	{41636, 41636, 0, 1068, 4, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x1}, /* cuMemAllocFromPoolAsync */
+	{41660, 41636, 0, 1068, 4, API_PER_THREAD | API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x1}, /* cuMemAllocFromPoolAsync_ptsz */
+	{41689, 41689, 0, 1072, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemAllocHost */
+	{41707, 41689, 0, 1074, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemAllocHost_v2 */
+	{41725, 41725, 0, 1076, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 6000, 3, 0, 0, 0x1}, /* cuMemAllocManaged */
+	{41822, 41822, 0, 1079, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x3}, /* cuMemAllocPitch */
+	{41855, 41822, 0, 1084, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x3}, /* cuMemAllocPitch_v2 */
+	{41874, 41588, 0, 1089, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemAlloc_v2 */
+	{41888, 41888, 0, 1097, 5, 0, 0x80, API_HOOK_NONE, 0, 12060, 5, 0, 0, 0x9}, /* cuMemBatchDecompressAsync */
+	{42146, 41888, 0, 1097, 5, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 12060, 5, 0, 0, 0x9}, /* cuMemBatchDecompressAsync_ptsz */
+	{42177, 42177, 0, 1110, 4, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x5}, /* cuMemCreate */
+	{42346, 42346, 0, 1114, 8, 0, 0x80, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x1b}, /* cuMemDiscardAndPrefetchBatchAsync */
+	{42437, 42346, 0, 1114, 8, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x1b}, /* cuMemDiscardAndPrefetchBatchAsync_ptsz */
+	{42476, 42476, 0, 1122, 5, 0, 0x80, API_HOOK_NONE, 0, 13000, 5, 0, 0, 0x3}, /* cuMemDiscardBatchAsync */
+	{42499, 42476, 0, 1122, 5, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 13000, 5, 0, 0, 0x3}, /* cuMemDiscardBatchAsync_ptsz */
+	{42527, 42527, 0, 1127, 4, 0, 0x80, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x0}, /* cuMemExportToShareableHandle */
+	{42583, 42583, 0, 1131, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuMemFree */
+	{42593, 42593, 0, 1132, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x0}, /* cuMemFreeAsync */
+	{42608, 42593, 0, 1132, 2, API_PER_THREAD | API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x0}, /* cuMemFreeAsync_ptsz */
+	{42628, 42628, 0, 1134, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuMemFreeHost */
+	{42644, 42583, 0, 887, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x0}, /* cuMemFree_v2 */
+	{42657, 42657, 0, 1135, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x3}, /* cuMemGetAccess */
+	{42672, 42672, 0, 1138, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x3}, /* cuMemGetAddressRange */
+	{42705, 42672, 0, 1141, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x3}, /* cuMemGetAddressRange_v2 */
+	{42729, 42729, 0, 1144, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x3}, /* cuMemGetAllocationGranularity */
+	{42881, 42881, 0, 1147, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 10020, 2, 0, 0, 0x1}, /* cuMemGetAllocationPropertiesFromHandle */
+	{42920, 42920, 0, 1149, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 13000, 3, 0, 0, 0x3}, /* cuMemGetDefaultMemPool */
+	{42943, 42943, 0, 1152, 5, 0, 0x80, API_HOOK_NONE, 0, 11070, 5, 0, 0, 0x0}, /* cuMemGetHandleForAddressRange */
+	{43119, 43119, 0, 1157, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x3}, /* cuMemGetInfo */
+	{43138, 43119, 0, 1159, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x3}, /* cuMemGetInfo_v2 */
+	{43154, 43154, 0, 1161, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 13000, 3, 0, 0, 0x3}, /* cuMemGetMemPool */
+	{43170, 43170, 0, 1164, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2020, 3, 0, 0, 0x1}, /* cuMemHostAlloc */
+	{43284, 43284, 0, 1167, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 2020, 3, 0, 0, 0x1}, /* cuMemHostGetDevicePointer */
+	{43310, 43284, 0, 1170, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x1}, /* cuMemHostGetDevicePointer_v2 */
+	{43339, 43339, 0, 1173, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 2030, 2, 0, 0, 0x1}, /* cuMemHostGetFlags */
+	{43364, 43364, 0, 1175, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x0}, /* cuMemHostRegister */
+	{43517, 43364, 0, 1175, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 6050, 3, 0, 0, 0x0}, /* cuMemHostRegister_v2 */
+	{43538, 43538, 0, 1134, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuMemHostUnregister */
+	{43558, 43558, 0, 1178, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x1}, /* cuMemImportFromShareableHandle */
+	{43611, 43611, 0, 1181, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 5, 0, 0, 0x0}, /* cuMemMap */
+	{43620, 43620, 0, 1212, 3, 0, 0x80, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x1}, /* cuMemMapArrayAsync */
+	{44375, 43620, 0, 1212, 3, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x1}, /* cuMemMapArrayAsync_ptsz */
+	{44399, 44399, 0, 1215, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x3}, /* cuMemPoolCreate */
+	{44415, 44415, 0, 1217, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 1, 0, 0, 0x0}, /* cuMemPoolDestroy */
+	{44432, 44432, 0, 1218, 2, 0, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x1}, /* cuMemPoolExportPointer */
+	{44469, 44469, 0, 1220, 4, 0, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x0}, /* cuMemPoolExportToShareableHandle */
+	{44513, 44513, 0, 1224, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x5}, /* cuMemPoolGetAccess */
+	{44540, 44540, 0, 1229, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x4}, /* cuMemPoolGetAttribute */
+	{44905, 44905, 0, 1232, 4, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x1}, /* cuMemPoolImportFromShareableHandle */
+	{44940, 44940, 0, 1236, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x5}, /* cuMemPoolImportPointer */
+	{44981, 44981, 0, 1239, 3, 0, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x2}, /* cuMemPoolSetAccess */
+	{45004, 45004, 0, 1242, 3, 0, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x4}, /* cuMemPoolSetAttribute */
+	{45026, 45026, 0, 1245, 2, 0, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x0}, /* cuMemPoolTrimTo */
+	{45057, 45057, 0, 1247, 4, 0, 0x80, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuMemPrefetchAsync */
+	{45076, 45057, 0, 1247, 4, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuMemPrefetchAsync_ptsz */
+	{45100, 45057, 0, 1251, 5, 0, 0x80, API_HOOK_NONE, 0, 12020, 5, 0, 0, 0x0}, /* cuMemPrefetchAsync_v2 */
+	{45122, 45057, 0, 1251, 5, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 12020, 5, 0, 0, 0x0}, /* cuMemPrefetchAsync_v2_ptsz */
+	{45149, 45149, 0, 1114, 8, 0, 0x80, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x1b}, /* cuMemPrefetchBatchAsync */
+	{45173, 45149, 0, 1114, 8, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x1b}, /* cuMemPrefetchBatchAsync_ptsz */
+	{45202, 45202, 0, 1256, 5, API_QUERY, 0x280, API_HOOK_NONE, 0, 8000, 5, 0, 0, 0x0}, /* cuMemRangeGetAttribute */
+	{45616, 45616, 0, 1261, 6, API_QUERY, 0x280, API_HOOK_NONE, 0, 8000, 6, 0, 0, 0x7}, /* cuMemRangeGetAttributes */
+	{45675, 45675, 0, 1267, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 1, 0, 0, 0x0}, /* cuMemRelease */
+	{45688, 45688, 0, 1268, 2, 0, 0x80, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x1}, /* cuMemRetainAllocationHandle */
+	{45716, 45716, 0, 1270, 4, 0, 0x80, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x4}, /* cuMemSetAccess */
+	{45731, 45731, 0, 1274, 3, 0, 0x80, API_HOOK_NONE, 0, 13000, 3, 0, 0, 0x1}, /* cuMemSetMemPool */
+	{45747, 45747, 0, 1048, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 2, 0, 0, 0x0}, /* cuMemUnmap */
+	{45758, 45758, 0, 1277, 3, 0, 0x2, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x0}, /* cuMemcpy */
+	{45777, 45777, 0, 1296, 1, 0, 0x2, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy2D */
+	{45811, 45811, 0, 1297, 2, 0, 0x2, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync */
+	{45844, 45811, 0, 1315, 2, 0, 0x2, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync_v2 */
+	{45863, 45811, 0, 1315, 2, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync_v2_ptsz */
+	{45887, 45887, 0, 1296, 1, 0, 0x2, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned */
+	{45907, 45887, 0, 1317, 1, 0, 0x2, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned_v2 */
+	{45930, 45887, 0, 1317, 1, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned_v2_ptds */
+	{45958, 45777, 0, 1317, 1, 0, 0x2, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy2D_v2 */
+	{45972, 45777, 0, 1317, 1, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy2D_v2_ptds */
+	{45991, 45991, 0, 1341, 1, 0, 0x2, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy3D */
+	{46019, 46019, 0, 1342, 2, 0, 0x2, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync */
+	{46035, 46019, 0, 1344, 2, 0, 0x2, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync_v2 */
+	{46054, 46019, 0, 1344, 2, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync_v2_ptsz */
+	{46078, 46078, 0, 1367, 5, 0, 0x2, API_HOOK_NONE, 0, 12080, 5, 0, 0, 0x6}, /* cuMemcpy3DBatchAsync */
+	{46719, 46078, 0, 1367, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 12080, 5, 0, 0, 0x6}, /* cuMemcpy3DBatchAsync_ptsz */
+	{46745, 46078, 0, 1372, 4, 0, 0x2, API_HOOK_NONE, 0, 13000, 4, 0, 0, 0x2}, /* cuMemcpy3DBatchAsync_v2 */
+	{46769, 46078, 0, 1372, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 13000, 4, 0, 0, 0x2}, /* cuMemcpy3DBatchAsync_v2_ptsz */
+	{46798, 46798, 0, 1401, 1, 0, 0x2, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x1}, /* cuMemcpy3DPeer */
+	{46857, 46857, 0, 1402, 2, 0, 0x2, API_HOOK_NONE, 0, 4000, 2, 0, 0, 0x1}, /* cuMemcpy3DPeerAsync */
+	{46877, 46857, 0, 1402, 2, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy3DPeerAsync_ptsz */
+	{46902, 46798, 0, 1401, 1, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy3DPeer_ptds */
+	{46922, 45991, 0, 1404, 1, 0, 0x2, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy3D_v2 */
+	{46936, 45991, 0, 1404, 1, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy3D_v2_ptds */
+	{46955, 46955, 0, 1405, 4, 0, 0x2, API_HOOK_NONE, 0, 4000, 4, 0, 0, 0x0}, /* cuMemcpyAsync */
+	{46969, 46955, 0, 1405, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAsync_ptsz */
+	{46988, 46988, 0, 1409, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyAtoA */
+	{47021, 46988, 0, 1414, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyAtoA_v2 */
+	{47037, 46988, 0, 1414, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyAtoA_v2_ptds */
+	{47058, 47058, 0, 1419, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyAtoD */
+	{47071, 47058, 0, 1423, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyAtoD_v2 */
+	{47087, 47058, 0, 1423, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAtoD_v2_ptds */
+	{47108, 47108, 0, 1427, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyAtoH */
+	{47121, 47121, 0, 1431, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync */
+	{47139, 47121, 0, 1436, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync_v2 */
+	{47160, 47121, 0, 1436, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync_v2_ptsz */
+	{47186, 47108, 0, 1441, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyAtoH_v2 */
+	{47202, 47108, 0, 1441, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAtoH_v2_ptds */
+	{47223, 47223, 0, 1449, 9, 0, 0x2, API_HOOK_NONE, 0, 12080, 6, 0, 3, 0xb7}, /* cuMemcpyBatchAsync */
+	{47306, 47223, 0, 1449, 9, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 12080, 6, 0, 3, 0xb7}, /* cuMemcpyBatchAsync_ptsz */
+	{47330, 47223, 0, 1458, 8, 0, 0x2, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x37}, /* cuMemcpyBatchAsync_v2 */
+	{47352, 47223, 0, 1458, 8, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x37}, /* cuMemcpyBatchAsync_v2_ptsz */
+	{47379, 47379, 0, 1466, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyDtoA */
+	{47392, 47379, 0, 1470, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoA_v2 */
+	{47408, 47379, 0, 1470, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoA_v2_ptds */
+	{47429, 47429, 0, 1474, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyDtoD */
+	{47442, 47442, 0, 1477, 4, 0, 0x2, API_HOOK_NONE, 0, 3000, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync */
+	{47460, 47442, 0, 1481, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync_v2 */
+	{47481, 47442, 0, 1481, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync_v2_ptsz */
+	{47507, 47429, 0, 1485, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyDtoD_v2 */
+	{47523, 47429, 0, 1485, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyDtoD_v2_ptds */
+	{47544, 47544, 0, 1488, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyDtoH */
+	{47557, 47557, 0, 1491, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync */
+	{47575, 47557, 0, 1495, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync_v2 */
+	{47596, 47557, 0, 1495, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync_v2_ptsz */
+	{47622, 47544, 0, 1499, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyDtoH_v2 */
+	{47638, 47544, 0, 1499, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyDtoH_v2_ptds */
+	{47659, 47659, 0, 1502, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyHtoA */
+	{47672, 47672, 0, 1506, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync */
+	{47690, 47672, 0, 1511, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync_v2 */
+	{47711, 47672, 0, 1511, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync_v2_ptsz */
+	{47737, 47659, 0, 1516, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyHtoA_v2 */
+	{47753, 47659, 0, 1516, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyHtoA_v2_ptds */
+	{47774, 47774, 0, 1520, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyHtoD */
+	{47787, 47787, 0, 1523, 4, 0, 0x2, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync */
+	{47805, 47787, 0, 1527, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync_v2 */
+	{47826, 47787, 0, 1527, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync_v2_ptsz */
+	{47852, 47774, 0, 1531, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyHtoD_v2 */
+	{47868, 47774, 0, 1531, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyHtoD_v2_ptds */
+	{47889, 47889, 0, 1534, 5, 0, 0x2, API_HOOK_NONE, 0, 4000, 5, 0, 0, 0x0}, /* cuMemcpyPeer */
+	{47902, 47902, 0, 1539, 6, 0, 0x2, API_HOOK_NONE, 0, 4000, 6, 0, 0, 0x0}, /* cuMemcpyPeerAsync */
+	{47920, 47902, 0, 1539, 6, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemcpyPeerAsync_ptsz */
+	{47943, 47889, 0, 1534, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyPeer_ptds */
+	{47961, 45758, 0, 1277, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpy_ptds */
+	{47975, 47975, 0, 1545, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD16 */
+	{47992, 47992, 0, 1548, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD16Async */
+	{48009, 47992, 0, 1548, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD16Async_ptsz */
+	{48031, 47975, 0, 1552, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD16_v2 */
+	{48046, 47975, 0, 1552, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD16_v2_ptds */
+	{48066, 48066, 0, 1555, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D16 */
+	{48080, 48080, 0, 1560, 6, 0, 0x2, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D16Async */
+	{48099, 48080, 0, 1560, 6, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D16Async_ptsz */
+	{48123, 48066, 0, 1566, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D16_v2 */
+	{48140, 48066, 0, 1566, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D16_v2_ptds */
+	{48162, 48162, 0, 1571, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D32 */
+	{48179, 48179, 0, 1576, 6, 0, 0x2, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D32Async */
+	{48198, 48179, 0, 1576, 6, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D32Async_ptsz */
+	{48222, 48162, 0, 1582, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D32_v2 */
+	{48239, 48162, 0, 1582, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D32_v2_ptds */
+	{48261, 48261, 0, 1587, 5, 0, 0x2, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D8 */
+	{48277, 48277, 0, 1592, 6, 0, 0x2, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D8Async */
+	{48295, 48277, 0, 1592, 6, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D8Async_ptsz */
+	{48318, 48261, 0, 1598, 5, 0, 0x2, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D8_v2 */
+	{48334, 48261, 0, 1598, 5, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D8_v2_ptds */
+	{48355, 48355, 0, 1603, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD32 */
+	{48367, 48367, 0, 1606, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD32Async */
+	{48384, 48367, 0, 1606, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD32Async_ptsz */
+	{48406, 48355, 0, 1610, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD32_v2 */
+	{48421, 48355, 0, 1610, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD32_v2_ptds */
+	{48441, 48441, 0, 1613, 3, 0, 0x2, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD8 */
+	{48452, 48452, 0, 1616, 4, 0, 0x2, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD8Async */
+	{48468, 48452, 0, 1616, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD8Async_ptsz */
+	{48489, 48441, 0, 1620, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD8_v2 */
+	{48503, 48441, 0, 1620, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD8_v2_ptds */
+	{48522, 48522, 0, 1623, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x3}, /* cuMipmappedArrayCreate */
+	{48581, 48581, 0, 1626, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 5000, 1, 0, 0, 0x0}, /* cuMipmappedArrayDestroy */
+	{48621, 48621, 0, 1627, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x1}, /* cuMipmappedArrayGetLevel */
+	{48658, 48658, 0, 1630, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 11060, 3, 0, 0, 0x1}, /* cuMipmappedArrayGetMemoryRequirements */
+	{48696, 48696, 0, 1633, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 11010, 2, 0, 0, 0x1}, /* cuMipmappedArrayGetSparseProperties */
+	{48732, 48732, 0, 1635, 3, 0, 0x100, API_HOOK_NONE, 0, 12040, 3, 0, 0, 0x0}, /* cuModuleEnumerateFunctions */
+	{48786, 48786, 0, 1638, 3, 0, 0x100, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x5}, /* cuModuleGetFunction */
+	{48806, 48806, 0, 1641, 2, API_QUERY, 0x300, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x1}, /* cuModuleGetFunctionCount */
+	{48831, 48831, 0, 1643, 4, 0, 0x100, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0xb}, /* cuModuleGetGlobal */
+	{48849, 48831, 0, 1647, 4, 0, 0x100, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0xb}, /* cuModuleGetGlobal_v2 */
+	{48870, 48870, 0, 1651, 1, API_QUERY, 0x300, API_HOOK_NONE, 0, 11070, 1, 0, 0, 0x1}, /* cuModuleGetLoadingMode */
+	{48965, 48965, 0, 1652, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x5}, /* cuModuleGetSurfRef */
+	{49001, 49001, 0, 1655, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x5}, /* cuModuleGetTexRef */
+	{49034, 49034, 0, 1658, 2, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x3}, /* cuModuleLoad */
+	{49053, 49053, 0, 1660, 2, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuModuleLoadData */
+	{49070, 49070, 0, 1662, 5, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2010, 5, 0, 0, 0x19}, /* cuModuleLoadDataEx */
+	{49089, 49089, 0, 1667, 2, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuModuleLoadFatBinary */
+	{49120, 49120, 0, 1669, 1, API_ORDERED, 0x100, API_HOOK_UNLOAD, 0, 2000, 1, 0, 0, 0x0}, /* cuModuleUnload */
+	{49135, 49135, 0, 1670, 2, 0, 0x80, API_HOOK_NONE, 0, 12010, 2, 0, 0, 0x0}, /* cuMulticastAddDevice */
+	{49165, 49165, 0, 1672, 5, 0, 0x80, API_HOOK_NONE, 0, 12010, 5, 0, 0, 0x0}, /* cuMulticastBindAddr */
+	{49201, 49201, 0, 1677, 6, 0, 0x80, API_HOOK_NONE, 0, 12010, 6, 0, 0, 0x0}, /* cuMulticastBindMem */
+	{49230, 49230, 0, 1687, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 12010, 2, 0, 0, 0x3}, /* cuMulticastCreate */
+	{49273, 49273, 0, 1689, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 12010, 3, 0, 0, 0x3}, /* cuMulticastGetGranularity */
+	{49398, 49398, 0, 1692, 4, 0, 0x80, API_HOOK_NONE, 0, 12010, 4, 0, 0, 0x0}, /* cuMulticastUnbind */
+	{49416, 49416, 0, 1696, 4, API_QUERY, 0x300, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x1}, /* cuOccupancyAvailableDynamicSMemPerBlock */
+	{49492, 49492, 0, 1700, 4, API_QUERY, 0x300, API_HOOK_NONE, 0, 6050, 4, 0, 0, 0x1}, /* cuOccupancyMaxActiveBlocksPerMultiprocessor */
+	{49552, 49552, 0, 1704, 5, API_QUERY, 0x300, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x1}, /* cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags */
+	{49682, 49682, 0, 1709, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 11070, 3, 0, 0, 0x5}, /* cuOccupancyMaxActiveClusters */
+	{49723, 49723, 0, 1712, 6, API_QUERY, 0x300, API_HOOK_NONE, 0, 6050, 6, 0, 0, 0x3}, /* cuOccupancyMaxPotentialBlockSize */
+	{49810, 49810, 0, 1718, 7, API_QUERY, 0x300, API_HOOK_NONE, 0, 7000, 6, 0, 1, 0x3}, /* cuOccupancyMaxPotentialBlockSizeWithFlags */
+	{49852, 49852, 0, 1725, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 11070, 3, 0, 0, 0x5}, /* cuOccupancyMaxPotentialClusterSize */
+	{49899, 49899, 0, 1728, 2, 0, 0x0, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x0}, /* cuParamSetSize */
+	{49923, 49923, 0, 1730, 3, 0, 0x0, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuParamSetTexRef */
+	{49956, 49956, 0, 1733, 3, 0, 0x0, API_HOOK_NONE, 0, 2000, 2, 1, 0, 0x0}, /* cuParamSetf */
+	{49968, 49968, 0, 1736, 3, 0, 0x0, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuParamSeti */
+	{49980, 49980, 0, 1739, 4, 0, 0x0, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuParamSetv */
+	{49992, 49992, 0, 1751, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x1}, /* cuPointerGetAttribute */
+	{50810, 50810, 0, 1755, 4, API_QUERY, 0x280, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x6}, /* cuPointerGetAttributes */
+	{50833, 50833, 0, 1759, 3, 0, 0x80, API_HOOK_NONE, 0, 6000, 3, 0, 0, 0x0}, /* cuPointerSetAttribute */
+	{50855, 50855, 0, 1762, 3, 0, 0x0, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x3}, /* cuProfilerInitialize */
+	{50956, 50956, 0, 132, 0, 0, 0x0, API_HOOK_NONE, 0, 4000, 0, 0, 0, 0x0}, /* cuProfilerStart */
+	{50972, 50972, 0, 132, 0, 0, 0x0, API_HOOK_NONE, 0, 4000, 0, 0, 0, 0x0}, /* cuProfilerStop */
+	{50987, 50987, 0, 1765, 4, 0, 0x20, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x3}, /* cuSignalExternalSemaphoresAsync */
+	{51019, 50987, 0, 1765, 4, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x3}, /* cuSignalExternalSemaphoresAsync_ptsz */
+	{51056, 51056, 0, 1769, 4, 0, 0x400, API_HOOK_NONE, 0, 5000, 4, 0, 0, 0x0}, /* cuStreamAddCallback */
+	{51076, 51056, 0, 1769, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuStreamAddCallback_ptsz */
+	{51101, 51101, 0, 1773, 4, 0, 0x400, API_HOOK_NONE, 0, 6000, 4, 0, 0, 0x0}, /* cuStreamAttachMemAsync */
+	{51131, 51101, 0, 1773, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuStreamAttachMemAsync_ptsz */
+	{51159, 51159, 0, 1777, 4, 0, 0x400, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp */
+	{51178, 51159, 0, 1777, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp_ptsz */
+	{51202, 51159, 0, 1777, 4, 0, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp_v2 */
+	{51224, 51159, 0, 1777, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp_v2_ptsz */
+	{51251, 51251, 0, 1781, 1, 0, 0x410, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuStreamBeginCapture */
+	{51272, 51272, 0, 1782, 6, 0, 0x410, API_HOOK_NONE, 0, 12030, 6, 0, 0, 0xc}, /* cuStreamBeginCaptureToGraph */
+	{51417, 51272, 0, 1782, 6, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 12030, 6, 0, 0, 0xc}, /* cuStreamBeginCaptureToGraph_ptsz */
+	{51450, 51251, 0, 1781, 1, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuStreamBeginCapture_ptsz */
+	{51476, 51251, 0, 1788, 2, 0, 0x410, API_HOOK_NONE, 0, 10010, 2, 0, 0, 0x0}, /* cuStreamBeginCapture_v2 */
+	{51500, 51251, 0, 1788, 2, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 10010, 2, 0, 0, 0x0}, /* cuStreamBeginCapture_v2_ptsz */
+	{51529, 51529, 0, 1790, 2, 0, 0x400, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuStreamCopyAttributes */
+	{51572, 51529, 0, 1792, 2, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuStreamCopyAttributes_ptsz */
+	{51600, 51600, 0, 1794, 2, API_ORDERED, 0x400, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuStreamCreate */
+	{51615, 51615, 0, 1796, 3, API_ORDERED, 0x400, API_HOOK_NONE, 0, 5050, 3, 0, 0, 0x1}, /* cuStreamCreateWithPriority */
+	{51642, 51642, 0, 1799, 1, API_ORDERED, 0x400, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuStreamDestroy */
+	{51658, 51642, 0, 1799, 1, API_ORDERED, 0x400, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuStreamDestroy_v2 */
+	{51677, 51677, 0, 1800, 2, API_ORDERED, 0x410, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuStreamEndCapture */
+	{51696, 51677, 0, 1800, 2, API_PER_THREAD | API_ORDERED, 0x410, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuStreamEndCapture_ptsz */
+	{51720, 51720, 0, 1802, 3, API_QUERY, 0x600, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamGetAttribute */
+	{51756, 51720, 0, 1805, 3, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamGetAttribute_ptsz */
+	{51782, 51782, 0, 1808, 3, API_QUERY, 0x610, API_HOOK_NONE, 0, 10010, 3, 0, 0, 0x6}, /* cuStreamGetCaptureInfo */
+	{51951, 51782, 0, 1808, 3, API_QUERY | API_PER_THREAD, 0x610, API_HOOK_NONE, 0, 10010, 3, 0, 0, 0x6}, /* cuStreamGetCaptureInfo_ptsz */
+	{52026, 51782, 0, 1811, 6, API_QUERY, 0x610, API_HOOK_NONE, 0, 11030, 6, 0, 0, 0x3e}, /* cuStreamGetCaptureInfo_v2 */
+	{52052, 51782, 0, 1811, 6, API_QUERY | API_PER_THREAD, 0x610, API_HOOK_NONE, 0, 11030, 6, 0, 0, 0x3e}, /* cuStreamGetCaptureInfo_v2_ptsz */
+	{52096, 51782, 0, 1817, 7, API_QUERY, 0x610, API_HOOK_NONE, 0, 12030, 6, 0, 1, 0x7e}, /* cuStreamGetCaptureInfo_v3 */
+	{52122, 51782, 0, 1817, 7, API_QUERY | API_PER_THREAD, 0x610, API_HOOK_NONE, 0, 12030, 6, 0, 1, 0x7e}, /* cuStreamGetCaptureInfo_v3_ptsz */
+	{52153, 52153, 0, 1824, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 9020, 2, 0, 0, 0x2}, /* cuStreamGetCtx */
+	{52168, 52153, 0, 1824, 2, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 9020, 2, 0, 0, 0x2}, /* cuStreamGetCtx_ptsz */
+	{52198, 52153, 0, 1826, 3, API_QUERY, 0x600, API_HOOK_NONE, 0, 12050, 3, 0, 0, 0x6}, /* cuStreamGetCtx_v2 */
+	{52216, 52153, 0, 1826, 3, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 12050, 3, 0, 0, 0x6}, /* cuStreamGetCtx_v2_ptsz */
+	{52239, 52239, 0, 1829, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 12080, 2, 0, 0, 0x2}, /* cuStreamGetDevice */
+	{52257, 52239, 0, 1829, 2, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 12080, 2, 0, 0, 0x2}, /* cuStreamGetDevice_ptsz */
+	{52280, 52280, 0, 1831, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 5050, 2, 0, 0, 0x2}, /* cuStreamGetFlags */
+	{52297, 52280, 0, 1831, 2, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x2}, /* cuStreamGetFlags_ptsz */
+	{52319, 52319, 0, 1833, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x2}, /* cuStreamGetGreenCtx */
+	{52339, 52339, 0, 1835, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuStreamGetId */
+	{52362, 52339, 0, 1835, 2, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuStreamGetId_ptsz */
+	{52381, 52381, 0, 1837, 2, API_QUERY, 0x600, API_HOOK_NONE, 0, 5050, 2, 0, 0, 0x2}, /* cuStreamGetPriority */
+	{52401, 52381, 0, 1837, 2, API_QUERY | API_PER_THREAD, 0x600, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x2}, /* cuStreamGetPriority_ptsz */
+	{52426, 52426, 0, 1839, 2, API_QUERY, 0x610, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuStreamIsCapturing */
+	{52460, 52426, 0, 1839, 2, API_QUERY | API_PER_THREAD, 0x610, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuStreamIsCapturing_ptsz */
+	{52485, 52485, 0, 1781, 1, API_QUERY | API_POLL, 0xe00, API_HOOK_NONE, 600, 2000, 1, 0, 0, 0x0}, /* cuStreamQuery */
+	{52499, 52485, 0, 1781, 1, API_QUERY | API_POLL | API_PER_THREAD, 0xe00, API_HOOK_NONE, 600, 7000, 1, 0, 0, 0x0}, /* cuStreamQuery_ptsz */
+	{52518, 52518, 0, 1841, 3, 0, 0x400, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamSetAttribute */
+	{52539, 52518, 0, 1844, 3, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamSetAttribute_ptsz */
+	{52565, 52565, 0, 1781, 1, 0, 0xc00, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuStreamSynchronize */
+	{52585, 52565, 0, 1781, 1, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x0}, /* cuStreamSynchronize_ptsz */
+	{52610, 52610, 0, 1847, 4, 0, 0x410, API_HOOK_NONE, 0, 11030, 4, 0, 0, 0x2}, /* cuStreamUpdateCaptureDependencies */
+	{52754, 52610, 0, 1847, 4, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 11030, 4, 0, 0, 0x2}, /* cuStreamUpdateCaptureDependencies_ptsz */
+	{52793, 52610, 0, 1851, 5, 0, 0x410, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0x6}, /* cuStreamUpdateCaptureDependencies_v2 */
+	{52830, 52610, 0, 1851, 5, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0x6}, /* cuStreamUpdateCaptureDependencies_v2_ptsz */
+	{52872, 52872, 0, 1856, 3, 0, 0xc08, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuStreamWaitEvent */
+	{52954, 52872, 0, 1856, 3, API_PER_THREAD, 0xc08, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuStreamWaitEvent_ptsz */
+	{52977, 52977, 0, 1859, 4, 0, 0xc00, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuStreamWaitValue32 */
+	{52997, 52977, 0, 1859, 4, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuStreamWaitValue32_ptsz */
+	{53022, 52977, 0, 1859, 4, 0, 0xc00, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWaitValue32_v2 */
+	{53045, 52977, 0, 1859, 4, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWaitValue32_v2_ptsz */
+	{53073, 53073, 0, 1863, 4, 0, 0xc00, API_HOOK_NONE, 0, 9000, 4, 0, 0, 0x0}, /* cuStreamWaitValue64 */
+	{53093, 53073, 0, 1863, 4, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 9000, 4, 0, 0, 0x0}, /* cuStreamWaitValue64_ptsz */
+	{53118, 53073, 0, 1863, 4, 0, 0xc00, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWaitValue64_v2 */
+	{53141, 53073, 0, 1863, 4, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWaitValue64_v2_ptsz */
+	{53169, 53169, 0, 1867, 4, 0, 0x400, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuStreamWriteValue32 */
+	{53190, 53169, 0, 1867, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuStreamWriteValue32_ptsz */
+	{53216, 53169, 0, 1867, 4, 0, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWriteValue32_v2 */
+	{53240, 53169, 0, 1867, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWriteValue32_v2_ptsz */
+	{53269, 53269, 0, 1871, 4, 0, 0x400, API_HOOK_NONE, 0, 9000, 4, 0, 0, 0x0}, /* cuStreamWriteValue64 */
+	{53290, 53269, 0, 1871, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 9000, 4, 0, 0, 0x0}, /* cuStreamWriteValue64_ptsz */
+	{53316, 53269, 0, 1871, 4, 0, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWriteValue64_v2 */
+	{53340, 53269, 0, 1871, 4, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x0}, /* cuStreamWriteValue64_v2_ptsz */
+	{53369, 53369, 0, 1894, 2, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x3}, /* cuSurfObjectCreate */
+	{53649, 53649, 0, 1896, 1, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 5000, 1, 0, 0, 0x0}, /* cuSurfObjectDestroy */
+	{53680, 53680, 0, 1897, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuSurfObjectGetResourceDesc */
+	{53708, 53708, 0, 1899, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 3000, 2, 0, 0, 0x1}, /* cuSurfRefGetArray */
+	{53743, 53743, 0, 1901, 3, 0, 0x1000, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x0}, /* cuSurfRefSetArray */
+	{53761, 53761, 0, 1904, 15, API_QUERY, 0x1200, API_HOOK_NONE, 0, 12000, 6, 0, 9, 0x4f1}, /* cuTensorMapEncodeIm2col */
+	{55155, 55155, 0, 1919, 16, API_QUERY, 0x1200, API_HOOK_NONE, 0, 12080, 6, 0, 10, 0x431}, /* cuTensorMapEncodeIm2colWide */
+	{55328, 55328, 0, 1935, 12, API_QUERY, 0x1200, API_HOOK_NONE, 0, 12000, 6, 0, 6, 0xf1}, /* cuTensorMapEncodeTiled */
+	{55358, 55358, 0, 1947, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x1}, /* cuTensorMapReplaceAddress */
+	{55384, 55384, 0, 1966, 4, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 5000, 4, 0, 0, 0xf}, /* cuTexObjectCreate */
+	{57037, 57037, 0, 1970, 1, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 5000, 1, 0, 0, 0x0}, /* cuTexObjectDestroy */
+	{57066, 57066, 0, 1971, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexObjectGetResourceDesc */
+	{57093, 57093, 0, 1973, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexObjectGetResourceViewDesc */
+	{57124, 57124, 0, 1975, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexObjectGetTextureDesc */
+	{57150, 57150, 0, 1977, 1, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuTexRefCreate */
+	{57165, 57165, 0, 1978, 1, API_ORDERED, 0x1000, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuTexRefDestroy */
+	{57181, 57181, 0, 1979, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuTexRefGetAddress */
+	{57200, 57200, 0, 1981, 3, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuTexRefGetAddressMode */
+	{57231, 57181, 0, 1984, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuTexRefGetAddress_v2 */
+	{57253, 57253, 0, 1986, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuTexRefGetArray */
+	{57270, 57270, 0, 1988, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 8000, 2, 0, 0, 0x1}, /* cuTexRefGetBorderColor */
+	{57306, 57306, 0, 1990, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuTexRefGetFilterMode */
+	{57332, 57332, 0, 1992, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuTexRefGetFlags */
+	{57349, 57349, 0, 1994, 3, API_QUERY, 0x1200, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x3}, /* cuTexRefGetFormat */
+	{57388, 57388, 0, 1997, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexRefGetMaxAnisotropy */
+	{57423, 57423, 0, 1990, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexRefGetMipmapFilterMode */
+	{57451, 57451, 0, 1999, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexRefGetMipmapLevelBias */
+	{57484, 57484, 0, 2001, 3, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x3}, /* cuTexRefGetMipmapLevelClamp */
+	{57554, 57554, 0, 2004, 2, API_QUERY, 0x1200, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x1}, /* cuTexRefGetMipmappedArray */
+	{57597, 57597, 0, 2006, 4, 0, 0x1000, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x1}, /* cuTexRefSetAddress */
+	{57627, 57627, 0, 2010, 4, 0, 0x1000, API_HOOK_NONE, 0, 2020, 4, 0, 0, 0x2}, /* cuTexRefSetAddress2D */
+	{57654, 57627, 0, 2014, 4, 0, 0x1000, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x2}, /* cuTexRefSetAddress2D_v2 */
+	{57678, 57627, 0, 2014, 4, 0, 0x1000, API_HOOK_NONE, 0, 4010, 4, 0, 0, 0x2}, /* cuTexRefSetAddress2D_v3 */
+	{57702, 57702, 0, 2018, 3, 0, 0x1000, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuTexRefSetAddressMode */
+	{57728, 57597, 0, 2021, 4, 0, 0x1000, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x1}, /* cuTexRefSetAddress_v2 */
+	{57750, 57750, 0, 2025, 3, 0, 0x1000, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuTexRefSetArray */
+	{57767, 57767, 0, 2028, 2, 0, 0x1000, API_HOOK_NONE, 0, 8000, 2, 0, 0, 0x2}, /* cuTexRefSetBorderColor */
+	{57790, 57790, 0, 2030, 2, 0, 0x1000, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x0}, /* cuTexRefSetFilterMode */
+	{57815, 57815, 0, 2032, 2, 0, 0x1000, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x0}, /* cuTexRefSetFlags */
+	{57832, 57832, 0, 2034, 3, 0, 0x1000, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuTexRefSetFormat */
+	{57874, 57874, 0, 2037, 2, 0, 0x1000, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x0}, /* cuTexRefSetMaxAnisotropy */
+	{57908, 57908, 0, 2030, 2, 0, 0x1000, API_HOOK_NONE, 0, 5000, 2, 0, 0, 0x0}, /* cuTexRefSetMipmapFilterMode */
+	{57936, 57936, 0, 2039, 2, 0, 0x1000, API_HOOK_NONE, 0, 5000, 1, 1, 0, 0x0}, /* cuTexRefSetMipmapLevelBias */
+	{57968, 57968, 0, 2041, 3, 0, 0x1000, API_HOOK_NONE, 0, 5000, 1, 2, 0, 0x0}, /* cuTexRefSetMipmapLevelClamp */
+	{57996, 57996, 0, 2044, 3, 0, 0x1000, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x0}, /* cuTexRefSetMipmappedArray */
+	{58022, 58022, 0, 2047, 1, 0, 0x410, API_HOOK_NONE, 0, 10010, 1, 0, 0, 0x1}, /* cuThreadExchangeStreamCaptureMode */
+	{58056, 58056, 0, 2048, 5, API_ORDERED, 0x10, API_HOOK_NONE, 0, 11030, 5, 0, 0, 0x1}, /* cuUserObjectCreate */
+	{58163, 58163, 0, 2053, 2, 0, 0x10, API_HOOK_NONE, 0, 11030, 2, 0, 0, 0x0}, /* cuUserObjectRelease */
+	{58183, 58183, 0, 2053, 2, 0, 0x10, API_HOOK_NONE, 0, 11030, 2, 0, 0, 0x0}, /* cuUserObjectRetain */
+	{58202, 58202, 0, 2055, 5, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3010, 5, 0, 0, 0x1}, /* cuVDPAUCtxCreate */
+	{58247, 58202, 0, 2055, 5, API_ORDERED, 0x20, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x1}, /* cuVDPAUCtxCreate_v2 */
+	{58267, 58267, 0, 2060, 3, API_QUERY, 0x220, API_HOOK_NONE, 0, 3010, 3, 0, 0, 0x1}, /* cuVDPAUGetDevice */
+	{58292, 58292, 0, 2063, 4, 0, 0x20, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x3}, /* cuWaitExternalSemaphoresAsync */
+	{58322, 58292, 0, 2063, 4, API_PER_THREAD, 0x20, API_HOOK_NONE, 0, 10000, 4, 0, 0, 0x3}, /* cuWaitExternalSemaphoresAsync_ptsz */
 };
 
 static const struct api_type types[] = {
@@ -3153,19 +3153,19 @@ static const struct api_type types[] = {
 	{3212, API_POINTER, 8, 39, 0, 0, 0}, /* pointer */
 	{6447, API_FLAGS, 4, 0, 174, 8, 0}, /* CUctx_flags */
 	{6535, API_ENUM, 4, 0, 182, 2, 0}, /* CUexecAffinityType */
-	{6558, API_STRUCT, 4, 0, 79, 1, 0}, /* CUexecAffinitySmCount_v1 */
-	{6591, API_UNION, 4, 0, 80, 1, 0}, /* CUexecAffinityParam_v1:param */
-	{6631, API_STRUCT, 8, 0, 81, 2, 0}, /* CUexecAffinityParam_v1 */
+	{6558, API_STRUCT, 4, 0, 82, 1, 0}, /* CUexecAffinitySmCount_v1 */
+	{6591, API_UNION, 4, 0, 83, 1, 0}, /* CUexecAffinityParam_v1:param */
+	{6631, API_STRUCT, 8, 0, 84, 2, 0}, /* CUexecAffinityParam_v1 */
 	{3212, API_POINTER, 8, 45, 0, 0, 0}, /* pointer */
-	{6742, API_STRUCT, 24, 0, 88, 3, 1}, /* CUctxCreateParams */
+	{6742, API_STRUCT, 24, 0, 91, 3, 1}, /* CUctxCreateParams */
 	{3212, API_POINTER, 8, 47, 0, 0, 0}, /* pointer */
 	{6907, API_HANDLE, 8, 0, 0, 0, 0}, /* greenCtx */
 	{3212, API_POINTER, 8, 3, 0, 0, 0}, /* pointer */
 	{7082, API_ENUM, 4, 0, 184, 4, 0}, /* CUfunc_cache */
 	{3212, API_POINTER, 8, 51, 0, 0, 0}, /* pointer */
 	{7217, API_ENUM, 4, 0, 188, 3, 0}, /* CUdevResourceType */
-	{7277, API_STRUCT, 12, 0, 106, 3, 0}, /* CUdevSmResource */
-	{7296, API_STRUCT, 144, 0, 109, 2, 0}, /* CUdevResource_v1 */
+	{7277, API_STRUCT, 12, 0, 109, 3, 0}, /* CUdevSmResource */
+	{7296, API_STRUCT, 144, 0, 112, 2, 0}, /* CUdevResource_v1 */
 	{3212, API_POINTER, 8, 55, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 41, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 8, 0, 0, 0}, /* pointer */
@@ -3183,7 +3183,7 @@ static const struct api_type types[] = {
 	{15704, API_HANDLE, 8, 0, 0, 0, 0}, /* pool */
 	{3212, API_POINTER, 8, 70, 0, 0, 0}, /* pointer */
 	{15943, API_ENUM, 4, 0, 355, 4, 0}, /* CUgraphMem_attribute */
-	{15964, API_UNION, 8, 0, 167, 1, 0}, /* graph_memory_attribute */
+	{15964, API_UNION, 8, 0, 170, 1, 0}, /* graph_memory_attribute */
 	{3212, API_POINTER, 8, 73, 0, 0, 0}, /* pointer */
 	{16436, API_ENUM, 4, 0, 359, 14, 0}, /* CUatomicOperation */
 	{3212, API_POINTER, 8, 75, 0, 0, 0}, /* pointer */
@@ -3193,7 +3193,7 @@ static const struct api_type types[] = {
 	{16923, API_ENUM, 4, 0, 373, 5, 0}, /* CUdevice_P2PAttribute */
 	{3206, API_ARRAY, 12, 18, 0, 3, 0}, /* array */
 	{5126, API_BYTE_COUNT, 4, 0, 0, 0, 0}, /* bytes */
-	{17125, API_STRUCT, 56, 0, 198, 10, 0}, /* CUdevprop_v1 */
+	{17125, API_STRUCT, 56, 0, 201, 10, 0}, /* CUdevprop_v1 */
 	{3212, API_POINTER, 8, 83, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 29, 0, 0, 0}, /* pointer */
 	{17533, API_HANDLE, 8, 0, 0, 0, 0}, /* asyncCallbackHandle */
@@ -3207,10 +3207,10 @@ static const struct api_type types[] = {
 	{3212, API_POINTER, 8, 93, 0, 0, 0}, /* pointer */
 	{3206, API_ARRAY, 24, 1, 0, 3, 0}, /* array */
 	{3206, API_ARRAY, 24, 37, 0, 3, 0}, /* array */
-	{18100, API_UNION, 24, 0, 258, 2, 0}, /* CUeglFrame_v1:frame */
+	{18100, API_UNION, 24, 0, 261, 2, 0}, /* CUeglFrame_v1:frame */
 	{18168, API_ENUM, 4, 0, 381, 2, 0}, /* CUeglFrameType */
 	{22265, API_ENUM, 4, 0, 383, 118, 0}, /* CUeglColorFormat */
-	{22339, API_STRUCT, 64, 0, 260, 10, 0}, /* CUeglFrame_v1 */
+	{22339, API_STRUCT, 64, 0, 263, 10, 0}, /* CUeglFrame_v1 */
 	{3212, API_POINTER, 8, 100, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 62, 0, 0, 0}, /* pointer */
 	{22493, API_FLAGS, 4, 0, 501, 4, 0}, /* CUevent_flags */
@@ -3218,11 +3218,11 @@ static const struct api_type types[] = {
 	{3212, API_POINTER, 8, 104, 0, 0, 0}, /* pointer */
 	{22761, API_FLAGS, 4, 0, 505, 2, 0}, /* CUevent_record_flags */
 	{3212, API_POINTER, 8, 37, 0, 0, 0}, /* pointer */
-	{22887, API_STRUCT, 88, 0, 291, 3, 0}, /* CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 */
+	{22887, API_STRUCT, 88, 0, 294, 3, 0}, /* CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 */
 	{3212, API_POINTER, 8, 108, 0, 0, 0}, /* pointer */
 	{22981, API_HANDLE, 8, 0, 0, 0, 0}, /* mipmappedArray */
 	{3212, API_POINTER, 8, 110, 0, 0, 0}, /* pointer */
-	{23016, API_STRUCT, 120, 0, 297, 3, 0}, /* CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 */
+	{23016, API_STRUCT, 120, 0, 300, 3, 0}, /* CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 */
 	{3212, API_POINTER, 8, 112, 0, 0, 0}, /* pointer */
 	{23157, API_ENUM, 4, 0, 507, 1, 0}, /* CUflushGPUDirectRDMAWritesTarget */
 	{23278, API_ENUM, 4, 0, 508, 2, 0}, /* CUflushGPUDirectRDMAWritesScope */
@@ -3244,75 +3244,75 @@ static const struct api_type types[] = {
 	{27, API_HANDLE, 8, 0, 0, 0, 0}, /* graph */
 	{25575, API_ENUM, 4, 0, 539, 6, 0}, /* CUstreamBatchMemOpType */
 	{25724, API_FLAGS, 4, 0, 545, 5, 0}, /* CUstreamWaitValue_flags */
-	{25772, API_STRUCT, 40, 0, 371, 6, 0}, /* CUstreamMemOpWaitValueParams_st */
+	{25772, API_STRUCT, 40, 0, 374, 6, 0}, /* CUstreamMemOpWaitValueParams_st */
 	{25874, API_FLAGS, 4, 0, 550, 2, 0}, /* CUstreamWriteValue_flags */
-	{25899, API_STRUCT, 40, 0, 377, 6, 0}, /* CUstreamMemOpWriteValueParams_st */
-	{25932, API_STRUCT, 8, 0, 383, 2, 0}, /* CUstreamMemOpFlushRemoteWritesParams_st */
-	{25972, API_STRUCT, 8, 0, 383, 2, 0}, /* CUstreamMemOpMemoryBarrierParams_st */
-	{26061, API_UNION, 48, 0, 385, 5, 0}, /* CUstreamBatchMemOpParams_v1 */
+	{25899, API_STRUCT, 40, 0, 380, 6, 0}, /* CUstreamMemOpWriteValueParams_st */
+	{25932, API_STRUCT, 8, 0, 386, 2, 0}, /* CUstreamMemOpFlushRemoteWritesParams_st */
+	{25972, API_STRUCT, 8, 0, 386, 2, 0}, /* CUstreamMemOpMemoryBarrierParams_st */
+	{26061, API_UNION, 48, 0, 388, 5, 0}, /* CUstreamBatchMemOpParams_v1 */
 	{3212, API_POINTER, 8, 139, 0, 0, 0}, /* pointer */
-	{26100, API_STRUCT, 32, 0, 390, 4, 1}, /* CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 */
+	{26100, API_STRUCT, 32, 0, 393, 4, 1}, /* CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 */
 	{3212, API_POINTER, 8, 141, 0, 0, 0}, /* pointer */
-	{26277, API_STRUCT, 8, 0, 408, 3, 0}, /* CUgraphEdgeData */
+	{26277, API_STRUCT, 8, 0, 411, 3, 0}, /* CUgraphEdgeData */
 	{3212, API_POINTER, 8, 143, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 64, 0, 0, 0}, /* pointer */
-	{26437, API_STRUCT, 8, 0, 425, 1, 0}, /* CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1:params:fence */
-	{26497, API_UNION, 8, 0, 426, 1, 0}, /* CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1:params:nvSciSync */
-	{26559, API_STRUCT, 8, 0, 427, 1, 0}, /* CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1:params:keyedMutex */
-	{26639, API_STRUCT, 72, 0, 428, 3, 0}, /* CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1:params */
-	{26694, API_STRUCT, 144, 0, 431, 2, 0}, /* CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 */
+	{26437, API_STRUCT, 8, 0, 428, 1, 0}, /* CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1:params:fence */
+	{26497, API_UNION, 8, 0, 429, 1, 0}, /* CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1:params:nvSciSync */
+	{26559, API_STRUCT, 8, 0, 430, 1, 0}, /* CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1:params:keyedMutex */
+	{26639, API_STRUCT, 72, 0, 431, 3, 0}, /* CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1:params */
+	{26694, API_STRUCT, 144, 0, 434, 2, 0}, /* CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 */
 	{3212, API_POINTER, 8, 150, 0, 0, 0}, /* pointer */
-	{26758, API_STRUCT, 24, 0, 433, 3, 1}, /* CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 */
+	{26758, API_STRUCT, 24, 0, 436, 3, 1}, /* CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 */
 	{3212, API_POINTER, 8, 152, 0, 0, 0}, /* pointer */
-	{26830, API_STRUCT, 8, 0, 425, 1, 0}, /* CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1:params:fence */
-	{26882, API_UNION, 8, 0, 426, 1, 0}, /* CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1:params:nvSciSync */
-	{26938, API_STRUCT, 16, 0, 441, 2, 0}, /* CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1:params:keyedMutex */
-	{26995, API_STRUCT, 72, 0, 443, 3, 0}, /* CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1:params */
-	{27041, API_STRUCT, 144, 0, 446, 2, 0}, /* CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 */
+	{26830, API_STRUCT, 8, 0, 428, 1, 0}, /* CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1:params:fence */
+	{26882, API_UNION, 8, 0, 429, 1, 0}, /* CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1:params:nvSciSync */
+	{26938, API_STRUCT, 16, 0, 444, 2, 0}, /* CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1:params:keyedMutex */
+	{26995, API_STRUCT, 72, 0, 446, 3, 0}, /* CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1:params */
+	{27041, API_STRUCT, 144, 0, 449, 2, 0}, /* CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 */
 	{3212, API_POINTER, 8, 158, 0, 0, 0}, /* pointer */
-	{27080, API_STRUCT, 24, 0, 448, 3, 1}, /* CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 */
+	{27080, API_STRUCT, 24, 0, 451, 3, 1}, /* CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 */
 	{3212, API_POINTER, 8, 160, 0, 0, 0}, /* pointer */
-	{27135, API_STRUCT, 16, 0, 456, 2, 0}, /* CUDA_HOST_NODE_PARAMS_v1 */
+	{27135, API_STRUCT, 16, 0, 459, 2, 0}, /* CUDA_HOST_NODE_PARAMS_v1 */
 	{3212, API_POINTER, 8, 162, 0, 0, 0}, /* pointer */
-	{27272, API_STRUCT, 56, 0, 463, 10, 1}, /* CUDA_KERNEL_NODE_PARAMS_v1 */
+	{27272, API_STRUCT, 56, 0, 466, 10, 1}, /* CUDA_KERNEL_NODE_PARAMS_v1 */
 	{3212, API_POINTER, 8, 164, 0, 0, 0}, /* pointer */
 	{27299, API_KERNEL, 8, 0, 0, 0, 0}, /* kernel */
-	{27311, API_STRUCT, 72, 0, 478, 12, 1}, /* CUDA_KERNEL_NODE_PARAMS_v2 */
+	{27311, API_STRUCT, 72, 0, 481, 12, 1}, /* CUDA_KERNEL_NODE_PARAMS_v2 */
 	{3212, API_POINTER, 8, 167, 0, 0, 0}, /* pointer */
 	{27504, API_ENUM, 4, 0, 552, 4, 0}, /* CUmemAllocationType */
 	{27669, API_FLAGS, 4, 0, 556, 5, 0}, /* CUmemAllocationHandleType */
 	{27873, API_ENUM, 4, 0, 561, 6, 0}, /* CUmemLocationType */
-	{27894, API_STRUCT, 8, 0, 495, 2, 0}, /* CUmemLocation_v1 */
+	{27894, API_STRUCT, 8, 0, 498, 2, 0}, /* CUmemLocation_v1 */
 	{3220, API_UNSIGNED, 2, 0, 0, 0, 0}, /* unsigned */
-	{27980, API_STRUCT, 88, 0, 497, 6, 0}, /* CUmemPoolProps_v1 */
+	{27980, API_STRUCT, 88, 0, 500, 6, 0}, /* CUmemPoolProps_v1 */
 	{28122, API_ENUM, 4, 0, 567, 4, 0}, /* CUmemAccess_flags */
-	{28140, API_STRUCT, 12, 0, 503, 2, 0}, /* CUmemAccessDesc_v1 */
+	{28140, API_STRUCT, 12, 0, 506, 2, 0}, /* CUmemAccessDesc_v1 */
 	{3212, API_POINTER, 8, 176, 0, 0, 0}, /* pointer */
-	{28206, API_STRUCT, 120, 0, 505, 5, 1}, /* CUDA_MEM_ALLOC_NODE_PARAMS_v1 */
+	{28206, API_STRUCT, 120, 0, 508, 5, 1}, /* CUDA_MEM_ALLOC_NODE_PARAMS_v1 */
 	{3212, API_POINTER, 8, 178, 0, 0, 0}, /* pointer */
 	{28361, API_ENUM, 4, 0, 571, 4, 0}, /* CUmemorytype */
-	{28545, API_STRUCT, 200, 0, 520, 23, 0}, /* CUDA_MEMCPY3D_v2 */
+	{28545, API_STRUCT, 200, 0, 523, 23, 0}, /* CUDA_MEMCPY3D_v2 */
 	{3212, API_POINTER, 8, 181, 0, 0, 0}, /* pointer */
-	{28610, API_STRUCT, 40, 0, 549, 6, 0}, /* CUDA_MEMSET_NODE_PARAMS_v1 */
+	{28610, API_STRUCT, 40, 0, 552, 6, 0}, /* CUDA_MEMSET_NODE_PARAMS_v1 */
 	{3212, API_POINTER, 8, 183, 0, 0, 0}, /* pointer */
 	{29069, API_ENUM, 4, 0, 575, 14, 0}, /* CUgraphNodeType */
-	{29085, API_STRUCT, 72, 0, 478, 12, 1}, /* CUDA_KERNEL_NODE_PARAMS_v3 */
-	{29120, API_STRUCT, 216, 0, 561, 3, 0}, /* CUDA_MEMCPY_NODE_PARAMS */
-	{29144, API_STRUCT, 48, 0, 564, 7, 0}, /* CUDA_MEMSET_NODE_PARAMS_v2 */
-	{29171, API_STRUCT, 16, 0, 456, 2, 0}, /* CUDA_HOST_NODE_PARAMS_v2 */
+	{29085, API_STRUCT, 72, 0, 481, 12, 1}, /* CUDA_KERNEL_NODE_PARAMS_v3 */
+	{29120, API_STRUCT, 216, 0, 564, 3, 0}, /* CUDA_MEMCPY_NODE_PARAMS */
+	{29144, API_STRUCT, 48, 0, 567, 7, 0}, /* CUDA_MEMSET_NODE_PARAMS_v2 */
+	{29171, API_STRUCT, 16, 0, 459, 2, 0}, /* CUDA_HOST_NODE_PARAMS_v2 */
 	{29269, API_ENUM, 4, 0, 589, 2, 0}, /* CUgraphChildGraphNodeOwnership */
-	{29310, API_STRUCT, 16, 0, 571, 2, 0}, /* CUDA_CHILD_GRAPH_NODE_PARAMS */
-	{29339, API_STRUCT, 8, 0, 573, 1, 0}, /* CUDA_EVENT_WAIT_NODE_PARAMS */
-	{29367, API_STRUCT, 8, 0, 573, 1, 0}, /* CUDA_EVENT_RECORD_NODE_PARAMS */
-	{29397, API_STRUCT, 24, 0, 433, 3, 1}, /* CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 */
-	{29432, API_STRUCT, 24, 0, 448, 3, 1}, /* CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 */
-	{29465, API_STRUCT, 120, 0, 505, 5, 1}, /* CUDA_MEM_ALLOC_NODE_PARAMS_v2 */
-	{29495, API_STRUCT, 8, 0, 574, 1, 0}, /* CUDA_MEM_FREE_NODE_PARAMS */
-	{29521, API_STRUCT, 32, 0, 390, 4, 1}, /* CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 */
+	{29310, API_STRUCT, 16, 0, 574, 2, 0}, /* CUDA_CHILD_GRAPH_NODE_PARAMS */
+	{29339, API_STRUCT, 8, 0, 576, 1, 0}, /* CUDA_EVENT_WAIT_NODE_PARAMS */
+	{29367, API_STRUCT, 8, 0, 576, 1, 0}, /* CUDA_EVENT_RECORD_NODE_PARAMS */
+	{29397, API_STRUCT, 24, 0, 436, 3, 1}, /* CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 */
+	{29432, API_STRUCT, 24, 0, 451, 3, 1}, /* CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 */
+	{29465, API_STRUCT, 120, 0, 508, 5, 1}, /* CUDA_MEM_ALLOC_NODE_PARAMS_v2 */
+	{29495, API_STRUCT, 8, 0, 577, 1, 0}, /* CUDA_MEM_FREE_NODE_PARAMS */
+	{29521, API_STRUCT, 32, 0, 393, 4, 1}, /* CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 */
 	{29554, API_HANDLE, 8, 0, 0, 0, 0}, /* condition */
 	{29637, API_ENUM, 4, 0, 591, 3, 0}, /* CUgraphConditionalNodeType */
-	{29683, API_STRUCT, 32, 0, 575, 5, 0}, /* CUDA_CONDITIONAL_NODE_PARAMS */
-	{29806, API_STRUCT, 256, 0, 580, 14, 1}, /* CUgraphNodeParams */
+	{29683, API_STRUCT, 32, 0, 578, 5, 0}, /* CUDA_CONDITIONAL_NODE_PARAMS */
+	{29806, API_STRUCT, 256, 0, 583, 14, 1}, /* CUgraphNodeParams */
 	{3212, API_POINTER, 8, 202, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 131, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 199, 0, 0, 0}, /* pointer */
@@ -3323,26 +3323,26 @@ static const struct api_type types[] = {
 	{3212, API_POINTER, 8, 209, 0, 0, 0}, /* pointer */
 	{32126, API_ENUM, 4, 0, 615, 9, 0}, /* CUgraphExecUpdateResult */
 	{3212, API_POINTER, 8, 211, 0, 0, 0}, /* pointer */
-	{32206, API_STRUCT, 24, 0, 671, 3, 0}, /* CUgraphExecUpdateResultInfo_v1 */
+	{32206, API_STRUCT, 24, 0, 674, 3, 0}, /* CUgraphExecUpdateResultInfo_v1 */
 	{3212, API_POINTER, 8, 213, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 208, 0, 0, 0}, /* pointer */
 	{32998, API_ENUM, 4, 0, 624, 6, 0}, /* CUgraphInstantiateResult */
-	{33061, API_STRUCT, 32, 0, 712, 4, 0}, /* CUDA_GRAPH_INSTANTIATE_PARAMS */
+	{33061, API_STRUCT, 32, 0, 715, 4, 0}, /* CUDA_GRAPH_INSTANTIATE_PARAMS */
 	{3212, API_POINTER, 8, 217, 0, 0, 0}, /* pointer */
 	{33936, API_ENUM, 4, 0, 630, 17, 0}, /* CUkernelNodeAttrID */
 	{34040, API_ENUM, 4, 0, 647, 3, 0}, /* CUaccessProperty */
-	{34102, API_STRUCT, 32, 0, 721, 5, 0}, /* CUaccessPolicyWindow_v1 */
+	{34102, API_STRUCT, 32, 0, 724, 5, 0}, /* CUaccessPolicyWindow_v1 */
 	{34216, API_ENUM, 4, 0, 650, 4, 0}, /* CUsynchronizationPolicy */
-	{34240, API_STRUCT, 12, 0, 726, 3, 0}, /* CUlaunchAttributeValue:clusterDim */
+	{34240, API_STRUCT, 12, 0, 729, 3, 0}, /* CUlaunchAttributeValue:clusterDim */
 	{34391, API_ENUM, 4, 0, 654, 3, 0}, /* CUclusterSchedulingPolicy */
-	{34437, API_STRUCT, 16, 0, 729, 3, 0}, /* CUlaunchAttributeValue:programmaticEvent */
-	{34478, API_STRUCT, 16, 0, 732, 2, 0}, /* CUlaunchAttributeValue:launchCompletionEvent */
-	{34539, API_STRUCT, 2, 0, 734, 2, 0}, /* CUlaunchMemSyncDomainMap */
+	{34437, API_STRUCT, 16, 0, 732, 3, 0}, /* CUlaunchAttributeValue:programmaticEvent */
+	{34478, API_STRUCT, 16, 0, 735, 2, 0}, /* CUlaunchAttributeValue:launchCompletionEvent */
+	{34539, API_STRUCT, 2, 0, 737, 2, 0}, /* CUlaunchMemSyncDomainMap */
 	{34631, API_ENUM, 4, 0, 657, 2, 0}, /* CUlaunchMemSyncDomain */
-	{34653, API_STRUCT, 12, 0, 726, 3, 0}, /* CUlaunchAttributeValue:preferredClusterDim */
+	{34653, API_STRUCT, 12, 0, 729, 3, 0}, /* CUlaunchAttributeValue:preferredClusterDim */
 	{34696, API_HANDLE, 8, 0, 0, 0, 0}, /* graphDeviceNode */
-	{34736, API_STRUCT, 16, 0, 736, 2, 0}, /* CUlaunchAttributeValue:deviceUpdatableKernelNode */
-	{35083, API_UNION, 64, 0, 738, 15, 0}, /* CUlaunchAttributeValue */
+	{34736, API_STRUCT, 16, 0, 739, 2, 0}, /* CUlaunchAttributeValue:deviceUpdatableKernelNode */
+	{35083, API_UNION, 64, 0, 741, 15, 0}, /* CUlaunchAttributeValue */
 	{3212, API_POINTER, 8, 232, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 185, 0, 0, 0}, /* pointer */
 	{35794, API_HANDLE, 8, 0, 0, 0, 0}, /* userObject */
@@ -3354,13 +3354,13 @@ static const struct api_type types[] = {
 	{37195, API_FLAGS, 4, 0, 669, 2, 0}, /* CUstream_flags */
 	{3212, API_POINTER, 8, 63, 0, 0, 0}, /* pointer */
 	{37660, API_ENUM, 4, 0, 671, 9, 0}, /* CUexternalMemoryHandleType */
-	{37705, API_UNION, 16, 0, 868, 2, 0}, /* CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1:handle */
+	{37705, API_UNION, 16, 0, 871, 2, 0}, /* CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1:handle */
 	{37779, API_FLAGS, 4, 0, 680, 1, 0}, /* CUDA_EXTERNAL_MEMORY_* */
-	{37802, API_STRUCT, 104, 0, 870, 4, 0}, /* CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 */
+	{37802, API_STRUCT, 104, 0, 873, 4, 0}, /* CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 */
 	{3212, API_POINTER, 8, 246, 0, 0, 0}, /* pointer */
 	{38390, API_ENUM, 4, 0, 681, 10, 0}, /* CUexternalSemaphoreHandleType */
-	{38433, API_UNION, 16, 0, 876, 2, 0}, /* CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1:handle */
-	{38479, API_STRUCT, 96, 0, 878, 3, 0}, /* CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 */
+	{38433, API_UNION, 16, 0, 879, 2, 0}, /* CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1:handle */
+	{38479, API_STRUCT, 96, 0, 881, 3, 0}, /* CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 */
 	{3212, API_POINTER, 8, 250, 0, 0, 0}, /* pointer */
 	{5771, API_OPAQUE, 64, 0, 0, 0, 0}, /* opaque */
 	{3212, API_POINTER, 8, 252, 0, 0, 0}, /* pointer */
@@ -3368,13 +3368,13 @@ static const struct api_type types[] = {
 	{3212, API_POINTER, 8, 117, 0, 0, 0}, /* pointer */
 	{38792, API_HANDLE, 8, 0, 0, 0, 0}, /* library */
 	{3212, API_POINTER, 8, 256, 0, 0, 0}, /* pointer */
-	{38960, API_STRUCT, 56, 0, 926, 10, 1}, /* CUDA_LAUNCH_PARAMS_v1 */
+	{38960, API_STRUCT, 56, 0, 929, 10, 1}, /* CUDA_LAUNCH_PARAMS_v1 */
 	{3212, API_POINTER, 8, 258, 0, 0, 0}, /* pointer */
 	{39095, API_FLAGS, 4, 0, 692, 2, 0}, /* CUDA_COOPERATIVE_LAUNCH_* */
 	{39305, API_ENUM, 4, 0, 694, 17, 0}, /* CUlaunchAttributeID */
-	{39325, API_STRUCT, 72, 0, 960, 2, 0}, /* CUlaunchAttribute */
+	{39325, API_STRUCT, 72, 0, 963, 2, 0}, /* CUlaunchAttribute */
 	{3212, API_POINTER, 8, 262, 0, 0, 0}, /* pointer */
-	{39358, API_STRUCT, 56, 0, 962, 10, 1}, /* CUlaunchConfig */
+	{39358, API_STRUCT, 56, 0, 965, 10, 1}, /* CUlaunchConfig */
 	{3212, API_POINTER, 8, 264, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 166, 0, 0, 0}, /* pointer */
 	{40508, API_ENUM, 4, 0, 711, 36, 0}, /* CUjit_option */
@@ -3389,12 +3389,12 @@ static const struct api_type types[] = {
 	{41553, API_ENUM, 4, 0, 757, 6, 0}, /* CUmem_advise */
 	{41804, API_FLAGS, 4, 0, 763, 3, 0}, /* CUmemAttach_flags */
 	{42047, API_ENUM, 4, 0, 766, 4, 0}, /* CUmemDecompressAlgorithm */
-	{42113, API_STRUCT, 64, 0, 1088, 6, 0}, /* CUmemDecompressParams */
+	{42113, API_STRUCT, 64, 0, 1091, 6, 0}, /* CUmemDecompressParams */
 	{3212, API_POINTER, 8, 279, 0, 0, 0}, /* pointer */
 	{42189, API_HANDLE, 8, 0, 0, 0, 0}, /* allocation */
 	{3212, API_POINTER, 8, 281, 0, 0, 0}, /* pointer */
-	{42237, API_STRUCT, 8, 0, 1099, 3, 0}, /* CUmemAllocationProp_v1:allocFlags */
-	{42323, API_STRUCT, 32, 0, 1102, 5, 0}, /* CUmemAllocationProp_v1 */
+	{42237, API_STRUCT, 8, 0, 1102, 3, 0}, /* CUmemAllocationProp_v1:allocFlags */
+	{42323, API_STRUCT, 32, 0, 1105, 5, 0}, /* CUmemAllocationProp_v1 */
 	{3212, API_POINTER, 8, 284, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 172, 0, 0, 0}, /* pointer */
 	{28122, API_FLAGS, 8, 0, 770, 3, 0}, /* CUmemAccess_flags */
@@ -3406,43 +3406,43 @@ static const struct api_type types[] = {
 	{3212, API_POINTER, 8, 292, 0, 0, 0}, /* pointer */
 	{43496, API_FLAGS, 4, 0, 781, 4, 0}, /* CU_MEMHOSTREGISTER_* */
 	{43744, API_ENUM, 4, 0, 785, 4, 0}, /* CUresourcetype */
-	{43759, API_UNION, 8, 0, 1183, 2, 0}, /* CUarrayMapInfo_v1:resource */
+	{43759, API_UNION, 8, 0, 1186, 2, 0}, /* CUarrayMapInfo_v1:resource */
 	{43873, API_ENUM, 4, 0, 789, 2, 0}, /* CUarraySparseSubresourceType */
-	{43975, API_STRUCT, 32, 0, 1185, 8, 0}, /* CUarrayMapInfo_v1:subresource:sparseLevel */
-	{44017, API_STRUCT, 24, 0, 1193, 3, 0}, /* CUarrayMapInfo_v1:subresource:miptail */
-	{44075, API_UNION, 32, 0, 1196, 2, 0}, /* CUarrayMapInfo_v1:subresource */
+	{43975, API_STRUCT, 32, 0, 1188, 8, 0}, /* CUarrayMapInfo_v1:subresource:sparseLevel */
+	{44017, API_STRUCT, 24, 0, 1196, 3, 0}, /* CUarrayMapInfo_v1:subresource:miptail */
+	{44075, API_UNION, 32, 0, 1199, 2, 0}, /* CUarrayMapInfo_v1:subresource */
 	{44159, API_ENUM, 4, 0, 791, 2, 0}, /* CUmemOperationType */
 	{44205, API_ENUM, 4, 0, 793, 1, 0}, /* CUmemHandleType */
-	{44231, API_UNION, 8, 0, 1198, 1, 0}, /* CUarrayMapInfo_v1:memHandle */
-	{44345, API_STRUCT, 96, 0, 1199, 10, 0}, /* CUarrayMapInfo_v1 */
+	{44231, API_UNION, 8, 0, 1201, 1, 0}, /* CUarrayMapInfo_v1:memHandle */
+	{44345, API_STRUCT, 96, 0, 1202, 10, 0}, /* CUarrayMapInfo_v1 */
 	{3212, API_POINTER, 8, 304, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 174, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 175, 0, 0, 0}, /* pointer */
 	{44870, API_ENUM, 4, 0, 794, 8, 0}, /* CUmemPool_attribute */
-	{44890, API_UNION, 8, 0, 1224, 2, 0}, /* pool_attribute */
+	{44890, API_UNION, 8, 0, 1227, 2, 0}, /* pool_attribute */
 	{3212, API_POINTER, 8, 309, 0, 0, 0}, /* pointer */
 	{45575, API_ENUM, 4, 0, 802, 8, 0}, /* CUmem_range_attribute */
 	{3212, API_POINTER, 8, 311, 0, 0, 0}, /* pointer */
-	{45788, API_STRUCT, 96, 0, 1277, 16, 0}, /* CUDA_MEMCPY2D_v1 */
+	{45788, API_STRUCT, 96, 0, 1280, 16, 0}, /* CUDA_MEMCPY2D_v1 */
 	{3212, API_POINTER, 8, 313, 0, 0, 0}, /* pointer */
-	{45827, API_STRUCT, 128, 0, 1296, 16, 0}, /* CUDA_MEMCPY2D_v2 */
+	{45827, API_STRUCT, 128, 0, 1299, 16, 0}, /* CUDA_MEMCPY2D_v2 */
 	{3212, API_POINTER, 8, 315, 0, 0, 0}, /* pointer */
-	{46002, API_STRUCT, 144, 0, 1315, 23, 0}, /* CUDA_MEMCPY3D_v1 */
+	{46002, API_STRUCT, 144, 0, 1318, 23, 0}, /* CUDA_MEMCPY3D_v1 */
 	{3212, API_POINTER, 8, 317, 0, 0, 0}, /* pointer */
 	{46186, API_ENUM, 4, 0, 810, 3, 0}, /* CUmemcpy3DOperandType */
-	{46238, API_STRUCT, 32, 0, 1343, 4, 0}, /* CUmemcpy3DOperand_v1:op:ptr */
-	{46266, API_STRUCT, 24, 0, 1347, 3, 0}, /* CUoffset3D_v1 */
-	{46280, API_STRUCT, 32, 0, 1350, 2, 0}, /* CUmemcpy3DOperand_v1:op:array */
-	{46310, API_UNION, 32, 0, 1352, 2, 0}, /* CUmemcpy3DOperand_v1:op */
-	{46337, API_STRUCT, 40, 0, 1354, 2, 0}, /* CUmemcpy3DOperand_v1 */
-	{46358, API_STRUCT, 24, 0, 1356, 3, 0}, /* CUextent3D_v1 */
+	{46238, API_STRUCT, 32, 0, 1346, 4, 0}, /* CUmemcpy3DOperand_v1:op:ptr */
+	{46266, API_STRUCT, 24, 0, 1350, 3, 0}, /* CUoffset3D_v1 */
+	{46280, API_STRUCT, 32, 0, 1353, 2, 0}, /* CUmemcpy3DOperand_v1:op:array */
+	{46310, API_UNION, 32, 0, 1355, 2, 0}, /* CUmemcpy3DOperand_v1:op */
+	{46337, API_STRUCT, 40, 0, 1357, 2, 0}, /* CUmemcpy3DOperand_v1 */
+	{46358, API_STRUCT, 24, 0, 1359, 3, 0}, /* CUextent3D_v1 */
 	{46546, API_ENUM, 4, 0, 813, 5, 0}, /* CUmemcpySrcAccessOrder */
 	{46635, API_FLAGS, 4, 0, 818, 2, 0}, /* CUmemcpyFlags */
-	{46671, API_STRUCT, 112, 0, 1359, 5, 0}, /* CUDA_MEMCPY3D_BATCH_OP_v1 */
+	{46671, API_STRUCT, 112, 0, 1362, 5, 0}, /* CUDA_MEMCPY3D_BATCH_OP_v1 */
 	{3212, API_POINTER, 8, 328, 0, 0, 0}, /* pointer */
-	{46835, API_STRUCT, 200, 0, 1373, 25, 0}, /* CUDA_MEMCPY3D_PEER_v1 */
+	{46835, API_STRUCT, 200, 0, 1376, 25, 0}, /* CUDA_MEMCPY3D_PEER_v1 */
 	{3212, API_POINTER, 8, 330, 0, 0, 0}, /* pointer */
-	{47264, API_STRUCT, 24, 0, 1442, 4, 0}, /* CUmemcpyAttributes_v1 */
+	{47264, API_STRUCT, 24, 0, 1445, 4, 0}, /* CUmemcpyAttributes_v1 */
 	{3212, API_POINTER, 8, 332, 0, 0, 0}, /* pointer */
 	{6144, API_ADDRESS, 2, 0, 0, 0, 0}, /* address */
 	{6144, API_ADDRESS, 1, 0, 0, 0, 0}, /* address */
@@ -3452,33 +3452,35 @@ static const struct api_type types[] = {
 	{3212, API_POINTER, 8, 338, 0, 0, 0}, /* pointer */
 	{49019, API_HANDLE, 8, 0, 0, 0, 0}, /* texref */
 	{3212, API_POINTER, 8, 340, 0, 0, 0}, /* pointer */
-	{49248, API_STRUCT, 32, 0, 1680, 4, 0}, /* CUmulticastObjectProp_v1 */
+	{49248, API_STRUCT, 32, 0, 1683, 4, 0}, /* CUmulticastObjectProp_v1 */
 	{3212, API_POINTER, 8, 342, 0, 0, 0}, /* pointer */
 	{49369, API_ENUM, 4, 0, 822, 2, 0}, /* CUmulticastGranularity_flags */
 	{49664, API_FLAGS, 4, 0, 824, 2, 0}, /* CUoccupancy_flags */
-	{50014, API_UNION, 8, 0, 1740, 8, 0}, /* pointer_attribute */
+	{50014, API_UNION, 8, 0, 1743, 8, 0}, /* pointer_attribute */
 	{3212, API_POINTER, 8, 346, 0, 0, 0}, /* pointer */
 	{50790, API_ENUM, 4, 0, 826, 21, 0}, /* CUpointer_attribute */
 	{3212, API_POINTER, 8, 348, 0, 0, 0}, /* pointer */
+	{50014, API_STRUCT, 8, 0, 1754, 1, 1}, /* pointer_attribute */
+	{3212, API_POINTER, 8, 350, 0, 0, 0}, /* pointer */
 	{50909, API_ENUM, 4, 0, 847, 2, 0}, /* CUoutput_mode */
 	{51397, API_ENUM, 4, 0, 849, 3, 0}, /* CUstreamCaptureMode */
 	{51741, API_ENUM, 4, 0, 852, 17, 0}, /* CUstreamAttrID */
 	{51904, API_ENUM, 4, 0, 869, 3, 0}, /* CUstreamCaptureStatus */
-	{3212, API_POINTER, 8, 353, 0, 0, 0}, /* pointer */
+	{3212, API_POINTER, 8, 355, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 241, 0, 0, 0}, /* pointer */
 	{52714, API_FLAGS, 4, 0, 872, 2, 0}, /* CUstreamUpdateCaptureDependencies_flags */
 	{52935, API_FLAGS, 4, 0, 874, 2, 0}, /* CUevent_wait_flags */
 	{53388, API_HANDLE, 8, 0, 0, 0, 0}, /* surface */
-	{3212, API_POINTER, 8, 358, 0, 0, 0}, /* pointer */
-	{53396, API_STRUCT, 8, 0, 1871, 1, 0}, /* CUDA_RESOURCE_DESC_v1:res:array */
-	{53428, API_STRUCT, 8, 0, 1872, 1, 0}, /* CUDA_RESOURCE_DESC_v1:res:mipmap */
-	{53473, API_STRUCT, 24, 0, 1873, 4, 0}, /* CUDA_RESOURCE_DESC_v1:res:linear */
-	{53519, API_STRUCT, 40, 0, 1877, 6, 0}, /* CUDA_RESOURCE_DESC_v1:res:pitch2D */
-	{53568, API_UNION, 128, 0, 1883, 4, 0}, /* CUDA_RESOURCE_DESC_v1:res */
-	{53606, API_STRUCT, 144, 0, 1887, 3, 0}, /* CUDA_RESOURCE_DESC_v1 */
-	{3212, API_POINTER, 8, 365, 0, 0, 0}, /* pointer */
-	{5771, API_OPAQUE, 128, 0, 0, 0, 0}, /* opaque */
+	{3212, API_POINTER, 8, 360, 0, 0, 0}, /* pointer */
+	{53396, API_STRUCT, 8, 0, 1875, 1, 0}, /* CUDA_RESOURCE_DESC_v1:res:array */
+	{53428, API_STRUCT, 8, 0, 1876, 1, 0}, /* CUDA_RESOURCE_DESC_v1:res:mipmap */
+	{53473, API_STRUCT, 24, 0, 1877, 4, 0}, /* CUDA_RESOURCE_DESC_v1:res:linear */
+	{53519, API_STRUCT, 40, 0, 1881, 6, 0}, /* CUDA_RESOURCE_DESC_v1:res:pitch2D */
+	{53568, API_UNION, 128, 0, 1887, 4, 0}, /* CUDA_RESOURCE_DESC_v1:res */
+	{53606, API_STRUCT, 144, 0, 1891, 3, 0}, /* CUDA_RESOURCE_DESC_v1 */
 	{3212, API_POINTER, 8, 367, 0, 0, 0}, /* pointer */
+	{5771, API_OPAQUE, 128, 0, 0, 0, 0}, /* opaque */
+	{3212, API_POINTER, 8, 369, 0, 0, 0}, /* pointer */
 	{54316, API_ENUM, 4, 0, 876, 16, 0}, /* CUtensorMapDataType */
 	{54424, API_ENUM, 4, 0, 892, 3, 0}, /* CUtensorMapInterleave */
 	{54668, API_ENUM, 4, 0, 895, 7, 0}, /* CUtensorMapSwizzle */
@@ -3486,23 +3488,23 @@ static const struct api_type types[] = {
 	{54930, API_ENUM, 4, 0, 906, 2, 0}, /* CUtensorMapFloatOOBfill */
 	{55252, API_ENUM, 4, 0, 908, 2, 0}, /* CUtensorMapIm2ColWideMode */
 	{80, API_HANDLE, 8, 0, 0, 0, 0}, /* texture */
-	{3212, API_POINTER, 8, 375, 0, 0, 0}, /* pointer */
+	{3212, API_POINTER, 8, 377, 0, 0, 0}, /* pointer */
 	{55503, API_ENUM, 4, 0, 910, 4, 0}, /* CUaddress_mode */
-	{3206, API_ARRAY, 12, 377, 0, 3, 0}, /* array */
+	{3206, API_ARRAY, 12, 379, 0, 3, 0}, /* array */
 	{55567, API_ENUM, 4, 0, 914, 2, 0}, /* CUfilter_mode */
 	{55713, API_FLAGS, 4, 0, 916, 5, 0}, /* CU_TRSF_* */
 	{3206, API_ARRAY, 16, 104, 0, 4, 0}, /* array */
-	{55845, API_STRUCT, 104, 0, 1945, 9, 0}, /* CUDA_TEXTURE_DESC_v1 */
-	{3212, API_POINTER, 8, 382, 0, 0, 0}, /* pointer */
+	{55845, API_STRUCT, 104, 0, 1949, 9, 0}, /* CUDA_TEXTURE_DESC_v1 */
+	{3212, API_POINTER, 8, 384, 0, 0, 0}, /* pointer */
 	{56902, API_ENUM, 4, 0, 921, 35, 0}, /* CUresourceViewFormat */
-	{56977, API_STRUCT, 112, 0, 1954, 8, 0}, /* CUDA_RESOURCE_VIEW_DESC_v1 */
-	{3212, API_POINTER, 8, 385, 0, 0, 0}, /* pointer */
-	{3212, API_POINTER, 8, 377, 0, 0, 0}, /* pointer */
-	{3212, API_POINTER, 8, 381, 0, 0, 0}, /* pointer */
+	{56977, API_STRUCT, 112, 0, 1958, 8, 0}, /* CUDA_RESOURCE_VIEW_DESC_v1 */
+	{3212, API_POINTER, 8, 387, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 379, 0, 0, 0}, /* pointer */
-	{3212, API_POINTER, 8, 380, 0, 0, 0}, /* pointer */
+	{3212, API_POINTER, 8, 383, 0, 0, 0}, /* pointer */
+	{3212, API_POINTER, 8, 381, 0, 0, 0}, /* pointer */
+	{3212, API_POINTER, 8, 382, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 4, 0, 0, 0}, /* pointer */
-	{3212, API_POINTER, 8, 351, 0, 0, 0}, /* pointer */
+	{3212, API_POINTER, 8, 353, 0, 0, 0}, /* pointer */
 	{3212, API_POINTER, 8, 235, 0, 0, 0}, /* pointer */
 	{58109, API_FLAGS, 4, 0, 956, 1, 0}, /* CUuserObject_flags */
 };
@@ -3582,6 +3584,9 @@ static const struct api_member members[] = {
 	{6152, 36, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attrib */
 	{6159, 37, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* value */
 	{5132, 38, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
+	{6152, 36, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attrib */
+	{6159, 37, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* value */
+	{5132, 38, 16, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
 	{6262, 40, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pctx */
 	{5374, 3, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{6262, 40, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* pctx */
@@ -4484,7 +4489,7 @@ static const struct api_member members[] = {
 	{38895, 117, 8, API_BY_VALUE, API_ROLE_LAUNCHED, 0, 0, 0, 0x0}, /* f */
 	{27253, 107, 16, API_IN, API_ROLE_KERNEL_PARAMS, 0, 0, 0, 0x0}, /* kernelParams */
 	{27266, 37, 24, API_BY_VALUE, API_ROLE_KERNEL_EXTRA, 0, 0, 0, 0x0}, /* extra */
-	{39441, 266, 0, API_OUT, API_ROLE_NONE, 2, 0, 0, 0x0}, /* kernels */
+	{39441, 37, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kernels */
 	{39449, 3, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numKernels */
 	{39460, 256, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lib */
 	{24644, 107, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dptr */
@@ -5140,7 +5145,7 @@ static const struct api_member members[] = {
 	{14, 18, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* device */
 	{5412, 21, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sparseProperties */
 	{23061, 110, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mipmap */
-	{48759, 255, 0, API_OUT, API_ROLE_NONE, 2, 0, 0, 0x0}, /* functions */
+	{48759, 37, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* functions */
 	{48769, 3, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numFunctions */
 	{48782, 118, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mod */
 	{24035, 255, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hfunc */
@@ -5259,16 +5264,17 @@ static const struct api_member members[] = {
 	{40963, 347, 0, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x0}, /* data */
 	{45606, 348, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attribute */
 	{41312, 37, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
+	{0, 347, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /*  */
 	{45661, 3, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numAttributes */
 	{45650, 349, 8, API_IN, API_ROLE_NONE, 1, 0, 0, 0x0}, /* attributes */
-	{40963, 107, 16, API_IN, API_ROLE_NONE, 1, 0, 0, 0x0}, /* data */
+	{40963, 351, 16, API_OUT, API_ROLE_NONE, 1, 0, 2, 0x0}, /* data */
 	{41312, 37, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
 	{6159, 37, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* value */
 	{45606, 348, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attribute */
 	{41312, 37, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
 	{50923, 69, 0, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* configFile */
 	{50934, 69, 8, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outputFile */
-	{50945, 350, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outputMode */
+	{50945, 352, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outputMode */
 	{26735, 145, 0, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* extSemArray */
 	{6654, 151, 8, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* paramsArray */
 	{26747, 3, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numExtSems */
@@ -5291,9 +5297,9 @@ static const struct api_member members[] = {
 	{26152, 130, 16, API_IN, API_ROLE_NONE, 5, 0, 0, 0x0}, /* dependencies */
 	{29824, 144, 24, API_IN, API_ROLE_NONE, 5, 0, 0, 0x0}, /* dependencyData */
 	{26165, 8, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
-	{48960, 351, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
+	{48960, 353, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
-	{48960, 351, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
+	{48960, 353, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{51552, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dstStream */
 	{51562, 93, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcStream */
 	{28594, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
@@ -5307,22 +5313,22 @@ static const struct api_member members[] = {
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
 	{29970, 204, 8, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* phGraph */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
-	{15987, 352, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
+	{15987, 354, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
 	{6159, 233, 16, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x0}, /* value */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
-	{15987, 352, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
+	{15987, 354, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
 	{35106, 233, 16, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x0}, /* value_out */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
-	{51926, 354, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* captureStatus_out */
+	{51926, 356, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* captureStatus_out */
 	{51944, 58, 16, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x2}, /* id_out */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
-	{51926, 354, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* captureStatus_out */
+	{51926, 356, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* captureStatus_out */
 	{51944, 58, 16, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x2}, /* id_out */
 	{51979, 204, 24, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x2}, /* graph_out */
 	{51989, 107, 32, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x2}, /* dependencies_out */
 	{52006, 58, 40, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x2}, /* numDependencies_out */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
-	{51926, 354, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* captureStatus_out */
+	{51926, 356, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* captureStatus_out */
 	{51944, 58, 16, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x2}, /* id_out */
 	{51979, 204, 24, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x2}, /* graph_out */
 	{51989, 107, 32, API_OUT, API_ROLE_NONE, 0, 0, 2, 0x2}, /* dependencies_out */
@@ -5336,7 +5342,7 @@ static const struct api_member members[] = {
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
 	{14, 24, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* device */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
-	{5374, 355, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
+	{5374, 357, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
 	{37028, 239, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* phCtx */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
@@ -5344,25 +5350,25 @@ static const struct api_member members[] = {
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
 	{34951, 24, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* priority */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
-	{52446, 354, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* captureStatus */
+	{52446, 356, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* captureStatus */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
-	{15987, 352, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
+	{15987, 354, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
 	{6625, 233, 16, API_IN, API_ROLE_NONE, 0, 0, 2, 0x0}, /* param */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
-	{15987, 352, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
+	{15987, 354, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
 	{6159, 233, 16, API_IN, API_ROLE_NONE, 0, 0, 2, 0x0}, /* value */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
 	{26152, 130, 8, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dependencies */
 	{26165, 8, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
-	{5374, 356, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
+	{5374, 358, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
 	{26152, 130, 8, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dependencies */
 	{29824, 144, 16, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dependencyData */
 	{26165, 8, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
-	{5374, 356, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
+	{5374, 358, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{22681, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
 	{8077, 62, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hEvent */
-	{4781, 357, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* Flags */
+	{4781, 359, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* Flags */
 	{68, 93, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{41336, 37, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addr */
 	{6159, 3, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* value */
@@ -5391,25 +5397,25 @@ static const struct api_member members[] = {
 	{5271, 8, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* width */
 	{5277, 8, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* height */
 	{53506, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pitchInBytes */
-	{3206, 360, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x1}, /* array */
-	{23061, 361, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x2}, /* mipmap */
-	{53553, 362, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x4}, /* linear */
-	{53560, 363, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x8}, /* pitch2D */
+	{3206, 362, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x1}, /* array */
+	{23061, 363, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x2}, /* mipmap */
+	{53553, 364, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x4}, /* linear */
+	{53560, 365, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x8}, /* pitch2D */
 	{53594, 295, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resType */
-	{53602, 364, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 1, 0x0}, /* res */
+	{53602, 366, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 1, 0x0}, /* res */
 	{5374, 3, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
-	{53628, 359, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* pSurfObject */
-	{53640, 366, 8, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResDesc */
-	{53669, 358, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* surfObject */
-	{53640, 366, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResDesc */
-	{53669, 358, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* surfObject */
+	{53628, 361, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* pSurfObject */
+	{53640, 368, 8, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResDesc */
+	{53669, 360, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* surfObject */
+	{53640, 368, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResDesc */
+	{53669, 360, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* surfObject */
 	{53726, 2, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* phArray */
 	{53734, 338, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hSurfRef */
 	{53734, 338, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hSurfRef */
 	{4923, 1, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hArray */
 	{4781, 3, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* Flags */
-	{54954, 368, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorMap */
-	{54964, 369, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDataType */
+	{54954, 370, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorMap */
+	{54964, 371, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDataType */
 	{54979, 3, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorRank */
 	{54990, 37, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* globalAddress */
 	{55004, 58, 32, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* globalDim */
@@ -5419,12 +5425,12 @@ static const struct api_member members[] = {
 	{55068, 3, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* channelsPerPixel */
 	{55085, 3, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pixelsPerColumn */
 	{55101, 50, 80, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* elementStrides */
-	{55116, 370, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* interleave */
-	{55127, 371, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* swizzle */
-	{55135, 372, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* l2Promotion */
-	{55147, 373, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oobFill */
-	{54954, 368, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorMap */
-	{54964, 369, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDataType */
+	{55116, 372, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* interleave */
+	{55127, 373, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* swizzle */
+	{55135, 374, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* l2Promotion */
+	{55147, 375, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oobFill */
+	{54954, 370, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorMap */
+	{54964, 371, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDataType */
 	{54979, 3, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorRank */
 	{54990, 37, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* globalAddress */
 	{55004, 58, 32, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* globalDim */
@@ -5434,35 +5440,35 @@ static const struct api_member members[] = {
 	{55068, 3, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* channelsPerPixel */
 	{55085, 3, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pixelsPerColumn */
 	{55101, 50, 80, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* elementStrides */
-	{55116, 370, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* interleave */
-	{48960, 374, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{55127, 371, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* swizzle */
-	{55135, 372, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* l2Promotion */
-	{55147, 373, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oobFill */
-	{54954, 368, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorMap */
-	{54964, 369, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDataType */
+	{55116, 372, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* interleave */
+	{48960, 376, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
+	{55127, 373, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* swizzle */
+	{55135, 374, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* l2Promotion */
+	{55147, 375, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oobFill */
+	{54954, 370, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorMap */
+	{54964, 371, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDataType */
 	{54979, 3, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorRank */
 	{54990, 37, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* globalAddress */
 	{55004, 58, 32, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* globalDim */
 	{55014, 58, 40, API_IN, API_ROLE_NONE, 3, 1, 0, 0x0}, /* globalStrides */
 	{55351, 50, 48, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* boxDim */
 	{55101, 50, 56, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* elementStrides */
-	{55116, 370, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* interleave */
-	{55127, 371, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* swizzle */
-	{55135, 372, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* l2Promotion */
-	{55147, 373, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oobFill */
-	{54954, 368, 0, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorMap */
+	{55116, 372, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* interleave */
+	{55127, 373, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* swizzle */
+	{55135, 374, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* l2Promotion */
+	{55147, 375, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oobFill */
+	{54954, 370, 0, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorMap */
 	{54990, 37, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* globalAddress */
-	{55723, 378, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addressMode */
-	{55735, 379, 12, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterMode */
-	{5374, 380, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
+	{55723, 380, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addressMode */
+	{55735, 381, 12, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterMode */
+	{5374, 382, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{55746, 3, 20, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxAnisotropy */
-	{55760, 379, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mipmapFilterMode */
+	{55760, 381, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mipmapFilterMode */
 	{55777, 104, 28, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mipmapLevelBias */
 	{55793, 104, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* minMipmapLevelClamp */
 	{55813, 104, 36, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxMipmapLevelClamp */
-	{55833, 381, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* borderColor */
-	{17197, 384, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* format */
+	{55833, 383, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* borderColor */
+	{17197, 386, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* format */
 	{5271, 8, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* width */
 	{5277, 8, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* height */
 	{5284, 8, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* depth */
@@ -5470,35 +5476,35 @@ static const struct api_member members[] = {
 	{56940, 3, 36, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lastMipmapLevel */
 	{56956, 3, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* firstLayer */
 	{56967, 3, 44, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lastLayer */
-	{57004, 376, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* pTexObject */
-	{53640, 366, 8, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResDesc */
-	{57015, 383, 16, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pTexDesc */
-	{57024, 386, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResViewDesc */
-	{57056, 375, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* texObject */
-	{53640, 366, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResDesc */
-	{57056, 375, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* texObject */
-	{57024, 386, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResViewDesc */
-	{57056, 375, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* texObject */
-	{57015, 383, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pTexDesc */
-	{57056, 375, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* texObject */
+	{57004, 378, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* pTexObject */
+	{53640, 368, 8, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResDesc */
+	{57015, 385, 16, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pTexDesc */
+	{57024, 388, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResViewDesc */
+	{57056, 377, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* texObject */
+	{53640, 368, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResDesc */
+	{57056, 377, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* texObject */
+	{57024, 388, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResViewDesc */
+	{57056, 377, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* texObject */
+	{57015, 385, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pTexDesc */
+	{57056, 377, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* texObject */
 	{49026, 341, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* pTexRef */
 	{49948, 340, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* hTexRef */
 	{38698, 125, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pdptr */
 	{49948, 340, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
-	{57223, 387, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pam */
+	{57223, 389, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pam */
 	{49948, 340, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
 	{57227, 18, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dim */
 	{38698, 107, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pdptr */
 	{49948, 340, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
 	{53726, 2, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* phArray */
 	{49948, 340, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
-	{57293, 388, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pBorderColor */
+	{57293, 390, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pBorderColor */
 	{49948, 340, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
-	{57328, 389, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pfm */
+	{57328, 391, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pfm */
 	{49948, 340, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
-	{43357, 390, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pFlags */
+	{43357, 392, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pFlags */
 	{49948, 340, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
-	{57367, 391, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pFormat */
+	{57367, 393, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pFormat */
 	{57375, 24, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNumChannels */
 	{49948, 340, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
 	{57413, 24, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pmaxAniso */
@@ -5524,7 +5530,7 @@ static const struct api_member members[] = {
 	{57648, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* Pitch */
 	{49948, 340, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
 	{57227, 18, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dim */
-	{57725, 377, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* am */
+	{57725, 379, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* am */
 	{57616, 58, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ByteOffset */
 	{49948, 340, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
 	{24644, 37, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dptr */
@@ -5533,11 +5539,11 @@ static const struct api_member members[] = {
 	{4923, 1, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hArray */
 	{4781, 3, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* Flags */
 	{49948, 340, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
-	{57293, 388, 8, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pBorderColor */
+	{57293, 390, 8, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pBorderColor */
 	{49948, 340, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
-	{57812, 379, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fm */
+	{57812, 381, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fm */
 	{49948, 340, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
-	{4781, 380, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* Flags */
+	{4781, 382, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* Flags */
 	{49948, 340, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
 	{57850, 4, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fmt */
 	{57854, 18, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* NumPackedComponents */
@@ -5551,12 +5557,12 @@ static const struct api_member members[] = {
 	{49948, 340, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hTexRef */
 	{48605, 110, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hMipmappedArray */
 	{4781, 3, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* Flags */
-	{48960, 392, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{58128, 393, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* object_out */
+	{48960, 394, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
+	{58128, 395, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* object_out */
 	{41312, 37, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
 	{58139, 37, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destroy */
 	{58147, 3, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* initialRefcount */
-	{5374, 394, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
+	{5374, 396, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{35805, 235, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* object */
 	{15672, 3, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{24405, 40, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* pCtx */
@@ -6557,9 +6563,9 @@ const struct api_tables api_builtin = {
 	.functions = functions,
 	.function_count = 672,
 	.types = types,
-	.type_count = 395,
+	.type_count = 397,
 	.members = members,
-	.member_count = 2063,
+	.member_count = 2067,
 	.constants = constants,
 	.constant_count = 957,
 	.classes = classes,

@@ -199,7 +199,11 @@ class Describer:
         """Applies `as`, `flags` and `count`, to the target where the member is a pointer."""
         meaning = row.get("as", "")
         if meaning in self.overlay.sections.get("variants", {}):
-            return _pointer(self._variant(meaning, choices))
+            variant = _pointer(self._variant(meaning, choices))
+            if "length" not in row:
+                return variant
+            element = Member("", variant, direction=row["direction"])
+            return _pointer(Type(meaning, "struct", variant.size, members=(element,)))
         if "count" in row:
             target = type_.target or Type("unsigned", "unsigned", 1)
             return _pointer(

@@ -10,6 +10,7 @@
 
 struct binding bindings[API_FUNCTION_COUNT + SPARE_BINDINGS];
 static _Atomic uint32_t spares_taken;
+_Atomic bool bindings_in_use;
 
 static const char *name_of(uint32_t function)
 {
@@ -46,6 +47,7 @@ void *binding_resolve(struct binding *binding)
 		return real;
 	if (!binding_is_spare(binding))
 		binding->function = binding - bindings;
+	bindings_in_use = true;
 	real = objects_next_symbol(name_of(binding->function));
 	binding->real = real;
 	return real;
@@ -151,6 +153,7 @@ void bindings_forget_unloaded(void)
 	for (struct binding *binding = bindings; binding < bindings + count; binding++) {
 		void *real = binding->real;
 
+		binding->absent = false;
 		if (real && !object_at(real, &object)) {
 			binding->path = PATH_UNCHOSEN;
 			binding->real = NULL;

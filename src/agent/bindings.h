@@ -39,11 +39,15 @@ struct binding {
 		uint16_t word;
 	} followed[SIMPLE_MAX_OUTPUTS];
 	uint8_t words;
+	_Atomic bool absent; /* The agent has wanted it for itself, and the driver lacks it. */
 };
 
 static_assert(sizeof(struct binding) == BINDING_SIZE, "the stubs compute with it");
 
 extern struct binding bindings[API_FUNCTION_COUNT + SPARE_BINDINGS];
+
+/* False in a process that has never touched CUDA. */
+extern _Atomic bool bindings_in_use;
 
 static inline bool binding_is_spare(const struct binding *binding)
 {

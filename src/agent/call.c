@@ -109,6 +109,8 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 			      RING_COUNTED | relaxed_load(count_of(binding->function)));
 		return call_finish_counted(call, make_call(real, function, arguments));
 	}
+	if (ordered)
+		capture_before(function, open_call_words(call));
 	ordered_store(&call->token, image_now(ordered));
 	result = make_call(real, function, arguments);
 	return call_finish_recorded(call, image_now(ordered), result);
@@ -162,11 +164,22 @@ int call_general_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t
 	return call_general(binding, &arguments, 0);
 }
 
+bool call_own_is_possible(enum api_row function)
+{
+	struct binding *binding = &bindings[function];
+
+	if (!binding->absent && !binding_resolve(binding))
+		binding->absent = true;
+	return !binding->absent;
+}
+
 int call_own(enum api_row function, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
 	struct cpu_arguments arguments = {.integer = {a, b, c, d}, .stack = no_stack};
 	int result;
 
+	if (!call_own_is_possible(function))
+		return -1;
 	self.own_calls++;
 	result = call_general(&bindings[function], &arguments, RECORD_OWN);
 	self.own_calls--;

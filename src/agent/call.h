@@ -12,6 +12,9 @@ int call_general_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t
 int call_finish_counted(struct ring_call *call, int result);
 int call_finish_recorded(struct ring_call *call, uint64_t end, int result);
 
+/* Whether the driver has a function that the agent wants for itself. Looks only once. */
+bool call_own_is_possible(enum api_row function);
+
 /* A call of the agent's own. It fails, and that is all, if the driver lacks the function. */
 int call_own(enum api_row function, uint64_t a, uint64_t b, uint64_t c, uint64_t d);
 

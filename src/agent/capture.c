@@ -27,6 +27,13 @@ struct siblings {
 	uint8_t element;
 };
 
+/* See capture_before. */
+static _Thread_local struct overwritten {
+	uint32_t row; /* Of the array, plus one. */
+	uint32_t offset;
+	uint64_t value;
+} overwritten __attribute__((tls_model("initial-exec")));
+
 static ALWAYS_INLINE const struct api_type *type_of(const struct api_member *member)
 {
 	return &api_builtin.types[member->type];
@@ -180,6 +187,18 @@ static size_t size_in_use(const struct api_type *type, uint64_t selected)
 static void walk_fields(struct capturing *capturing, const struct api_type *type,
 			const uint8_t *bytes, uint64_t selected, uint8_t element);
 
+/* An array's selector is an array too, of the same length. */
+static uint64_t element_selector(const struct capturing *capturing, const struct siblings *siblings,
+				 uint32_t number, size_t index)
+{
+	const struct api_member *selector = &api_builtin.members[siblings->first + number - 1];
+	uint32_t size = api_builtin.types[type_of(selector)->target].size;
+	const void *at =
+		(const void *)(api_load(siblings->bytes + selector->offset, 8) + index * size);
+
+	return can_read(capturing, at, size) ? api_load(at, size) : API_NO_CASE;
+}
+
 static void follow_pointer(struct capturing *capturing, uint32_t row,
 			   const struct siblings *siblings, const void *pointer, uint64_t selected)
 {
@@ -208,11 +227,16 @@ static void follow_pointer(struct capturing *capturing, uint32_t row,
 		return;
 	}
 	capture = copy(capturing, row, siblings->element, pointer, size);
+	if (capture && overwritten.row == row + 1 && overwritten.offset + 8 <= size)
+		memcpy(capture->bytes + overwritten.offset, &overwritten.value, 8);
 	if (capture && count < length)
 		capture->flags = CAPTURE_CUT;
-	for (size_t i = 0; capture && target->followed && i < count; i++)
+	for (size_t i = 0; capture && target->followed && i < count; i++) {
+		if (member->length && member->selector)
+			selected = element_selector(capturing, siblings, member->selector, i);
 		walk_fields(capturing, target, capture->bytes + i * target->size, selected,
 			    member->length ? i : siblings->element);
+	}
 }
 
 static ALWAYS_INLINE void follow(struct capturing *capturing, uint32_t row,
@@ -222,7 +246,8 @@ static ALWAYS_INLINE void follow(struct capturing *capturing, uint32_t row,
 	const uint8_t *at = siblings->bytes + member->offset;
 	uint64_t selected = siblings->selected;
 
-	if (member->selector && !read_sibling(capturing, siblings, member->selector, &selected))
+	if (member->selector && !member->length &&
+	    !read_sibling(capturing, siblings, member->selector, &selected))
 		selected = API_NO_CASE;
 	if (!api_member_in_use(member, selected) || !holds_data(capturing, member))
 		return;
@@ -246,6 +271,28 @@ static void walk_fields(struct capturing *capturing, const struct api_type *type
 			follow(capturing, row, &fields);
 }
 
+void capture_before(const struct api_function *function, const uint64_t *words)
+{
+	struct siblings params = {function->first_param, function->param_count,
+				  (const uint8_t *)words, API_NO_CASE, 0};
+	uint64_t output = read_role(&params, API_ROLE_ACQUIRES), length;
+
+	overwritten.row = 0;
+	for (uint32_t row = params.first; row < params.first + params.count; row++) {
+		const struct api_member *array = &api_builtin.members[row];
+		uint64_t offset = output - words[array->offset / 8];
+
+		if (array->direction == API_IN && array->length &&
+		    read_sibling(&(struct capturing){.failed = true}, &params, array->length,
+				 &length) &&
+		    offset < LEAST(length, CAPTURE_MAX_ELEMENTS) *
+				     api_builtin.types[type_of(array)->target].size &&
+		    peek_is_readable((const void *)output, 8))
+			overwritten = (struct overwritten){row + 1, offset,
+							   api_load((const void *)output, 8)};
+	}
+}
+
 uint64_t capture_call(struct record *record, const struct api_function *function,
 		      const uint64_t *words)
 {
@@ -262,5 +309,7 @@ uint64_t capture_call(struct record *record, const struct api_function *function
 	for (uint32_t left = function->followed; left; left &= left - 1)
 		follow(&capturing, function->first_param + __builtin_ctz(left), &params);
 	record->words = (capturing.at - (uint8_t *)record->payload) / 8;
+	if (!capturing.unknown_kernel && function->flags & API_ORDERED)
+		overwritten.row = 0;
 	return capturing.unknown_kernel;
 }

@@ -120,27 +120,40 @@ static void ask_layout(const struct way *way, struct record_kernel *kernel)
 	}
 }
 
+static bool names_can_be_asked(void)
+{
+	return call_own_is_possible(ways[0].get_name) || call_own_is_possible(ways[1].get_name);
+}
+
+static bool ask_and_publish(struct kernel_cache *cache, struct record_kernel *kernel, uint64_t when,
+			    bool with_layout)
+{
+	const char *name = ask_name(cache, kernel->handle);
+
+	if (name && with_layout)
+		ask_layout(&ways[cache->last_way], kernel);
+	return name && thread_publish_text(&(struct record){.kind = RECORD_KERNEL}, when, kernel,
+					   definition_size(record_kernel_params(kernel)), name,
+					   strnlen(name, KERNEL_MAX_NAME));
+}
+
 static bool define(uint64_t handle, uint64_t when, bool with_layout)
 {
 	struct kernel_cache *cache = prepare_cache();
-	const char *name = cache ? ask_name(cache, handle) : NULL;
 	struct record_kernel *kernel;
-	size_t size;
 
-	if (!name)
+	if (!cache)
 		return false;
 	kernel = (struct record_kernel *)&cache->store[cache->used];
 	kernel->handle = handle;
 	kernel->param_count = KERNEL_NO_LAYOUT;
-	if (with_layout)
-		ask_layout(&ways[cache->last_way], kernel);
-	size = definition_size(record_kernel_params(kernel));
-	if (!thread_publish_text(&(struct record){.kind = RECORD_KERNEL}, when, kernel, size, name,
-				 strnlen(name, KERNEL_MAX_NAME)) ||
+	/* On a driver that cannot tell, the kernel is cached as it is, so its launches stay cheap.
+	 */
+	if ((names_can_be_asked() && !ask_and_publish(cache, kernel, when, with_layout)) ||
 	    !with_layout)
 		return false;
 	*probe(cache, handle) = cache->used;
-	cache->used += ROUND_UP(size, 8) / 8;
+	cache->used += ROUND_UP(definition_size(record_kernel_params(kernel)), 8) / 8;
 	cache->count++;
 	return true;
 }

@@ -145,23 +145,12 @@ struct cpu_diversion decide_dlopen(const char *path, uintptr_t flags, const void
 	return (struct cpu_diversion){flags, objects_libc_function("dlopen", &cache)};
 }
 
-static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
-{
-	(void)size;
-	*(unsigned long long *)unloads = info->dlpi_subs;
-	return 1;
-}
-
 __attribute__((visibility("default"))) int dlclose(void *handle)
 {
 	static void *_Atomic cache;
-	unsigned long long before = 0, after = 0;
-	int result;
+	int result = ((int (*)(void *))objects_libc_function("dlclose", &cache))(handle);
 
-	dl_iterate_phdr(read_unloads, &before);
-	result = ((int (*)(void *))objects_libc_function("dlclose", &cache))(handle);
-	dl_iterate_phdr(read_unloads, &after);
-	if (after != before)
+	if (bindings_in_use && objects_may_have_gone())
 		bindings_forget_unloaded();
 	return result;
 }

@@ -1,6 +1,11 @@
 #include "agent/objects.h"
 
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdatomic.h>
 #include <stddef.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define VERSION_HIDDEN 0x8000
 
@@ -98,6 +103,48 @@ bool object_is_agent(const struct object *object)
 	return object->dynamic == _DYNAMIC;
 }
 
+static pid_t loaded_in;
+
+__attribute__((constructor)) static void note_pid(void)
+{
+	loaded_in = getpid();
+}
+
+/*
+ * The child of a fork inherits dl_iterate_phdr's lock as it was, perhaps held by a thread that is
+ * not there. While it has one thread it needs no lock, and goes another way.
+ */
+static bool is_lone_child(void)
+{
+	struct stat threads;
+	int error = errno;
+	bool lone = loaded_in && loaded_in != getpid() && !stat("/proc/self/task", &threads) &&
+		    threads.st_nlink == 2 + 1;
+
+	errno = error;
+	return lone;
+}
+
+static struct object from_link_map(const struct link_map *map)
+{
+	return (struct object){map->l_addr, map->l_ld, map->l_name};
+}
+
+static void *next_symbol_without_lock(const char *name)
+{
+	void *address = NULL;
+	bool past_agent = false;
+
+	for (const struct link_map *map = _r_debug.r_map; map && !address; map = map->l_next) {
+		struct object object = from_link_map(map);
+
+		if (past_agent)
+			address = object_symbol(&object, name);
+		past_agent |= object_is_agent(&object);
+	}
+	return address;
+}
+
 static struct object describe(const struct dl_phdr_info *info)
 {
 	struct object object = {.base = info->dlpi_addr, .path = info->dlpi_name};
@@ -132,7 +179,34 @@ static int match_address(struct dl_phdr_info *info, size_t size, void *context)
 
 bool object_at(const void *address, struct object *out)
 {
-	return dl_iterate_phdr(match_address, &(struct address_search){(uintptr_t)address, out});
+	struct link_map *map;
+	Dl_info unused;
+
+	if (!is_lone_child())
+		return dl_iterate_phdr(match_address,
+				       &(struct address_search){(uintptr_t)address, out});
+	if (!dladdr1(address, &unused, (void **)&map, RTLD_DL_LINKMAP))
+		return false;
+	*out = from_link_map(map);
+	return true;
+}
+
+static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
+{
+	(void)size;
+	*(unsigned long long *)unloads = info->dlpi_subs;
+	return 1;
+}
+
+bool objects_may_have_gone(void)
+{
+	static _Atomic unsigned long long seen;
+	unsigned long long unloads = 0;
+
+	if (is_lone_child())
+		return true;
+	dl_iterate_phdr(read_unloads, &unloads);
+	return atomic_exchange(&seen, unloads) != unloads;
 }
 
 struct symbol_search {
@@ -157,25 +231,16 @@ void *objects_next_symbol(const char *name)
 {
 	struct symbol_search search = {.name = name};
 
+	if (is_lone_child())
+		return next_symbol_without_lock(name);
 	dl_iterate_phdr(match_symbol, &search);
 	return search.address;
 }
 
 void *objects_libc_function(const char *name, void *_Atomic *cache)
 {
-	void *address = *cache;
-	bool past_agent = false;
-
-	if (address)
-		return address;
 	/* The walk ends at libc, among objects that were loaded at the start and never move. */
-	for (const struct link_map *map = _r_debug.r_map; map && !address; map = map->l_next) {
-		struct object object = {map->l_addr, map->l_ld, map->l_name};
-
-		if (past_agent)
-			address = object_symbol(&object, name);
-		past_agent |= object_is_agent(&object);
-	}
-	*cache = address;
-	return address;
+	if (!*cache)
+		*cache = next_symbol_without_lock(name);
+	return *cache;
 }

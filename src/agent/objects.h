@@ -22,6 +22,9 @@ void *object_symbol(const struct object *object, const char *name);
 bool object_is_named(const struct object *object, const char *prefix);
 bool object_needs(const struct object *object, const char *prefix);
 
+/* Whether any may have been unloaded since this was last asked. */
+bool objects_may_have_gone(void);
+
 /* The first definition after the agent's own, in load order. */
 void *objects_next_symbol(const char *name);
 

@@ -68,4 +68,10 @@ void text_duration(struct text *text, uint64_t ns);
 /* Writes and empties the text. Returns 0 or -errno. */
 int text_flush(struct text *text, int fd);
 
+/* Somewhere to write: as text_flush. */
+struct text_sink {
+	int (*write)(void *context, struct text *text);
+	void *context;
+};
+
 #endif

@@ -5,18 +5,21 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/log_queue.h"
 #include "cli/paths.h"
 #include "format/merge.h"
+#include "recorder/obstacle.h"
 #include "recorder/recorder.h"
 #include "views/notices.h"
 
 struct live {
 	const struct live_options *options;
-	char *agent, *path;
+	char *agent, *witness, *path;
 	struct writer *writer; /* NULL without a recording. */
 	bool stop_announced;
 	int log_fd;
-	struct trace *trace; /* NULL without a log, as is the merge. */
+	struct trace *trace; /* NULL without a log, as are the next two. */
+	struct log_queue *queue;
 	struct merge *merge;
 	struct model *model;
 	struct event_sink viewer;
@@ -32,11 +35,14 @@ bool wants_colour(int fd)
 static void take(void *context, const struct event *event)
 {
 	struct live *live = context;
+	bool writes_lines = event->record->kind == RECORD_MARK && live->trace;
 
 	if (live->writer)
 		writer_add(live->writer, event);
+	if (unlikely(writes_lines) && live->writer && log_queue_is_filling(live->queue))
+		writer_flush(live->writer);
 	live->viewer.take(live->viewer.context, event);
-	if (unlikely(event->record->kind == RECORD_MARK) && live->trace)
+	if (unlikely(writes_lines))
 		trace_flush(live->trace);
 }
 
@@ -72,11 +78,14 @@ static int open_log(struct live *live, struct error *err)
 static int open_files(struct live *live, struct error *err)
 {
 	const struct live_options *options = live->options;
-	int rc = path_of_agent(&live->agent, err);
+	int rc = path_of_part("libculens-agent.so", &live->agent, err);
 
+	if (rc == 0)
+		rc = path_of_part("cl-witness", &live->witness, err);
 	if (rc == 0 && options->output)
 		rc = path_expand(options->output, &live->path, err);
-	if (rc == 0 && options->output)
+	/* A mistyped command must not push the oldest recording out. */
+	if (rc == 0 && options->output && command_exists(options->command[0]))
 		rc = writer_create(live->path, options->min_free, &live->writer, err);
 	if (rc == 0 && options->log_file)
 		rc = open_log(live, err);
@@ -90,7 +99,8 @@ static void connect_views(struct live *live, struct trace_options *trace)
 	trace->live = true;
 	trace->style.api = &api_builtin;
 	trace->style.colour = wants_colour(live->log_fd);
-	live->trace = logs ? trace_create(trace, live->log_fd) : NULL;
+	live->queue = logs ? log_queue_create(live->log_fd) : NULL;
+	live->trace = logs ? trace_create(trace, log_queue_sink(live->queue)) : NULL;
 	live->model = model_create(&api_builtin,
 				   logs ? trace_observer(live->trace) : (struct observer){0});
 	live->viewer = model_sink(live->model);
@@ -100,27 +110,47 @@ static void connect_views(struct live *live, struct trace_options *trace)
 	}
 }
 
-static void conclude(struct live *live)
+static void finish_recording(struct live *live)
 {
-	struct model *model = live->model;
-	const char *reason = NULL;
-	struct text notices = {0};
-	int rc = 0;
+	const char *reason;
 
-	if (live->writer) {
-		writer_finish(live->writer);
-		reason = writer_stopped(live->writer, &model->unwritten);
-	}
+	writer_finish(live->writer);
+	reason = writer_stopped(live->writer, &live->model->unwritten);
 	if (reason)
-		model->stop_reason = memory_string(reason, strlen(reason));
-	if (live->merge)
-		merge_finish(live->merge);
-	model_finish(model);
-	if (live->trace)
-		rc = trace_finish(live->trace);
+		live->model->stop_reason = memory_string(reason, strlen(reason));
+}
+
+static void finish_log(struct live *live)
+{
+	uint64_t left_out;
+	int rc;
+
+	log_queue_be_patient(live->queue);
+	merge_finish(live->merge);
+	model_finish(live->model);
+	trace_finish(live->trace);
+	rc = log_queue_finish(live->queue, &left_out);
 	if (rc < 0 && rc != -EPIPE)
 		complain("the trace is incomplete, since it could not be written: %s",
 			 strerror(-rc));
+	if (left_out)
+		complain("%lu lines of the trace were left out while nothing was reading it",
+			 left_out);
+}
+
+static void conclude(struct live *live, const struct recorder *recorder)
+{
+	struct model *model = live->model;
+	struct text notices = {0};
+
+	if (live->writer)
+		finish_recording(live);
+	/* The recording is safe, and what is left may wait for ever on a pager. */
+	recorder_allow_interruption(recorder);
+	if (live->trace)
+		finish_log(live);
+	else
+		model_finish(model);
 	notices_of_gaps(&notices, PREFIX, model);
 	if (live->options->summary)
 		notices_of_run(&notices, PREFIX, model, live->path);
@@ -134,9 +164,11 @@ static void release(struct live *live)
 	merge_destroy(live->merge);
 	model_destroy(live->model);
 	trace_destroy(live->trace);
+	log_queue_destroy(live->queue);
 	if (live->log_fd != STDERR_FILENO)
 		close(live->log_fd);
 	free(live->agent);
+	free(live->witness);
 	free(live->path);
 }
 
@@ -159,11 +191,12 @@ int live_run(struct live_options *options)
 	if (rc == 0) {
 		connect_views(&live, &options->trace);
 		recorder.agent = live.agent;
+		recorder.witness = live.witness;
 		recorder.live = live.trace;
 		rc = recorder_run(&recorder, &err);
 	}
 	if (rc == 0)
-		conclude(&live);
+		conclude(&live, &recorder);
 	else if (live.writer)
 		writer_withdraw(live.writer);
 	release(&live);

@@ -11,7 +11,7 @@
 
 #define MAX_COMMAND_NAME 100
 
-int path_of_agent(char **out, struct error *err)
+int path_of_part(const char *name, char **out, struct error *err)
 {
 	char *program = realpath("/proc/self/exe", NULL);
 	struct text path = {0};
@@ -21,10 +21,10 @@ int path_of_agent(char **out, struct error *err)
 	if (!program)
 		return error_set(err, errno, "cannot find where culens is installed");
 	*strrchr(program, '/') = '\0';
-	text_format(&path, "%s/" CULENS_AGENT_FROM_BIN, program);
+	text_format(&path, "%s/" CULENS_PARTS_FROM_BIN "/%s", program, name);
 	*out = realpath(text_string(&path), NULL);
 	if (!*out)
-		error_set(err, errno, "cannot find the agent '%s'", path.bytes);
+		error_set(err, errno, "the installation lacks '%s'", path.bytes);
 	text_free(&path);
 	free(program);
 	return *out ? 0 : -ENOENT;

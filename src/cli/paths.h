@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 
-/* Relative to this program, so that an installation can be moved. */
-int path_of_agent(char **out, struct error *err);
+/* A file of the installation, found from this program so that the whole can be moved. */
+int path_of_part(const char *name, char **out, struct error *err);
 
 /* Replaces %h, %p, %q{VARIABLE} and %%. */
 int path_expand(const char *pattern, char **out, struct error *err);

@@ -60,10 +60,15 @@ const char *set_level(void *target, const char *text)
 {
 	/* With the aliases of Python's logging. */
 	static const struct spelling levels[] = {
-		{"critical", LEVEL_CRITICAL}, {"fatal", LEVEL_CRITICAL},
-		{"error", LEVEL_ERROR},	      {"warning", LEVEL_WARNING},
-		{"warn", LEVEL_WARNING},      {"info", LEVEL_INFO},
-		{"debug", LEVEL_DEBUG},	      {0},
+		{"critical", LEVEL_CRITICAL},
+		{"fatal", LEVEL_CRITICAL},
+		{"notset", LEVEL_CRITICAL},
+		{"error", LEVEL_ERROR},
+		{"warning", LEVEL_WARNING},
+		{"warn", LEVEL_WARNING},
+		{"info", LEVEL_INFO},
+		{"debug", LEVEL_DEBUG},
+		{0},
 	};
 	uint64_t level;
 

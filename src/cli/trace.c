@@ -81,10 +81,15 @@ static void explain_gaps(const char *path, const struct reader *reader, const st
 			hidden);
 }
 
+static int write_to_descriptor(void *fd, struct text *text)
+{
+	return text_flush(text, *(int *)fd);
+}
+
 static int replay(const char *path, struct reader *reader, const struct trace_options *options,
 		  int fd, struct error *err)
 {
-	struct trace *trace = trace_create(options, fd);
+	struct trace *trace = trace_create(options, (struct text_sink){write_to_descriptor, &fd});
 	struct model *model = model_create(options->style.api, trace_observer(trace));
 	struct merge *merge = merge_create(model_sink(model));
 	int rc;

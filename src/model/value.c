@@ -2,6 +2,7 @@
 
 /* Real tables stay far below this. */
 #define MAX_DEPTH 32
+#define ENUM_SIZE 4
 
 struct decoding {
 	struct values *values;
@@ -16,6 +17,7 @@ struct region {
 	size_t size;
 	uint64_t selected;
 	uint32_t element;
+	const struct capture *selectors; /* For an array whose elements each have one. */
 };
 
 const char *api_constant_name(const struct api_tables *api, const struct api_type *type,
@@ -67,6 +69,12 @@ static void decode_list(struct decoding *decoding, struct value *list, const str
 			break;
 		if (numbers_elements)
 			region.element = i;
+		if (numbers_elements && region.selectors)
+			region.selected =
+				(i + 1) * ENUM_SIZE <= region.selectors->size
+					? api_load(region.selectors->bytes + i * ENUM_SIZE,
+						   ENUM_SIZE)
+					: API_NO_CASE;
 		decode(decoding, child, type, region);
 	}
 }
@@ -122,6 +130,11 @@ static void decode_members(struct decoding *decoding, struct value *parent, uint
 		const struct api_type *type = &decoding->api->types[member->type];
 		struct region inner = part_of(region, member->offset);
 
+		inner.selectors =
+			member->selector && member->length
+				? record_capture(decoding->api, decoding->call,
+						 first + member->selector - 1, region.element)
+				: NULL;
 		if (member->selector)
 			inner.selected =
 				read_selector(decoding, first + member->selector - 1, region);
@@ -139,7 +152,7 @@ static void decode_members(struct decoding *decoding, struct value *parent, uint
 	}
 }
 
-/* A union of nameless members only says which type a void pointer leads to. */
+/* A nameless member only says which type a void pointer leads to. */
 static void unwrap_variant(struct decoding *decoding, struct value *value)
 {
 	struct value *only = value->children;
@@ -178,7 +191,7 @@ void values_decode(struct values *values, const struct api_tables *api, const st
 	const struct api_function *function = &api->functions[call->function];
 	struct decoding decoding = {values, api, call, 0};
 	struct region words = {(const uint8_t *)call->payload, api_function_words(function) * 8UL,
-			       API_NO_CASE, 0};
+			       API_NO_CASE, 0, NULL};
 
 	values->count = 1;
 	values->nodes[0] = (struct value){0};

@@ -187,7 +187,12 @@ void collector_finish(struct collector *collector, struct outcome command)
 	if (control->lost_images)
 		note_loss(collector, "a CUDA process got no shared memory, and is not traced",
 			  control->lost_errno);
-	if (collector->adopt_errno)
+	if (collector->adopt_errno == ENOENT)
+		note_loss(
+			collector,
+			"culens's private folder was removed, so later processes and threads are not traced",
+			ENOENT);
+	else if (collector->adopt_errno)
 		note_loss(collector, "the shared memory of some threads could not be read",
 			  collector->adopt_errno);
 }

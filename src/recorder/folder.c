@@ -118,3 +118,19 @@ void folder_remove(struct folder *folder)
 	folder->control->closed = true;
 	remove_folder(AT_FDCWD, folder->path);
 }
+
+void folder_remove_abandoned(const char *path)
+{
+	struct channel_control *mapped;
+	char control[PATH_MAX];
+	int fd;
+
+	snprintf(control, sizeof(control), "%s/" CHANNEL_CONTROL, path);
+	fd = open(control, O_RDWR | O_CLOEXEC);
+	mapped = mmap(NULL, sizeof(*mapped), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (mapped != MAP_FAILED)
+		mapped->closed = true;
+	if (fd >= 0)
+		close(fd);
+	remove_folder(AT_FDCWD, path);
+}

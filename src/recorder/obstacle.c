@@ -38,6 +38,14 @@ static bool locate(const char *command, char path[PATH_MAX], struct stat *status
 	}
 }
 
+bool command_exists(const char *command)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	return locate(command, path, &status);
+}
+
 static const char *privilege_obstacle(const char *path, const struct stat *status)
 {
 	struct statvfs disk;

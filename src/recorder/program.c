@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/text.h"
@@ -11,10 +12,14 @@
 
 #define PRELOAD_SEPARATORS ": "
 
-void program_take_signals(struct inheritance *inheritance, sigset_t *taken)
+void program_save_signals(struct inheritance *inheritance)
 {
-	sigfillset(taken);
-	sigprocmask(SIG_BLOCK, taken, &inheritance->blocked);
+	sigset_t from_writes;
+
+	sigemptyset(&from_writes);
+	sigaddset(&from_writes, SIGXFSZ);
+	sigaddset(&from_writes, SIGPIPE);
+	sigprocmask(SIG_BLOCK, &from_writes, &inheritance->blocked);
 	/* While SIGCHLD is ignored, no status can be collected. */
 	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
 }
@@ -57,36 +62,51 @@ static void excuse_preload_to_asan(void)
 }
 
 static _Noreturn void become(char *const *command, const char *agent, const char *folder,
-			     const struct inheritance *inheritance, int report)
+			     const struct inheritance *inheritance, int socket)
 {
+	char go;
+
+	if (read(socket, &go, 1) != 1)
+		_exit(125);
 	add_preload(agent, folder);
 	excuse_preload_to_asan();
 	setenv(CHANNEL_VARIABLE, folder, 1);
 	sigaction(SIGCHLD, &inheritance->on_child, NULL);
 	sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
 	execvp(command[0], command);
-	_exit(write(report, &errno, sizeof(errno)) < 0 ? 125 : 127);
+	_exit(write(socket, &errno, sizeof(errno)) < 0 ? 125 : 127);
 }
 
-int program_start(char *const *command, const char *agent, const char *folder,
-		  const struct inheritance *inheritance, pid_t *pid, bool *exec_failed,
-		  struct error *err)
+int program_fork(struct program *program, const char *agent, const char *folder,
+		 const struct inheritance *inheritance, struct error *err)
 {
-	int report[2], error = 0;
+	int pair[2], error;
 
-	if (pipe2(report, O_CLOEXEC))
-		return error_set(err, errno, "cannot start '%s'", command[0]);
-	*pid = fork();
-	if (*pid == 0)
-		become(command, agent, folder, inheritance, report[1]);
-	if (*pid < 0)
-		error = errno;
-	close(report[1]);
-	*exec_failed = *pid > 0 && read(report[0], &error, sizeof(error)) == sizeof(error);
-	close(report[0]);
-	if (*exec_failed)
-		waitpid(*pid, NULL, 0);
-	return error ? error_set(err, error, "cannot run '%s'", command[0]) : 0;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
+		return error_set(err, errno, "cannot start '%s'", program->command[0]);
+	program->pid = fork();
+	error = errno;
+	close(pair[program->pid == 0 ? 0 : 1]);
+	if (program->pid == 0)
+		become(program->command, agent, folder, inheritance, pair[1]);
+	program->socket = pair[0];
+	if (program->pid > 0)
+		return 0;
+	close(pair[0]);
+	return error_set(err, error, "cannot start '%s'", program->command[0]);
+}
+
+int program_exec(struct program *program, struct error *err)
+{
+	int error = 0;
+
+	send(program->socket, "", 1, MSG_NOSIGNAL);
+	recv(program->socket, &error, sizeof(error), 0);
+	close(program->socket);
+	if (!error)
+		return 0;
+	waitpid(program->pid, NULL, 0);
+	return error_set(err, error, "cannot run '%s'", program->command[0]);
 }
 
 void program_release_descriptors(void)

@@ -3,7 +3,6 @@
 #define CULENS_RECORDER_PROGRAM_H
 
 #include <signal.h>
-#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -13,13 +12,21 @@ struct inheritance {
 	struct sigaction on_child;
 };
 
-/* Blocks every signal that can be relayed. Do this before any file is written or thread made. */
-void program_take_signals(struct inheritance *inheritance, sigset_t *taken);
+/* Notes what the program is to inherit, and makes SIGXFSZ and SIGPIPE errors in culens. */
+void program_save_signals(struct inheritance *inheritance);
 
-/* On failure, *exec_failed tells whether the fault was the command's rather than ours. */
-int program_start(char *const *command, const char *agent, const char *folder,
-		  const struct inheritance *inheritance, pid_t *pid, bool *exec_failed,
-		  struct error *err);
+struct program {
+	char *const *command;
+	pid_t pid;
+	int socket; /* Carries the word to go on, and back the reason if exec fails. */
+};
+
+/* Makes the process, which then waits: whatever must be there when it starts can be set up. */
+int program_fork(struct program *program, const char *agent, const char *folder,
+		 const struct inheritance *inheritance, struct error *err);
+
+/* Lets it exec the command. If that fails, the process is gone. */
+int program_exec(struct program *program, struct error *err);
 
 /*
  * Closes our copies of what the program has inherited, so that its closing them is seen at the

@@ -22,7 +22,22 @@
 
 void recorder_prepare(struct recorder *recorder)
 {
-	program_take_signals(&recorder->inheritance, &recorder->signals);
+	program_save_signals(&recorder->inheritance);
+}
+
+void recorder_allow_interruption(const struct recorder *recorder)
+{
+	static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		if (!sigismember(&recorder->inheritance.blocked, signals[i]))
+			sigaddset(&set, signals[i]);
+	/* One that is pending was meant for the program. */
+	while (sigtimedwait(&set, NULL, &(struct timespec){0}) > 0)
+		;
+	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
 static void send_command(const struct recorder *recorder, struct outlet *outlet)
@@ -90,9 +105,34 @@ static void raise_descriptor_limit(void)
 	}
 }
 
+static int start(struct recorder *recorder, struct relay *relay, struct error *err)
+{
+	struct program program = {.command = recorder->command};
+	int rc;
+
+	sigfillset(&relay->signals);
+	sigprocmask(SIG_BLOCK, &relay->signals, NULL);
+	rc = program_fork(&program, recorder->agent, relay->folder->path, &recorder->inheritance,
+			  err);
+	if (rc < 0)
+		return rc;
+	relay->program = program.pid;
+	program_release_descriptors();
+	raise_descriptor_limit();
+	/* Before the program can handle a signal, or one to the group would reach it twice. */
+	witness_start(&relay->witness, recorder->witness, relay->folder, program.pid);
+	rc = program_exec(&program, err);
+	recorder->exec_failed = rc < 0;
+	if (rc == 0)
+		rc = relay_start(relay, err);
+	if (rc < 0)
+		witness_dismiss(&relay->witness);
+	return rc;
+}
+
 static int record(struct recorder *recorder, struct collector *collector, struct error *err)
 {
-	struct relay relay = {.signals = recorder->signals, .folder = &collector->folder};
+	struct relay relay = {.folder = &collector->folder};
 	struct outlet *outlet = &collector->outlet;
 	struct record finish = {.kind = RECORD_FINISH};
 	int rc;
@@ -101,17 +141,10 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	collector->folder.control->use_ticks = outlet->timebase.use_ticks;
 	send_command(recorder, outlet);
 	recorder->flush(recorder->sink.context);
-	rc = program_start(recorder->command, recorder->agent, collector->folder.path,
-			   &recorder->inheritance, &relay.program, &recorder->exec_failed, err);
+	rc = start(recorder, &relay, err);
 	if (rc < 0)
 		return rc;
 	collector->command_pid = relay.program;
-	program_release_descriptors();
-	raise_descriptor_limit();
-	rc = relay_start(&relay, err);
-	if (rc < 0)
-		return rc;
-
 	pump(recorder, collector, &relay);
 	recorder->outcome = relay.outcome;
 	collector_finish(collector, relay.outcome);

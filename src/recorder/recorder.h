@@ -7,7 +7,7 @@
 
 struct recorder {
 	char *const *command;
-	const char *agent; /* An absolute path. */
+	const char *agent, *witness; /* Absolute paths. */
 	bool all_calls;
 	bool live; /* Someone is watching, so marks come sooner. */
 	struct event_sink sink;
@@ -15,16 +15,18 @@ struct recorder {
 	void (*flush)(void *context);
 
 	struct inheritance inheritance;
-	sigset_t signals;
 	struct outcome outcome;
 	bool exec_failed;
 };
 
-/* From here on culens takes no signal by itself, not even SIGXFSZ or SIGPIPE. */
+/* Call it before any file is written. */
 void recorder_prepare(struct recorder *recorder);
 
 /* Returns once the command has ended, with the outcome set; or fails if it could not start. */
 int recorder_run(struct recorder *recorder, struct error *err);
+
+/* While the command ran, signals were its own. This lets them end culens again. */
+void recorder_allow_interruption(const struct recorder *recorder);
 
 /* Ends culens by the signal that ended the command, or returns the command's status. */
 int recorder_end_as_command(const struct recorder *recorder);

@@ -83,14 +83,9 @@ static void *run(void *context)
 
 int relay_start(struct relay *relay, struct error *err)
 {
-	int error;
+	int error = pthread_create(&relay->thread, NULL, run, relay);
 
-	witness_start(&relay->witness, relay->folder, relay->program);
-	error = pthread_create(&relay->thread, NULL, run, relay);
-	if (!error)
-		return 0;
-	witness_dismiss(&relay->witness);
-	return error_set(err, error, "cannot start a thread");
+	return error ? error_set(err, error, "cannot start a thread") : 0;
 }
 
 void relay_finish(struct relay *relay)

@@ -50,6 +50,17 @@ static inline bool is_from_an_agent(const struct record *record)
 	       record->depth < RING_MAX_DEPTH && record_is_valid(&api_builtin, record);
 }
 
+static void stop_watching(struct tap *tap, struct outlet *outlet, int depth, uint64_t now_ns)
+{
+	struct watch *watch = &tap->watches[depth];
+	struct record closed = {.kind = RECORD_CLOSED, .depth = depth, .tid = watch->tid};
+
+	if (watch->sent)
+		outlet_state(outlet, &closed, tap->image, now_ns);
+	watch->token = 0;
+	watch->sent = false;
+}
+
 static inline void send_record(struct tap *tap, struct outlet *outlet, struct ring_record *next)
 {
 	struct watch *watch = &tap->watches[next->record.depth];
@@ -59,6 +70,9 @@ static inline void send_record(struct tap *tap, struct outlet *outlet, struct ri
 
 	if (next->record.kind == RECORD_CALL) {
 		watch->last_finished = next->start;
+		/* A query that is recorded leaves its count, and so its token, to the next one. */
+		if (unlikely(watch->token & RING_COUNTED))
+			stop_watching(tap, outlet, next->record.depth, event.start_ns);
 		if (unlikely(watch->token == next->start)) {
 			/* As it was converted when it was new: the calibration has moved on. */
 			event.start_ns = watch->start_ns;
@@ -117,12 +131,8 @@ static uint64_t watch_slot(struct tap *tap, struct outlet *outlet, int depth, ui
 	if (token && has_finished(tap, depth, token))
 		token = 0;
 	if (token != watch->token) {
-		struct record closed = {.kind = RECORD_CLOSED, .depth = depth, .tid = watch->tid};
-
-		if (watch->sent)
-			outlet_state(outlet, &closed, tap->image, now_ns);
+		stop_watching(tap, outlet, depth, now_ns);
 		watch->token = token;
-		watch->sent = false;
 		watch->start_ns =
 			token & RING_COUNTED ? now_ns : timebase_convert(&outlet->timebase, token);
 	}

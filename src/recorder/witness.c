@@ -1,85 +1,44 @@
 #include "recorder/witness.h"
 
-#include <dirent.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/prctl.h>
+#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "recorder/fate.h"
-
-#define KEEP_VIGIL (-1)
-#define VIGIL_PERIOD_MS 100
 #define ANSWER_TIMEOUT_MS 500
 
-static void close_all_but(int kept)
+/* It must not hold the user's stderr open; all else but the socket is close-on-exec by now. */
+static pid_t spawn(const char *path, int socket)
 {
-	DIR *descriptors = opendir("/proc/self/fd");
+	posix_spawn_file_actions_t actions;
+	pid_t pid = 0;
 
-	for (struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
-
-		if (fd != kept && fd != dirfd(descriptors))
-			close(fd);
-	}
-	if (descriptors)
-		closedir(descriptors);
+	if (posix_spawn_file_actions_init(&actions))
+		return 0;
+	if (posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO) ||
+	    posix_spawn_file_actions_addclose(&actions, STDERR_FILENO) ||
+	    posix_spawn(&pid, path, &actions, NULL, (char *[]){"cl-witness", NULL},
+			(char *[]){NULL}))
+		pid = 0;
+	posix_spawn_file_actions_destroy(&actions);
+	return pid;
 }
 
-static bool is_ready(int socket, int timeout_ms)
+void witness_start(struct witness *witness, const char *path, const struct folder *folder,
+		   pid_t program)
 {
-	return poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, timeout_ms) > 0;
-}
-
-static bool take_pending(int signal)
-{
-	sigset_t set;
-
-	sigemptyset(&set);
-	return !sigaddset(&set, signal) &&
-	       sigtimedwait(&set, NULL, &(struct timespec){0}) == signal;
-}
-
-static _Noreturn void serve(int socket, struct folder *folder, pid_t program, pid_t recorder)
-{
-	struct outcome unused;
-	int request = 0;
-
-	/* Under another name, so that `pkill culens` counts as a signal to culens alone. */
-	prctl(PR_SET_NAME, "cl-witness");
-	close_all_but(socket);
-	for (;;) {
-		if (!is_ready(socket, request == KEEP_VIGIL ? VIGIL_PERIOD_MS : -1)) {
-			if (request == KEEP_VIGIL && fate_of(program, -1, &unused) != FATE_STOPPED)
-				kill(recorder, SIGCONT);
-			continue;
-		}
-		if (recv(socket, &request, sizeof(request), 0) != sizeof(request))
-			break;
-		if (request != KEEP_VIGIL)
-			send(socket, &(bool){take_pending(request)}, sizeof(bool), MSG_NOSIGNAL);
-	}
-	folder_remove(folder);
-	_exit(0);
-}
-
-void witness_start(struct witness *witness, struct folder *folder, pid_t program)
-{
-	pid_t recorder = getpid(), pid;
+	struct witness_brief brief = {getpid(), program, ""};
 	int pair[2];
 
 	*witness = (struct witness){0, -1};
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
 		return;
-	pid = fork();
-	close(pair[pid == 0 ? 0 : 1]);
-	if (pid == 0)
-		serve(pair[1], folder, program, recorder);
-	if (pid > 0)
-		*witness = (struct witness){pid, pair[0]};
-	else
+	memcpy(brief.folder, folder->path, sizeof(brief.folder));
+	send(pair[0], &brief, sizeof(brief), MSG_NOSIGNAL);
+	*witness = (struct witness){spawn(path, pair[1]), pair[0]};
+	close(pair[1]);
+	if (!witness->pid)
 		close(pair[0]);
 }
 
@@ -93,14 +52,15 @@ bool witness_also_got(struct witness *witness, int signal)
 	while (recv(witness->socket, &got, sizeof(got), MSG_DONTWAIT) > 0)
 		;
 	return send(witness->socket, &signal, sizeof(signal), MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&
-	       is_ready(witness->socket, ANSWER_TIMEOUT_MS) &&
+	       poll(&(struct pollfd){witness->socket, POLLIN, 0}, 1, ANSWER_TIMEOUT_MS) > 0 &&
 	       recv(witness->socket, &got, sizeof(got), 0) > 0 && got;
 }
 
 void witness_keep_vigil(struct witness *witness)
 {
 	if (witness->pid)
-		send(witness->socket, &(int){KEEP_VIGIL}, sizeof(int), MSG_NOSIGNAL | MSG_DONTWAIT);
+		send(witness->socket, &(int){WITNESS_KEEP_VIGIL}, sizeof(int),
+		     MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 void witness_dismiss(struct witness *witness)

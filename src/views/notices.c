@@ -53,8 +53,9 @@ static void state_loss(struct text *out, const char *prefix, const struct model 
 	if (model->dropped) {
 		text_add(out, prefix);
 		text_count(out, model->dropped, "call was", "calls were");
-		text_add(out,
-			 " dropped: culens did not keep up, or a thread got no shared memory\n");
+		text_add(
+			out,
+			" dropped: culens did not keep up, or a limit in its manual was reached\n");
 	}
 	if (model->stop_reason) {
 		text_format(out, "%srecording stopped early because ", prefix);

@@ -44,7 +44,8 @@ static bool is_complete(const struct recording *recording)
 {
 	const struct model *model = recording->model;
 
-	return !recording->problems.count && !model->dropped && !model->stop_reason;
+	return !recording->problems.count && !model->dropped && !model->stop_reason &&
+	       !model_has_note(model, NOTE_BLIND_SPOT);
 }
 
 static void put_recording(struct text *out, const struct recording *recording, size_t index)

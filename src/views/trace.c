@@ -8,7 +8,8 @@
 
 struct trace {
 	const struct trace_options *options;
-	int fd, error;
+	struct text_sink sink;
+	int error;
 	struct text out;
 	struct tally *tallies;
 
@@ -23,12 +24,12 @@ struct trace {
 	uint64_t tail_calls;
 };
 
-struct trace *trace_create(const struct trace_options *options, int fd)
+struct trace *trace_create(const struct trace_options *options, struct text_sink sink)
 {
 	struct trace *trace = memory_zeroed(1, sizeof(*trace));
 
 	trace->options = options;
-	trace->fd = fd;
+	trace->sink = sink;
 	trace->tallies = memory_zeroed(options->style.api->function_count, sizeof(*trace->tallies));
 	return trace;
 }
@@ -36,7 +37,7 @@ struct trace *trace_create(const struct trace_options *options, int fd)
 static int write_out(struct trace *trace)
 {
 	if (!trace->error)
-		trace->error = text_flush(&trace->out, trace->fd);
+		trace->error = trace->sink.write(trace->sink.context, &trace->out);
 	trace->out.length = 0;
 	return trace->error;
 }

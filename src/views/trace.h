@@ -1,4 +1,4 @@
-/* The trace: decides which lines there are, and writes them to a descriptor. */
+/* The trace: decides which lines there are, and writes them out. */
 #ifndef CULENS_VIEWS_TRACE_H
 #define CULENS_VIEWS_TRACE_H
 
@@ -18,7 +18,7 @@ struct trace_options {
 struct trace;
 
 /* The options must outlive it. */
-struct trace *trace_create(const struct trace_options *options, int fd);
+struct trace *trace_create(const struct trace_options *options, struct text_sink sink);
 struct observer trace_observer(struct trace *trace);
 
 /* Both return 0, or -errno once a write has failed; after that nothing more is written. */

@@ -57,6 +57,13 @@ static void scalars(long unused)
 	EXPECT(cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, memory),
 	       "cuPointerGetAttribute(data -> 4 MiB, attribute=CU_POINTER_ATTRIBUTE_RANGE_SIZE, ptr=%#llx)" SUCCESS,
 	       memory);
+	EXPECT(cuPointerGetAttributes(
+		       2,
+		       (int[]){CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE},
+		       (void *[]){&size, &value}, memory),
+	       "cuPointerGetAttributes(numAttributes=2, attributes=[CU_POINTER_ATTRIBUTE_RANGE_SIZE, "
+	       "CU_POINTER_ATTRIBUTE_MEMORY_TYPE], data -> [4 MiB, CU_MEMORYTYPE_DEVICE], ptr=%#llx)" SUCCESS,
+	       memory);
 	EXPECT(cuMemFree_v2(memory), "cuMemFree_v2(dptr=%#llx)" SUCCESS, memory);
 	EXPECT(cuMemFree_v2(memory), "cuMemFree_v2(dptr=%#llx)" INVALID, memory);
 }
@@ -212,7 +219,8 @@ static void graphs(long unused)
 	EXPECT(cuGraphAddKernelNode_v2(&nodes[0], graph, NULL, 0, &launch),
 	       "cuGraphAddKernelNode_v2(phGraphNode -> node#1, graph#1, dependencies=NULL, numDependencies=0, " NODE
 		       SUCCESS);
-	EXPECT(cuGraphAddKernelNode_v2(&nodes[1], graph, nodes, 1, &launch),
+	/* The output overwrites the input. */
+	EXPECT(cuGraphAddKernelNode_v2(&nodes[0], graph, nodes, 1, &launch),
 	       "cuGraphAddKernelNode_v2(phGraphNode -> node#2, graph#1, dependencies=[node#1], numDependencies=1, " NODE
 		       SUCCESS);
 	EXPECT(cuGraphGetNodes(graph, nodes, &count),
