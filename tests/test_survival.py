@@ -38,7 +38,7 @@ def channel_of(pid):
 def once_recorded(count):
     def check():
         summary = report("out.culens")
-        return summary["calls"].get("cuCtxGetDevice") == count and summary
+        return accounted_for(summary) == count and summary
 
     return eventually(check)
 
@@ -96,7 +96,7 @@ def test_sigkill_at_any_moment_leaves_no_gap_and_no_double(delay):
 def test_killing_culens_leaves_the_program_running_and_the_file_readable():
     process = start("run", "-o", "out.culens", "--", LIVES, "halves", 200_000)
     read_until(process.stdout, "half\n")
-    growing = once_recorded(200_000)
+    growing = once_recorded(START_UP + 400_000)
     assert growing["recordings"][0]["problems"] == ["it is still being written"]
     channel = channel_of(growing["processes"][0]["pid"])
     assert channel.exists()
