@@ -32,16 +32,16 @@ bool wants_colour(int fd)
 	return isatty(fd) && !(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb"));
 }
 
-static void take(void *context, const struct event *event)
+static void take(void *context, const struct event *events, size_t count)
 {
 	struct live *live = context;
-	bool writes_lines = event->record->kind == RECORD_MARK && live->trace;
+	bool writes_lines = events->record->kind == RECORD_MARK && live->trace;
 
 	if (live->writer)
-		writer_add(live->writer, event);
+		writer_add(live->writer, events, count);
 	if (unlikely(writes_lines) && live->writer && log_queue_is_filling(live->queue))
 		writer_flush(live->writer);
-	live->viewer.take(live->viewer.context, event);
+	live->viewer.take(live->viewer.context, events, count);
 	if (unlikely(writes_lines))
 		trace_flush(live->trace);
 }

@@ -79,7 +79,7 @@ static void release(struct merge *merge, uint64_t until)
 
 		event->record = (const void *)(event + 1);
 		if (entry.key <= until) {
-			merge->out.take(merge->out.context, event);
+			event_send(merge->out, event);
 			continue;
 		}
 		merge->earliest = LEAST(merge->earliest, entry.key);
@@ -92,9 +92,8 @@ static void release(struct merge *merge, uint64_t until)
 	merge->next_store = emptied;
 }
 
-static void take(void *context, const struct event *event)
+static void take_one(struct merge *merge, const struct event *event)
 {
-	struct merge *merge = context;
 	const struct record *record = event->record;
 	uint64_t key = event->start_ns + (record->flags & RECORD_RESUMED ? event->duration_ns : 0);
 
@@ -108,6 +107,12 @@ static void take(void *context, const struct event *event)
 	text_append(&merge->store, record, record_size(record));
 	if (merge->store.length > MAX_WAITING)
 		merge_finish(merge);
+}
+
+static void take(void *context, const struct event *events, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		take_one(context, &events[i]);
 }
 
 struct merge *merge_create(struct event_sink out)

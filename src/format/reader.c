@@ -147,7 +147,7 @@ static void give_events(struct reader *reader, struct event_sink sink)
 			continue;
 		}
 		reader->finished |= cursor.event.record->kind == RECORD_FINISH;
-		sink.take(sink.context, &cursor.event);
+		event_send(sink, &cursor.event);
 	}
 	if (!sound || cursor.body != cursor.body_end)
 		add_problem(reader,

@@ -117,11 +117,16 @@ struct event {
 	uint32_t image; /* One program in one process, from 1; 0 is the recording as a whole. */
 };
 
-/* An event is borrowed for the length of the call. */
+/* Events are borrowed for the length of the call. A mark comes by itself. */
 struct event_sink {
-	void (*take)(void *context, const struct event *event);
+	void (*take)(void *context, const struct event *events, size_t count);
 	void *context;
 };
+
+static inline void event_send(struct event_sink sink, const struct event *event)
+{
+	sink.take(sink.context, event, 1);
+}
 
 static inline size_t record_size(const struct record *record)
 {

@@ -11,7 +11,9 @@
 #include "format/tables.h"
 
 #define CHUNK_TARGET_SIZE (256 * KIB)
-#define COMPRESSION_LEVEL 1
+#define BODY_LEVEL 1
+/* Times are noise with few repeats, which are not worth the search. */
+#define TIMES_LEVEL (-1000)
 /* Of the records that are held back for the trailer. */
 #define TRAILER_MAX_SIZE (256 * KIB)
 
@@ -32,22 +34,49 @@ struct writer {
 	uint64_t lost_calls;
 };
 
-static ALWAYS_INLINE void chunk_put(struct chunk *chunk, const struct event *event)
+/* Most records are this small, and two moves that may overlap beat a call. */
+static ALWAYS_INLINE char *copy_record(char *to, const void *record, size_t size)
 {
-	uint8_t *start, *end;
+	if (size < 32 || size > 64)
+		return mempcpy(to, record, size);
+	memcpy(to, record, 32);
+	memcpy(to + size - 32, (const char *)record + size - 32, 32);
+	return to + size;
+}
 
-	if (unlikely(event->image != chunk->image)) {
-		struct record source = {.kind = RECORD_SOURCE, .result = (int32_t)event->image};
+/* Works on copies of the chunk's state: through the bytes that it writes, any field might change.
+ */
+static void chunk_put(struct chunk *chunk, const struct event *events, size_t count)
+{
+	uint64_t previous_end = chunk->previous_end;
+	uint32_t image = chunk->image;
+	size_t room = 0;
+	uint8_t *times;
+	char *body;
 
-		text_append(&chunk->body, &source, sizeof(source));
-		chunk->image = event->image;
+	for (size_t i = 0; i < count; i++)
+		room += sizeof(struct record) + record_size(events[i].record);
+	body = text_room(&chunk->body, room);
+	times = (uint8_t *)text_room(&chunk->times, count * 2 * VARINT_MAX_SIZE);
+	for (const struct event *event = events; event < events + count; event++) {
+		size_t size = record_size(event->record);
+
+		if (unlikely(event->image != image)) {
+			image = event->image;
+			body = mempcpy(
+				body,
+				&(struct record){.kind = RECORD_SOURCE, .result = (int32_t)image},
+				sizeof(struct record));
+		}
+		body = copy_record(body, event->record, size);
+		times = varint_put(times, zigzag(event->start_ns - previous_end));
+		times = varint_put(times, event->duration_ns);
+		previous_end = event->start_ns + event->duration_ns;
 	}
-	text_append(&chunk->body, event->record, record_size(event->record));
-	start = (uint8_t *)text_room(&chunk->times, 2 * (size_t)VARINT_MAX_SIZE);
-	end = varint_put(start, zigzag(event->start_ns - chunk->previous_end));
-	end = varint_put(end, event->duration_ns);
-	chunk->times.length += end - start;
-	chunk->previous_end = event->start_ns + event->duration_ns;
+	chunk->body.length = body - chunk->body.bytes;
+	chunk->times.length = (char *)times - chunk->times.bytes;
+	chunk->previous_end = previous_end;
+	chunk->image = image;
 }
 
 static void chunk_clear(struct chunk *chunk)
@@ -62,12 +91,14 @@ static void chunk_free(struct chunk *chunk)
 	text_free(&chunk->times);
 }
 
-static void pack_frame(struct writer *writer, struct text *from)
+static void pack_frame(struct writer *writer, struct text *from, int level)
 {
 	size_t bound = ZSTD_compressBound(from->length);
-	size_t size = ZSTD_compress2(writer->compressor, text_room(&writer->packed, bound), bound,
-				     text_string(from), from->length);
+	size_t size;
 
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, level);
+	size = ZSTD_compress2(writer->compressor, text_room(&writer->packed, bound), bound,
+			      text_string(from), from->length);
 	/* With room for the bound, only memory can run out. */
 	memory_check(ZSTD_isError(size) ? NULL : from);
 	writer->packed.length += size;
@@ -80,8 +111,8 @@ static void pack_chunk(struct writer *writer, enum chunk_kind kind, struct chunk
 	size_t at = writer->packed.length;
 
 	text_append(&writer->packed, &header, sizeof(header));
-	pack_frame(writer, &chunk->body);
-	pack_frame(writer, &chunk->times);
+	pack_frame(writer, &chunk->body, BODY_LEVEL);
+	pack_frame(writer, &chunk->times, TIMES_LEVEL);
 	header.packed_size = writer->packed.length - at - sizeof(header);
 	header.check = file_checksum(&header, offsetof(struct chunk_header, check));
 	memcpy(writer->packed.bytes + at, &header, sizeof(header));
@@ -97,7 +128,7 @@ static void add_while_stopped(struct writer *writer, const struct event *event)
 	writer->lost_calls += record_call_count(event->record);
 	if (kind == RECORD_FINISH ||
 	    (kind < 32 && kept >> kind & 1 && writer->chunk.body.length < TRAILER_MAX_SIZE))
-		chunk_put(&writer->chunk, event);
+		chunk_put(&writer->chunk, event, 1);
 }
 
 /* A small chunk of its own, which may use the space that was kept free. */
@@ -111,7 +142,7 @@ static void write_stop(struct writer *writer)
 	text_append(&payload, &writer->lost_calls, sizeof(writer->lost_calls));
 	text_add(&payload, writer->stop.message);
 	record_set_text(&buffer, payload.bytes, payload.length);
-	chunk_put(&chunk, &(struct event){&buffer.record, writer->latest_ns, 0, 0});
+	chunk_put(&chunk, &(struct event){&buffer.record, writer->latest_ns, 0, 0}, 1);
 	pack_chunk(writer, CHUNK_RECORDS, &chunk);
 	output_write(&writer->output, &writer->packed, &ignored);
 	text_free(&payload);
@@ -144,14 +175,15 @@ void writer_flush(struct writer *writer)
 		chunk_clear(&writer->chunk);
 }
 
-void writer_add(struct writer *writer, const struct event *event)
+void writer_add(struct writer *writer, const struct event *events, size_t count)
 {
-	writer->latest_ns = MOST(writer->latest_ns, event->start_ns);
+	writer->latest_ns = MOST(writer->latest_ns, events[count - 1].start_ns);
 	if (unlikely(writer->stop.message[0])) {
-		add_while_stopped(writer, event);
+		for (size_t i = 0; i < count; i++)
+			add_while_stopped(writer, &events[i]);
 		return;
 	}
-	chunk_put(&writer->chunk, event);
+	chunk_put(&writer->chunk, events, count);
 	if (unlikely(writer->chunk.body.length >= CHUNK_TARGET_SIZE))
 		writer_flush(writer);
 }
@@ -201,7 +233,6 @@ int writer_create(const char *path, uint64_t min_free, struct writer **out, stru
 		return rc;
 	}
 	writer->compressor = memory_check(ZSTD_createCCtx());
-	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_minMatch, 7);
 	/* A disk that is full from the start is no reason not to run the program. */

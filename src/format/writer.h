@@ -12,7 +12,7 @@ struct writer;
 
 /* A regular file that is in the way is kept as PATH.old. */
 int writer_create(const char *path, uint64_t min_free, struct writer **out, struct error *err);
-void writer_add(struct writer *writer, const struct event *event);
+void writer_add(struct writer *writer, const struct event *events, size_t count);
 void writer_flush(struct writer *writer);
 
 /* Why writing stopped, or NULL if it has not; and how many calls that has cost. */

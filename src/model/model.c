@@ -278,9 +278,8 @@ static void (*const takers[])(struct model *, const struct event *) = {
 	[RECORD_STOPPED] = take_stopped, [RECORD_FINISH] = take_finish,
 };
 
-static void take(void *context, const struct event *event)
+static ALWAYS_INLINE void take_one(struct model *model, const struct event *event)
 {
-	struct model *model = context;
 	uint8_t kind = event->record->kind;
 
 	model->duration_ns = MOST(model->duration_ns, event->start_ns + event->duration_ns);
@@ -294,6 +293,12 @@ static void take(void *context, const struct event *event)
 	if (model->observer.event)
 		model->observer.event(model->observer.context, event,
 				      event->image ? process_of(model, event) : NULL);
+}
+
+static void take(void *context, const struct event *events, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		take_one(context, &events[i]);
 }
 
 struct event_sink model_sink(struct model *model)

@@ -159,7 +159,7 @@ static void survey(struct collector *collector, const struct outcome *command)
 		struct record mark = {.kind = RECORD_MARK};
 
 		collector->marked_ns = settled_ns;
-		outlet->sink.take(outlet->sink.context, &(struct event){&mark, settled_ns, 0, 0});
+		event_send(outlet->sink, &(struct event){&mark, settled_ns, 0, 0});
 	}
 }
 

@@ -12,17 +12,20 @@ struct outlet {
 	union record_buffer scratch;
 };
 
-static inline void outlet_send(struct outlet *outlet, const struct event *event)
+/* Events come from one ring, in order of their end. A kernel's is earlier, but its call follows. */
+static inline void outlet_send(struct outlet *outlet, const struct event *events, size_t count)
 {
-	outlet->latest_ns = MOST(outlet->latest_ns, event->start_ns + event->duration_ns);
-	outlet->sink.take(outlet->sink.context, event);
+	const struct event *last = &events[count - 1];
+
+	outlet->latest_ns = MOST(outlet->latest_ns, last->start_ns + last->duration_ns);
+	outlet->sink.take(outlet->sink.context, events, count);
 }
 
 /* Sends a record that has no duration. */
 static inline void outlet_state(struct outlet *outlet, const struct record *record, uint32_t image,
 				uint64_t when_ns)
 {
-	outlet_send(outlet, &(struct event){record, when_ns, 0, image});
+	outlet_send(outlet, &(struct event){record, when_ns, 0, image}, 1);
 }
 
 static inline void outlet_text(struct outlet *outlet, const struct record *header, uint32_t image,

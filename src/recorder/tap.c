@@ -6,8 +6,9 @@
 #include "base/memory.h"
 
 #define BLOCKED_AFTER (50 * MILLISECOND)
-#define RELEASE_EVERY (64 * KIB)
-#define READ_AHEAD (16L * CPU_CACHE_LINE)
+/* Small enough for a batch to stay in the first-level cache from one sink to the next. */
+#define BATCH 128
+#define READ_AHEAD (32L * CPU_CACHE_LINE)
 
 /* What is known of one slot in the stack of open calls. */
 struct watch {
@@ -61,51 +62,67 @@ static void stop_watching(struct tap *tap, struct outlet *outlet, int depth, uin
 	watch->sent = false;
 }
 
-static inline void send_record(struct tap *tap, struct outlet *outlet, struct ring_record *next)
+/* A call has been drained from a slot that is being watched. Returns its start. */
+static NEVER_INLINE uint64_t settle_watch(struct tap *tap, struct outlet *outlet,
+					  struct ring_record *call, uint64_t start_ns)
 {
-	struct watch *watch = &tap->watches[next->record.depth];
-	uint64_t end_ns = timebase_convert(&outlet->timebase, next->end);
-	struct event event = {&next->record, timebase_convert(&outlet->timebase, next->start), 0,
-			      tap->image};
+	struct watch *watch = &tap->watches[call->record.depth];
 
-	if (next->record.kind == RECORD_CALL) {
-		watch->last_finished = next->start;
-		/* A query that is recorded leaves its count, and so its token, to the next one. */
-		if (unlikely(watch->token & RING_COUNTED))
-			stop_watching(tap, outlet, next->record.depth, event.start_ns);
-		if (unlikely(watch->token == next->start)) {
-			/* As it was converted when it was new: the calibration has moved on. */
-			event.start_ns = watch->start_ns;
-			next->record.flags |= watch->sent ? RECORD_RESUMED : 0;
-			watch->token = 0;
-			watch->sent = false;
+	/* A query that is recorded leaves its count, and so its token, to the next one. */
+	if (watch->token & RING_COUNTED)
+		stop_watching(tap, outlet, call->record.depth, start_ns);
+	if (watch->token != call->start)
+		return start_ns;
+	call->record.flags |= watch->sent ? RECORD_RESUMED : 0;
+	watch->token = 0;
+	watch->sent = false;
+	/* As it was converted when it was new: the calibration has moved on. */
+	return watch->start_ns;
+}
+
+static size_t fill_batch(struct tap *tap, struct outlet *outlet, struct event batch[BATCH])
+{
+	/* Copies, which can stay in registers. */
+	const struct timebase timebase = outlet->timebase;
+	struct ring_reader reader = tap->reader;
+	size_t count = 0;
+
+	for (struct ring_record *next; count < BATCH && (next = ring_next(&reader));) {
+		uint64_t start_ns = timebase_convert(&timebase, next->start);
+		uint64_t end_ns = timebase_convert(&timebase, next->end);
+
+		/* Not past the head: the writer would have to get those lines back. */
+		if (reader.head - reader.tail > READ_AHEAD)
+			__builtin_prefetch((const char *)next + READ_AHEAD);
+		if (unlikely(!is_from_an_agent(&next->record))) {
+			tap->unreadable++;
+			continue;
 		}
+		if (likely(next->record.kind == RECORD_CALL)) {
+			tap->watches[next->record.depth].last_finished = next->start;
+			if (unlikely(tap->watches[next->record.depth].token))
+				start_ns = settle_watch(tap, outlet, next, start_ns);
+		}
+		batch[count++] = (struct event){&next->record, start_ns,
+						end_ns - LEAST(start_ns, end_ns), tap->image};
 	}
-	event.duration_ns = end_ns - LEAST(event.start_ns, end_ns);
-	outlet_send(outlet, &event);
+	tap->reader = reader;
+	return count;
 }
 
 uint64_t tap_drain(struct tap *tap, struct outlet *outlet)
 {
-	uint64_t size = ring_read(&tap->reader), released = tap->reader.tail;
+	uint64_t size = ring_read(&tap->reader);
+	struct event batch[BATCH];
 
 	if (!size && !tap->reader.damaged)
 		return 0;
-	for (struct ring_record *next; (next = ring_next(&tap->reader));) {
-		/* Not past the head: those lines are the writer's, and it would have to get them
-		 * back. */
-		if (tap->reader.head - tap->reader.tail > READ_AHEAD)
-			__builtin_prefetch((const char *)next + READ_AHEAD);
-		if (likely(is_from_an_agent(&next->record)))
-			send_record(tap, outlet, next);
-		else
-			tap->unreadable++;
-		if (tap->reader.tail - released >= RELEASE_EVERY) {
-			ring_release(&tap->reader);
-			released = tap->reader.tail;
-		}
+	for (size_t count = BATCH; count == BATCH;) {
+		count = fill_batch(tap, outlet, batch);
+		if (count)
+			outlet_send(outlet, batch, count);
+		ring_release(&tap->reader);
 	}
-	ring_release(&tap->reader);
 	return size;
 }
 

@@ -99,8 +99,8 @@ static uint64_t replay_random_records(uint64_t *seed, const struct api_tables *a
 		/* On the heap, so that a sanitizer sees any read past its end. */
 		exact = memory_copy(&buffer, record_size(&buffer.record));
 		if (record_is_valid(api, exact)) {
-			model_sink(model).take(model,
-					       &(struct event){exact, 1, 1, random_below(seed, 3)});
+			event_send(model_sink(model),
+				   &(struct event){exact, 1, 1, random_below(seed, 3)});
 			calls += exact->kind == RECORD_CALL;
 		}
 		free(exact);

@@ -26,12 +26,13 @@ struct replay {
 	uint64_t seed, count;
 };
 
-static void compare_with_the_same_seed(void *context, const struct event *event)
+static void compare_with_the_same_seed(void *context, const struct event *event, size_t count)
 {
 	static union record_buffer buffer;
 	struct replay *replay = context;
 	struct event expected = random_event(&replay->seed, &buffer);
 
+	assert_int_equal(count, 1);
 	assert_int_equal(event->start_ns, expected.start_ns);
 	assert_int_equal(event->duration_ns, expected.duration_ns);
 	assert_int_equal(event->image, expected.image);
@@ -53,7 +54,7 @@ TEST(any_events_come_back_as_they_were_written)
 	for (int i = 0; i < EVENTS; i++) {
 		struct event event = random_event(&seed, &buffer);
 
-		writer_add(writer, &event);
+		writer_add(writer, &event, 1);
 	}
 	writer_finish(writer);
 	writer_destroy(writer);
@@ -72,10 +73,11 @@ struct order {
 	int32_t next[THREADS];
 };
 
-static void check_order(void *context, const struct event *event)
+static void check_order(void *context, const struct event *event, size_t count)
 {
 	struct order *order = context;
 
+	assert_int_equal(count, 1);
 	assert_true(event->start_ns >= order->last_ns);
 	assert_int_equal(event->record->result, order->next[event->record->tid]++);
 	order->last_ns = event->start_ns;
@@ -97,12 +99,12 @@ TEST(the_merge_orders_by_time_keeps_ties_and_waits_only_for_marks)
 		uint64_t slowest = UINT64_MAX;
 
 		clocks[thread] += random_below(&seed, 3);
-		in.take(in.context, &(struct event){&record, clocks[thread], 0, 1});
+		event_send(in, &(struct event){&record, clocks[thread], 0, 1});
 		for (int other = 0; other < THREADS; other++)
 			slowest = LEAST(slowest, clocks[other]);
 		if (!random_below(&seed, 100))
-			in.take(in.context, &(struct event){&(struct record){.kind = RECORD_MARK},
-							    slowest, 0, 0});
+			event_send(in, &(struct event){&(struct record){.kind = RECORD_MARK},
+						       slowest, 0, 0});
 	}
 	assert_in_range(order.count, EVENTS * 9 / 10, EVENTS - 1);
 	merge_finish(merge);
