@@ -66,8 +66,8 @@ static ALWAYS_INLINE void thread_publish(const struct ring_record *record)
 {
 	ring_publish(&self.writer, sizeof(*record) + (size_t)record->record.words * 8);
 	/* The recorder read these lines a lap ago: take them back while the program runs. */
-	cpu_prefetch_for_write(self.writer.cursor + 4L * CPU_CACHE_LINE);
-	cpu_prefetch_for_write(self.writer.cursor + 5L * CPU_CACHE_LINE);
+	cpu_prefetch_for_write(self.writer.cursor + 12L * CPU_CACHE_LINE);
+	cpu_prefetch_for_write(self.writer.cursor + 13L * CPU_CACHE_LINE);
 }
 
 /* Before a slow call: its record's lines then come back while the driver works. */
