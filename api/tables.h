@@ -160,6 +160,11 @@ static inline const char *api_text(const struct api_tables *api, uint32_t name)
 	return api->text + name;
 }
 
+static inline const char *api_function_name(const struct api_tables *api, uint32_t function)
+{
+	return api_text(api, api->functions[function].name);
+}
+
 static inline uint32_t api_function_words(const struct api_function *function)
 {
 	return function->integer_words + function->float_words + function->stack_words;

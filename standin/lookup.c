@@ -12,11 +12,10 @@ enum lookup_status {
 /* A per-thread variant is as old as the plain one, whatever version its type is named after. */
 static int per_thread_twin(int row)
 {
-	const struct api_function *plain = &api_builtin.functions[row];
-	const char *name = api_text(&api_builtin, plain->name);
+	const char *name = api_function_name(&api_builtin, row);
 
 	for (uint32_t other = row; other < api_builtin.function_count; other++) {
-		const char *candidate = api_text(&api_builtin, api_builtin.functions[other].name);
+		const char *candidate = api_function_name(&api_builtin, other);
 
 		if (strncmp(candidate, name, strlen(name)) != 0)
 			break;

@@ -54,6 +54,12 @@ def start(*words, env=None, **options):
     return subprocess.Popen(command, env=environment(env), bufsize=0, **pipes | options)
 
 
+def children_of(process):
+    """The pids of the program and then of the witness, as far as they have started."""
+    listing = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    return [int(pid) for pid in listing.read_text().split()]
+
+
 def read_until(stream, wanted):
     """Byte by byte, so that nothing after it is taken."""
     seen = b""

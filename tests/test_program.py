@@ -16,6 +16,7 @@ from harness import (
     SAXPY,
     TIMEOUT,
     build,
+    children_of,
     culens,
     environment,
     eventually,
@@ -108,8 +109,7 @@ def test_each_signal_arrives_exactly_once(send):
 
 def test_nothing_else_can_be_taken_for_culens_by_pidof_or_pkill():
     process, _ = start_echo()
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-    witness = Path("/proc", *eventually(lambda: children.read_text().split()[1:]))
+    witness = Path("/proc", str(eventually(lambda: children_of(process)[1:])[0]))
     eventually(lambda: (witness / "exe").resolve() != CULENS and (witness / "cmdline").read_text())
     assert "culens" not in (witness / "comm").read_text() + (witness / "cmdline").read_text()
     process.communicate(timeout=TIMEOUT)

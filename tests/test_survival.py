@@ -14,6 +14,7 @@ from harness import (
     LIVES,
     TIMEOUT,
     calls,
+    children_of,
     culens,
     eventually,
     read_until,
@@ -82,9 +83,8 @@ def test_exit_without_handlers():
 def test_sigkill_at_any_moment_leaves_no_gap_and_no_double(delay):
     process = start("run", "-o", "out.culens", "--", LIVES, "calls", 10**12)
     read_until(process.stderr, "stand-in")
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
     time.sleep(0.02 + delay / 100)
-    os.kill(int(children.read_text().split()[0]), signal.SIGKILL)
+    os.kill(children_of(process)[0], signal.SIGKILL)
     assert process.wait(TIMEOUT) == -signal.SIGKILL
     summary = report("out.culens")
     # The two alternate, after one more of the first.

@@ -12,11 +12,6 @@ struct binding bindings[API_FUNCTION_COUNT + SPARE_BINDINGS];
 static _Atomic uint32_t spares_taken;
 _Atomic bool bindings_in_use;
 
-static const char *name_of(uint32_t function)
-{
-	return api_text(&api_builtin, api_builtin.functions[function].name);
-}
-
 uint32_t function_lower_bound(const char *name)
 {
 	uint32_t low = 0, high = API_FUNCTION_COUNT;
@@ -24,7 +19,7 @@ uint32_t function_lower_bound(const char *name)
 	while (low < high) {
 		uint32_t middle = (low + high) / 2;
 
-		if (strcmp(name_of(middle), name) < 0)
+		if (strcmp(api_function_name(&api_builtin, middle), name) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -36,7 +31,9 @@ int function_find(const char *name)
 {
 	uint32_t row = function_lower_bound(name);
 
-	return row < API_FUNCTION_COUNT && !strcmp(name_of(row), name) ? (int)row : -1;
+	return row < API_FUNCTION_COUNT && !strcmp(api_function_name(&api_builtin, row), name)
+		       ? (int)row
+		       : -1;
 }
 
 void *binding_resolve(struct binding *binding)
@@ -48,7 +45,7 @@ void *binding_resolve(struct binding *binding)
 	if (!binding_is_spare(binding))
 		binding->function = binding - bindings;
 	bindings_in_use = true;
-	real = objects_next_symbol(name_of(binding->function));
+	real = objects_next_symbol(api_function_name(&api_builtin, binding->function));
 	binding->real = real;
 	return real;
 }

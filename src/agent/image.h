@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "base/clock.h"
 #include "format/channel.h"
 
 #define IMAGE_MAX_RINGS 1024
@@ -52,12 +53,9 @@ void image_note_exit(int status);
 
 static ALWAYS_INLINE uint64_t image_now(bool fenced)
 {
-	struct timespec now;
-
 	if (likely(image.use_ticks))
 		return fenced ? cpu_ticks_fenced() : cpu_ticks();
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
+	return clock_ns(CLOCK_MONOTONIC);
 }
 
 #endif

@@ -39,11 +39,6 @@ void kernels_forget_all(void)
 	image.unloads++;
 }
 
-static size_t definition_size(uint32_t param_count)
-{
-	return offsetof(struct record_kernel, params) + param_count * sizeof(struct kernel_param);
-}
-
 /* A definition starts with its handle. */
 static ALWAYS_INLINE uint16_t *probe(struct kernel_cache *cache, uint64_t handle)
 {
@@ -79,7 +74,7 @@ static struct kernel_cache *prepare_cache(void)
 		self.lane->kernels = cache;
 	}
 	if (!cache->used || cache->unloads_seen != now || cache->count >= SLOTS / 2 ||
-	    cache->used + definition_size(KERNEL_MAX_PARAMS) / 8 >= STORE_WORDS) {
+	    cache->used + record_kernel_head(KERNEL_MAX_PARAMS) / 8 >= STORE_WORDS) {
 		memset(cache->slots, 0, sizeof(cache->slots));
 		cache->unloads_seen = now;
 		cache->count = 0;
@@ -133,7 +128,7 @@ static bool ask_and_publish(struct kernel_cache *cache, struct record_kernel *ke
 	if (name && with_layout)
 		ask_layout(&ways[cache->last_way], kernel);
 	return name && thread_publish_text(&(struct record){.kind = RECORD_KERNEL}, when, kernel,
-					   definition_size(record_kernel_params(kernel)), name,
+					   record_kernel_head(record_kernel_params(kernel)), name,
 					   strnlen(name, KERNEL_MAX_NAME));
 }
 
@@ -153,7 +148,7 @@ static bool define(uint64_t handle, uint64_t when, bool with_layout)
 	    !with_layout)
 		return false;
 	*probe(cache, handle) = cache->used;
-	cache->used += ROUND_UP(definition_size(record_kernel_params(kernel)), 8) / 8;
+	cache->used += ROUND_UP(record_kernel_head(record_kernel_params(kernel)), 8) / 8;
 	cache->count++;
 	return true;
 }

@@ -57,8 +57,8 @@ static bool wants_real_pointers(const void *caller)
 static bool comes_from(const struct api_library *library, void *handle, const void *found)
 {
 	const char *soname = api_text(&api_builtin, library->soname);
-	const struct link_map *map = handle; /* That is what a handle is, in glibc. */
-	struct object object = {map->l_addr, map->l_ld, map->l_name};
+	struct object object =
+		object_from_link_map(handle); /* That is what a handle is, in glibc. */
 
 	return object_is_named(&object, soname) ||
 	       (object_at(found, &object) && object_is_named(&object, soname));
@@ -70,12 +70,13 @@ static bool is_visible(dlsym_function *real, const struct api_library *library, 
 {
 	struct object object;
 
+	if (caller && object_at(caller, &object) &&
+	    (object_symbol(&object, name) ||
+	     (object_needs(&object, api_text(&api_builtin, library->soname)) &&
+	      objects_next_symbol(name))))
+		return true;
 	/* Last, since its failure is the error that the program is to see. */
-	return (caller && object_at(caller, &object) && object_symbol(&object, name)) ||
-	       (caller && object_at(caller, &object) &&
-		object_needs(&object, api_text(&api_builtin, library->soname)) &&
-		objects_next_symbol(name)) ||
-	       real(RTLD_NEXT, name);
+	return real(RTLD_NEXT, name);
 }
 
 /* RTLD_NEXT reaches our exports only from the program, which is loaded before the agent. */

@@ -125,24 +125,34 @@ static bool is_lone_child(void)
 	return lone;
 }
 
-static struct object from_link_map(const struct link_map *map)
+struct object object_from_link_map(const struct link_map *map)
 {
 	return (struct object){map->l_addr, map->l_ld, map->l_name};
 }
 
+struct symbol_search {
+	const char *name;
+	bool past_agent;
+	void *address;
+};
+
+/* Takes the objects in load order. Returns whether the search is over. */
+static bool search_object(struct symbol_search *search, struct object object)
+{
+	if (search->past_agent)
+		search->address = object_symbol(&object, search->name);
+	search->past_agent |= object_is_agent(&object);
+	return search->address;
+}
+
 static void *next_symbol_without_lock(const char *name)
 {
-	void *address = NULL;
-	bool past_agent = false;
+	struct symbol_search search = {.name = name};
+	const struct link_map *map = _r_debug.r_map;
 
-	for (const struct link_map *map = _r_debug.r_map; map && !address; map = map->l_next) {
-		struct object object = from_link_map(map);
-
-		if (past_agent)
-			address = object_symbol(&object, name);
-		past_agent |= object_is_agent(&object);
-	}
-	return address;
+	while (map && !search_object(&search, object_from_link_map(map)))
+		map = map->l_next;
+	return search.address;
 }
 
 static struct object describe(const struct dl_phdr_info *info)
@@ -187,7 +197,7 @@ bool object_at(const void *address, struct object *out)
 				       &(struct address_search){(uintptr_t)address, out});
 	if (!dladdr1(address, &unused, (void **)&map, RTLD_DL_LINKMAP))
 		return false;
-	*out = from_link_map(map);
+	*out = object_from_link_map(map);
 	return true;
 }
 
@@ -209,22 +219,10 @@ bool objects_may_have_gone(void)
 	return atomic_exchange(&seen, unloads) != unloads;
 }
 
-struct symbol_search {
-	const char *name;
-	bool past_agent;
-	void *address;
-};
-
-static int match_symbol(struct dl_phdr_info *info, size_t size, void *context)
+static int match_symbol(struct dl_phdr_info *info, size_t size, void *search)
 {
-	struct symbol_search *search = context;
-	struct object object = describe(info);
-
 	(void)size;
-	if (search->past_agent)
-		search->address = object_symbol(&object, search->name);
-	search->past_agent |= object_is_agent(&object);
-	return search->address != NULL;
+	return search_object(search, describe(info));
 }
 
 void *objects_next_symbol(const char *name)

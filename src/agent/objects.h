@@ -14,6 +14,7 @@ struct object {
 	const char *path;
 };
 
+struct object object_from_link_map(const struct link_map *map);
 bool object_at(const void *address, struct object *out);
 bool object_is_agent(const struct object *object);
 void *object_symbol(const struct object *object, const char *name);

@@ -20,9 +20,7 @@ bool record_other_is_valid(const struct api_tables *api, const struct record *re
 	switch (record->kind) {
 	case RECORD_KERNEL:
 		return record->words >= 2 &&
-		       ends_in_string(record, offsetof(struct record_kernel, params) +
-						      record_kernel_params(kernel) *
-							      sizeof(struct kernel_param));
+		       ends_in_string(record, record_kernel_head(record_kernel_params(kernel)));
 	case RECORD_LOG:
 	case RECORD_COMMAND:
 	case RECORD_PROCESS:
@@ -55,6 +53,16 @@ const struct capture *record_capture(const struct api_tables *api, const struct 
 		at += capture_span(capture->size);
 	}
 	return NULL;
+}
+
+size_t record_line_length(const struct record *record)
+{
+	const char *line = (const char *)record->payload;
+	size_t length = strlen(line);
+
+	while (length && line[length - 1] == '\n')
+		length--;
+	return length;
 }
 
 uint64_t record_call_count(const struct record *record)

@@ -148,6 +148,12 @@ static inline uint32_t record_kernel_params(const struct record_kernel *kernel)
 	return kernel->param_count == KERNEL_NO_LAYOUT ? 0 : kernel->param_count;
 }
 
+/* Where the symbol of a kernel with that many parameters starts. */
+static inline size_t record_kernel_head(uint32_t param_count)
+{
+	return offsetof(struct record_kernel, params) + param_count * sizeof(struct kernel_param);
+}
+
 bool record_other_is_valid(const struct api_tables *api, const struct record *record);
 
 /* Whether a record's payload is what its kind needs. Whatever is past a reader has passed this. */
@@ -162,6 +168,9 @@ static inline bool record_is_valid(const struct api_tables *api, const struct re
 /* NULL where the pointer was not followed. */
 const struct capture *record_capture(const struct api_tables *api, const struct record *call,
 				     uint32_t member, uint32_t element);
+
+/* Of the string in a LOG or NOTE record, without any newlines at its end. */
+size_t record_line_length(const struct record *record);
 
 /* The number of the program's calls that a record stands for. */
 uint64_t record_call_count(const struct record *record);

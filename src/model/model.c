@@ -169,10 +169,8 @@ static void take_kernel(struct model *model, const struct event *event)
 static void add_remark(struct remarks *remarks, const struct record *record, size_t limit)
 {
 	const char *text = (const char *)record->payload;
-	size_t length = strlen(text);
+	size_t length = record_line_length(record);
 
-	while (length && text[length - 1] == '\n')
-		length--;
 	for (size_t i = 0; i < remarks->list.count; i++) {
 		struct remark *remark = &remarks->list.items[i];
 

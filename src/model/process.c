@@ -17,7 +17,8 @@ struct words words_from(const struct record *record, int skip)
 void process_define_kernel(struct process *process, const struct record *record)
 {
 	const struct record_kernel *definition = (const void *)record->payload;
-	const char *symbol = (const char *)(definition->params + record_kernel_params(definition));
+	const char *symbol =
+		(const char *)definition + record_kernel_head(record_kernel_params(definition));
 
 	kernel_destroy(map_put(&process->kernels, definition->handle, 0,
 			       kernel_create(symbol, strlen(symbol), definition)));

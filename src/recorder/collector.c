@@ -173,9 +173,8 @@ static void note_loss(struct collector *collector, const char *what, int error)
 	char note[256];
 
 	snprintf(note, sizeof(note), "%s: %s", what, strerror(error));
-	outlet_text(&collector->outlet,
-		    &(struct record){.kind = RECORD_NOTE, .result = NOTE_BLIND_SPOT}, 0,
-		    collector->outlet.latest_ns, note, strlen(note));
+	outlet_note(&collector->outlet, NOTE_BLIND_SPOT, 0, collector->outlet.latest_ns, note,
+		    strlen(note));
 }
 
 void collector_finish(struct collector *collector, struct outcome command)

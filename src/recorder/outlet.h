@@ -36,6 +36,13 @@ static inline void outlet_text(struct outlet *outlet, const struct record *heade
 	outlet_state(outlet, &outlet->scratch.record, image, when_ns);
 }
 
+static inline void outlet_note(struct outlet *outlet, enum note_kind kind, uint32_t image,
+			       uint64_t when_ns, const char *text, size_t length)
+{
+	outlet_text(outlet, &(struct record){.kind = RECORD_NOTE, .result = kind}, image, when_ns,
+		    text, length);
+}
+
 static inline void outlet_drops(struct outlet *outlet, uint32_t image, uint64_t when_ns,
 				uint64_t count)
 {

@@ -56,9 +56,7 @@ static void send_command(const struct recorder *recorder, struct outlet *outlet)
 		text.length = 0;
 		text_format(&text, "'%s' %s, so the agent cannot be loaded into it",
 			    recorder->command[0], obstacle);
-		outlet_text(outlet,
-			    &(struct record){.kind = RECORD_NOTE, .result = NOTE_BLIND_SPOT}, 0, 0,
-			    text.bytes, text.length);
+		outlet_note(outlet, NOTE_BLIND_SPOT, 0, 0, text.bytes, text.length);
 	}
 	text_free(&text);
 }

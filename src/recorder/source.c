@@ -47,9 +47,7 @@ static void send_notes(struct source *source, struct outlet *outlet, uint64_t no
 		const char *note = source->shared->notes + source->notes_sent;
 		size_t length = strnlen(note + 1, size - source->notes_sent - 1);
 
-		outlet_text(outlet,
-			    &(struct record){.kind = RECORD_NOTE, .result = (uint8_t)note[0]},
-			    source->number, now_ns, note + 1, length);
+		outlet_note(outlet, (uint8_t)note[0], source->number, now_ns, note + 1, length);
 		source->notes_sent += length + 2;
 	}
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "views/json.h"
-#include "views/names.h"
 
 #define RULE "------ ----------- ---------- ----------- --------- ----------------\n"
 
@@ -38,7 +37,7 @@ void call_table_add(struct call_table *table, const struct api_tables *api,
 	size_t sorted = table->rows.count;
 
 	for (uint32_t function = 0; function < api->function_count; function++) {
-		struct call_row key = {function_name(api, function), {0}}, *row = NULL;
+		struct call_row key = {api_function_name(api, function), {0}}, *row = NULL;
 
 		if (!tallies[function].calls)
 			continue;

@@ -132,10 +132,8 @@ void line_for_log(struct text *out, const struct line_style *style, const struct
 		  const struct process *process)
 {
 	const char *message = (const char *)event->record->payload;
-	size_t length = strlen(message);
+	size_t length = record_line_length(event->record);
 
-	while (length && message[length - 1] == '\n')
-		length--;
 	if (style->json) {
 		begin_json(out, "log");
 		place_json(out, event, process);

@@ -5,11 +5,6 @@
 #include "base/text.h"
 #include "model/process.h"
 
-static inline const char *function_name(const struct api_tables *api, uint32_t function)
-{
-	return api_text(api, api->functions[function].name);
-}
-
 /* "CUDA_SUCCESS", or the number where the tables have no name. */
 void name_result(struct text *out, const struct api_tables *api, uint32_t function, int32_t result);
 

@@ -99,7 +99,7 @@ void notices_of_run(struct text *out, const char *prefix, const struct model *mo
 		const struct open_call *open = &model->unfinished.items[i];
 
 		text_format(out, "%sprocess %d was in %s at its end: ", prefix, open->process->pid,
-			    function_name(model->api, open->event.record->function));
+			    api_function_name(model->api, open->event.record->function));
 		name_ending(out, open->process->ending, open->process->status);
 		text_char(out, '\n');
 	}

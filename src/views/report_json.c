@@ -102,7 +102,7 @@ static void put_failures(struct text *out, const struct recording *recording, si
 		const struct failure *failure = model->failures.items[i];
 
 		begin_item(out, index);
-		json_string(out, "name", function_name(model->api, failure->function));
+		json_string(out, "name", api_function_name(model->api, failure->function));
 		json_open(out, "result", '"');
 		name_result(out, model->api, failure->function, failure->result);
 		text_char(out, '"');
@@ -121,7 +121,8 @@ static void put_unfinished(struct text *out, const struct recording *recording, 
 		const struct open_call *open = &model->unfinished.items[i];
 
 		begin_item(out, index);
-		json_string(out, "name", function_name(model->api, open->event.record->function));
+		json_string(out, "name",
+			    api_function_name(model->api, open->event.record->function));
 		json_number(out, "pid", open->process->pid);
 		json_number(out, "tid", open->event.record->tid);
 		json_number(out, "start_ns", open->event.start_ns);

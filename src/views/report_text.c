@@ -56,7 +56,7 @@ static void failure_row(struct text *out, const struct model *model, size_t inde
 {
 	const struct failure *failure = model->failures.items[index];
 
-	text_format(out, "%s = ", function_name(model->api, failure->function));
+	text_format(out, "%s = ", api_function_name(model->api, failure->function));
 	name_result(out, model->api, failure->function, failure->result);
 	text_add(out, ", ");
 	text_count(out, failure->count, "time", "times");
@@ -80,7 +80,7 @@ static void unfinished_row(struct text *out, const struct model *model, size_t i
 	const struct open_call *open = &model->unfinished.items[index];
 
 	text_format(out, "%s, unfinished since ",
-		    function_name(model->api, open->event.record->function));
+		    api_function_name(model->api, open->event.record->function));
 	name_time(out, open->event.start_ns);
 	text_format(out, " in thread %u of process %d", open->event.record->tid,
 		    open->process->pid);
