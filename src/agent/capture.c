@@ -27,7 +27,7 @@ struct siblings {
 	uint8_t element;
 };
 
-/* See capture_before. */
+/* See capture_before. Only calls that it comes before have that row, so it is never stale. */
 static _Thread_local struct overwritten {
 	uint32_t row; /* Of the array, plus one. */
 	uint32_t offset;
@@ -309,7 +309,5 @@ uint64_t capture_call(struct record *record, const struct api_function *function
 	for (uint32_t left = function->followed; left; left &= left - 1)
 		follow(&capturing, function->first_param + __builtin_ctz(left), &params);
 	record->words = (capturing.at - (uint8_t *)record->payload) / 8;
-	if (!capturing.unknown_kernel && function->flags & API_ORDERED)
-		overwritten.row = 0;
 	return capturing.unknown_kernel;
 }

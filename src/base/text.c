@@ -17,18 +17,22 @@ void text_free(struct text *text)
 
 void text_format(struct text *text, const char *pattern, ...)
 {
-	va_list arguments;
-	int size;
+	/* Nearly always it fits in the room that there is, and is formatted once. */
+	for (size_t needed = 0;;) {
+		char *at = text_room(text, needed);
+		size_t room = text->capacity - text->length;
+		va_list arguments;
+		int size;
 
-	va_start(arguments, pattern);
-	size = vsnprintf(NULL, 0, pattern, arguments);
-	va_end(arguments);
-	if (size < 0)
-		return;
-	va_start(arguments, pattern);
-	vsnprintf(text_room(text, size), (size_t)size + 1, pattern, arguments);
-	va_end(arguments);
-	text->length += size;
+		va_start(arguments, pattern);
+		size = vsnprintf(at, room, pattern, arguments);
+		va_end(arguments);
+		needed = MOST(size, 0);
+		if (needed < room) {
+			text->length += needed;
+			return;
+		}
+	}
 }
 
 void text_padded(struct text *text, uint64_t value, int digits)
@@ -142,10 +146,10 @@ int text_flush(struct text *text, int fd)
 	for (size_t done = 0; done < length;) {
 		ssize_t written = write(fd, text->bytes + done, length - done);
 
+		/* A program may make the stderr that we share non-blocking. */
 		if (written >= 0)
 			done += written;
-		else if (errno ==
-			 EAGAIN) /* A program may make the stderr that we share non-blocking. */
+		else if (errno == EAGAIN)
 			poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
 		else if (errno != EINTR)
 			return -errno;

@@ -245,7 +245,6 @@ static void take_process_end(struct model *model, const struct event *event)
 	leave_unfinished(model, process);
 	process->pid = (int)event->record->tid;
 	process->ended = true;
-	process->end_ns = event->start_ns;
 	process->ending = event->record->function;
 	process->status = event->record->result;
 	process_forget_objects(process);

@@ -14,7 +14,7 @@ struct words {
 struct process {
 	int pid, parent;
 	struct words command;
-	uint64_t start_ns, end_ns;
+	uint64_t start_ns;
 	bool ended; /* Else the recording does not say how. */
 	enum ending ending;
 	int status;

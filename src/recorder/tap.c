@@ -21,7 +21,6 @@ struct watch {
 
 struct tap {
 	struct ring_reader reader;
-	size_t mapped_size;
 	uint32_t image;
 	uint64_t drops_sent, unreadable;
 	struct watch watches[RING_MAX_DEPTH];
@@ -33,14 +32,13 @@ struct tap *tap_create(struct ring *ring, size_t mapped_size)
 	struct tap *tap = memory_zeroed(1, sizeof(*tap));
 
 	ring_reader_init(&tap->reader, ring, mapped_size - sizeof(*ring));
-	tap->mapped_size = mapped_size;
 	tap->image = ring->image;
 	return tap;
 }
 
 void tap_destroy(struct tap *tap)
 {
-	munmap(tap->reader.ring, tap->mapped_size);
+	munmap(tap->reader.ring, sizeof(struct ring) + tap->reader.size);
 	free(tap);
 }
 

@@ -127,11 +127,13 @@ static void print_scalar(const struct printer *printer, const struct value *valu
 {
 	struct text *out = printer->out;
 	uint32_t size = value->type->size;
+	const char *name;
 
 	switch (value->type->kind) {
 	case API_ENUM:
-		if (constant_of(printer, value))
-			text_add(out, constant_of(printer, value));
+		name = constant_of(printer, value);
+		if (name)
+			text_add(out, name);
 		else
 			text_signed(out, sign_extend(value->bits, size));
 		break;
@@ -221,7 +223,7 @@ static void print_fields(const struct printer *printer, const struct value *fiel
 	const char *separator = "";
 
 	for (const struct value *field = fields->children; field; field = field->next) {
-		if (is_quiet(printer, field) && field->form != VALUE_FIELDS)
+		if (is_quiet(printer, field))
 			continue;
 		text_add(printer->out, separator);
 		field = print_field(printer, field, top);

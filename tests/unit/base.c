@@ -43,6 +43,19 @@ TEST(numbers_read_well)
 	assert_writes("0.30000000000000004", text_real, 0.1 + 0.2, 8);
 }
 
+TEST(formatted_text_of_any_length_is_whole)
+{
+	struct text text = {0};
+
+	for (size_t width = 1, total = 1; width < 300; total += ++width) {
+		text_format(&text, "%*c", (int)width, 'x');
+		assert_int_equal(text.length, total);
+		assert_int_equal(strlen(text_string(&text)), total);
+		assert_int_equal(text.bytes[total - 1], 'x');
+	}
+	text_free(&text);
+}
+
 TEST(escapes_keep_good_text_and_defuse_the_rest)
 {
 	assert_writes("h\xc3\xa9 \xf0\x9f\x99\x82", escape_string, "h\xc3\xa9 \xf0\x9f\x99\x82");
@@ -70,5 +83,6 @@ TEST(no_bytes_put_a_control_character_on_a_terminal)
 }
 
 RUN_TESTS(cmocka_unit_test(map_agrees_with_an_array), cmocka_unit_test(numbers_read_well),
+	  cmocka_unit_test(formatted_text_of_any_length_is_whole),
 	  cmocka_unit_test(escapes_keep_good_text_and_defuse_the_rest),
 	  cmocka_unit_test(no_bytes_put_a_control_character_on_a_terminal))
