@@ -38,6 +38,13 @@ function(find_dependency out name header package)
 endfunction()
 
 find_dependency(ZSTD zstd zstd.h libzstd-dev)
+find_dependency(DW dw elfutils/libdw.h libdw-dev)
+find_dependency(ELF elf libelf.h libelf-dev)
+if(CULENS_STATIC_DEPS)
+  find_dependency(Z z zlib.h zlib1g-dev)
+  find_dependency(LZMA lzma lzma.h liblzma-dev)
+  find_dependency(BZ2 bz2 bzlib.h libbz2-dev)
+endif()
 # The demangler, without the rest of the C++ runtime.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libsupc++.a
                 OUTPUT_VARIABLE DEMANGLER OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -45,12 +52,13 @@ if(NOT IS_ABSOLUTE "${DEMANGLER}")
   message(FATAL_ERROR "libsupc++.a is missing: install g++, or run ./setup")
 endif()
 
-set(CORE_FOLDERS base format recorder model views)
+set(CORE_FOLDERS base format symbols recorder model views)
 list(TRANSFORM CORE_FOLDERS REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB CORE_SOURCES CONFIGURE_DEPENDS ${CORE_FOLDERS})
 add_library(core STATIC ${CORE_SOURCES} api/generated/tables.c)
-target_include_directories(core PRIVATE ${ZSTD_INCLUDE})
-target_link_libraries(core PUBLIC ${ZSTD} ${DEMANGLER} Threads::Threads)
+target_include_directories(core PRIVATE ${ZSTD_INCLUDE} ${DW_INCLUDE} ${ELF_INCLUDE})
+target_link_libraries(core PUBLIC ${DW} ${ELF} ${Z} ${LZMA} ${BZ2} ${ZSTD} ${DEMANGLER}
+                      Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(culens ${CLI_SOURCES})
