@@ -1,12 +1,9 @@
 #include "model/kernel.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-
-/* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ runtime's, which has no C header. */
-char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
+#include "symbols/demangle.h"
 
 static const struct {
 	const char *name;
@@ -63,75 +60,12 @@ static void read_param_types(struct kernel *kernel, const char *list)
 		kernel->params[i].kind = PARAM_UNKNOWN;
 }
 
-/* Cuts "name(list)" in two, and returns the list; or NULL. */
-static char *split_signature(char *signature)
-{
-	size_t length = strlen(signature);
-	int depth = 0;
-
-	if (!length || signature[length - 1] != ')')
-		return NULL;
-	for (size_t at = length; at--;) {
-		depth += (signature[at] == ')') - (signature[at] == '(');
-		if (!depth) {
-			signature[at] = signature[length - 1] = '\0';
-			return signature + at + 1;
-		}
-	}
-	return NULL;
-}
-
-/* The demangler refuses symbols over about 1,000 characters, and templates often make them. */
-static char *leading_name(const char *symbol)
-{
-	const char *at = symbol + strlen("_Z");
-	bool nested = *at == 'N';
-	struct text name = {0};
-
-	for (at += nested || *at == 'L'; isdigit((unsigned char)*at) && (nested || !name.length);) {
-		char *start;
-		size_t length = strtoul(at, &start, 10);
-
-		if (strnlen(start, length) < length)
-			break;
-		if (name.length)
-			text_add(&name, "::");
-		if (!strncmp(start, "_GLOBAL__N", strlen("_GLOBAL__N")))
-			text_add(&name, "(anonymous namespace)");
-		else
-			text_append(&name, start, length);
-		at = start + length;
-	}
-	if (!name.length)
-		text_add(&name, symbol);
-	else if (*at == 'I')
-		text_add(&name, "<...>");
-	return text_string(&name);
-}
-
-static char *demangle(struct kernel *kernel)
-{
-	char *name, *list;
-
-	/* A plain name such as "f" would be taken for a type. */
-	if (strncmp(kernel->symbol, "_Z", 2) != 0)
-		return memory_string(kernel->symbol, strlen(kernel->symbol));
-	name = __cxa_demangle(kernel->symbol, NULL, NULL, NULL);
-	if (!name)
-		return leading_name(kernel->symbol);
-	list = split_signature(name);
-	if (list)
-		read_param_types(kernel, list);
-	if (!strncmp(name, "void ", strlen("void ")))
-		memmove(name, name + strlen("void "), strlen(name) - strlen("void ") + 1);
-	return name;
-}
-
 struct kernel *kernel_create(const char *symbol, size_t length,
 			     const struct record_kernel *definition)
 {
 	uint32_t count = definition ? record_kernel_params(definition) : 0;
 	struct kernel *kernel = memory_zeroed(1, sizeof(*kernel) + count * sizeof(struct param));
+	const char *types;
 
 	kernel->symbol = memory_string(symbol, length);
 	kernel->has_layout = definition && definition->param_count != KERNEL_NO_LAYOUT;
@@ -139,7 +73,9 @@ struct kernel *kernel_create(const char *symbol, size_t length,
 	for (uint32_t i = 0; i < count; i++)
 		kernel->params[i] = (struct param){definition->params[i].offset,
 						   definition->params[i].size, PARAM_UNKNOWN};
-	kernel->name = demangle(kernel);
+	kernel->name = demangle_kernel(kernel->symbol, &types);
+	if (types)
+		read_param_types(kernel, types);
 	return kernel;
 }
 

@@ -1,0 +1,16 @@
+/* Turns symbols into the names that people wrote. The caller frees each name. */
+#ifndef CULENS_SYMBOLS_DEMANGLE_H
+#define CULENS_SYMBOLS_DEMANGLE_H
+
+#include <stdbool.h>
+
+/* The demangler would take a plain name such as "f" for a type. */
+static inline bool demangle_applies(const char *symbol)
+{
+	return symbol[0] == '_' && symbol[1] == 'Z';
+}
+
+/* *parameters is the text inside the parentheses, which lasts as long as the name; or NULL. */
+char *demangle_kernel(const char *symbol, const char **parameters);
+
+#endif
