@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define LONGEST_DEMANGLED 1024
+
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ runtime's, which has no C header. */
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
 
@@ -67,5 +69,107 @@ char *demangle_kernel(const char *symbol, const char **parameters)
 	*parameters = split_signature(name);
 	if (!strncmp(name, "void ", strlen("void ")))
 		memmove(name, name + strlen("void "), strlen(name) - strlen("void ") + 1);
+	return name;
+}
+
+/*
+ * A symbol has its name first and its types after. So the shortest start of it that demangles is
+ * the bare name, which spares us telling a return type from a name in C++'s own syntax.
+ */
+static char *demangle_shortest(char *symbol)
+{
+	bool nested = symbol[2] == 'N' || symbol[2] == 'Z';
+	size_t length = strnlen(symbol, LONGEST_DEMANGLED);
+	char *name = NULL;
+
+	for (size_t end = strncmp(symbol, "_ZSt", 4) ? 3 : 5; !name && end <= length; end++) {
+		char next = symbol[end];
+
+		/* Template arguments and ABI tags are still the name. */
+		if (next == 'I' || next == 'B' || (nested && symbol[end - 1] != 'E'))
+			continue;
+		symbol[end] = '\0';
+		name = __cxa_demangle(symbol, NULL, NULL, NULL);
+		symbol[end] = next;
+	}
+	return name;
+}
+
+/* Steps over what leading_name does not know, as no kernel has it: "local", "const" and "std". */
+static char *leading_function_name(const char *symbol)
+{
+	const char *at = symbol + strlen("_Z") + strspn(symbol + strlen("_Z"), "ZNVKROL");
+	bool standard = !strncmp(at, "St", 2);
+	struct text plain = {0};
+	char *name;
+
+	if (!standard && !isdigit((unsigned char)*at))
+		return leading_name(symbol);
+	text_format(&plain, "_ZN%s%s", standard ? "3std" : "", standard ? at + 2 : at);
+	name = leading_name(text_string(&plain));
+	text_free(&plain);
+	return name;
+}
+
+static const char *skip_qualifiers(const char *at)
+{
+	static const char *const qualifiers[] = {" const", " volatile", " &&", " &"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(qualifiers); i++)
+		if (!strncmp(at, qualifiers[i], strlen(qualifiers[i])))
+			at += strlen(qualifiers[i]);
+	return at;
+}
+
+/* Past an ABI tag, final qualifiers, or the "(int) const" of "f(int) const::{lambda()#1}". */
+static const char *skip_clutter(const char *at)
+{
+	const char *end = at;
+	int depth = 0;
+
+	if (!strncmp(at, "[abi:", strlen("[abi:")) && strchr(at, ']'))
+		return strchr(at, ']') + 1;
+	if (*at == ' ' && !*skip_qualifiers(at))
+		return skip_qualifiers(at);
+	if (*at != '(' || !strncmp(at, "(anonymous ", strlen("(anonymous ")))
+		return at;
+	do
+		depth += (*end == '(') - (*end == ')');
+	while (*++end && depth);
+	end = skip_qualifiers(end);
+	return strncmp(end, "::", 2) ? at : end;
+}
+
+static void remove_clutter(char *name)
+{
+	for (const char *at = name, *next; *at; at = next) {
+		next = skip_clutter(at);
+		if (next == at)
+			*name++ = *next++;
+	}
+	*name = '\0';
+}
+
+char *demangle_function(const char *symbol)
+{
+	/* Only these, as other languages than C put dots in their names. */
+	static const char *const clones[] = {".cold",	   ".part.", ".isra.",	   ".constprop.",
+					     ".lto_priv.", ".llvm.", ".localalias"};
+	char *bare = memory_string(symbol, strcspn(symbol, "@")), *name;
+
+	for (size_t i = 0; i < ARRAY_SIZE(clones); i++) {
+		char *suffix = strstr(bare, clones[i]);
+
+		if (suffix)
+			*suffix = '\0';
+	}
+	if (!demangle_applies(bare))
+		return bare;
+	name = demangle_shortest(bare);
+	if (name)
+		remove_clutter(name);
+	else
+		name = leading_function_name(bare);
+	free(bare);
 	return name;
 }

@@ -13,4 +13,7 @@ static inline bool demangle_applies(const char *symbol)
 /* *parameters is the text inside the parentheses, which lasts as long as the name; or NULL. */
 char *demangle_kernel(const char *symbol, const char **parameters);
 
+/* Without return type, parameters, qualifiers, ABI tags, version, or the suffix of a clone. */
+char *demangle_function(const char *symbol);
+
 #endif
