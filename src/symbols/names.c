@@ -1,0 +1,106 @@
+#include "symbols/names.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "symbols/demangle.h"
+
+/* References in a damaged file may go round in circles. */
+#define MOST_REFERENCES 8
+#define MOST_QUALIFIERS 32
+
+enum {
+	OF_SYMBOL,
+	OF_ENTRY
+};
+
+const char *names_of_symbol(struct names *names, const char *symbol)
+{
+	char *name = map_get(&names->known, (uintptr_t)symbol, OF_SYMBOL);
+
+	if (!name) {
+		name = demangle_function(symbol);
+		map_put(&names->known, (uintptr_t)symbol, OF_SYMBOL, name);
+	}
+	return name;
+}
+
+static const char *string_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static const char *mangled_name(Dwarf_Die *die)
+{
+	const char *name = string_of(die, DW_AT_linkage_name);
+
+	name = name ? name : string_of(die, DW_AT_MIPS_linkage_name);
+	return name && demangle_applies(name) ? name : NULL;
+}
+
+/* Only the declaration lies inside its class or namespace. */
+static Dwarf_Die declaration_of(Dwarf_Die die)
+{
+	Dwarf_Attribute link;
+	Dwarf_Die next;
+
+	for (int i = 0; i < MOST_REFERENCES; i++, die = next)
+		if ((!dwarf_attr(&die, DW_AT_abstract_origin, &link) &&
+		     !dwarf_attr(&die, DW_AT_specification, &link)) ||
+		    !dwarf_formref_die(&link, &next))
+			break;
+	return die;
+}
+
+/* gcc gives no mangled name to what is local to a unit, and no name to the type of a lambda. */
+static void qualify(struct text *out, struct names *names, struct scopes *scopes, Dwarf_Die *die,
+		    const char *unnamed, int depth)
+{
+	const char *name = string_of(die, DW_AT_name), *mangled = mangled_name(die);
+	bool call = name && !strncmp(name, "operator()", strlen("operator()"));
+	Dwarf_Die declaration = declaration_of(*die), *outer;
+
+	if (mangled) {
+		text_add(out, names_of_symbol(names, mangled));
+		return;
+	}
+	outer = scopes_around(scopes, &declaration);
+	if (outer && depth < MOST_QUALIFIERS) {
+		qualify(out, names, scopes, outer, call ? "{lambda}" : "{unnamed}", depth + 1);
+		text_add(out, "::");
+	}
+	if (!name)
+		name = dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)" : unnamed;
+	text_add(out, name);
+}
+
+const char *names_of_entry(struct names *names, struct scopes *scopes, Dwarf_Die *die,
+			   const char *symbol)
+{
+	const char *mangled = mangled_name(die), *plain = string_of(die, DW_AT_name), *name;
+	struct text qualified = {0};
+	Dwarf_Die declaration;
+
+	if (mangled)
+		return names_of_symbol(names, mangled);
+	/* The symbol may be the fuller name, or the public alias of an internal one. */
+	if (symbol && (!plain || *plain == '_' || demangle_applies(symbol)))
+		return names_of_symbol(names, symbol);
+	if (!plain)
+		return NULL;
+	declaration = declaration_of(*die);
+	name = map_get(&names->known, (uintptr_t)declaration.addr, OF_ENTRY);
+	if (name)
+		return name;
+	qualify(&qualified, names, scopes, die, "", 0);
+	map_put(&names->known, (uintptr_t)declaration.addr, OF_ENTRY, text_string(&qualified));
+	return qualified.bytes;
+}
+
+void names_free(struct names *names)
+{
+	map_free(&names->known, free);
+}
