@@ -2,6 +2,8 @@ foreach(program arguments failures lives hot_path)
   add_cuda_program(${program} programs/${program}.c)
 endforeach()
 target_link_libraries(lives PRIVATE rt)
+add_executable(resolve programs/resolve.c)
+target_link_libraries(resolve PRIVATE core)
 
 # `make test` installs cmocka; `make` and `make demo` do without.
 find_library(CMOCKA cmocka)
