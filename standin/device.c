@@ -1,7 +1,12 @@
-/* One device with its primary context. */
+/* The devices: one, or two if CULENS_STAND_IN_DEVICES is 2. They share their health. */
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "standin/state.h"
+
+#define DEVICE_SIZE (4096 * MIB)
 
 /* By this the agent knows to say, in the recording, that no GPU was involved. */
 __attribute__((visibility("default"))) const char culens_stand_in[] = "1";
@@ -15,12 +20,9 @@ enum health {
 };
 
 static _Atomic enum health health;
-static struct object *primary;
-static _Atomic int retains;
-static _Thread_local struct {
-	struct object *context;
-	bool in_host_function;
-} thread __attribute__((tls_model("initial-exec")));
+static int device_count;
+static _Atomic size_t used[MAX_DEVICES];
+static _Thread_local bool in_host_function __attribute__((tls_model("initial-exec")));
 
 static void mark_forked(void)
 {
@@ -29,10 +31,12 @@ static void mark_forked(void)
 
 static void initialise(void)
 {
+	const char *devices = getenv("CULENS_STAND_IN_DEVICES");
+
 	fputs("libcuda: this is culens's stand-in driver: no GPU is used and no kernel runs\n",
 	      stderr);
 	pthread_atfork(NULL, NULL, mark_forked);
-	primary = object_create(CONTEXT, NULL);
+	device_count = devices && !strcmp(devices, "2") ? 2 : 1;
 	health = HEALTHY;
 }
 
@@ -50,15 +54,12 @@ CUresult check_initialised(void)
 {
 	if (health < HEALTHY)
 		return CUDA_ERROR_NOT_INITIALIZED;
-	return thread.in_host_function ? CUDA_ERROR_NOT_PERMITTED : CUDA_SUCCESS;
+	return in_host_function ? CUDA_ERROR_NOT_PERMITTED : CUDA_SUCCESS;
 }
 
-CUresult check_context(void)
+bool device_fault_is_seen(void)
 {
-	RETURN_IF_FAILED(check_initialised());
-	if (!thread.context)
-		return CUDA_ERROR_INVALID_CONTEXT;
-	return health == FAULT_SEEN ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
+	return health == FAULT_SEEN;
 }
 
 CUresult check_for_fault(void)
@@ -76,16 +77,39 @@ void device_fault(void)
 
 void enter_host_function(void)
 {
-	thread.in_host_function = true;
+	in_host_function = true;
 }
 
-static CUresult check_device(CUdevice device)
+CUresult check_device(CUdevice device)
 {
 	RETURN_IF_FAILED(check_initialised());
-	return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+	return device >= 0 && device < device_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
-static CUresult give(int *out, int value)
+CUresult check_location(const CUmemLocation *location)
+{
+	RETURN_IF_FAILED(check_device(location->id));
+	return location->type == CU_MEM_LOCATION_TYPE_DEVICE ? CUDA_SUCCESS
+							     : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult device_charge(CUdevice device, size_t size)
+{
+	size_t before = used[device];
+
+	do {
+		if (size > DEVICE_SIZE - before)
+			return CUDA_ERROR_OUT_OF_MEMORY;
+	} while (!atomic_compare_exchange_weak(&used[device], &before, before + size));
+	return CUDA_SUCCESS;
+}
+
+void device_refund(CUdevice device, size_t size)
+{
+	used[device] -= size;
+}
+
+CUresult give_int(int *out, int value)
 {
 	if (!out)
 		return CUDA_ERROR_INVALID_VALUE;
@@ -95,7 +119,7 @@ static CUresult give(int *out, int value)
 
 CUresult cuDriverGetVersion(int *version)
 {
-	return give(version, 13000);
+	return give_int(version, 13000);
 }
 
 CUresult cuProfilerStart(void)
@@ -111,13 +135,13 @@ CUresult cuProfilerStop(void)
 CUresult cuDeviceGetCount(int *count)
 {
 	RETURN_IF_FAILED(check_initialised());
-	return give(count, 1);
+	return give_int(count, device_count);
 }
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {
 	RETURN_IF_FAILED(check_device(ordinal));
-	return give(device, 0);
+	return give_int(device, ordinal);
 }
 
 CUresult cuDeviceGetName(char *name, int size, CUdevice device)
@@ -137,61 +161,15 @@ CUresult cuDeviceGetAttribute(int *value, int attribute, CUdevice device)
 	RETURN_IF_FAILED(check_device(device));
 	if (attribute <= 0 || attribute >= 256)
 		return CUDA_ERROR_INVALID_VALUE;
-	return give(value, attribute < (int)ARRAY_SIZE(values) ? values[attribute] : 0);
+	return give_int(value, attribute < (int)ARRAY_SIZE(values) ? values[attribute] : 0);
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
-{
-	RETURN_IF_FAILED(check_device(device));
-	if (!context)
-		return CUDA_ERROR_INVALID_VALUE;
-	retains++;
-	*context = primary;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device)
-{
-	RETURN_IF_FAILED(check_device(device));
-	if (!retains)
-		return CUDA_ERROR_INVALID_CONTEXT;
-	retains--;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active)
-{
-	RETURN_IF_FAILED(check_device(device));
-	RETURN_IF_FAILED(give((int *)flags, 0));
-	return give(active, retains > 0);
-}
-
-CUresult cuCtxSetCurrent(CUcontext context)
-{
-	RETURN_IF_FAILED(check_initialised());
-	if (context && context != primary)
-		return CUDA_ERROR_INVALID_CONTEXT;
-	thread.context = context;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetCurrent(CUcontext *context)
-{
-	RETURN_IF_FAILED(check_initialised());
-	if (!context)
-		return CUDA_ERROR_INVALID_VALUE;
-	*context = thread.context;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetDevice(CUdevice *device)
+CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
 {
 	RETURN_IF_FAILED(check_context());
-	return give(device, 0);
-}
-
-CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext context)
-{
-	RETURN_IF_FAILED(context ? check_initialised() : check_context());
-	return context && context != primary ? CUDA_ERROR_INVALID_CONTEXT : give(device, 0);
+	if (available)
+		*available = DEVICE_SIZE - used[context_current()->device];
+	if (total)
+		*total = DEVICE_SIZE;
+	return CUDA_SUCCESS;
 }

@@ -1,15 +1,83 @@
-/* Stream capture, and graphs of kernel nodes. */
-#include "standin/state.h"
+/* Stream capture, and graphs of kernel, allocation and free nodes. */
+#include "standin/memory.h"
 
 static _Atomic int captures;
+
+/* A node that allocates or frees keeps that address from being reused until the node goes. */
+static CUresult add_node(struct object **out, struct object *owner, const struct object *node)
+{
+	RETURN_IF_FAILED(object_make(out, NODE, owner));
+	(*out)->node = node->node;
+	if (node->node.type == KERNEL_NODE || graph_memory_hold(node->node.target))
+		return CUDA_SUCCESS;
+	object_destroy(*out, NODE);
+	return refuse(CUDA_ERROR_INVALID_VALUE, "The pointer is not from an allocation node");
+}
 
 static CUresult copy_node(struct object *owner, const struct object *node)
 {
 	struct object *copy;
 
-	RETURN_IF_FAILED(object_make(&copy, NODE, owner));
-	copy->node = node->node;
-	return CUDA_SUCCESS;
+	return add_node(&copy, owner, node);
+}
+
+static CUresult add_allocation(struct object **out, struct object *graph, CUdeviceptr *start,
+			       size_t size, CUdevice device)
+{
+	struct object node = {.node.type = ALLOCATION_NODE};
+	CUresult result;
+
+	if (!start)
+		return CUDA_ERROR_INVALID_VALUE;
+	RETURN_IF_FAILED(memory_allocate(
+		&node.node.target,
+		(struct block){.type = GRAPH_BLOCK, .size = size, .device = device, .holds = 1}));
+	result = add_node(out, graph, &node);
+	graph_memory_drop(node.node.target);
+	if (!result)
+		*start = node.node.target;
+	return result;
+}
+
+static struct object *next_node(struct object *node, const struct object *graph,
+				enum node_type type)
+{
+	while ((node = object_next(node, NODE, graph)) && node->node.type != type)
+		;
+	return node;
+}
+
+static CUresult add_free(struct object **out, struct object *graph, CUdeviceptr start)
+{
+	for (struct object *node = NULL; (node = next_node(node, graph, FREE_NODE));)
+		if (node->node.target == start)
+			return refuse(CUDA_ERROR_INVALID_VALUE, "The graph frees that already");
+	return add_node(out, graph, &(struct object){.node = {.type = FREE_NODE, .target = start}});
+}
+
+static CUresult destroy_graph(struct object *graph, enum kind kind)
+{
+	for (struct object *node = NULL; (node = object_next(node, NODE, graph));)
+		if (node->node.type != KERNEL_NODE)
+			graph_memory_drop(node->node.target);
+	return object_destroy(graph, kind);
+}
+
+CUresult capture_allocation(struct object *stream, CUdeviceptr *out, size_t size, CUdevice device)
+{
+	struct object *node;
+
+	return stream->stream.capture_broken
+		       ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+		       : add_allocation(&node, stream->stream.capture, out, size, device);
+}
+
+CUresult capture_free(struct object *stream, CUdeviceptr start)
+{
+	struct object *node;
+
+	return stream->stream.capture_broken ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+					     : add_free(&node, stream->stream.capture, start);
 }
 
 CUresult stream_submit(CUstream stream, const struct object *node)
@@ -45,7 +113,7 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, int mode)
 	if (stream->stream.capture)
 		return CUDA_ERROR_ILLEGAL_STATE;
 	RETURN_IF_FAILED(object_make(&stream->stream.capture, GRAPH, NULL));
-	stream->stream.capture_broken = false;
+	stream->stream.capture_broken = stream->stream.capture_joined = false;
 	captures++;
 	return CUDA_SUCCESS;
 }
@@ -55,12 +123,19 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
 	RETURN_IF_FAILED(check_context());
 	if (!object_is(stream, STREAM) || !stream->stream.capture || !graph)
 		return CUDA_ERROR_ILLEGAL_STATE;
+	if (stream->stream.capture_joined)
+		return CUDA_ERROR_STREAM_CAPTURE_UNMATCHED;
 	*graph = stream->stream.capture;
-	stream->stream.capture = NULL;
+	for (struct object *member = NULL; (member = object_next(member, STREAM, NULL));)
+		if (member->stream.capture == *graph)
+			member->stream.capture = NULL;
+	for (struct object *event = NULL; (event = object_next(event, EVENT, NULL));)
+		if (event->event.capture == *graph)
+			event->event.capture = NULL;
 	captures--;
 	if (!stream->stream.capture_broken)
 		return CUDA_SUCCESS;
-	object_destroy(*graph, GRAPH);
+	destroy_graph(*graph, GRAPH);
 	*graph = NULL;
 	return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
@@ -75,6 +150,24 @@ CUresult cuGraphCreate(CUgraph *graph, unsigned flags)
 {
 	RETURN_IF_FAILED(check_initialised());
 	return flags ? CUDA_ERROR_INVALID_VALUE : object_make(graph, GRAPH, NULL);
+}
+
+CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+				size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *params)
+{
+	RETURN_IF_FAILED(check_graph(graph, GRAPH));
+	if (!params || (count && !dependencies))
+		return CUDA_ERROR_INVALID_VALUE;
+	RETURN_IF_FAILED(check_location(&params->poolProps.location));
+	return add_allocation(node, graph, &params->dptr, params->bytesize,
+			      params->poolProps.location.id);
+}
+
+CUresult cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+			       size_t count, CUdeviceptr pointer)
+{
+	RETURN_IF_FAILED(check_graph(graph, GRAPH));
+	return count && !dependencies ? CUDA_ERROR_INVALID_VALUE : add_free(node, graph, pointer);
 }
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
@@ -95,30 +188,41 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
 				     unsigned long long flags)
 {
-	(void)flags;
 	RETURN_IF_FAILED(check_graph(graph, GRAPH));
 	RETURN_IF_FAILED(object_make(executable, GRAPH_EXEC, NULL));
+	(*executable)->executable.auto_free =
+		flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
 	for (struct object *node = NULL; (node = object_next(node, NODE, graph));)
 		RETURN_IF_FAILED(copy_node(*executable, node));
 	return CUDA_SUCCESS;
 }
 
+/* No edges are kept: allocations come first and frees last, which suits every valid graph. */
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
 {
+	struct object *node = NULL;
+
 	RETURN_IF_FAILED(check_graph(executable, GRAPH_EXEC));
-	for (struct object *node = NULL; (node = object_next(node, NODE, executable));)
+	if (!stream_resolve(stream))
+		return CUDA_ERROR_INVALID_HANDLE;
+	while ((node = next_node(node, executable, ALLOCATION_NODE)))
+		RETURN_IF_FAILED(
+			graph_memory_back(node->node.target, executable->executable.auto_free));
+	while ((node = next_node(node, executable, KERNEL_NODE)))
 		RETURN_IF_FAILED(stream_submit(stream, node));
+	while ((node = next_node(node, executable, FREE_NODE)))
+		RETURN_IF_FAILED(memory_release(node->node.target, GRAPH_BLOCK));
 	return CUDA_SUCCESS;
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable)
 {
 	RETURN_IF_FAILED(check_graph(executable, GRAPH_EXEC));
-	return object_destroy(executable, GRAPH_EXEC);
+	return destroy_graph(executable, GRAPH_EXEC);
 }
 
 CUresult cuGraphDestroy(CUgraph graph)
 {
 	RETURN_IF_FAILED(check_graph(graph, GRAPH));
-	return object_destroy(graph, GRAPH);
+	return destroy_graph(graph, GRAPH);
 }

@@ -1,205 +1,230 @@
-/* Device memory is host memory here, so copies really copy. */
-#include <stdlib.h>
-#include <string.h>
+/* The life of a block of memory, and the plain ways to allocate and free one. */
+#include "standin/memory.h"
 
-#include "standin/state.h"
+#define CHARGED_TYPES (DEVICE_BLOCK | MANAGED_BLOCK | GRAPH_BLOCK)
+#define PITCH_ALIGNMENT 512
 
-#define DEVICE_SIZE (4096 * MIB)
-#define ALIGNMENT 512
-
-struct allocation {
-	struct allocation *next;
-	CUdeviceptr start;
-	size_t size;
-	int type;
-};
-
-static struct allocation *allocations;
-static size_t device_used;
+/* Guards the arena and its blocks. Never held while logging: the callback is the program's. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static CUresult allocate(CUdeviceptr *out, size_t size, int type)
+static CUresult back(struct block *block)
 {
-	struct allocation *allocation = NULL;
-	void *memory = NULL;
-
-	RETURN_IF_FAILED(check_context());
-	if (!out || !size)
-		return CUDA_ERROR_INVALID_VALUE;
-	RETURN_IF_FAILED(check_no_capture());
-	pthread_mutex_lock(&lock);
-	if (size <= DEVICE_SIZE - device_used)
-		allocation = malloc(sizeof(*allocation));
-	if (allocation)
-		memory = aligned_alloc(ALIGNMENT, ROUND_UP(size, ALIGNMENT));
-	if (memory) {
-		*allocation = (struct allocation){allocations, (uintptr_t)memory, size, type};
-		allocations = allocation;
-		device_used += type == CU_MEMORYTYPE_DEVICE ? size : 0;
-		*out = allocation->start;
-	} else {
-		free(allocation);
-	}
-	pthread_mutex_unlock(&lock);
-	return memory ? CUDA_SUCCESS
-		      : refuse(CUDA_ERROR_OUT_OF_MEMORY, "No room for %zu bytes", size);
-}
-
-static CUresult release(CUdeviceptr start, int type)
-{
-	struct allocation **link = &allocations, *found;
-
-	RETURN_IF_FAILED(check_context());
-	if (!start)
-		return CUDA_SUCCESS;
-	RETURN_IF_FAILED(check_no_capture());
-	pthread_mutex_lock(&lock);
-	while (*link && ((*link)->start != start || (*link)->type != type))
-		link = &(*link)->next;
-	found = *link;
-	if (found) {
-		*link = found->next;
-		device_used -= type == CU_MEMORYTYPE_DEVICE ? found->size : 0;
-	}
-	pthread_mutex_unlock(&lock);
-	if (!found)
-		return refuse(CUDA_ERROR_INVALID_VALUE,
-			      "The pointer is not the start of an allocation");
-	free((void *)start);
-	free(found);
+	if (block->type == POOL_BLOCK)
+		RETURN_IF_FAILED(pool_resize(block->owner, (int64_t)block->size));
+	else if (block->type & CHARGED_TYPES)
+		RETURN_IF_FAILED(device_charge(block->device, block->size));
+	block->live = true;
 	return CUDA_SUCCESS;
 }
 
-/* Its size is 0 if there is none. */
-static struct allocation allocation_around(CUdeviceptr address)
+static void give_back_if_unused(struct block *block)
 {
-	struct allocation found = {0};
+	if (!block->live && !block->holds)
+		arena_give_back(block);
+}
+
+static void release(struct block *block)
+{
+	if (block->type == POOL_BLOCK)
+		pool_resize(block->owner, -(int64_t)block->size);
+	else if (block->type & CHARGED_TYPES)
+		device_refund(block->device, block->size);
+	block->live = false;
+	give_back_if_unused(block);
+}
+
+static struct block *block_at(CUdeviceptr start, unsigned types)
+{
+	struct block *block = arena_find(start);
+
+	return block && block->start == start && block->type & types ? block : NULL;
+}
+
+CUresult memory_allocate(CUdeviceptr *out, struct block wanted)
+{
+	static uint32_t serial;
+	CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
+	struct block *block;
+
+	if (!out || !wanted.size)
+		return CUDA_ERROR_INVALID_VALUE;
+	pthread_mutex_lock(&lock);
+	block = arena_take(wanted.size);
+	if (block) {
+		wanted.start = block->start;
+		wanted.serial = ++serial;
+		*block = wanted;
+		result = block->type == GRAPH_BLOCK ? CUDA_SUCCESS : back(block);
+		give_back_if_unused(block);
+	}
+	pthread_mutex_unlock(&lock);
+	if (result)
+		return refuse(result, "No room for %zu bytes", wanted.size);
+	*out = wanted.start;
+	return CUDA_SUCCESS;
+}
+
+CUresult memory_release(CUdeviceptr start, unsigned types)
+{
+	struct block *block;
+	bool found;
 
 	pthread_mutex_lock(&lock);
-	for (const struct allocation *at = allocations; at && !found.size; at = at->next)
-		if (address - at->start < at->size)
-			found = *at;
+	block = block_at(start, types);
+	found = block && block->live;
+	if (found)
+		release(block);
 	pthread_mutex_unlock(&lock);
-	return found;
+	return found ? CUDA_SUCCESS
+		     : refuse(CUDA_ERROR_INVALID_VALUE,
+			      "The pointer is not the start of an allocation");
+}
+
+static void release_if_owned(struct block *block, void *context)
+{
+	if (block->owner == context)
+		release(block);
+}
+
+void memory_release_all_of(struct object *context)
+{
+	pthread_mutex_lock(&lock);
+	arena_visit(release_if_owned, context);
+	pthread_mutex_unlock(&lock);
+}
+
+struct block memory_block_around(CUdeviceptr address)
+{
+	struct block *block, copy = {0};
+
+	pthread_mutex_lock(&lock);
+	block = arena_find(address);
+	if (block && block->live)
+		copy = *block;
+	pthread_mutex_unlock(&lock);
+	return copy;
+}
+
+struct block memory_around(CUdeviceptr address)
+{
+	struct block block = memory_block_around(address);
+
+	return block.type == RESERVATION ? mapping_around(address) : block;
 }
 
 bool memory_is_live(CUdeviceptr address, size_t size)
 {
-	struct allocation around = allocation_around(address);
+	for (;;) {
+		struct block around = memory_around(address);
+		size_t rest = around.start + around.size - address;
 
-	return around.size && size <= around.start + around.size - address;
+		/* Only mappings run on into their neighbours. */
+		if (!around.size || size <= rest || around.type != RESERVATION)
+			return around.size && size <= rest;
+		address += rest;
+		size -= rest;
+	}
+}
+
+bool graph_memory_hold(CUdeviceptr start)
+{
+	struct block *block;
+
+	pthread_mutex_lock(&lock);
+	block = block_at(start, GRAPH_BLOCK);
+	if (block)
+		block->holds++;
+	pthread_mutex_unlock(&lock);
+	return block;
+}
+
+void graph_memory_drop(CUdeviceptr start)
+{
+	struct block *block;
+
+	pthread_mutex_lock(&lock);
+	block = arena_find(start);
+	block->holds--;
+	give_back_if_unused(block);
+	pthread_mutex_unlock(&lock);
+}
+
+CUresult graph_memory_back(CUdeviceptr start, bool auto_free)
+{
+	CUresult result = auto_free ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+	struct block *block;
+
+	pthread_mutex_lock(&lock);
+	block = arena_find(start);
+	if (!block->live)
+		result = back(block);
+	pthread_mutex_unlock(&lock);
+	return result;
+}
+
+static CUresult allocate_in_context(CUdeviceptr *out, size_t size, enum block_type type)
+{
+	struct object *context = context_current();
+
+	RETURN_IF_FAILED(check_context());
+	RETURN_IF_FAILED(check_no_capture());
+	return memory_allocate(out, (struct block){.type = type,
+						   .size = size,
+						   .owner = context,
+						   .device = context->device});
+}
+
+static CUresult free_in_context(CUdeviceptr start, unsigned types)
+{
+	RETURN_IF_FAILED(check_context());
+	if (!start)
+		return CUDA_SUCCESS;
+	RETURN_IF_FAILED(check_no_capture());
+	return memory_release(start, types);
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr *pointer, size_t size)
 {
-	return allocate(pointer, size, CU_MEMORYTYPE_DEVICE);
+	return allocate_in_context(pointer, size, DEVICE_BLOCK);
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t size, unsigned flags)
+{
+	if (flags != CU_MEM_ATTACH_GLOBAL && flags != CU_MEM_ATTACH_HOST)
+		return CUDA_ERROR_INVALID_VALUE;
+	return allocate_in_context(pointer, size, MANAGED_BLOCK);
+}
+
+CUresult cuMemAllocPitch_v2(CUdeviceptr *pointer, size_t *pitch, size_t width, size_t height,
+			    unsigned element_size)
+{
+	size_t row = ROUND_UP(width, PITCH_ALIGNMENT), size;
+
+	if (!pitch || (element_size != 4 && element_size != 8 && element_size != 16) ||
+	    __builtin_mul_overflow(row, height, &size))
+		return CUDA_ERROR_INVALID_VALUE;
+	RETURN_IF_FAILED(allocate_in_context(pointer, size, DEVICE_BLOCK));
+	*pitch = row;
+	return CUDA_SUCCESS;
 }
 
 CUresult cuMemFree_v2(CUdeviceptr pointer)
 {
-	return release(pointer, CU_MEMORYTYPE_DEVICE);
+	return free_in_context(pointer, DEVICE_BLOCK | MANAGED_BLOCK | POOL_BLOCK | GRAPH_BLOCK);
 }
 
 CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned flags)
 {
 	return flags > 7 ? CUDA_ERROR_INVALID_VALUE
-			 : allocate((CUdeviceptr *)pointer, size, CU_MEMORYTYPE_HOST);
+			 : allocate_in_context((CUdeviceptr *)pointer, size, PINNED_BLOCK);
+}
+
+CUresult cuMemAllocHost_v2(void **pointer, size_t size)
+{
+	return cuMemHostAlloc(pointer, size, 0);
 }
 
 CUresult cuMemFreeHost(void *pointer)
 {
-	return release((uintptr_t)pointer, CU_MEMORYTYPE_HOST);
-}
-
-CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
-{
-	RETURN_IF_FAILED(check_context());
-	if (available)
-		*available = DEVICE_SIZE - device_used;
-	if (total)
-		*total = DEVICE_SIZE;
-	return CUDA_SUCCESS;
-}
-
-static CUresult check_range(CUdeviceptr device, size_t size, bool other_side_is_valid)
-{
-	RETURN_IF_FAILED(check_for_fault());
-	return other_side_is_valid && memory_is_live(device, size) ? CUDA_SUCCESS
-								   : CUDA_ERROR_INVALID_VALUE;
-}
-
-CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size)
-{
-	RETURN_IF_FAILED(check_range(to, size, from));
-	memmove((void *)to, from, size);
-	return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size)
-{
-	RETURN_IF_FAILED(check_range(from, size, to));
-	memmove(to, (const void *)from, size);
-	return CUDA_SUCCESS;
-}
-
-CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t size)
-{
-	RETURN_IF_FAILED(check_range(to, size, true));
-	memset((void *)to, value, size);
-	return CUDA_SUCCESS;
-}
-
-/* NULL if the row is not there. */
-static char *row_of(const struct copy_side *side, size_t y, size_t z, size_t width)
-{
-	size_t offset = ((side->z + z) * side->height + side->y + y) * side->pitch + side->x;
-
-	if (side->memory_type == CU_MEMORYTYPE_HOST && side->host)
-		return (char *)side->host + offset;
-	if (side->memory_type == CU_MEMORYTYPE_DEVICE &&
-	    memory_is_live(side->device + offset, width))
-		return (char *)side->device + offset;
-	return NULL;
-}
-
-CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *copy)
-{
-	RETURN_IF_FAILED(check_for_fault());
-	if (!copy)
-		return CUDA_ERROR_INVALID_VALUE;
-	for (size_t row = 0; row < copy->Height * copy->Depth; row++) {
-		size_t y = row % copy->Height, z = row / copy->Height;
-		char *from = row_of(&copy->src, y, z, copy->WidthInBytes);
-		char *to = row_of(&copy->dst, y, z, copy->WidthInBytes);
-
-		if (!from || !to)
-			return CUDA_ERROR_INVALID_VALUE;
-		memmove(to, from, copy->WidthInBytes);
-	}
-	return CUDA_SUCCESS;
-}
-
-CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr pointer)
-{
-	struct allocation around = allocation_around(pointer);
-
-	RETURN_IF_FAILED(check_initialised());
-	if (!value || !around.size)
-		return CUDA_ERROR_INVALID_VALUE;
-	if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
-		*(int *)value = around.type;
-	else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
-		*(size_t *)value = around.size;
-	else
-		return CUDA_ERROR_NOT_SUPPORTED;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, CUdeviceptr pointer)
-{
-	if (!attributes || !values)
-		return CUDA_ERROR_INVALID_VALUE;
-	for (unsigned i = 0; i < count; i++)
-		RETURN_IF_FAILED(cuPointerGetAttribute(values[i], attributes[i], pointer));
-	return CUDA_SUCCESS;
+	return free_in_context((uintptr_t)pointer, PINNED_BLOCK);
 }

@@ -67,7 +67,7 @@ static CUresult load(struct object **out, const char *image, enum kind kind, enu
 		return refuse(CUDA_ERROR_INVALID_IMAGE, "The stand-in driver loads only PTX");
 	limit = strtod(version + strlen(".version"), NULL) < 8.05 ? PARAM_LIMIT_BEFORE_PTX_8_1
 								  : PARAM_LIMIT;
-	RETURN_IF_FAILED(object_make(&container, kind, NULL));
+	RETURN_IF_FAILED(object_make(&container, kind, kind == MODULE ? context_current() : NULL));
 	while ((image = strstr(image, ".entry"))) {
 		struct object *code = object_create(code_kind, container);
 
@@ -191,5 +191,5 @@ CUresult cuKernelGetAttribute(int *value, int attribute, CUkernel kernel, CUdevi
 {
 	RETURN_IF_FAILED(check_code(kernel, KERNEL, value));
 	*value = attribute == 0 ? 1024 : 0;
-	return device ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+	return check_device(device);
 }

@@ -38,6 +38,23 @@ CUresult object_make(struct object **out, enum kind kind, struct object *owner)
 	return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+CUresult object_make_sized(struct object **out, enum kind kind, struct object *owner,
+			   CUdevice device, size_t size)
+{
+	CUresult result;
+
+	if (device_charge(device, size))
+		return refuse(CUDA_ERROR_OUT_OF_MEMORY, "No room for %zu bytes", size);
+	result = object_make(out, kind, owner);
+	if (result) {
+		device_refund(device, size);
+		return result;
+	}
+	(*out)->device = device;
+	(*out)->charged = size;
+	return CUDA_SUCCESS;
+}
+
 bool object_is(const struct object *object, enum kind kind)
 {
 	uintptr_t offset = (uintptr_t)object - (uintptr_t)objects;
@@ -45,20 +62,26 @@ bool object_is(const struct object *object, enum kind kind)
 	return offset < sizeof(objects) && offset % sizeof(*object) == 0 && object->kind == kind;
 }
 
+static void discard(struct object *object)
+{
+	free(object->memory[0]);
+	free(object->memory[1]);
+	device_refund(object->device, object->charged);
+	object->kind = FREE;
+	lowest_free = LEAST(lowest_free, (size_t)(object - objects));
+}
+
 CUresult object_destroy(struct object *object, enum kind kind)
 {
+	bool has_parts = kind == MODULE || kind == LIBRARY || kind == GRAPH || kind == GRAPH_EXEC;
+
 	if (!object_is(object, kind))
 		return CUDA_ERROR_INVALID_HANDLE;
 	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < used; i++) {
-		if (objects[i].kind == FREE ||
-		    (&objects[i] != object && objects[i].owner != object))
-			continue;
-		free(objects[i].memory[0]);
-		free(objects[i].memory[1]);
-		objects[i].kind = FREE;
-		lowest_free = LEAST(lowest_free, i);
-	}
+	for (size_t i = 0; has_parts && i < used; i++)
+		if (objects[i].kind != FREE && objects[i].owner == object)
+			discard(&objects[i]);
+	discard(object);
 	pthread_mutex_unlock(&lock);
 	return CUDA_SUCCESS;
 }
@@ -68,6 +91,14 @@ struct object *object_next(struct object *after, enum kind kind, const struct ob
 	for (struct object *object = after ? after + 1 : objects; object < objects + used; object++)
 		if (object->kind == kind && (!owner || object->owner == owner))
 			return object;
+	return NULL;
+}
+
+struct object *range_overlapping(enum kind kind, CUdeviceptr start, size_t size)
+{
+	for (struct object *at = NULL; (at = object_next(at, kind, NULL));)
+		if (at->range.start < start + size && start < at->range.start + at->range.size)
+			return at;
 	return NULL;
 }
 

@@ -12,6 +12,8 @@
 #include "base/macros.h"
 #include "standin/driver_api.h"
 
+#define MAX_DEVICES 2
+
 enum kind {
 	FREE,
 	CONTEXT,
@@ -25,6 +27,21 @@ enum kind {
 	NODE,
 	GRAPH_EXEC,
 	LOG_CALLBACK,
+	POOL,
+	PHYSICAL_MEMORY,
+	MAPPING,
+	REGISTRATION,
+	IMPORT,
+	ARRAY,
+	MIPMAPPED_ARRAY,
+	TEXTURE,
+	SURFACE,
+};
+
+enum node_type {
+	KERNEL_NODE,
+	ALLOCATION_NODE,
+	FREE_NODE,
 };
 
 struct param {
@@ -33,16 +50,23 @@ struct param {
 
 struct object {
 	_Atomic enum kind kind;
+	CUdevice device;
 	struct object *owner; /* Goes when that does. */
 	void *memory[2];      /* Freed with it. */
+	size_t charged;	      /* Bytes of `device` that it gives back when it goes. */
 	union {
+		struct {
+			_Atomic bool
+				active; /* A primary context keeps its handle while it is not. */
+			int retains;
+		} context;
 		struct {
 			_Atomic uint64_t queued, done; /* Host functions. */
 			struct object *capture;
-			bool capture_broken;
+			bool capture_broken, capture_joined;
 		} stream;
 		struct {
-			struct object *stream;
+			struct object *stream, *capture;
 			uint64_t position;
 		} event;
 		struct {
@@ -52,9 +76,31 @@ struct object {
 			bool stores;
 		} code;
 		struct {
-			CUdeviceptr target; /* Of its stores, if it has any. */
+			CUdeviceptr target; /* What it stores to, allocates or frees. */
+			enum node_type type;
 			bool stores;
 		} node;
+		struct {
+			bool auto_free;
+		} executable;
+		struct {
+			uint64_t used, used_high, reserved_high; /* Reserved is `charged`. */
+			bool destroyed;
+		} pool;
+		struct {
+			size_t handles, mappings;
+		} physical;
+		struct {
+			CUdeviceptr start;
+			size_t size;
+			struct object *physical; /* Of a mapping. */
+			bool accessible;
+		} range;
+		struct {
+			CUdeviceptr start;
+			uint64_t exporter, serial;
+			size_t opens;
+		} import;
 		struct {
 			CUlogsCallback callback;
 			void *data;
@@ -69,33 +115,65 @@ struct object {
 			return failure;                                                            \
 	} while (0)
 
+static inline CUresult unlock_with(pthread_mutex_t *lock, CUresult result)
+{
+	pthread_mutex_unlock(lock);
+	return result;
+}
+
+/* Lets `call` return early without minding the lock. */
+#define WITH_LOCK(lock, call) (pthread_mutex_lock(lock), unlock_with(lock, call))
+
 /* Like the driver, this reuses addresses at once. NULL when there are too many. */
 struct object *object_create(enum kind kind, struct object *owner);
 CUresult object_make(struct object **out, enum kind kind, struct object *owner);
+
+/* The same, for an object that takes up `size` bytes of a device. */
+CUresult object_make_sized(struct object **out, enum kind kind, struct object *owner,
+			   CUdevice device, size_t size);
 bool object_is(const struct object *object, enum kind kind);
 CUresult object_destroy(struct object *object, enum kind kind);
 
 /* The next object of that kind after `after`, which may be NULL. With an owner, only its own. */
 struct object *object_next(struct object *after, enum kind kind, const struct object *owner);
 
+/* The first MAPPING or REGISTRATION that has a byte in that range, or NULL. */
+struct object *range_overlapping(enum kind kind, CUdeviceptr start, size_t size);
+
 /* Writes a line to the driver's log, and returns the result. */
 CUresult refuse(CUresult result, const char *pattern, ...) PRINTF_LIKE(2);
 
 CUresult check_initialised(void);
+CUresult check_device(CUdevice device);
+CUresult check_location(const CUmemLocation *location);
 CUresult check_context(void);
+CUresult give_int(int *out, int value);
+
+/* Not NULL once check_context has passed. */
+struct object *context_current(void);
+
+/* Both count bytes towards what cuMemGetInfo reports. */
+CUresult device_charge(CUdevice device, size_t size);
+void device_refund(CUdevice device, size_t size);
 
 /* Also reports a kernel's fault. From then on check_context does too. */
 CUresult check_for_fault(void);
+bool device_fault_is_seen(void);
 void device_fault(void);
 void enter_host_function(void);
-
-bool memory_is_live(CUdeviceptr address, size_t size);
 
 /* Maps the default streams to an object. NULL if it is no stream. */
 struct object *stream_resolve(CUstream stream);
 
+/* Also checks the context, and resolves the stream in place. */
+CUresult check_stream(CUstream *stream);
+
 /* For calls that a capture in global mode forbids. Breaks the capture. */
 CUresult check_no_capture(void);
+
+/* Both are for a stream that is being captured. */
+CUresult capture_allocation(struct object *stream, CUdeviceptr *out, size_t size, CUdevice device);
+CUresult capture_free(struct object *stream, CUdeviceptr start);
 
 /* Runs a kernel node now, or adds it to the stream's capture. */
 CUresult stream_submit(CUstream stream, const struct object *node);

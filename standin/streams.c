@@ -22,7 +22,7 @@ struct object *stream_resolve(CUstream stream)
 	return object_is(stream, STREAM) ? stream : NULL;
 }
 
-static CUresult check_stream(CUstream *stream)
+CUresult check_stream(CUstream *stream)
 {
 	RETURN_IF_FAILED(check_context());
 	*stream = stream_resolve(*stream);
@@ -44,7 +44,7 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags)
 {
 	RETURN_IF_FAILED(check_context());
 	return flags > CU_STREAM_NON_BLOCKING ? CUDA_ERROR_INVALID_VALUE
-					      : object_make(stream, STREAM, NULL);
+					      : object_make(stream, STREAM, context_current());
 }
 
 CUresult cuStreamDestroy_v2(CUstream stream)
@@ -130,7 +130,7 @@ static CUresult check_event(CUevent event)
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
 	RETURN_IF_FAILED(check_context());
-	return flags > 7 ? CUDA_ERROR_INVALID_VALUE : object_make(event, EVENT, NULL);
+	return flags > 7 ? CUDA_ERROR_INVALID_VALUE : object_make(event, EVENT, context_current());
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
@@ -139,6 +139,24 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
 	RETURN_IF_FAILED(check_stream(&stream));
 	event->event.stream = stream;
 	event->event.position = stream->stream.queued;
+	event->event.capture = stream->stream.capture;
+	return CUDA_SUCCESS;
+}
+
+/* It only spreads a capture: host functions on two streams are not ordered by it. */
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+	RETURN_IF_FAILED(check_event(event));
+	RETURN_IF_FAILED(check_stream(&stream));
+	if (flags > 1)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (!event->event.capture || stream->stream.capture)
+		return CUDA_SUCCESS;
+	if (stream == &default_stream)
+		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+	stream->stream.capture = event->event.capture;
+	stream->stream.capture_broken = false;
+	stream->stream.capture_joined = true;
 	return CUDA_SUCCESS;
 }
 

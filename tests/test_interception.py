@@ -136,21 +136,19 @@ def test_an_older_driver_costs_only_details():
 
 
 def test_arguments_of_every_shape_reach_the_driver():
-    declarations = f"""struct handle {{ char bytes[64]; }};
-        int cuIpcOpenMemHandle_v2(long *, struct handle, unsigned);
-        int cuTexRefSetMipmapLevelClamp(void *, float, float);
+    declarations = f"""int cuTexRefSetMipmapLevelClamp(void *, float, float);
         int cuTensorMapEncodeIm2col({",".join(["long"] * 15)});"""
     parameters = ",".join(f"long a{n}" for n in range(15))
     source = f"""{declarations}
-        int cuIpcOpenMemHandle_v2(long *out, struct handle handle, unsigned flags) {{
-            *out = handle.bytes[0] + handle.bytes[63] + flags;
+        CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *out, CUipcMemHandle handle, unsigned flags) {{
+            *out = handle.reserved[0] + handle.reserved[63] + flags;
             return 0;
         }}
         int cuTexRefSetMipmapLevelClamp(void *r, float a, float b) {{ return a * 4 + b * 40; }}
         int cuTensorMapEncodeIm2col({parameters}) {{ return a5 + a6 * 10 + a14 * 100; }}"""
     library("shapes/libcuda.so.1", source)
-    body = """long out;
-        OK(cuIpcOpenMemHandle_v2(&out, (struct handle){{2, [63] = 40}}, 1));
+    body = """CUdeviceptr out;
+        OK(cuIpcOpenMemHandle_v2(&out, (CUipcMemHandle){{2, [63] = 40}}, 1));
         REQUIRE(out == 43 && cuTexRefSetMipmapLevelClamp(0, 0.25, 0.5) == 21);
         n = cuTensorMapEncodeIm2col(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14);
         REQUIRE(n == 1465)"""
