@@ -1,9 +1,17 @@
-foreach(program arguments failures lives hot_path)
+foreach(program arguments failures lives hot_path resources)
   add_cuda_program(${program} programs/${program}.c)
 endforeach()
 target_link_libraries(lives PRIVATE rt)
 add_executable(resolve programs/resolve.c)
 target_link_libraries(resolve PRIVATE core)
+
+# Only this program is C++. Its flags are fixed, because tests look for its lines and inlining.
+enable_language(CXX)
+add_cuda_program(engine programs/engine.cpp)
+get_target_property(ENGINE_OPTIONS engine COMPILE_OPTIONS)
+list(REMOVE_ITEM ENGINE_OPTIONS -Wstrict-prototypes)
+set_target_properties(engine PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON
+                      COMPILE_OPTIONS "${ENGINE_OPTIONS};-g;-O2")
 
 # `make test` installs cmocka; `make` and `make demo` do without.
 find_library(CMOCKA cmocka)
