@@ -14,3 +14,4 @@ function(add_cuda_program name)
 endfunction()
 
 add_cuda_program(saxpy ../examples/saxpy.c)
+add_cuda_program(leaky ../examples/leaky.c)
