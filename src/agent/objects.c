@@ -242,3 +242,40 @@ void *objects_libc_function(const char *name, void *_Atomic *cache)
 		*cache = next_symbol_without_lock(name);
 	return *cache;
 }
+
+struct definition_search {
+	const char *name;
+	struct definition *out;
+};
+
+static bool take_definition(struct definition_search *search, struct object object)
+{
+	const char *address = object_symbol(&object, search->name);
+	const ElfW(Sym) *symbols = dynamic_table(&object, DT_SYMTAB);
+	uint32_t index = 0;
+
+	if (!address)
+		return false;
+	while (!definition(&object, index, search->name))
+		index++;
+	*search->out = (struct definition){object, address, symbols[index].st_size};
+	return true;
+}
+
+static int match_definition(struct dl_phdr_info *info, size_t size, void *search)
+{
+	(void)size;
+	return take_definition(search, describe(info));
+}
+
+bool objects_first_definition(const char *name, struct definition *out)
+{
+	struct definition_search search = {name, out};
+	const struct link_map *map = _r_debug.r_map;
+
+	if (!is_lone_child())
+		return dl_iterate_phdr(match_definition, &search);
+	while (map && !take_definition(&search, object_from_link_map(map)))
+		map = map->l_next;
+	return map;
+}

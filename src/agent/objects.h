@@ -35,6 +35,15 @@ void *objects_next_symbol(const char *name);
  */
 void *objects_libc_function(const char *name, void *_Atomic *cache);
 
+struct definition {
+	struct object object;
+	const char *address;
+	size_t size;
+};
+
+/* The first among all objects, the main program too. That object may not be relocated yet. */
+bool objects_first_definition(const char *name, struct definition *out);
+
 /* Calls nothing either. */
 static inline bool starts_with(const char *string, const char *prefix)
 {
