@@ -23,3 +23,9 @@ if(CMOCKA)
     target_link_libraries(unit_${name} PRIVATE core ${CMOCKA})
   endforeach()
 endif()
+
+file(GLOB PYTHON_SOURCES CONFIGURE_DEPENDS ../src/agent/python*.c)
+add_library(python_probe MODULE programs/python_probe.c ${PYTHON_SOURCES} ../src/agent/objects.c
+            ../src/agent/peek.c)
+target_compile_options(python_probe PRIVATE -fno-builtin-malloc -fno-builtin-free)
+target_link_libraries(python_probe PRIVATE ${CMAKE_DL_LIBS})

@@ -2,7 +2,10 @@
  * The calling thread's Python frames, read from the interpreter's memory. The thread is in our
  * hook, so they cannot change, and the GIL is not needed. Nothing here allocates, locks or
  * changes errno, but for finding the interpreter. In a process with no CPython, or one of an
- * unknown version, there are no frames.
+ * unknown version, there are no frames; nor are there once it has begun to finalise.
+ *
+ * A hook on munmap must ask before it unmaps: CPython releases the memory of a frame that is
+ * still the thread's innermost.
  */
 #ifndef CULENS_AGENT_PYTHON_H
 #define CULENS_AGENT_PYTHON_H
@@ -14,9 +17,11 @@
 
 struct python_frame {
 	const void *code;
-	uint64_t identity; /* Differs wherever file, function or line may, even if `code` is reused. */
+	uint64_t identity; /* Differs wherever file, function or line may, even if `code` is reused.
+			    */
 	uint32_t offset;   /* Of the instruction, in bytes. */
 	uint32_t inward;   /* See python_place_frames. */
+	uintptr_t loop;	   /* Private: a local of the interpreter loop that runs it, or 0. */
 };
 
 struct python_source {
@@ -33,6 +38,9 @@ struct native_frame {
 /* Looks for an interpreter, unless one is known. Call it again once libraries have changed. */
 void python_find(void);
 
+/* The version of an interpreter that was found but cannot be read, such as "3.8". Else NULL. */
+const char *python_unsupported(void);
+
 /* Stands for the identities of the innermost `limit` frames. 0 if there are none. */
 uint64_t python_stack_hash(size_t limit);
 
@@ -46,6 +54,7 @@ size_t python_frames(struct python_frame *frames, size_t limit);
 void python_place_frames(struct python_frame *frames, size_t count,
 			 const struct native_frame *native, size_t native_count);
 
+/* Only in the hook that got the frame. The line is 0 where Python has none. */
 void python_describe(const struct python_frame *frame, struct python_source *source);
 
 #endif

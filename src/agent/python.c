@@ -1,0 +1,181 @@
+#include "agent/python.h"
+
+#include "agent/peek.h"
+#include "agent/python_layout.h"
+
+enum {
+	OWNER_GENERATOR = 1,
+	OWNER_FIRST_SHIM = 3
+};
+
+#define CODE_UNIT 2
+#define POINTER_TAGS 3UL
+
+struct walk {
+	const char *frame;
+	const char *cframe; /* In 3.10 to 3.12. */
+};
+
+static ALWAYS_INLINE struct walk start_walk(void)
+{
+	const char *finalizing = atomic_load_explicit(&python.finalizing, memory_order_acquire);
+	const struct python_layout *layout = &python.layout;
+	struct walk walk = {0};
+	const char *thread;
+
+	/* dlclose frees memory after it has unmapped, and so before python_find can be called. */
+	if (!finalizing || (unlikely(python.may_unload) && !peek_is_readable(finalizing, 1)))
+		return walk;
+	if (!python_is_alive(finalizing) || !SHARED(int, finalizing, -python.started_before))
+		return walk;
+	thread = python.thread_state();
+	if (!thread)
+		return walk;
+	if (layout->thread.cframe)
+		walk.cframe = SHARED(const char *, thread, layout->thread.cframe);
+	if (layout->thread.frame)
+		walk.frame = SHARED(const char *, thread, layout->thread.frame);
+	/* Finalisation may have freed the state meanwhile. It leaves the frames where they are. */
+	if (!python_is_alive(finalizing))
+		return (struct walk){0};
+	if (!layout->thread.frame && walk.cframe)
+		walk.frame = POINTER(walk.cframe, layout->cframe.frame);
+	return walk;
+}
+
+/* Free-threaded 3.14 gives threads their own copies. Any thread may replace the list of them. */
+static const char *bytecode_copy(const char *code, int32_t index)
+{
+	const char *copies, *bytecode;
+
+	do {
+		copies = SHARED(const char *, code, python.layout.code.copies);
+		bytecode = SHARED(const char *, copies, sizeof(size_t) + index * sizeof(char *));
+	} while (copies != SHARED(const char *, code, python.layout.code.copies));
+	return bytecode;
+}
+
+static ALWAYS_INLINE bool is_shim(const struct python_layout *layout, const char *frame)
+{
+	return layout->frame.owner &&
+	       FIELD(uint8_t, frame, layout->frame.owner) >= OWNER_FIRST_SHIM;
+}
+
+/* Returns whether a traceback shows the frame. Leaves `inward` and `loop` alone. */
+static ALWAYS_INLINE bool read_frame(const struct python_layout *layout, uint64_t life,
+				     const char *frame, struct python_frame *out)
+{
+	const char *code =
+		(const char *)(FIELD(uintptr_t, frame, layout->frame.code) & ~POINTER_TAGS);
+	uint64_t version = 0;
+	int32_t offset;
+
+	if (is_shim(layout, frame))
+		return false;
+	if (layout->frame.owner) {
+		const char *bytecode = code + layout->code.size;
+
+		if (layout->code.copies && FIELD(int32_t, frame, layout->frame.copy_index))
+			bytecode = bytecode_copy(code,
+						 FIELD(int32_t, frame, layout->frame.copy_index));
+		offset = POINTER(frame, layout->frame.instruction) - bytecode;
+		if (unlikely(offset < FIELD(int, code, layout->code.first_traceable) * CODE_UNIT) &&
+		    FIELD(uint8_t, frame, layout->frame.owner) != OWNER_GENERATOR)
+			return false;
+	} else {
+		offset = FIELD(int, frame, layout->frame.instruction) *
+			 (layout->minor == 9 ? 1 : CODE_UNIT);
+	}
+	/* An interpreter counts the code objects that it makes, and gives 0 once it has run out. */
+	if (layout->code.version)
+		version = FIELD(uint32_t, code, layout->code.version);
+	out->code = code;
+	out->offset = offset;
+	out->identity =
+		python_mix(likely(version) ? (uintptr_t)code + life : python_hash_source(code),
+			   version << 32 | out->offset);
+	return true;
+}
+
+static ALWAYS_INLINE uint64_t life_in_high_bits(void)
+{
+	return atomic_load_explicit(&python.life, memory_order_relaxed) * 0xd6e8feb86659fd93;
+}
+
+HOT uint64_t python_stack_hash(size_t limit)
+{
+	const char *frame = start_walk().frame;
+	const struct python_layout *layout = &python.layout;
+	uint64_t life = life_in_high_bits(), hash = 0;
+	size_t left = limit;
+
+	for (; frame && left; frame = POINTER(frame, layout->frame.previous)) {
+		struct python_frame read;
+
+		if (read_frame(layout, life, frame, &read)) {
+			/* Shorter than the load of the next frame, which it overlaps. */
+			hash = hash * 0x2545f4914f6cdd1d + read.identity;
+			left--;
+		}
+	}
+	return left == limit ? 0 : hash + !hash;
+}
+
+/* Before 3.11 a loop runs one frame. In 3.11 each cframe names the innermost of its own. */
+static uintptr_t cframe_of(struct walk *walk)
+{
+	const struct python_layout *layout = &python.layout;
+	const char *own = walk->cframe, *outer = POINTER(own, layout->cframe.previous);
+
+	if (outer && (layout->minor == 10 || POINTER(outer, layout->cframe.frame) ==
+						     POINTER(walk->frame, layout->frame.previous)))
+		walk->cframe = outer;
+	return (uintptr_t)own;
+}
+
+size_t python_frames(struct python_frame *frames, size_t limit)
+{
+	struct walk walk = start_walk();
+	const struct python_layout *layout = &python.layout;
+	uint64_t life = life_in_high_bits();
+	bool has_shims = layout->minor >= 12;
+	size_t count = 0, with_loop = 0;
+
+	/* A loop's shim comes after the frames that it runs, perhaps far beyond the limit. */
+	for (; walk.frame && with_loop < limit;
+	     walk.frame = POINTER(walk.frame, layout->frame.previous)) {
+		uintptr_t cframe = walk.cframe && !has_shims ? cframe_of(&walk) : 0;
+
+		if (count < limit && read_frame(layout, life, walk.frame, &frames[count])) {
+			frames[count].inward = 0;
+			frames[count++].loop = cframe;
+		}
+		if (!has_shims)
+			with_loop = count;
+		while (with_loop < count && is_shim(layout, walk.frame))
+			frames[with_loop++].loop = (uintptr_t)walk.frame;
+	}
+	return count;
+}
+
+static bool runs(const struct native_frame *native, bool is_last, const struct python_frame *frame)
+{
+	if (python.layout.minor == 9)
+		return native->resume - 1 - python.loop_start < python.loop_size;
+	return !is_last && native[0].bottom <= frame->loop && frame->loop < native[1].bottom;
+}
+
+void python_place_frames(struct python_frame *frames, size_t count,
+			 const struct native_frame *native, size_t native_count)
+{
+	size_t at = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		while (at < native_count && !runs(&native[at], at + 1 == native_count, &frames[i]))
+			at++;
+		frames[i].inward = at;
+		/* Its loops all look alike, and each runs one frame. */
+		if (python.layout.minor == 9 && at < native_count)
+			at++;
+	}
+}
