@@ -61,6 +61,15 @@ static ALWAYS_INLINE bool is_shim(const struct python_layout *layout, const char
 	       FIELD(uint8_t, frame, layout->frame.owner) >= OWNER_FIRST_SHIM;
 }
 
+/*
+ * 3.11.0 releases a frame's code before it unlinks the frame. The count of references is then 0,
+ * until an allocator puts its own pointers over the header.
+ */
+static bool code_is_released(const char *code)
+{
+	return FIELD(uint64_t, code, 0) - 1 >= INT32_MAX || POINTER(code, 8) != python.code_type;
+}
+
 /* Returns whether a traceback shows the frame. Leaves `inward` and `loop` alone. */
 static ALWAYS_INLINE bool read_frame(const struct python_layout *layout, uint64_t life,
 				     const char *frame, struct python_frame *out)
@@ -70,7 +79,7 @@ static ALWAYS_INLINE bool read_frame(const struct python_layout *layout, uint64_
 	uint64_t version = 0;
 	int32_t offset;
 
-	if (is_shim(layout, frame))
+	if (is_shim(layout, frame) || (layout->minor == 11 && code_is_released(code)))
 		return false;
 	if (layout->frame.owner) {
 		const char *bytecode = code + layout->code.size;

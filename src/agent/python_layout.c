@@ -139,12 +139,16 @@ static void adopt(const struct definition *loop)
 	void *thread_state = object_symbol(object, "PyGILState_GetThisThreadState");
 	bool debug = object_symbol(object, "_Py_NegativeRefcount");
 	uint32_t version = version_of(object);
+	struct definition code_type = {0};
 	struct build build;
 
 	if (debug || !thread_state || !find_build(object, version, &build)) {
 		refuse(version, debug);
 		return;
 	}
+	/* The main program may have a copy, which is then the one in use. */
+	objects_first_definition("PyCode_Type", &code_type);
+	python.code_type = code_type.address;
 	python.thread_state = (const char *(*)(void))thread_state;
 	python.layout = build.layout;
 	python.started_before = build.started_before;

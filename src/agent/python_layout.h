@@ -50,6 +50,7 @@ struct python_interpreter {
 	uint8_t started_before; /* How far `preinitialized` lies before `finalizing`. */
 	bool may_unload;
 	uintptr_t loop_start, loop_size; /* _PyEval_EvalFrameDefault. */
+	const char *code_type;
 };
 
 extern struct python_interpreter python __attribute__((visibility("hidden")));
