@@ -57,8 +57,7 @@ static const char *bytecode_copy(const char *code, int32_t index)
 
 static ALWAYS_INLINE bool is_shim(const struct python_layout *layout, const char *frame)
 {
-	return layout->frame.owner &&
-	       FIELD(uint8_t, frame, layout->frame.owner) >= OWNER_FIRST_SHIM;
+	return FIELD(uint8_t, frame, layout->frame.owner) >= OWNER_FIRST_SHIM;
 }
 
 /*
@@ -70,64 +69,81 @@ static bool code_is_released(const char *code)
 	return FIELD(uint64_t, code, 0) - 1 >= INT32_MAX || POINTER(code, 8) != python.code_type;
 }
 
-/* Returns whether a traceback shows the frame. Leaves `inward` and `loop` alone. */
-static ALWAYS_INLINE bool read_frame(const struct python_layout *layout, uint64_t life,
+/* In bytes. Returns false if the frame has yet to reach the first instruction that counts. */
+static ALWAYS_INLINE bool read_offset(const struct python_layout *layout, bool plain,
+				      const char *frame, const char *code, int32_t *offset)
+{
+	const char *bytecode = code + layout->code.size;
+
+	if (!plain && layout->minor < 11) {
+		*offset = FIELD(int, frame, layout->frame.instruction) *
+			  (layout->minor == 9 ? 1 : CODE_UNIT);
+		return true;
+	}
+	if (!plain && layout->code.copies && FIELD(int32_t, frame, layout->frame.copy_index))
+		bytecode = bytecode_copy(code, FIELD(int32_t, frame, layout->frame.copy_index));
+	*offset = POINTER(frame, layout->frame.instruction) - bytecode;
+	return likely(*offset >= FIELD(int, code, layout->code.first_traceable) * CODE_UNIT) ||
+	       FIELD(uint8_t, frame, layout->frame.owner) == OWNER_GENERATOR;
+}
+
+/*
+ * Returns whether a traceback shows the frame. Leaves `inward` and `loop` alone. A plain layout
+ * has shims, numbered code and one copy of the bytecode; as a constant, that spares the tests.
+ */
+static ALWAYS_INLINE bool read_frame(const struct python_layout *layout, bool plain, uint64_t life,
 				     const char *frame, struct python_frame *out)
 {
 	const char *code =
 		(const char *)(FIELD(uintptr_t, frame, layout->frame.code) & ~POINTER_TAGS);
-	uint64_t version = 0;
+	bool numbered = plain || layout->minor >= 12;
+	uint64_t number, which;
 	int32_t offset;
 
-	if (is_shim(layout, frame) || (layout->minor == 11 && code_is_released(code)))
+	if (numbered ? is_shim(layout, frame) : layout->minor == 11 && code_is_released(code))
 		return false;
-	if (layout->frame.owner) {
-		const char *bytecode = code + layout->code.size;
-
-		if (layout->code.copies && FIELD(int32_t, frame, layout->frame.copy_index))
-			bytecode = bytecode_copy(code,
-						 FIELD(int32_t, frame, layout->frame.copy_index));
-		offset = POINTER(frame, layout->frame.instruction) - bytecode;
-		if (unlikely(offset < FIELD(int, code, layout->code.first_traceable) * CODE_UNIT) &&
-		    FIELD(uint8_t, frame, layout->frame.owner) != OWNER_GENERATOR)
-			return false;
-	} else {
-		offset = FIELD(int, frame, layout->frame.instruction) *
-			 (layout->minor == 9 ? 1 : CODE_UNIT);
-	}
+	if (!read_offset(layout, plain, frame, code, &offset))
+		return false;
 	/* An interpreter counts the code objects that it makes, and gives 0 once it has run out. */
-	if (layout->code.version)
-		version = FIELD(uint32_t, code, layout->code.version);
+	number = numbered ? FIELD(uint32_t, code, layout->code.version) : 0;
+	which = likely(number) ? (uintptr_t)code + life : python_hash_source(code);
 	out->code = code;
 	out->offset = offset;
-	out->identity =
-		python_mix(likely(version) ? (uintptr_t)code + life : python_hash_source(code),
-			   version << 32 | out->offset);
+	out->identity = python_mix(which, number << 32 | out->offset);
 	return true;
 }
 
-static ALWAYS_INLINE uint64_t life_in_high_bits(void)
+static ALWAYS_INLINE uint64_t hash_frames(const char *frame, size_t limit, bool plain)
 {
-	return atomic_load_explicit(&python.life, memory_order_relaxed) * 0xd6e8feb86659fd93;
+	const struct python_layout layout = python.layout;
+	uint64_t life = atomic_load_explicit(&python.life, memory_order_relaxed), hash = 0;
+
+	for (; frame && limit; frame = POINTER(frame, layout.frame.previous)) {
+		struct python_frame read;
+
+		if (read_frame(&layout, plain, life, frame, &read)) {
+			/* This chain is quicker than that of the frames, which it overlaps. */
+			hash = hash * 0x2545f4914f6cdd1d + read.identity;
+			limit--;
+		}
+	}
+	return hash;
+}
+
+static NEVER_INLINE uint64_t hash_any_frames(const char *frame, size_t limit)
+{
+	return hash_frames(frame, limit, false);
 }
 
 HOT uint64_t python_stack_hash(size_t limit)
 {
 	const char *frame = start_walk().frame;
-	const struct python_layout *layout = &python.layout;
-	uint64_t life = life_in_high_bits(), hash = 0;
-	size_t left = limit;
 
-	for (; frame && left; frame = POINTER(frame, layout->frame.previous)) {
-		struct python_frame read;
-
-		if (read_frame(layout, life, frame, &read)) {
-			/* Shorter than the load of the next frame, which it overlaps. */
-			hash = hash * 0x2545f4914f6cdd1d + read.identity;
-			left--;
-		}
-	}
-	return left == limit ? 0 : hash + !hash;
+	if (!frame)
+		return 0;
+	if (python.layout.minor >= 12 && !python.layout.code.copies)
+		return hash_frames(frame, limit, true);
+	return hash_any_frames(frame, limit);
 }
 
 /* Before 3.11 a loop runs one frame. In 3.11 each cframe names the innermost of its own. */
@@ -146,7 +162,7 @@ size_t python_frames(struct python_frame *frames, size_t limit)
 {
 	struct walk walk = start_walk();
 	const struct python_layout *layout = &python.layout;
-	uint64_t life = life_in_high_bits();
+	uint64_t life = python.life;
 	bool has_shims = layout->minor >= 12;
 	size_t count = 0, with_loop = 0;
 
@@ -155,7 +171,7 @@ size_t python_frames(struct python_frame *frames, size_t limit)
 	     walk.frame = POINTER(walk.frame, layout->frame.previous)) {
 		uintptr_t cframe = walk.cframe && !has_shims ? cframe_of(&walk) : 0;
 
-		if (count < limit && read_frame(layout, life, walk.frame, &frames[count])) {
+		if (count < limit && read_frame(layout, false, life, walk.frame, &frames[count])) {
 			frames[count].inward = 0;
 			frames[count++].loop = cframe;
 		}

@@ -173,7 +173,7 @@ void python_find(void)
 	if (known && (uintptr_t)loop.address == python.loop_start)
 		return;
 	if (known && atomic_compare_exchange_strong(&python.finalizing, &known, NULL))
-		python.life++;
+		python_end_life();
 	if (found)
 		adopt(&loop);
 }

@@ -60,12 +60,18 @@ extern struct python_interpreter python __attribute__((visibility("hidden")));
 /* For a field that other threads write. */
 #define SHARED(type, object, offset) __atomic_load_n(&FIELD(type, object, offset), __ATOMIC_ACQUIRE)
 
+/* The step is far wider than an address, to which identities add this. */
+static ALWAYS_INLINE void python_end_life(void)
+{
+	atomic_fetch_add_explicit(&python.life, 0xd6e8feb86659fd93, memory_order_relaxed);
+}
+
 /* Whether its memory can be trusted: finalisation frees the states of threads that still run. */
 static ALWAYS_INLINE bool python_is_alive(const char *finalizing)
 {
 	if (likely(!SHARED(uintptr_t, finalizing, 0)))
 		return true;
-	atomic_fetch_add_explicit(&python.life, 1, memory_order_relaxed);
+	python_end_life();
 	return false;
 }
 
