@@ -63,6 +63,16 @@ def test_a_build_that_cannot_be_trusted_is_named(version, code_size, more, text)
     assert run(build("imitation", source), env=HOOKS).stdout == text
 
 
+@pytest.mark.parametrize("symbol, readable", [("PyInit__greenlet", 0), ("PyInit_other", 1)])
+def test_hooks_on_release_keep_away_from_greenlet(symbol, readable):
+    source = f"""
+        void {symbol}(void) {{}}
+        int main(void) {{
+            return ((_Bool (*)(void))dlsym(RTLD_DEFAULT, "python_is_readable_in_release"))();
+        }}"""
+    run(build("imitation", source), env=PROBE, status=readable)
+
+
 EMBEDDER = """
 #define CALL(library, name, ...) ((long (*)())dlsym(library, #name))(__VA_ARGS__)
 int main(int argc, char **argv)

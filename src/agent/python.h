@@ -3,13 +3,11 @@
  * hook, so they cannot change, and the GIL is not needed. Nothing here allocates, locks or
  * changes errno, but for finding the interpreter. In a process with no CPython, or one of an
  * unknown version, there are no frames; nor are there once it has begun to finalise.
- *
- * A hook on munmap must ask before it unmaps: CPython releases the memory of a frame that is
- * still the thread's innermost.
  */
 #ifndef CULENS_AGENT_PYTHON_H
 #define CULENS_AGENT_PYTHON_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -40,6 +38,13 @@ void python_find(void);
 
 /* The version of an interpreter that was found but cannot be read, such as "3.8". Else NULL. */
 const char *python_unsupported(void);
+
+/*
+ * Whether a hook on free or munmap may ask for frames. Not once greenlet is loaded, which frees
+ * memory when it has overwritten the C stack and the interpreter still points into it. Such a hook
+ * must ask before it releases, since what goes may be the innermost frame.
+ */
+bool python_is_readable_in_release(void);
 
 /* Stands for the identities of the innermost `limit` frames. 0 if there are none. */
 uint64_t python_stack_hash(size_t limit);

@@ -15,6 +15,7 @@
 
 struct python_interpreter python;
 static const char *_Atomic unsupported;
+static _Atomic bool has_greenlet;
 
 /* Release builds, in the order of the fields. From 3.13 the interpreter tells what is left 0. */
 /* clang-format off */
@@ -163,9 +164,11 @@ void python_find(void)
 {
 	/* Loaded before the search, so that a slow thread cannot undo a later finding. */
 	const char *known = python.finalizing;
-	struct definition loop = {0};
+	struct definition loop = {0}, greenlet;
 	bool found;
 
+	if (!has_greenlet && objects_first_definition("PyInit__greenlet", &greenlet))
+		has_greenlet = true;
 	if (known && !python.may_unload)
 		return;
 	found = objects_first_definition("_PyEval_EvalFrameDefault", &loop) ||
@@ -181,4 +184,9 @@ void python_find(void)
 const char *python_unsupported(void)
 {
 	return unsupported;
+}
+
+bool python_is_readable_in_release(void)
+{
+	return !has_greenlet;
 }

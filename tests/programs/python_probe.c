@@ -90,9 +90,9 @@ void *realloc(void *old, size_t size)
 
 void free(void *block)
 {
-	look();
+	if (python_is_readable_in_release())
+		look();
 	__libc_free(block);
-	look();
 }
 
 void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
@@ -107,7 +107,8 @@ void *mmap64(void *address, size_t size, int protection, int flags, int fd, off6
 
 int munmap(void *address, size_t size)
 {
-	look();
+	if (python_is_readable_in_release())
+		look();
 	return syscall(SYS_munmap, address, size);
 }
 
