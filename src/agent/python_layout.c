@@ -17,21 +17,24 @@ struct python_interpreter python;
 static const char *_Atomic unsupported;
 static _Atomic bool has_greenlet;
 
-/* Release builds, in the order of the fields. From 3.13 the interpreter tells what is left 0. */
+/* Release builds, in the order of the fields. From 3.13 the interpreter tells the rest. */
 /* clang-format off */
 static const struct build {
-	struct python_layout layout;
 	uint16_t finalizing, started_before;
+	struct python_layout layout;
 } builds[] = {
-	/*        thread    cframe   frame                code                                   string */
-	{{ 9, 16, {24,  0}, {0,  0}, {24, 32, 104,  0, 0}, {104, 112, 40, 120,   0,   0, 0, 176}, {2, 48, 72}}, 16, 12},
-	{{10, 16, {24, 48}, {0,  8}, {24, 32,  96,  0, 0}, {104, 112, 40, 120,   0,   0, 0, 176}, {2, 48, 72}}, 16, 12},
-	{{11, 16, { 0, 56}, {8, 16}, {48, 32,  56, 69, 0}, {112, 120, 72, 136,   0, 168, 0, 184}, {2, 48, 72}}, 24, 16},
-	{{12, 16, { 0, 56}, {0,  8}, { 8,  0,  56, 70, 0}, {112, 120, 68, 136,  92, 176, 0, 192}, {2, 40, 56}}, 24, 16},
-	{{13, 16, .code = {.version =  92, .first_traceable = 184, .size = 200}, {2, 40, 56}}, 0, 16},
-	{{13, 32, .code = {.version = 108, .first_traceable = 200, .size = 216}, {2, 56, 72}}, 0, 16},
-	{{14, 16, .code = {.version =  92, .first_traceable = 192, .size = 208}, {2, 40, 56}}, 0, 16},
-	{{14, 32, .code = {.version = 108, .first_traceable = 208, .size = 232}, {8, 56, 72}}, 0, 16},
+	{16, 12, { 9, 16, .thread = {24, 0}, .frame = {24, 32, 104, 0, 0},
+		  .code = {104, 112, 40, 120, .size = 176}, .string = {2, 48, 72}}},
+	{16, 12, {10, 16, .thread = {24, 48}, .cframe = {0, 8}, .frame = {24, 32, 96, 0, 0},
+		  .code = {104, 112, 40, 120, .size = 176}, .string = {2, 48, 72}}},
+	{24, 16, {11, 16, .thread = {0, 56}, .cframe = {8, 16}, .frame = {48, 32, 56, 69, 0},
+		  .code = {112, 120, 72, 136, 0, 168, .size = 184}, .string = {2, 48, 72}}},
+	{24, 16, {12, 16, .thread = {0, 56}, .cframe = {0, 8}, .frame = {8, 0, 56, 70, 0},
+		  .code = {112, 120, 68, 136, 92, 176, .size = 192}, .string = {2, 40, 56}}},
+	{ 0, 16, {13, 16, .code = {.version =  92, 184, .size = 200}, .string = {2, 40, 56}}},
+	{ 0, 16, {13, 32, .code = {.version = 108, 200, .size = 216}, .string = {2, 56, 72}}},
+	{ 0, 16, {14, 16, .code = {.version =  92, 192, .size = 208}, .string = {2, 40, 56}}},
+	{ 0, 16, {14, 32, .code = {.version = 108, 208, .size = 232}, .string = {8, 56, 72}}},
 };
 /* clang-format on */
 
