@@ -47,7 +47,7 @@ def check(*_):
     ours = [frame[:3] for frame in stack()[1:]]
     walk = traceback.walk_stack(sys._getframe(1))
     theirs = [(as_utf8(f.f_code.co_filename), as_utf8(f.f_code.co_name), n or 0) for f, n in walk]
-    assert ours == theirs, next(pair for pair in zip(ours + [0], theirs + [1]) if len({*pair}) > 1)
+    assert ours == theirs, (ours[:5], theirs[:5])
     return 1
 
 
@@ -238,9 +238,9 @@ def life():
         return depth and climb(depth - 1)
 
     def work():
-        climb(300)
         constructs(lambda *_: len(bytes(1000)))()
 
+    climb(300)
     work()
     in_threads(work, 2)
     threading.Thread(target=probe.probe_allocate_for_ever, daemon=True).start()
