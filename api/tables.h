@@ -32,6 +32,7 @@ enum api_function_flag {
 	API_POLL = 1 << 1,	 /* A query whose first success tells that work has finished. */
 	API_PER_THREAD = 1 << 2, /* Stream 0 means the per-thread stream. */
 	API_ORDERED = 1 << 3,	 /* Acquires or releases, so its order across threads matters. */
+	API_SAMPLED = 1 << 4,	 /* Slow anyway, and a good moment to ask how full the device is. */
 };
 
 /* What the agent must do for a function besides recording it. */

@@ -2435,12 +2435,12 @@ static const struct api_library libraries[] = {
 };
 
 static const struct api_function functions[] = {
-	{3190, 3190, 0, 6, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x3}, /* cuArray3DCreate */
-	{4864, 3190, 0, 14, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x3}, /* cuArray3DCreate_v2 */
+	{3190, 3190, 0, 6, 2, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x3}, /* cuArray3DCreate */
+	{4864, 3190, 0, 14, 2, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x3}, /* cuArray3DCreate_v2 */
 	{4883, 4883, 0, 16, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuArray3DGetDescriptor */
 	{4930, 4883, 0, 18, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuArray3DGetDescriptor_v2 */
-	{4956, 4956, 0, 24, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x3}, /* cuArrayCreate */
-	{5020, 4956, 0, 30, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x3}, /* cuArrayCreate_v2 */
+	{4956, 4956, 0, 24, 2, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x3}, /* cuArrayCreate */
+	{5020, 4956, 0, 30, 2, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x3}, /* cuArrayCreate_v2 */
 	{5037, 5037, 0, 32, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuArrayDestroy */
 	{5052, 5052, 0, 33, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuArrayGetDescriptor */
 	{5073, 5052, 0, 35, 2, API_QUERY, 0x280, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuArrayGetDescriptor_v2 */
@@ -2458,13 +2458,13 @@ static const struct api_function functions[] = {
 	{6194, 6194, 0, 74, 3, 0, 0x0, API_HOOK_NONE, 0, 12010, 3, 0, 0, 0x4}, /* cuCoredumpSetAttribute */
 	{6217, 6217, 0, 74, 3, 0, 0x0, API_HOOK_NONE, 0, 12010, 3, 0, 0, 0x4}, /* cuCoredumpSetAttributeGlobal */
 	{6246, 6246, 0, 77, 2, 0, 0x1, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuCtxAttach */
-	{6267, 6267, 0, 79, 3, API_ORDERED, 0x1, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuCtxCreate */
-	{6463, 6267, 0, 79, 3, API_ORDERED, 0x1, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x1}, /* cuCtxCreate_v2 */
-	{6676, 6267, 0, 86, 5, API_ORDERED, 0x1, API_HOOK_NONE, 0, 11040, 5, 0, 0, 0x3}, /* cuCtxCreate_v3 */
-	{6776, 6267, 0, 94, 4, API_ORDERED, 0x1, API_HOOK_NONE, 0, 12050, 4, 0, 0, 0x3}, /* cuCtxCreate_v4 */
+	{6267, 6267, 0, 79, 3, API_ORDERED | API_SAMPLED, 0x1, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x1}, /* cuCtxCreate */
+	{6463, 6267, 0, 79, 3, API_ORDERED | API_SAMPLED, 0x1, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x1}, /* cuCtxCreate_v2 */
+	{6676, 6267, 0, 86, 5, API_ORDERED | API_SAMPLED, 0x1, API_HOOK_NONE, 0, 11040, 5, 0, 0, 0x3}, /* cuCtxCreate_v3 */
+	{6776, 6267, 0, 94, 4, API_ORDERED | API_SAMPLED, 0x1, API_HOOK_NONE, 0, 12050, 4, 0, 0, 0x3}, /* cuCtxCreate_v4 */
 	{6791, 6791, 0, 98, 1, API_ORDERED, 0x1, API_HOOK_UNLOAD, 0, 2000, 1, 0, 0, 0x0}, /* cuCtxDestroy */
 	{6804, 6791, 0, 98, 1, API_ORDERED, 0x1, API_HOOK_UNLOAD, 0, 4000, 1, 0, 0, 0x0}, /* cuCtxDestroy_v2 */
-	{6820, 6820, 0, 99, 1, 0, 0x1, API_HOOK_UNLOAD, 0, 2000, 1, 0, 0, 0x0}, /* cuCtxDetach */
+	{6820, 6820, 0, 99, 1, API_ORDERED, 0x1, API_HOOK_UNLOAD, 0, 2000, 1, 0, 0, 0x0}, /* cuCtxDetach */
 	{6832, 6832, 0, 100, 1, 0, 0x1, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x0}, /* cuCtxDisablePeerAccess */
 	{6867, 6867, 0, 101, 2, 0, 0x1, API_HOOK_NONE, 0, 4000, 2, 0, 0, 0x0}, /* cuCtxEnablePeerAccess */
 	{6889, 6889, 0, 103, 2, 0, 0x1, API_HOOK_NONE, 0, 12040, 2, 0, 0, 0x1}, /* cuCtxFromGreenCtx */
@@ -2491,8 +2491,8 @@ static const struct api_function functions[] = {
 	{8155, 8155, 0, 133, 1, 0, 0x1, API_HOOK_NONE, 0, 12010, 1, 0, 0, 0x0}, /* cuCtxSetFlags */
 	{8169, 8169, 0, 134, 2, 0, 0x1, API_HOOK_NONE, 0, 3010, 2, 0, 0, 0x0}, /* cuCtxSetLimit */
 	{8183, 8183, 0, 136, 1, 0, 0x1, API_HOOK_NONE, 0, 4020, 1, 0, 0, 0x0}, /* cuCtxSetSharedMemConfig */
-	{8207, 8207, 0, 132, 0, 0, 0x801, API_HOOK_NONE, 0, 2000, 0, 0, 0, 0x0}, /* cuCtxSynchronize */
-	{8224, 8207, 0, 99, 1, 0, 0x801, API_HOOK_NONE, 0, 13000, 1, 0, 0, 0x0}, /* cuCtxSynchronize_v2 */
+	{8207, 8207, 0, 132, 0, API_SAMPLED, 0x801, API_HOOK_NONE, 0, 2000, 0, 0, 0, 0x0}, /* cuCtxSynchronize */
+	{8224, 8207, 0, 99, 1, API_SAMPLED, 0x801, API_HOOK_NONE, 0, 13000, 1, 0, 0, 0x0}, /* cuCtxSynchronize_v2 */
 	{8244, 8244, 0, 130, 2, 0, 0x809, API_HOOK_NONE, 0, 12050, 2, 0, 0, 0x0}, /* cuCtxWaitEvent */
 	{8259, 8259, 0, 137, 1, API_ORDERED, 0xa0, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuDestroyExternalMemory */
 	{8305, 8305, 0, 138, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuDestroyExternalSemaphore */
@@ -2522,11 +2522,11 @@ static const struct api_function functions[] = {
 	{17237, 17216, 0, 217, 2, API_QUERY, 0x204, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x1}, /* cuDeviceGetUuid_v2 */
 	{17256, 17256, 0, 219, 1, 0, 0x4, API_HOOK_NONE, 0, 11040, 1, 0, 0, 0x0}, /* cuDeviceGraphMemTrim */
 	{17277, 17277, 0, 220, 3, API_QUERY, 0x205, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x6}, /* cuDevicePrimaryCtxGetState */
-	{17311, 17311, 0, 223, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 7000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxRelease */
-	{17337, 17311, 0, 223, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 11000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxRelease_v2 */
-	{17366, 17366, 0, 223, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 7000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxReset */
-	{17390, 17366, 0, 223, 1, 0, 0x5, API_HOOK_UNLOAD, 0, 11000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxReset_v2 */
-	{17417, 17417, 0, 224, 2, 0, 0x5, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuDevicePrimaryCtxRetain */
+	{17311, 17311, 0, 223, 1, API_ORDERED, 0x5, API_HOOK_UNLOAD, 0, 7000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxRelease */
+	{17337, 17311, 0, 223, 1, API_ORDERED, 0x5, API_HOOK_UNLOAD, 0, 11000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxRelease_v2 */
+	{17366, 17366, 0, 223, 1, API_ORDERED, 0x5, API_HOOK_UNLOAD, 0, 7000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxReset */
+	{17390, 17366, 0, 223, 1, API_ORDERED, 0x5, API_HOOK_UNLOAD, 0, 11000, 1, 0, 0, 0x0}, /* cuDevicePrimaryCtxReset_v2 */
+	{17417, 17417, 0, 224, 2, API_ORDERED, 0x5, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuDevicePrimaryCtxRetain */
 	{17442, 17442, 0, 226, 2, 0, 0x5, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x0}, /* cuDevicePrimaryCtxSetFlags */
 	{17469, 17442, 0, 226, 2, 0, 0x5, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuDevicePrimaryCtxSetFlags_v2 */
 	{17499, 17499, 0, 228, 4, 0, 0x4, API_HOOK_NONE, 0, 12040, 4, 0, 0, 0x8}, /* cuDeviceRegisterAsyncNotification */
@@ -2556,7 +2556,7 @@ static const struct api_function functions[] = {
 	{22689, 22689, 0, 291, 3, 0, 0x8, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuEventRecordWithFlags */
 	{22782, 22689, 0, 291, 3, API_PER_THREAD, 0x8, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuEventRecordWithFlags_ptsz */
 	{22810, 22667, 0, 289, 2, API_PER_THREAD, 0x8, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x0}, /* cuEventRecord_ptsz */
-	{22829, 22829, 0, 288, 1, 0, 0x808, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuEventSynchronize */
+	{22829, 22829, 0, 288, 1, API_SAMPLED, 0x808, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuEventSynchronize */
 	{22848, 22848, 0, 297, 3, 0, 0xa0, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x5}, /* cuExternalMemoryGetMappedBuffer */
 	{22941, 22941, 0, 303, 3, 0, 0xa0, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x5}, /* cuExternalMemoryGetMappedMipmappedArray */
 	{23079, 23079, 0, 306, 2, 0, 0x0, API_HOOK_NONE, 0, 11030, 2, 0, 0, 0x0}, /* cuFlushGPUDirectRDMAWrites */
@@ -2763,30 +2763,30 @@ static const struct api_function functions[] = {
 	{41316, 41316, 0, 1050, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 5, 0, 0, 0x1}, /* cuMemAddressReserve */
 	{41341, 41341, 0, 1055, 4, 0, 0x80, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x0}, /* cuMemAdvise */
 	{41573, 41341, 0, 1059, 4, 0, 0x80, API_HOOK_NONE, 0, 12020, 4, 0, 0, 0x0}, /* cuMemAdvise_v2 */
-	{41588, 41588, 0, 1063, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemAlloc */
-	{41599, 41599, 0, 1065, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x1}, /* cuMemAllocAsync */
-	{41615, 41599, 0, 1065, 3, API_PER_THREAD | API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x1}, /* cuMemAllocAsync_ptsz */
-	{41636, 41636, 0, 1068, 4, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x1}, /* cuMemAllocFromPoolAsync */
-	{41660, 41636, 0, 1068, 4, API_PER_THREAD | API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x1}, /* cuMemAllocFromPoolAsync_ptsz */
+	{41588, 41588, 0, 1063, 2, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemAlloc */
+	{41599, 41599, 0, 1065, 3, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x1}, /* cuMemAllocAsync */
+	{41615, 41599, 0, 1065, 3, API_PER_THREAD | API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 11020, 3, 0, 0, 0x1}, /* cuMemAllocAsync_ptsz */
+	{41636, 41636, 0, 1068, 4, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x1}, /* cuMemAllocFromPoolAsync */
+	{41660, 41636, 0, 1068, 4, API_PER_THREAD | API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 11020, 4, 0, 0, 0x1}, /* cuMemAllocFromPoolAsync_ptsz */
 	{41689, 41689, 0, 1072, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemAllocHost */
 	{41707, 41689, 0, 1074, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemAllocHost_v2 */
 	{41725, 41725, 0, 1076, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 6000, 3, 0, 0, 0x1}, /* cuMemAllocManaged */
-	{41822, 41822, 0, 1079, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x3}, /* cuMemAllocPitch */
-	{41855, 41822, 0, 1084, 5, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x3}, /* cuMemAllocPitch_v2 */
-	{41874, 41588, 0, 1089, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemAlloc_v2 */
+	{41822, 41822, 0, 1079, 5, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x3}, /* cuMemAllocPitch */
+	{41855, 41822, 0, 1084, 5, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x3}, /* cuMemAllocPitch_v2 */
+	{41874, 41588, 0, 1089, 2, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemAlloc_v2 */
 	{41888, 41888, 0, 1097, 5, 0, 0x80, API_HOOK_NONE, 0, 12060, 5, 0, 0, 0x9}, /* cuMemBatchDecompressAsync */
 	{42146, 41888, 0, 1097, 5, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 12060, 5, 0, 0, 0x9}, /* cuMemBatchDecompressAsync_ptsz */
-	{42177, 42177, 0, 1110, 4, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x5}, /* cuMemCreate */
+	{42177, 42177, 0, 1110, 4, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x5}, /* cuMemCreate */
 	{42346, 42346, 0, 1114, 8, 0, 0x80, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x1b}, /* cuMemDiscardAndPrefetchBatchAsync */
 	{42437, 42346, 0, 1114, 8, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x1b}, /* cuMemDiscardAndPrefetchBatchAsync_ptsz */
 	{42476, 42476, 0, 1122, 5, 0, 0x80, API_HOOK_NONE, 0, 13000, 5, 0, 0, 0x3}, /* cuMemDiscardBatchAsync */
 	{42499, 42476, 0, 1122, 5, API_PER_THREAD, 0x80, API_HOOK_NONE, 0, 13000, 5, 0, 0, 0x3}, /* cuMemDiscardBatchAsync_ptsz */
 	{42527, 42527, 0, 1127, 4, 0, 0x80, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x0}, /* cuMemExportToShareableHandle */
-	{42583, 42583, 0, 1131, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuMemFree */
+	{42583, 42583, 0, 1131, 1, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuMemFree */
 	{42593, 42593, 0, 1132, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x0}, /* cuMemFreeAsync */
 	{42608, 42593, 0, 1132, 2, API_PER_THREAD | API_ORDERED, 0x80, API_HOOK_NONE, 0, 11020, 2, 0, 0, 0x0}, /* cuMemFreeAsync_ptsz */
 	{42628, 42628, 0, 1134, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuMemFreeHost */
-	{42644, 42583, 0, 887, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x0}, /* cuMemFree_v2 */
+	{42644, 42583, 0, 887, 1, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x0}, /* cuMemFree_v2 */
 	{42657, 42657, 0, 1135, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 10020, 3, 0, 0, 0x3}, /* cuMemGetAccess */
 	{42672, 42672, 0, 1138, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x3}, /* cuMemGetAddressRange */
 	{42705, 42672, 0, 1141, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x3}, /* cuMemGetAddressRange_v2 */
@@ -2828,7 +2828,7 @@ static const struct api_function functions[] = {
 	{45202, 45202, 0, 1256, 5, API_QUERY, 0x280, API_HOOK_NONE, 0, 8000, 5, 0, 0, 0x0}, /* cuMemRangeGetAttribute */
 	{45616, 45616, 0, 1261, 6, API_QUERY, 0x280, API_HOOK_NONE, 0, 8000, 6, 0, 0, 0x7}, /* cuMemRangeGetAttributes */
 	{45675, 45675, 0, 1267, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 1, 0, 0, 0x0}, /* cuMemRelease */
-	{45688, 45688, 0, 1268, 2, 0, 0x80, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x1}, /* cuMemRetainAllocationHandle */
+	{45688, 45688, 0, 1268, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x1}, /* cuMemRetainAllocationHandle */
 	{45716, 45716, 0, 1270, 4, 0, 0x80, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x4}, /* cuMemSetAccess */
 	{45731, 45731, 0, 1274, 3, 0, 0x80, API_HOOK_NONE, 0, 13000, 3, 0, 0, 0x1}, /* cuMemSetMemPool */
 	{45747, 45747, 0, 1048, 2, API_ORDERED, 0x80, API_HOOK_NONE, 0, 10020, 2, 0, 0, 0x0}, /* cuMemUnmap */
@@ -2936,7 +2936,7 @@ static const struct api_function functions[] = {
 	{48468, 48452, 0, 1616, 4, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD8Async_ptsz */
 	{48489, 48441, 0, 1620, 3, 0, 0x2, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD8_v2 */
 	{48503, 48441, 0, 1620, 3, API_PER_THREAD, 0x2, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD8_v2_ptds */
-	{48522, 48522, 0, 1623, 3, API_ORDERED, 0x80, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x3}, /* cuMipmappedArrayCreate */
+	{48522, 48522, 0, 1623, 3, API_ORDERED | API_SAMPLED, 0x80, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x3}, /* cuMipmappedArrayCreate */
 	{48581, 48581, 0, 1626, 1, API_ORDERED, 0x80, API_HOOK_NONE, 0, 5000, 1, 0, 0, 0x0}, /* cuMipmappedArrayDestroy */
 	{48621, 48621, 0, 1627, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x1}, /* cuMipmappedArrayGetLevel */
 	{48658, 48658, 0, 1630, 3, API_QUERY, 0x280, API_HOOK_NONE, 0, 11060, 3, 0, 0, 0x1}, /* cuMipmappedArrayGetMemoryRequirements */
@@ -2949,10 +2949,10 @@ static const struct api_function functions[] = {
 	{48870, 48870, 0, 1651, 1, API_QUERY, 0x300, API_HOOK_NONE, 0, 11070, 1, 0, 0, 0x1}, /* cuModuleGetLoadingMode */
 	{48965, 48965, 0, 1652, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 3000, 3, 0, 0, 0x5}, /* cuModuleGetSurfRef */
 	{49001, 49001, 0, 1655, 3, API_QUERY, 0x300, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x5}, /* cuModuleGetTexRef */
-	{49034, 49034, 0, 1658, 2, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x3}, /* cuModuleLoad */
-	{49053, 49053, 0, 1660, 2, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuModuleLoadData */
-	{49070, 49070, 0, 1662, 5, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2010, 5, 0, 0, 0x19}, /* cuModuleLoadDataEx */
-	{49089, 49089, 0, 1667, 2, API_ORDERED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuModuleLoadFatBinary */
+	{49034, 49034, 0, 1658, 2, API_ORDERED | API_SAMPLED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x3}, /* cuModuleLoad */
+	{49053, 49053, 0, 1660, 2, API_ORDERED | API_SAMPLED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuModuleLoadData */
+	{49070, 49070, 0, 1662, 5, API_ORDERED | API_SAMPLED, 0x100, API_HOOK_NONE, 0, 2010, 5, 0, 0, 0x19}, /* cuModuleLoadDataEx */
+	{49089, 49089, 0, 1667, 2, API_ORDERED | API_SAMPLED, 0x100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuModuleLoadFatBinary */
 	{49120, 49120, 0, 1669, 1, API_ORDERED, 0x100, API_HOOK_UNLOAD, 0, 2000, 1, 0, 0, 0x0}, /* cuModuleUnload */
 	{49135, 49135, 0, 1670, 2, 0, 0x80, API_HOOK_NONE, 0, 12010, 2, 0, 0, 0x0}, /* cuMulticastAddDevice */
 	{49165, 49165, 0, 1672, 5, 0, 0x80, API_HOOK_NONE, 0, 12010, 5, 0, 0, 0x0}, /* cuMulticastBindAddr */
@@ -3029,8 +3029,8 @@ static const struct api_function functions[] = {
 	{52499, 52485, 0, 1781, 1, API_QUERY | API_POLL | API_PER_THREAD, 0xe00, API_HOOK_NONE, 600, 7000, 1, 0, 0, 0x0}, /* cuStreamQuery_ptsz */
 	{52518, 52518, 0, 1841, 3, 0, 0x400, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamSetAttribute */
 	{52539, 52518, 0, 1844, 3, API_PER_THREAD, 0x400, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamSetAttribute_ptsz */
-	{52565, 52565, 0, 1781, 1, 0, 0xc00, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuStreamSynchronize */
-	{52585, 52565, 0, 1781, 1, API_PER_THREAD, 0xc00, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x0}, /* cuStreamSynchronize_ptsz */
+	{52565, 52565, 0, 1781, 1, API_SAMPLED, 0xc00, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuStreamSynchronize */
+	{52585, 52565, 0, 1781, 1, API_PER_THREAD | API_SAMPLED, 0xc00, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x0}, /* cuStreamSynchronize_ptsz */
 	{52610, 52610, 0, 1847, 4, 0, 0x410, API_HOOK_NONE, 0, 11030, 4, 0, 0, 0x2}, /* cuStreamUpdateCaptureDependencies */
 	{52754, 52610, 0, 1847, 4, API_PER_THREAD, 0x410, API_HOOK_NONE, 0, 11030, 4, 0, 0, 0x2}, /* cuStreamUpdateCaptureDependencies_ptsz */
 	{52793, 52610, 0, 1851, 5, 0, 0x410, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0x6}, /* cuStreamUpdateCaptureDependencies_v2 */

@@ -5,7 +5,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from . import emit, headers
+from . import emit, headers, resources
 from .functions import describe_library
 from .overlay import Overlay, OverlayError
 
@@ -22,15 +22,18 @@ def main() -> int:
     options = parser.parse_args()
 
     functions = []
+    kinds = {}
     try:
         for path in sorted(options.overlays.glob("*.toml")):
             overlay = Overlay(path)
             functions += describe_library(headers.parse(overlay, options.include), overlay)
+            kinds |= overlay.sections.get("kinds", {})
+        files = emit.files(functions) | resources.files(functions, kinds)
     except OverlayError as error:
         print(f"generator: {error}", file=sys.stderr)
         return 2
 
-    for name, text in emit.files(functions).items():
+    for name, text in files.items():
         path = options.output / name
         if not options.check:
             path.write_text(text)

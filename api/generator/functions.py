@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from clang.cindex import Type as ClangType
 
-from . import abi
+from . import abi, resources
 from .describe import Declared, Describer
 from .headers import Headers
 from .model import Function, Library
@@ -71,11 +71,14 @@ def describe_library(headers: Headers, overlay: Overlay) -> list[Function]:
         params, words = abi.place(describer.members([base], declared, are_params=True))
         if len(params) > MAX_PARAMS or words.integer + words.floating + words.stack > MAX_WORDS:
             raise OverlayError(f"{name} has more arguments than a record holds")
+        effects = resources.effects(name, base, params, overlay)
         flags = {
             "query": row.get("query"),
             "poll": row.get("poll"),
             "per_thread": per_thread,
-            "ordered": any(param.role in ("acquires", "releases") for param in params),
+            "ordered": any(param.role in ("acquires", "releases") for param in params)
+            or any(effect.kinds or effect.action.endswith("_primary") for effect in effects),
+            "sampled": row.get("sampled"),
         }
         functions.append(
             Function(
@@ -89,6 +92,7 @@ def describe_library(headers: Headers, overlay: Overlay) -> list[Function]:
                 results[row["benign"]] if "benign" in row else 0,
                 since.get(name, 0),
                 words,
+                tuple(effects),
             )
         )
     overlay.check_all_matched()

@@ -54,6 +54,13 @@ class Words:
 
 
 @dataclass(frozen=True)
+class Effect:
+    action: str
+    kinds: tuple[str, ...]
+    operands: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
 class Function:
     name: str
     base_name: str
@@ -65,3 +72,4 @@ class Function:
     benign_result: int
     since: int
     words: Words
+    effects: tuple[Effect, ...]

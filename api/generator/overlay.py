@@ -7,9 +7,14 @@ from typing import Any
 
 Row = dict[str, Any]
 
+OPERANDS = (
+    *("value", "bytes", "rows", "shape", "levels"),
+    *("location", "device", "stream", "owner"),
+)
 KNOWN_KEYS = {
     "types": {"kind", "name", "constants"},
-    "functions": {"query", "poll", "benign", "hook"},
+    "functions": {"query", "poll", "benign", "hook", "sampled"},
+    "effects": {"acquires", "releases", "does", *OPERANDS},
     "members": {
         *("hidden", "as", "flags", "count", "direction", "role"),
         *("length", "length_less", "selector", "cases", "enum"),
@@ -31,12 +36,20 @@ class Overlay:
         self.library: Row = self.sections["library"]
         self._unmatched: set[tuple[str, str]] = set()
         for section, known in KNOWN_KEYS.items():
-            for pattern, row in self.sections.get(section, {}).items():
+            for pattern, row in self._rows_of(section):
                 if unknown := set(row) - known:
                     raise OverlayError(f"{path.name}: '{pattern}' has unknown keys {unknown}")
                 self._expect(pattern)
         for pattern in self.sections.get("classes", {}).values():
             self._expect(pattern)
+
+    def _rows_of(self, section: str) -> list[tuple[str, Row]]:
+        """A pattern has a row, or a list of them."""
+        return [
+            (pattern, row)
+            for pattern, rows in self.sections.get(section, {}).items()
+            for row in (rows if isinstance(rows, list) else [rows])
+        ]
 
     def _expect(self, pattern: str) -> None:
         self._unmatched |= {(pattern, glob) for glob in pattern.replace(".", "|").split("|")}
@@ -51,12 +64,11 @@ class Overlay:
             self._unmatched -= {(pattern, glob) for part in hits for glob in part}
         return all(hits)
 
+    def rows(self, section: str, *names: list[str]) -> list[Row]:
+        return [row for pattern, row in self._rows_of(section) if self._matches(pattern, *names)]
+
     def row(self, section: str, *names: list[str]) -> Row:
-        merged: Row = {}
-        for pattern, row in self.sections.get(section, {}).items():
-            if self._matches(pattern, *names):
-                merged |= row
-        return merged
+        return {key: value for row in self.rows(section, *names) for key, value in row.items()}
 
     def classes(self, function: str) -> list[str]:
         patterns: dict[str, str] = self.sections.get("classes", {})

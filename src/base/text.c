@@ -122,6 +122,25 @@ void text_size(struct text *text, uint64_t bytes)
 	text_add(text, units[unit]);
 }
 
+void text_rough(struct text *text, double value)
+{
+	if (value >= 100)
+		text_grouped(text, (uint64_t)LEAST(value + 0.5, 1e19));
+	else
+		text_format(text, "%.3g", value);
+}
+
+void text_rough_size(struct text *text, double bytes)
+{
+	static const char *const units[] = {" B", " KiB", " MiB", " GiB", " TiB", " PiB"};
+	size_t unit = 0;
+
+	for (; bytes >= KIB && unit + 1 < ARRAY_SIZE(units); unit++)
+		bytes /= KIB;
+	text_rough(text, bytes);
+	text_add(text, units[unit]);
+}
+
 void text_duration(struct text *text, uint64_t ns)
 {
 	static const char *const units[] = {" ns", " us", " ms", " s"};

@@ -63,6 +63,12 @@ void text_count(struct text *text, uint64_t count, const char *one, const char *
 
 /* "4 MiB" where that is exact, else the number of bytes. */
 void text_size(struct text *text, uint64_t bytes);
+
+/* To about three digits: "512 B", "1.25 GiB". */
+void text_rough_size(struct text *text, double bytes);
+
+/* Likewise: "0.25", "12.5", "1,200". */
+void text_rough(struct text *text, double value);
 void text_duration(struct text *text, uint64_t ns);
 
 /* Writes and empties the text. Returns 0 or -errno. */

@@ -33,6 +33,13 @@ static ALWAYS_INLINE uint64_t cpu_ticks_fenced(void)
 	return ticks;
 }
 
+/* Only the first half of that. Later stores are never seen early, so it serves an acquisition. */
+static ALWAYS_INLINE uint64_t cpu_ticks_late(void)
+{
+	__builtin_ia32_lfence();
+	return __builtin_ia32_rdtsc();
+}
+
 static inline bool cpu_ticks_are_steady(void)
 {
 	unsigned int a, b, c, d;
@@ -44,6 +51,29 @@ static inline bool cpu_ticks_are_steady(void)
 static ALWAYS_INLINE void cpu_prefetch_for_write(const void *address)
 {
 	__asm__ volatile("prefetchw (%0)" : : "r"(address));
+}
+
+/* The registers that lead from a frame to its caller's, and their numbers in DWARF. */
+struct cpu_frame {
+	uintptr_t resume, sp, fp;
+};
+
+#define CPU_DWARF_FP 6
+#define CPU_DWARF_SP 7
+#define CPU_DWARF_RESUME 16
+#define CPU_DWARF_REGISTERS 17
+#define CPU_ADDRESS_BITS 47
+
+/* The frame that called the function in which this stands. */
+#define CPU_CALLER()                                                                               \
+	((struct cpu_frame){(uintptr_t)__builtin_return_address(0),                                \
+			    (uintptr_t)__builtin_frame_address(0) + 16,                            \
+			    *(const uintptr_t *)__builtin_frame_address(0)})
+
+/* Where a frame's return address lies, given its stack pointer. */
+static ALWAYS_INLINE uintptr_t cpu_resume_below(uintptr_t sp)
+{
+	return ((const uintptr_t *)sp)[-1];
 }
 
 /* The arguments of a call of any shape. The wide entry below depends on this layout. */

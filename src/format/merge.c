@@ -16,6 +16,7 @@ struct merge {
 	LIST(struct entry) entries, scratch;
 	struct text store, next_store;
 	uint64_t earliest;
+	bool waits_for_places;
 };
 
 static size_t run_end(const struct entry *entries, size_t from, size_t count)
@@ -92,21 +93,33 @@ static void release(struct merge *merge, uint64_t until)
 	merge->next_store = emptied;
 }
 
+void merge_add(struct merge *merge, const struct event *event, uint64_t when_ns)
+{
+	merge->earliest = LEAST(merge->earliest, when_ns);
+	*list_push(&merge->entries) = (struct entry){when_ns, merge->store.length};
+	text_append(&merge->store, event, sizeof(*event));
+	text_append(&merge->store, event->record, record_size(event->record));
+	/* The older half is very likely complete. */
+	if (unlikely(merge->store.length > MAX_WAITING)) {
+		sort(merge);
+		release(merge, merge->entries.items[merge->entries.count / 2].key);
+	}
+}
+
 static void take_one(struct merge *merge, const struct event *event)
 {
 	const struct record *record = event->record;
-	uint64_t key = event->start_ns + (record->flags & RECORD_RESUMED ? event->duration_ns : 0);
 
-	if (record->kind == RECORD_MARK) {
+	if (record_is_definition(record)) {
+		event_send(merge->out, event);
+	} else if (record->kind != RECORD_MARK) {
+		merge_add(merge, event,
+			  event->start_ns +
+				  (record->flags & RECORD_RESUMED ? event->duration_ns : 0));
+	} else if (!merge->waits_for_places || record->result != MARK_PLACES_PENDING) {
 		release(merge, event->start_ns);
-		return;
+		event_send(merge->out, event);
 	}
-	merge->earliest = LEAST(merge->earliest, key);
-	*list_push(&merge->entries) = (struct entry){key, merge->store.length};
-	text_append(&merge->store, event, sizeof(*event));
-	text_append(&merge->store, record, record_size(record));
-	if (merge->store.length > MAX_WAITING)
-		merge_finish(merge);
 }
 
 static void take(void *context, const struct event *events, size_t count)
@@ -124,9 +137,19 @@ struct merge *merge_create(struct event_sink out)
 	return merge;
 }
 
+void merge_wait_for_places(struct merge *merge)
+{
+	merge->waits_for_places = true;
+}
+
 struct event_sink merge_sink(struct merge *merge)
 {
 	return (struct event_sink){take, merge};
+}
+
+size_t merge_backlog(const struct merge *merge)
+{
+	return merge->store.length;
 }
 
 void merge_finish(struct merge *merge)

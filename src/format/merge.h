@@ -1,7 +1,7 @@
 /*
- * Puts the events of all threads in order of their start. A resumed call goes by its end, since
- * its OPEN record has taken its start. Events wait here until a mark passes them, or until too
- * many wait, which costs order and never an event.
+ * Puts the events of all threads in order. They wait here until a mark passes them, or until too
+ * many wait, which may cost order and never an event. Marks go on after what they release, and
+ * definitions at once.
  */
 #ifndef CULENS_FORMAT_MERGE_H
 #define CULENS_FORMAT_MERGE_H
@@ -12,8 +12,17 @@ struct merge;
 
 struct merge *merge_create(struct event_sink out);
 
-/* Where events go in. */
+/* From now on events also wait until the frames before them have their places. */
+void merge_wait_for_places(struct merge *merge);
+
+/* Takes events by their start; but a resumed call by its end, since its OPEN has its start. */
 struct event_sink merge_sink(struct merge *merge);
+
+/* Takes an event that is no mark, by a time of the caller's choice. */
+void merge_add(struct merge *merge, const struct event *event, uint64_t when_ns);
+
+/* The bytes that wait. */
+size_t merge_backlog(const struct merge *merge);
 
 /* Gives out all that waits. */
 void merge_finish(struct merge *merge);

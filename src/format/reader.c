@@ -33,7 +33,7 @@ struct reader {
 	bool chunk_waits; /* It was read in the search for tables. */
 	uint64_t chunk_offset;
 
-	bool finished, torn, ended;
+	bool finished, torn, ended, skipped;
 	struct error problems[MAX_PROBLEMS];
 	size_t problem_count;
 };
@@ -157,6 +157,7 @@ static void give_events(struct reader *reader, struct event_sink sink)
 
 static void explain_end(struct reader *reader)
 {
+	reader->skipped = reader->problem_count;
 	if (reader->read_errno)
 		add_problem(reader, "reading failed at offset %" PRIu64 ": %s", reader->offset,
 			    strerror(reader->read_errno));
@@ -292,6 +293,11 @@ int64_t reader_started_ns(const struct reader *reader)
 const char *reader_problem(const struct reader *reader, size_t index)
 {
 	return index < reader->problem_count ? reader->problems[index].message : NULL;
+}
+
+bool reader_skipped_any(const struct reader *reader)
+{
+	return reader->skipped;
 }
 
 void reader_destroy(struct reader *reader)

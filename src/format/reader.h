@@ -20,6 +20,9 @@ bool reader_next(struct reader *reader, struct event_sink sink);
 /* Sentences about what was missing or damaged; NULL past the last. */
 const char *reader_problem(const struct reader *reader, size_t index);
 
+/* Whether anything is missing from the middle, and not just from the end. */
+bool reader_skipped_any(const struct reader *reader);
+
 void reader_destroy(struct reader *reader);
 
 #endif

@@ -31,7 +31,20 @@ bool record_other_is_valid(const struct api_tables *api, const struct record *re
 	case RECORD_COUNTS:
 		return counts_are_valid(api, record);
 	case RECORD_DROPS:
+	case RECORD_STACK:
 		return record->words >= 1;
+	case RECORD_OBJECT:
+		return ends_in_string(record, sizeof(struct record_object)) &&
+		       record->function <= sizeof(((struct record_object *)0)->build_id);
+	case RECORD_PLACE:
+		return ends_in_string(record, sizeof(struct record_place));
+	case RECORD_FRAME:
+		return record->words * 8UL >= sizeof(struct record_frame);
+	case RECORD_ACQUIRE:
+	case RECORD_RELEASE:
+		return record->words * 8UL >= sizeof(struct record_block);
+	case RECORD_SAMPLE:
+		return record->words * 8UL >= sizeof(struct record_sample);
 	default:
 		return true;
 	}
@@ -42,17 +55,26 @@ const struct capture *record_capture(const struct api_tables *api, const struct 
 {
 	const char *at =
 		(const char *)(call->payload + api_function_words(&api->functions[call->function]));
+	const char *end = record_end(call) - (call->flags & RECORD_STACKED ? 8 : 0);
 
-	while (at < record_end(call)) {
+	while (at < end) {
 		const struct capture *capture = (const void *)at;
 
-		if (capture_span(capture->size) > (size_t)(record_end(call) - at))
+		if (capture_span(capture->size) > (size_t)(end - at))
 			break;
 		if (capture->member == member && capture->element == element)
 			return capture;
 		at += capture_span(capture->size);
 	}
 	return NULL;
+}
+
+const char *record_place_file(const struct record *place)
+{
+	const char *function = ((const struct record_place *)place->payload)->function_and_file;
+	const char *file = function + strlen(function) + 1;
+
+	return file < record_end(place) ? file : "";
 }
 
 size_t record_line_length(const struct record *record)

@@ -33,12 +33,33 @@ enum record_kind {
 	RECORD_PROCESS_END = 13, /* function is an enum ending, result the status or signal. */
 	RECORD_STOPPED = 14,	 /* One word: calls not written. Then a string: why. */
 	RECORD_FINISH = 15,	 /* The last record: how the command ended, as in PROCESS_END. */
+	RECORD_OBJECT = 16,	 /* struct record_object; function is the size of its build id. */
+	RECORD_FRAME = 17,	 /* struct record_frame */
+	RECORD_PLACE = 18,	 /* struct record_place; function is its index, result its line. */
+	RECORD_STACK = 19,	 /* Its key, then those of its frames, innermost first. */
+	RECORD_ACQUIRE = 20,	 /* struct record_block; function is an enum block_source. */
+	RECORD_RELEASE = 21,	 /* Likewise. For a tensor, result is the device in both. */
+	RECORD_SAMPLE = 22,	 /* struct record_sample; result is the device, or SAMPLE_HOST. */
+	RECORD_THREAD_END = 23,
 };
+
+/* As a mark's result: some frames that came before it have yet to get their places. */
+#define MARK_PLACES_PENDING 1
 
 enum record_flag {
 	RECORD_OWN = 1 << 0,	 /* Made by the agent, not by the program. */
 	RECORD_UNTIMED = 1 << 1, /* Its start is approximate, and its duration unknown. */
 	RECORD_RESUMED = 1 << 2, /* An OPEN record of this call came before. */
+	RECORD_STACKED = 1 << 3, /* The last word of this CALL or OPEN is the key of its stack. */
+};
+
+enum block_source {
+	BLOCK_TENSOR = 0,
+	BLOCK_HEAP = 1,
+	BLOCK_REALLOC = 2, /* The heap too. It takes the place of the block just released. */
+	BLOCK_MMAP = 3,
+	BLOCK_MREMAP = 4, /* Likewise for a mapping, which may be of a file. */
+	BLOCK_SOURCES,
 };
 
 enum log_level {
@@ -51,6 +72,7 @@ enum note_kind {
 	NOTE_STAND_IN = 1,   /* Likewise, but it is the stand-in driver. */
 	NOTE_NOT_TRACED = 2, /* A function that was looked up, and that the tables lack. */
 	NOTE_BLIND_SPOT = 3, /* A sentence about something else that could not be traced. */
+	NOTE_LIMIT = 4,	     /* A sentence about a detail that is lacking, though no call is. */
 };
 
 enum ending {
@@ -105,6 +127,43 @@ struct record_count {
 	uint64_t count;
 };
 
+/*
+ * Objects, frames and stacks are known by keys, which are hashes of what they hold and never 0.
+ * So a key means the same in every thread and process, and may be defined again.
+ */
+struct record_object {
+	uint64_t key;
+	uint8_t build_id[32];
+	char path[];
+};
+
+struct record_frame {
+	uint64_t key, object; /* The object is 0 for code that no file holds. */
+	uint64_t offset;      /* The return address, as the file has it. */
+};
+
+/* A native frame has one for each inlined function. A Python frame has one, and no FRAME. */
+struct record_place {
+	uint64_t frame;
+	char function_and_file[];
+};
+
+#define STACK_MAX_FRAMES 512
+
+/* Memory that no driver call tells of. */
+struct record_block {
+	uint64_t address, size, stack;
+};
+
+#define SAMPLE_HOST (-1)
+
+/* Of a device as a whole; or of the process's resident memory, and what the host has left. */
+struct record_sample {
+	uint64_t used, available;
+	uint64_t part;	    /* Of `used`: the driver's pool; or on the host, anonymous memory. */
+	uint64_t part_peak; /* The driver's pool alone has this. */
+};
+
 static_assert(sizeof(struct record) == 16 && offsetof(struct record, result) == 8, "on disk");
 static_assert(sizeof(struct capture) == 8, "on disk");
 static_assert(offsetof(struct record_kernel, params) == 12, "on disk");
@@ -138,6 +197,17 @@ static inline const char *record_end(const struct record *record)
 	return (const char *)record + record_size(record);
 }
 
+static inline bool record_is_definition(const struct record *record)
+{
+	return record->kind >= RECORD_OBJECT && record->kind <= RECORD_STACK;
+}
+
+/* Of a CALL or an OPEN; 0 if it has none. */
+static inline uint64_t record_stack(const struct record *call)
+{
+	return call->flags & RECORD_STACKED && call->words ? call->payload[call->words - 1] : 0;
+}
+
 static inline size_t capture_span(size_t size)
 {
 	return sizeof(struct capture) + ROUND_UP(size, 8);
@@ -168,6 +238,9 @@ static inline bool record_is_valid(const struct api_tables *api, const struct re
 /* NULL where the pointer was not followed. */
 const struct capture *record_capture(const struct api_tables *api, const struct record *call,
 				     uint32_t member, uint32_t element);
+
+/* The second string of a PLACE record. */
+const char *record_place_file(const struct record *place);
 
 /* Of the string in a LOG or NOTE record, without any newlines at its end. */
 size_t record_line_length(const struct record *record);

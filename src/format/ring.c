@@ -65,5 +65,8 @@ uint64_t ring_copy_call(struct ring *ring, int depth, struct record *out)
 	out->words = api_function_words(&api_builtin.functions[out->function]);
 	for (int i = 0; i < out->words; i++)
 		out->payload[i] = atomic_load_explicit(&call->words[i], memory_order_acquire);
+	if (out->flags & RECORD_STACKED)
+		out->payload[out->words++] =
+			atomic_load_explicit(&call->stack, memory_order_acquire);
 	return relaxed_load(&call->token) == token ? token : 0;
 }

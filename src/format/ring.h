@@ -40,6 +40,7 @@ struct ring_call {
 	_Atomic uint16_t function;
 	_Atomic uint16_t flags;
 	_Atomic uint64_t words[API_MAX_WORDS];
+	_Atomic uint64_t stack; /* Where the flags say so. */
 };
 
 /* Lines that the two sides write are two apart, since processors fetch them in pairs. */

@@ -1,0 +1,75 @@
+#include "base/text_file.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <stdio.h>
+
+static const struct {
+	const char *from, *to;
+} plain_forms[] = {
+	{"\r\n", "\n"},	      {"\r", "\n"},	 {"\t", " "},
+	{"\f", " "},	      {"\xc2\xa0", " "}, /* No-break space. */
+	{"\xef\xbb\xbf", ""}, /* A byte order mark, also where two files were joined. */
+};
+
+/* Leaves the text as it is if it is not UTF-16 after all. */
+static void decode_utf16(struct text *text)
+{
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	size_t left = text->length, room = text->length * 2;
+	struct text decoded = {0};
+	char *from = text->bytes, *to = text_room(&decoded, room);
+
+	if (converter != (iconv_t)-1 && iconv(converter, &from, &left, &to, &room) != (size_t)-1) {
+		text->length = 0;
+		text_append(text, decoded.bytes, to - decoded.bytes);
+	}
+	if (converter != (iconv_t)-1)
+		iconv_close(converter);
+	text_free(&decoded);
+}
+
+static void make_plain(struct text *text)
+{
+	char *to = text_string(text);
+
+	for (const char *at = text->bytes; *at;) {
+		char next = *at;
+		size_t length = 1;
+
+		for (size_t i = 0; i < ARRAY_SIZE(plain_forms); i++) {
+			if (!strncmp(at, plain_forms[i].from, strlen(plain_forms[i].from))) {
+				next = *plain_forms[i].to;
+				length = strlen(plain_forms[i].from);
+				break;
+			}
+		}
+		at += length;
+		if (next && (next != ' ' || to == text->bytes || to[-1] != ' '))
+			*to++ = next;
+	}
+	text->length = to - text->bytes;
+}
+
+int text_file_read(const char *path, size_t limit, struct text *out, struct error *err)
+{
+	FILE *file = fopen(path, "re");
+	int error = file ? 0 : errno;
+
+	if (file) {
+		out->length = fread(text_room(out, limit + 1), 1, limit + 1, file);
+		error = ferror(file) ? errno : 0;
+		fclose(file);
+	}
+	if (error)
+		return error_set(err, error, "cannot read '%s'", path);
+	if (out->length > limit)
+		return error_explain(err, EFBIG, "'%s' is over the limit of %zu MiB", path,
+				     limit / MIB);
+	if (!strncmp(text_string(out), "\xff\xfe", 2) || !strncmp(out->bytes, "\xfe\xff", 2))
+		decode_utf16(out);
+	if (memchr(out->bytes, '\0', out->length))
+		return error_explain(err, EINVAL, "'%s' is not text: save it as UTF-8", path);
+	make_plain(out);
+	return 0;
+}

@@ -1,0 +1,14 @@
+/* Reads a file that a person has written, however their editor saved it. */
+#ifndef CULENS_BASE_TEXT_FILE_H
+#define CULENS_BASE_TEXT_FILE_H
+
+#include "base/error.h"
+#include "base/text.h"
+
+/*
+ * Gives UTF-8 with no byte order mark, "\n" at each line's end, and one space for each run of
+ * blanks. The caller frees the text, also after a failure.
+ */
+int text_file_read(const char *path, size_t limit, struct text *out, struct error *err);
+
+#endif
