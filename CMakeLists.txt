@@ -52,10 +52,10 @@ if(NOT IS_ABSOLUTE "${DEMANGLER}")
   message(FATAL_ERROR "libsupc++.a is missing: install g++, or run ./setup")
 endif()
 
-set(CORE_FOLDERS base format symbols recorder model views)
+set(CORE_FOLDERS base format symbols recorder model checks views)
 list(TRANSFORM CORE_FOLDERS REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB CORE_SOURCES CONFIGURE_DEPENDS ${CORE_FOLDERS})
-add_library(core STATIC ${CORE_SOURCES} api/generated/tables.c)
+add_library(core STATIC ${CORE_SOURCES} api/generated/tables.c api/generated/resources.c)
 target_include_directories(core PRIVATE ${ZSTD_INCLUDE} ${DW_INCLUDE} ${ELF_INCLUDE})
 target_link_libraries(core PUBLIC ${DW} ${ELF} ${Z} ${LZMA} ${BZ2} ${ZSTD} ${DEMANGLER}
                       Threads::Threads ${CMAKE_DL_LIBS})
@@ -73,27 +73,33 @@ target_link_options(cl-witness PRIVATE LINKER:--as-needed)
 set_target_properties(cl-witness PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS_FOLDER})
 
 file(GLOB AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c)
-add_library(culens-agent SHARED ${AGENT_SOURCES} src/format/ring.c api/generated/tables.c)
-target_compile_options(culens-agent PRIVATE -fvisibility=hidden -fno-plt -fno-lto
+add_library(agent OBJECT ${AGENT_SOURCES} src/format/ring.c api/generated/tables.c)
+target_compile_options(agent PUBLIC -fvisibility=hidden -fno-plt -fno-lto
                        -fasynchronous-unwind-tables)
-# Its loops must not become calls to libc: see objects_libc_function.
-set_source_files_properties(src/agent/objects.c src/agent/loader.c PROPERTIES
-                            COMPILE_OPTIONS -fno-builtin)
-target_link_options(culens-agent PRIVATE LINKER:-z,now,-z,nodelete,-z,defs,--as-needed)
-target_link_libraries(culens-agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(culens-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PARTS_FOLDER})
+# Their loops must not become calls to libc: see objects_libc_function.
+set_source_files_properties(src/agent/objects.c src/agent/loader.c src/agent/host/heap.c
+                            PROPERTIES COMPILE_OPTIONS -fno-builtin)
+# libgcc's unwinder is linked in and hidden, so the program's exceptions never meet it.
+target_link_options(agent PUBLIC -static-libgcc LINKER:-z,now,-z,nodelete,-z,defs,--as-needed)
+target_link_libraries(agent PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+add_library(culens-agent SHARED)
+# The same with the heap's hooks, for --host.
+add_library(culens-agent-host SHARED src/agent/host/heap.c)
+foreach(library culens-agent culens-agent-host)
+  target_link_libraries(${library} PRIVATE agent)
+  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PARTS_FOLDER})
+endforeach()
 
 if(CULENS_SANITIZE)
   set(SANITIZE -fsanitize=${CULENS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(core PUBLIC ${SANITIZE})
   target_link_options(core PUBLIC ${SANITIZE})
   # The agent cannot bring a sanitizer's runtime into a program, so it traps instead.
-  target_compile_options(culens-agent PRIVATE -fsanitize=undefined
-                         -fsanitize-undefined-trap-on-error)
+  target_compile_options(agent PUBLIC -fsanitize=undefined -fsanitize-undefined-trap-on-error)
 endif()
 
 install(TARGETS culens RUNTIME DESTINATION bin)
-install(TARGETS culens-agent cl-witness DESTINATION ${PARTS_FOLDER})
+install(TARGETS culens-agent culens-agent-host cl-witness DESTINATION ${PARTS_FOLDER})
 install(FILES docs/culens.1 DESTINATION share/man/man1)
 
 if(CULENS_DEVELOP)

@@ -113,7 +113,7 @@ void binding_choose_path(struct binding *binding)
 	binding->usual_result = function->flags & API_POLL ? (int32_t)function->benign_result : 0;
 	if (function->flags & API_QUERY && !image.all_calls)
 		path = PATH_COUNTED;
-	else if (!image.use_ticks || function->flags & API_ORDERED)
+	else if (!image.use_ticks || function->flags & (API_ORDERED | API_SAMPLED))
 		path = PATH_GENERAL;
 	if (function->hook)
 		path = PATH_GENERAL;

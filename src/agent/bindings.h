@@ -46,7 +46,7 @@ static_assert(sizeof(struct binding) == BINDING_SIZE, "the stubs compute with it
 
 extern struct binding bindings[API_FUNCTION_COUNT + SPARE_BINDINGS];
 
-/* False in a process that has never touched CUDA. */
+/* False in a process that has never touched CUDA, nor taken a stack. */
 extern _Atomic bool bindings_in_use;
 
 static inline bool binding_is_spare(const struct binding *binding)

@@ -4,9 +4,21 @@
 #include "agent/hooks.h"
 #include "agent/kernels.h"
 #include "agent/open_call.h"
+#include "agent/sample.h"
+#include "agent/stacks.h"
 
 /* Of a launch's record, apart from the kernel's parameters. */
 #define LAUNCH_RECORD_HEAD (4L * CPU_CACHE_LINE)
+
+static ALWAYS_INLINE void attach_stack(struct ring_call *call)
+{
+	uint16_t flags = relaxed_load(&call->flags);
+
+	if (flags & (RECORD_OWN | RECORD_STACKED))
+		return;
+	ordered_store(&call->stack, stacks_take(CPU_CALLER()));
+	ordered_store(&call->flags, flags | RECORD_STACKED);
+}
 
 int call_finish_recorded(struct ring_call *call, uint64_t end, int result)
 {
@@ -17,12 +29,17 @@ int call_finish_recorded(struct ring_call *call, uint64_t end, int result)
 	if (unlikely(!thread_is_current()))
 		return result;
 	function = &api_builtin.functions[relaxed_load(&call->function)];
+	if (unlikely(api_result_failed(function, result)))
+		attach_stack(call);
 	while ((out = thread_begin_record(RING_MAX_RECORD))) {
 		uint64_t unknown_kernel;
 
 		open_call_describe(call, out, end, result);
 		unknown_kernel = capture_call(&out->record, function, open_call_words(call));
 		if (likely(!unknown_kernel) || !define_kernels) {
+			if (out->record.flags & RECORD_STACKED)
+				out->record.payload[out->record.words++] =
+					relaxed_load(&call->stack);
 			thread_publish(out);
 			break;
 		}
@@ -109,8 +126,10 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 			      RING_COUNTED | relaxed_load(count_of(binding->function)));
 		return call_finish_counted(call, make_call(real, function, arguments));
 	}
-	if (ordered)
+	if (ordered) {
+		attach_stack(call);
 		capture_before(function, open_call_words(call));
+	}
 	ordered_store(&call->token, image_now(ordered));
 	result = make_call(real, function, arguments);
 	return call_finish_recorded(call, image_now(ordered), result);
@@ -142,6 +161,8 @@ int call_general(struct binding *binding, struct cpu_arguments *arguments, uint1
 	attached = !thread_can_record() && thread_attach();
 	if (thread_can_record()) {
 		result = record_call(binding, real, arguments, flags);
+		if (unlikely(function->flags & API_SAMPLED) && !result)
+			sample_device();
 	} else {
 		if (!flags)
 			thread_count_drop();

@@ -11,8 +11,9 @@
 void capture_before(const struct api_function *function, const uint64_t *words);
 
 /*
- * Fills the payload and length of a record that has its result, and room for RECORD_MAX_SIZE.
- * Returns the handle of a kernel that it met and that kernels_find does not know, or 0.
+ * Fills the payload and length of a record that has its result, and room for RECORD_MAX_SIZE, of
+ * which a word stays free. Returns the handle of a kernel that it met and that kernels_find does
+ * not know, or 0.
  */
 uint64_t capture_call(struct record *record, const struct api_function *function,
 		      const uint64_t *words);

@@ -11,6 +11,7 @@
 
 struct image image;
 struct channel_control *image_control;
+_Thread_local bool image_is_busy __attribute__((tls_model("initial-exec")));
 static bool fork_wipes;
 
 /* What a thread puts aside while it holds the lock: it can be neither cancelled nor re-entered. */
@@ -27,10 +28,12 @@ static void interruptions_off(struct aside *aside)
 	sigfillset(&all);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &aside->cancel_state);
 	pthread_sigmask(SIG_SETMASK, &all, &aside->signals);
+	image_is_busy = true;
 }
 
 static void interruptions_on(const struct aside *aside)
 {
+	image_is_busy = false;
 	pthread_sigmask(SIG_SETMASK, &aside->signals, NULL);
 	pthread_setcancelstate(aside->cancel_state, NULL);
 	errno = aside->error;

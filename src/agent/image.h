@@ -13,6 +13,7 @@
 struct lane {
 	struct ring *ring;
 	struct kernel_cache *kernels;
+	struct stack_cache *stacks;
 	struct lane *next_free;
 	uint64_t gave_up_at; /* One past the tail at which a wait for room last timed out. */
 };
@@ -24,7 +25,9 @@ struct image {
 	_Atomic bool failed;
 	/* What else a call reads shares the epoch's line. The first two are the control file's. */
 	bool all_calls, use_ticks;
-	_Atomic uint32_t unloads; /* See kernels_forget_all. */
+	_Atomic uint32_t unloads;      /* See kernels_forget_all. */
+	_Atomic uint32_t objects_gone; /* See stacks_forget_all. */
+	_Atomic int64_t next_sample_ns;
 	pid_t pid;
 	struct channel_image *shared;
 	pthread_mutex_t lock;
@@ -37,6 +40,10 @@ extern struct image image __attribute__((visibility("hidden")));
 
 /* Valid once image_attach has succeeded. */
 extern struct channel_control *image_control __attribute__((visibility("hidden")));
+
+/* Set while this thread is in one of the functions below, which call libc's allocator. */
+extern _Thread_local bool image_is_busy
+	__attribute__((tls_model("initial-exec"), visibility("hidden")));
 
 /* All of these keep errno. This one returns whether the process is being recorded. */
 bool image_attach(void);

@@ -1,9 +1,9 @@
 #include "agent/kernels.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 #include "agent/call.h"
+#include "agent/pages.h"
 #include "agent/peek.h"
 #include "agent/thread.h"
 
@@ -67,9 +67,8 @@ static struct kernel_cache *prepare_cache(void)
 	uint32_t now = image.unloads;
 
 	if (!cache) {
-		cache = mmap(NULL, sizeof(*cache), PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-		if (cache == MAP_FAILED)
+		cache = pages_take(sizeof(*cache));
+		if (!cache)
 			return NULL;
 		self.lane->kernels = cache;
 	}

@@ -7,7 +7,9 @@
 
 #include "agent/image.h"
 #include "agent/objects.h"
+#include "agent/stacks.h"
 #include "agent/stubs.h"
+#include "agent/tensors.h"
 
 typedef void *dlsym_function(void *handle, const char *name);
 
@@ -151,7 +153,10 @@ __attribute__((visibility("default"))) int dlclose(void *handle)
 	static void *_Atomic cache;
 	int result = ((int (*)(void *))objects_libc_function("dlclose", &cache))(handle);
 
-	if (bindings_in_use && objects_may_have_gone())
+	if (bindings_in_use && objects_may_have_gone()) {
 		bindings_forget_unloaded();
+		stacks_forget_all();
+		tensors_forget_library();
+	}
 	return result;
 }

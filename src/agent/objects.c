@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/macros.h"
+
 #define VERSION_HIDDEN 0x8000
 
 static const void *dynamic_table(const struct object *object, ElfW(Sxword) tag)
@@ -98,6 +100,27 @@ bool object_needs(const struct object *object, const char *prefix)
 	return has_name(object, DT_NEEDED, prefix);
 }
 
+size_t object_build_id(const struct object *object, const uint8_t **id)
+{
+	for (size_t i = 0; i < object->segment_count; i++) {
+		const ElfW(Phdr) *segment = &object->segments[i];
+		uintptr_t at = object->base + segment->p_vaddr, end = at + segment->p_memsz;
+		size_t step = MOST(segment->p_align, 4);
+
+		while (segment->p_type == PT_NOTE && at + sizeof(ElfW(Nhdr)) <= end) {
+			const ElfW(Nhdr) *note = (const void *)at;
+
+			*id = (const uint8_t *)(at +
+						ROUND_UP(sizeof(*note) + note->n_namesz, step));
+			at = (uintptr_t)*id + ROUND_UP(note->n_descsz, step);
+			if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+			    starts_with((const char *)(note + 1), ELF_NOTE_GNU))
+				return note->n_descsz;
+		}
+	}
+	return 0;
+}
+
 bool object_is_agent(const struct object *object)
 {
 	return object->dynamic == _DYNAMIC;
@@ -127,7 +150,7 @@ static bool is_lone_child(void)
 
 struct object object_from_link_map(const struct link_map *map)
 {
-	return (struct object){map->l_addr, map->l_ld, map->l_name};
+	return (struct object){map->l_addr, map->l_ld, map->l_name, NULL, 0};
 }
 
 struct symbol_search {
@@ -157,7 +180,8 @@ static void *next_symbol_without_lock(const char *name)
 
 static struct object describe(const struct dl_phdr_info *info)
 {
-	struct object object = {.base = info->dlpi_addr, .path = info->dlpi_name};
+	struct object object = {info->dlpi_addr, NULL, info->dlpi_name, info->dlpi_phdr,
+				info->dlpi_phnum};
 
 	for (int i = 0; i < info->dlpi_phnum; i++)
 		if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
@@ -190,14 +214,18 @@ static int match_address(struct dl_phdr_info *info, size_t size, void *context)
 bool object_at(const void *address, struct object *out)
 {
 	struct link_map *map;
-	Dl_info unused;
+	const ElfW(Ehdr) * header;
+	Dl_info info;
 
 	if (!is_lone_child())
 		return dl_iterate_phdr(match_address,
 				       &(struct address_search){(uintptr_t)address, out});
-	if (!dladdr1(address, &unused, (void **)&map, RTLD_DL_LINKMAP))
+	if (!dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP))
 		return false;
+	header = info.dli_fbase;
 	*out = object_from_link_map(map);
+	out->segments = (const void *)((const char *)header + header->e_phoff);
+	out->segment_count = header->e_phnum;
 	return true;
 }
 

@@ -12,12 +12,17 @@ struct object {
 	uintptr_t base;
 	const ElfW(Dyn) * dynamic;
 	const char *path;
+	const ElfW(Phdr) * segments; /* From object_at alone. */
+	size_t segment_count;
 };
 
 struct object object_from_link_map(const struct link_map *map);
 bool object_at(const void *address, struct object *out);
 bool object_is_agent(const struct object *object);
 void *object_symbol(const struct object *object, const char *name);
+
+/* Returns its size, or 0 if there is none. */
+size_t object_build_id(const struct object *object, const uint8_t **id);
 
 /* Whether its DT_SONAME, or one of its DT_NEEDED, starts with `prefix`. */
 bool object_is_named(const struct object *object, const char *prefix);

@@ -15,8 +15,7 @@
 
 struct python_frame {
 	const void *code;
-	uint64_t identity; /* Differs wherever file, function or line may, even if `code` is reused.
-			    */
+	uint64_t identity; /* Differs wherever the place may, even if `code` is reused. */
 	uint32_t offset;   /* Of the instruction, in bytes. */
 	uint32_t inward;   /* See python_place_frames. */
 	uintptr_t loop;	   /* Private: a local of the interpreter loop that runs it, or 0. */

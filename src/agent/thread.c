@@ -8,6 +8,7 @@
 #define FIRST_PAUSE (20 * MICROSECOND)
 #define LONGEST_PAUSE MILLISECOND
 #define PATIENCE SECOND
+#define READ_TRIES 500
 
 _Thread_local struct thread self __attribute__((tls_model("initial-exec")));
 
@@ -38,6 +39,9 @@ static void detach(void)
 static void on_thread_exit(void *unused)
 {
 	(void)unused;
+	if (thread_can_record())
+		thread_publish_text(&(struct record){.kind = RECORD_THREAD_END}, image_now(false),
+				    "", 0, "", 0);
 	self.exiting = true;
 	detach();
 }
@@ -129,6 +133,25 @@ bool thread_wait_for_room(size_t size)
 	return found;
 }
 
+void thread_wait_until_read(void)
+{
+	struct ring_call *open = self.open;
+	struct timespec span = clock_span(LONGEST_PAUSE / 10);
+	int error = errno;
+
+	if (!thread_can_record())
+		return;
+	thread_end_record(self.open_end);
+	for (int tries = 0; tries < READ_TRIES && !image_control->closed &&
+			    self.writer.ring->tail != relaxed_load(&self.writer.ring->head);
+	     tries++) {
+		channel_ring_doorbell(image_control);
+		syscall(SYS_nanosleep, &span, NULL);
+	}
+	thread_end_record(open);
+	errno = error;
+}
+
 void thread_count_drop(void)
 {
 	if (self.lane && thread_is_current())
@@ -141,7 +164,7 @@ bool thread_publish_text(const struct record *header, uint64_t when, const void 
 			 const char *string, size_t length)
 {
 	struct ring_call *open = self.open;
-	size_t words = (size + length) / 8 + 1;
+	size_t words = (size + length) / 8 + (string != NULL);
 	struct ring_record *out = thread_begin_record(sizeof(*out) + words * 8);
 
 	if (out) {
@@ -151,7 +174,8 @@ bool thread_publish_text(const struct record *header, uint64_t when, const void 
 		out->record.tid = self.tid;
 		out->record.payload[words - 1] = 0;
 		memcpy(out->record.payload, bytes, size);
-		memcpy((char *)out->record.payload + size, string, length);
+		if (string)
+			memcpy((char *)out->record.payload + size, string, length);
 		thread_publish(out);
 	}
 	thread_end_record(open);

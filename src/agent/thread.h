@@ -49,6 +49,9 @@ void thread_detach_if_exiting(void);
 bool thread_wait_for_room(size_t size);
 void thread_count_drop(void);
 
+/* Waits briefly for the recorder to take in what this thread has published. Keeps errno. */
+void thread_wait_until_read(void);
+
 /*
  * Room for a record of up to `size` bytes, or NULL. Until thread_end_record, which must follow
  * either way, calls on this thread are dropped.
@@ -83,7 +86,10 @@ static ALWAYS_INLINE void thread_end_record(struct ring_call *open)
 	self.open = open;
 }
 
-/* Publishes a record whose payload is `size` bytes and then a string. Returns whether it did. */
+/*
+ * Publishes a record whose payload is `size` bytes and then a string; or with a NULL string, whole
+ * words. Returns whether it did.
+ */
 bool thread_publish_text(const struct record *header, uint64_t when, const void *bytes, size_t size,
 			 const char *string, size_t length);
 

@@ -1,0 +1,66 @@
+#include "agent/sample.h"
+
+#include <errno.h>
+
+#include "agent/call.h"
+#include "agent/thread.h"
+
+#define SHORTEST_GAP (20 * MILLISECOND)
+#define LONGEST_GAP SECOND
+/* Between those two, sampling takes no more than this fraction of the time. */
+#define SHARE_OF_TIME 500
+
+/* From cuda.h. */
+#define CAPTURE_MODE_RELAXED 2
+#define POOL_RESERVED_CURRENT 5
+#define POOL_RESERVED_HIGH 6
+
+static void ask_pool(int device, struct record_sample *sample)
+{
+	void *pool;
+
+	/* Asking for the pool would make it. */
+	if (!bindings[API_cuMemAllocAsync].path && !bindings[API_cuMemAllocAsync_ptsz].path)
+		return;
+	if (call_own(API_cuDeviceGetMemPool, (uintptr_t)&pool, device, 0, 0))
+		return;
+	call_own(API_cuMemPoolGetAttribute, (uintptr_t)pool, POOL_RESERVED_CURRENT,
+		 (uintptr_t)&sample->part, 0);
+	call_own(API_cuMemPoolGetAttribute, (uintptr_t)pool, POOL_RESERVED_HIGH,
+		 (uintptr_t)&sample->part_peak, 0);
+}
+
+static void ask_and_publish(void)
+{
+	struct record_sample sample = {0};
+	size_t total = 0;
+	int device = 0;
+
+	if (call_own(API_cuCtxGetDevice, (uintptr_t)&device, 0, 0, 0) ||
+	    call_own(API_cuMemGetInfo_v2, (uintptr_t)&sample.available, (uintptr_t)&total, 0, 0))
+		return;
+	sample.used = total - sample.available;
+	ask_pool(device, &sample);
+	if (thread_can_record())
+		thread_publish_text(&(struct record){.kind = RECORD_SAMPLE, .result = device},
+				    image_now(false), &sample, sizeof(sample), NULL, 0);
+}
+
+void sample_device(void)
+{
+	int64_t start = clock_ns(CLOCK_MONOTONIC), due = image.next_sample_ns, gap;
+	int error = errno, mode = CAPTURE_MODE_RELAXED;
+	bool relaxed;
+
+	if (start < due ||
+	    !atomic_compare_exchange_strong(&image.next_sample_ns, &due, start + LONGEST_GAP))
+		return;
+	/* So that no question of ours can break a capture, on this thread or another. */
+	relaxed = !call_own(API_cuThreadExchangeStreamCaptureMode, (uintptr_t)&mode, 0, 0, 0);
+	ask_and_publish();
+	if (relaxed)
+		call_own(API_cuThreadExchangeStreamCaptureMode, (uintptr_t)&mode, 0, 0, 0);
+	gap = MOST((clock_ns(CLOCK_MONOTONIC) - start) * SHARE_OF_TIME, SHORTEST_GAP);
+	image.next_sample_ns = start + LEAST(gap, LONGEST_GAP);
+	errno = error;
+}

@@ -1,0 +1,19 @@
+/*
+ * The calling thread's stack, as a key. The first time a ring meets one, its definition is
+ * published. The thread must have a ring; the key is 0 if that is full. All of these keep errno.
+ */
+#ifndef CULENS_AGENT_STACKS_H
+#define CULENS_AGENT_STACKS_H
+
+#include "base/x86_64.h"
+
+/* Native and Python frames, from `start` outwards. */
+uint64_t stacks_take(struct cpu_frame start);
+
+/* Several times cheaper, and with no native frames where there are Python ones. */
+uint64_t stacks_take_quickly(struct cpu_frame start);
+
+/* After a library has been unloaded: its addresses may come to hold other code. */
+void stacks_forget_all(void);
+
+#endif
