@@ -131,6 +131,7 @@ static void survey(struct collector *collector, const struct outcome *command)
 {
 	struct outlet *outlet = &collector->outlet;
 	uint64_t now_ns = timebase_now(&outlet->timebase), settled_ns = now_ns;
+	struct record mark = {.kind = RECORD_MARK};
 	size_t kept = 0;
 
 	/* Images first, so that those of a process that has come and gone are found to be gone. */
@@ -154,11 +155,13 @@ static void survey(struct collector *collector, const struct outcome *command)
 			collector->sources.items[kept++] = source;
 	}
 	collector->sources.count = kept;
+	if (outlet->namer && namer_send(outlet->namer, outlet->sink, now_ns, 0))
+		mark.result = MARK_PLACES_PENDING;
 	/* An idle program adds nothing to its recording. */
-	if (outlet->latest_ns >= collector->marked_ns && settled_ns > collector->marked_ns) {
-		struct record mark = {.kind = RECORD_MARK};
-
+	if ((outlet->latest_ns >= collector->marked_ns || mark.result != collector->mark_result) &&
+	    settled_ns > collector->marked_ns) {
 		collector->marked_ns = settled_ns;
+		collector->mark_result = mark.result;
 		event_send(outlet->sink, &(struct event){&mark, settled_ns, 0, 0});
 	}
 }

@@ -12,6 +12,7 @@ struct collector {
 	uint32_t announced;
 	int adopt_errno; /* Why the last attempt to take in a file failed, or 0. */
 	uint64_t marked_ns;
+	int mark_result;
 	struct outlet outlet;
 };
 

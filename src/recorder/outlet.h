@@ -3,12 +3,14 @@
 #define CULENS_RECORDER_OUTLET_H
 
 #include "format/record.h"
+#include "recorder/namer.h"
 #include "recorder/timebase.h"
 
 struct outlet {
 	struct timebase timebase;
 	struct event_sink sink;
-	uint64_t latest_ns; /* The end of the latest event. */
+	struct namer *namer; /* NULL if nobody will see a stack. */
+	uint64_t latest_ns;  /* The end of the latest event. */
 	union record_buffer scratch;
 };
 

@@ -11,6 +11,7 @@
 #include "format/channel.h"
 
 #define PRELOAD_SEPARATORS ": "
+#define AGENT_PREFIX "/libculens-agent"
 
 void program_save_signals(struct inheritance *inheritance)
 {
@@ -39,10 +40,11 @@ static void add_preload(const char *agent, const char *folder)
 	if (!list.length)
 		text_add(&list, agent);
 	while (user && *(user += strspn(user, PRELOAD_SEPARATORS))) {
-		size_t length = strcspn(user, PRELOAD_SEPARATORS), tail = strlen(file_name);
+		size_t length = strcspn(user, PRELOAD_SEPARATORS);
+		const char *slash = memrchr(user, '/', length);
 
 		/* Under another culens, two agents would record each call twice. */
-		if (length < tail || strncmp(user + length - tail, file_name, tail) != 0)
+		if (!slash || strncmp(slash, AGENT_PREFIX, strlen(AGENT_PREFIX)) != 0)
 			text_format(&list, ":%.*s", (int)length, user);
 		user += length;
 	}

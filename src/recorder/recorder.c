@@ -133,6 +133,7 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	struct relay relay = {.folder = &collector->folder};
 	struct outlet *outlet = &collector->outlet;
 	struct record finish = {.kind = RECORD_FINISH};
+	uint64_t finished_ns;
 	int rc;
 
 	collector->folder.control->all_calls = recorder->all_calls;
@@ -146,10 +147,15 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	pump(recorder, collector, &relay);
 	recorder->outcome = relay.outcome;
 	collector_finish(collector, relay.outcome);
+	finished_ns = MOST(timebase_now(&outlet->timebase), outlet->latest_ns);
+	/* Debug information can take seconds to read, and all else is safe meanwhile. */
+	do
+		recorder->flush(recorder->sink.context);
+	while (outlet->namer && namer_send(outlet->namer, outlet->sink, finished_ns, FLUSH_PERIOD));
 	finish.function = relay.outcome.ending;
 	finish.result = relay.outcome.status;
 	finish.tid = relay.program;
-	outlet_state(outlet, &finish, 0, MOST(timebase_now(&outlet->timebase), outlet->latest_ns));
+	outlet_state(outlet, &finish, 0, finished_ns);
 	relay_finish(&relay);
 	return 0;
 }
@@ -160,12 +166,14 @@ int recorder_run(struct recorder *recorder, struct error *err)
 	int rc = timebase_init(&collector->outlet.timebase, err);
 
 	collector->outlet.sink = recorder->sink;
+	collector->outlet.namer = recorder->names_frames ? namer_create() : NULL;
 	if (rc == 0)
 		rc = folder_create(&collector->folder, err);
 	if (rc == 0) {
 		rc = record(recorder, collector, err);
 		folder_remove(&collector->folder);
 	}
+	namer_destroy(collector->outlet.namer);
 	free(collector);
 	return rc;
 }

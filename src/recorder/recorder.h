@@ -10,6 +10,7 @@ struct recorder {
 	const char *agent, *witness; /* Absolute paths. */
 	bool all_calls;
 	bool live; /* Someone is watching, so marks come sooner. */
+	bool names_frames;
 	struct event_sink sink;
 	/* Called with the sink's context ten times a second: time to write things out. */
 	void (*flush)(void *context);

@@ -73,6 +73,8 @@ uint64_t source_survey(struct source *source, struct outlet *outlet, uint64_t no
 	source->drops_sent = dropped;
 	if (source->gone)
 		destroy_taps(source);
+	else if (source->pid_is_ours)
+		resident_sample(&source->resident, source->pid, source->number, outlet, now_ns);
 	return settled_ns;
 }
 

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "format/channel.h"
 #include "recorder/fate.h"
+#include "recorder/resident.h"
 #include "recorder/tap.h"
 
 struct source {
@@ -19,6 +20,7 @@ struct source {
 	uint64_t gone_ns;
 	uint32_t notes_sent;
 	uint64_t drops_sent;
+	struct resident resident;
 	LIST(struct tap *) taps;
 };
 

@@ -44,9 +44,13 @@ void tap_destroy(struct tap *tap)
 
 static inline bool is_from_an_agent(const struct record *record)
 {
-	return (record->kind == RECORD_CALL || record->kind == RECORD_KERNEL ||
-		record->kind == RECORD_LOG) &&
-	       record->depth < RING_MAX_DEPTH && record_is_valid(&api_builtin, record);
+	static const uint32_t kinds =
+		1 << RECORD_CALL | 1 << RECORD_KERNEL | 1 << RECORD_LOG | 1 << RECORD_OBJECT |
+		1 << RECORD_FRAME | 1 << RECORD_PLACE | 1 << RECORD_STACK | 1 << RECORD_ACQUIRE |
+		1 << RECORD_RELEASE | 1 << RECORD_SAMPLE | 1 << RECORD_THREAD_END;
+
+	return record->kind < 32 && kinds >> record->kind & 1 && record->depth < RING_MAX_DEPTH &&
+	       record_is_valid(&api_builtin, record);
 }
 
 static void stop_watching(struct tap *tap, struct outlet *outlet, int depth, uint64_t now_ns)
@@ -100,6 +104,8 @@ static size_t fill_batch(struct tap *tap, struct outlet *outlet, struct event ba
 			tap->watches[next->record.depth].last_finished = next->start;
 			if (unlikely(tap->watches[next->record.depth].token))
 				start_ns = settle_watch(tap, outlet, next, start_ns);
+		} else if (unlikely(record_is_definition(&next->record)) && outlet->namer) {
+			namer_see(outlet->namer, &next->record);
 		}
 		batch[count++] = (struct event){&next->record, start_ns,
 						end_ns - LEAST(start_ns, end_ns), tap->image};
