@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "model/ledger.h"
+
 #define MAX_LOG_LINES 100
 #define MAX_NOTES 1000
 
@@ -17,6 +19,12 @@ struct model *model_create(const struct api_tables *api, struct observer observe
 	return model;
 }
 
+void model_keep_holdings(struct model *model, struct scope scope)
+{
+	model->scope = scope;
+	model->ledger = ledger_create(model->api, &model->stacks, scope.since_ns);
+}
+
 /* Made on first mention: in a damaged file, its PROCESS record may be lost. */
 static NEVER_INLINE struct process *find_process(struct model *model, uint32_t image)
 {
@@ -24,6 +32,8 @@ static NEVER_INLINE struct process *find_process(struct model *model, uint32_t i
 
 	if (!process) {
 		process = memory_zeroed(1, sizeof(*process));
+		if (model->ledger)
+			process->holdings = ledger_holdings(model->ledger, image);
 		map_put(&model->processes_by_image, image, 0, process);
 		*list_push(&model->processes) = process;
 	}
@@ -42,8 +52,9 @@ static inline struct process *process_of(struct model *model, const struct event
 static void observe_call(struct model *model, const struct event *event, enum call_state state)
 {
 	struct process *process = process_of(model, event);
-	struct call call = {event, &model->api->functions[event->record->function], process, state,
-			    NULL};
+	struct call call = {event,   &model->api->functions[event->record->function],
+			    process, state,
+			    NULL,    stacks_find(&model->stacks, record_stack(event->record))};
 
 	if (!model->observer.call)
 		return;
@@ -63,7 +74,8 @@ static void count_failure(struct model *model, const struct event *event)
 
 	if (!failure) {
 		failure = memory_zeroed(1, sizeof(*failure));
-		*failure = (struct failure){record->function, record->result, 0, UINT64_MAX, 0};
+		*failure =
+			(struct failure){record->function, record->result, 0, UINT64_MAX, 0, NULL};
 		map_put(&model->failures_by_result, record->function, (uint32_t)record->result,
 			failure);
 		*list_push(&model->failures) = failure;
@@ -73,6 +85,7 @@ static void count_failure(struct model *model, const struct event *event)
 	if (event->start_ns < failure->first_ns) {
 		failure->first_ns = event->start_ns;
 		failure->first_pid = process_of(model, event)->pid;
+		failure->first_stack = stacks_find(&model->stacks, record_stack(record));
 	}
 }
 
@@ -151,6 +164,8 @@ static void leave_unfinished(struct model *model, const struct process *process)
 			model->tallies[open.event.record->function].calls++;
 			process_of(model, &open.event)->calls++;
 		}
+		if (model->ledger)
+			ledger_add(model->ledger, &open.event);
 		observe_call(model, &open.event, CALL_UNFINISHED);
 	}
 }
@@ -275,21 +290,45 @@ static void (*const takers[])(struct model *, const struct event *) = {
 	[RECORD_STOPPED] = take_stopped, [RECORD_FINISH] = take_finish,
 };
 
+/* What came before the scope is still replayed, so that its releases are understood. */
+static NEVER_INLINE bool is_in_scope(struct model *model, const struct event *event)
+{
+	const struct record *record = event->record;
+
+	if (record->kind == RECORD_PROCESS && !ids_admit(&model->scope.pids, record->tid))
+		map_put(&model->left_out, event->image, 0, model);
+	if (map_get(&model->left_out, event->image, 0))
+		return record_is_definition(record);
+	if (event->start_ns >= model->scope.since_ns ||
+	    (record->kind != RECORD_CALL && record->kind != RECORD_COUNTS &&
+	     record->kind != RECORD_LOG))
+		return true;
+	if (record->kind == RECORD_CALL && record->flags & RECORD_RESUMED)
+		close_call(model, event, false);
+	ledger_add(model->ledger, event);
+	return false;
+}
+
 static ALWAYS_INLINE void take_one(struct model *model, const struct event *event)
 {
 	uint8_t kind = event->record->kind;
 
 	model->duration_ns = MOST(model->duration_ns, event->start_ns + event->duration_ns);
+	if (unlikely(model->scope.since_ns || model->scope.pids.count) &&
+	    !is_in_scope(model, event))
+		return;
 	if (likely(kind == RECORD_CALL)) {
 		take_call(model, event);
-		return;
+	} else if (record_is_definition(event->record)) {
+		stacks_define(&model->stacks, event->record);
+	} else if (kind < ARRAY_SIZE(takers) && takers[kind]) {
+		takers[kind](model, event);
+		if (model->observer.event)
+			model->observer.event(model->observer.context, event,
+					      event->image ? process_of(model, event) : NULL);
 	}
-	if (kind >= ARRAY_SIZE(takers) || !takers[kind])
-		return;
-	takers[kind](model, event);
-	if (model->observer.event)
-		model->observer.event(model->observer.context, event,
-				      event->image ? process_of(model, event) : NULL);
+	if (model->ledger && kind != RECORD_OPEN)
+		ledger_add(model->ledger, event);
 }
 
 static void take(void *context, const struct event *events, size_t count)
@@ -306,6 +345,8 @@ struct event_sink model_sink(struct model *model)
 void model_finish(struct model *model)
 {
 	leave_unfinished(model, NULL);
+	if (model->ledger)
+		ledger_finish(model->ledger, model->duration_ns);
 }
 
 static void free_remarks(struct remarks *remarks)
@@ -325,6 +366,9 @@ void model_destroy(struct model *model)
 		free((void *)model->unfinished.items[i].event.record);
 	for (size_t i = 0; i < model->processes.count; i++)
 		process_destroy(model->processes.items[i]);
+	ledger_destroy(model->ledger);
+	stacks_free(&model->stacks);
+	map_free(&model->left_out, NULL);
 	map_free(&model->processes_by_image, NULL);
 	map_free(&model->failures_by_result, free);
 	free_remarks(&model->notes);

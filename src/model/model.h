@@ -1,7 +1,7 @@
 /*
- * Replays a recording's events. Its memory follows processes, live objects and distinct failures,
- * never the number of calls. Its totals need events in the order of the file only; an observer of
- * calls needs them merged.
+ * Replays a recording's events. Its memory follows processes, live objects, distinct stacks and
+ * distinct failures, never the number of calls. It needs events in the order of the file only; an
+ * observer of calls needs them merged.
  */
 #ifndef CULENS_MODEL_MODEL_H
 #define CULENS_MODEL_MODEL_H
@@ -21,6 +21,7 @@ struct call {
 	const struct process *process;
 	enum call_state state;
 	const struct value *arguments;
+	const struct stack *stack; /* Or NULL. */
 };
 
 /* Any of these may be NULL. All that they are given is borrowed. */
@@ -43,6 +44,7 @@ struct failure {
 	uint64_t count;
 	uint64_t first_ns;
 	int first_pid;
+	const struct stack *first_stack;
 };
 
 struct open_call {
@@ -60,6 +62,26 @@ struct remark {
 struct remarks {
 	LIST(struct remark) list;
 	uint64_t left_out;
+};
+
+/* Empty: any. */
+struct ids {
+	uint64_t *items;
+	size_t count, capacity;
+};
+
+static inline bool ids_admit(const struct ids *ids, uint64_t id)
+{
+	for (size_t i = 0; i < ids->count; i++)
+		if (ids->items[i] == id)
+			return true;
+	return !ids->count;
+}
+
+/* The part of a recording that counts. Zeroed, it is all of it. */
+struct scope {
+	uint64_t since_ns;
+	struct ids pids; /* Borrowed. */
 };
 
 struct model {
@@ -83,6 +105,11 @@ struct model {
 	uint64_t unwritten; /* After the writer stopped. */
 	char *stop_reason;
 
+	struct stacks stacks;
+	struct ledger *ledger; /* Or NULL. */
+	struct scope scope;
+	struct map left_out; /* Images that are not in the scope. The values mean nothing. */
+
 	LIST(struct open_call) open;
 	struct map processes_by_image, failures_by_result;
 	struct process *last_process;
@@ -91,6 +118,9 @@ struct model {
 };
 
 struct model *model_create(const struct api_tables *api, struct observer observer);
+
+/* Before the first event: each process is to have its holdings. */
+void model_keep_holdings(struct model *model, struct scope scope);
 struct event_sink model_sink(struct model *model);
 
 /* After the last event: what is still open is unfinished. */

@@ -3,6 +3,7 @@
 #define CULENS_MODEL_PROCESS_H
 
 #include "model/handles.h"
+#include "model/holdings.h"
 #include "model/value.h"
 
 /* Words, each ended by a NUL. */
@@ -19,11 +20,19 @@ struct process {
 	enum ending ending;
 	int status;
 	uint64_t calls, dropped;
+	const struct holdings *holdings; /* NULL unless the model keeps them. */
 
 	/* These serve to decode calls, and last only while the process does. */
 	struct map kernels;
 	struct handles handles;
 };
+
+/* With --host, others are recorded too. */
+static inline bool process_used_cuda(const struct process *process)
+{
+	return process->calls || !process->holdings || !process->holdings->has_heap ||
+	       process->holdings->now.by[BY_CALLS];
+}
 
 /* The strings of a record, from the `skip`th on. */
 struct words words_from(const struct record *record, int skip);

@@ -1,0 +1,260 @@
+#include "model/estate.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#include "model/bad_frees.h"
+
+enum refusal {
+	REFUSED_VALUE,	 /* The driver does not know the address or handle. */
+	REFUSED_FOR_NOW, /* The block is still there, and the program can try again. */
+	REFUSED_AS_LATE, /* Its context is over, or broken. The program has done its part. */
+};
+
+static const struct {
+	const char *result;
+	enum refusal refusal;
+} refusals[] = {
+	{"*_INVALID_VALUE", REFUSED_VALUE},	{"*_INVALID_HANDLE", REFUSED_VALUE},
+	{"*_CAPTURE_*", REFUSED_FOR_NOW},	{"*_NOT_PERMITTED", REFUSED_FOR_NOW},
+	{"*_NOT_SUPPORTED", REFUSED_FOR_NOW},	{"*_NOT_REGISTERED", REFUSED_FOR_NOW},
+	{"*_INVALID_CONTEXT", REFUSED_FOR_NOW}, {"*", REFUSED_AS_LATE},
+};
+
+static const struct {
+	enum kind kind;
+	const char *acquire, *release;
+} sources[BLOCK_SOURCES] = {
+	[BLOCK_TENSOR] = {KIND_TENSOR, "PyTorch's allocator", "PyTorch's allocator"},
+	[BLOCK_HEAP] = {KIND_HEAP, "malloc", "free"},
+	[BLOCK_REALLOC] = {KIND_HEAP, "realloc", "realloc"},
+	[BLOCK_MMAP] = {KIND_MMAP, "mmap", "munmap"},
+	[BLOCK_MREMAP] = {KIND_MMAP, "mremap", "mremap"},
+};
+
+struct estate *estate_create(uint64_t since_ns)
+{
+	struct estate *estate = memory_zeroed(1, sizeof(*estate));
+
+	estate->holdings.since_ns = since_ns;
+	estate->of_driver.holdings = estate->of_hooks.holdings = &estate->holdings;
+	estate->mappings.holdings = &estate->holdings;
+	return estate;
+}
+
+static int device_of(const struct estate *estate, const struct deed *deed)
+{
+	const struct block *from;
+
+	if (api_kinds[deed->kind].place == PLACE_HOST)
+		return DEVICE_HOST;
+	if (deed->device != DEVICE_UNSAID)
+		return deed->device;
+	from = blocks_find_live(&estate->of_driver, KIND_POOL, deed->owner);
+	if (!from)
+		from = blocks_find_live(&estate->of_driver, KIND_STREAM, deed->stream);
+	return from ? from->site->account->device
+		    : contexts_device(&estate->contexts,
+				      contexts_current(&estate->contexts, deed->tid));
+}
+
+static void acquire(struct estate *estate, const struct deed *deed, uint64_t ns)
+{
+	struct block *block = blocks_find_live(&estate->of_driver, deed->kind, deed->value);
+	struct site *site;
+
+	/* With a size it is a new one, whose predecessor's release is late. */
+	if (block && block->site->kind == deed->kind && !deed->bytes &&
+	    api_kinds[deed->kind].flags & KIND_IS_COUNTED) {
+		block->references++;
+	} else if (deed->value) {
+		site = holdings_site(&estate->holdings, deed->actor, deed->kind,
+				     device_of(estate, deed));
+		block = blocks_acquire(&estate->of_driver, site, deed->value, deed->bytes, ns,
+				       false);
+		block->owner = contexts_current(&estate->contexts, deed->tid);
+	}
+}
+
+static void release(struct estate *estate, const struct deed *deed, uint64_t ns)
+{
+	blocks_release(&estate->of_driver, blocks_find(&estate->of_driver, deed->kind, deed->value),
+		       deed->actor, ns);
+}
+
+static void fail_to_release(struct estate *estate, const struct deed *deed, const char *result)
+{
+	const struct block *block = blocks_find(&estate->of_driver, deed->kind, deed->value);
+	bool is_address = api_kinds[deed->kind].flags & KIND_IS_ADDRESS;
+	size_t row = 0;
+
+	while (fnmatch(refusals[row].result, result, 0))
+		row++;
+	/* The driver reads a stale handle's freed memory, so any result may come of it. */
+	if (refusals[row].refusal == REFUSED_VALUE ||
+	    (block && block->state == BLOCK_RELEASED && !strstr(result, "DEINITIALIZED") &&
+	     !is_address))
+		bad_frees_explain(estate, deed, is_address);
+	else if (refusals[row].refusal == REFUSED_AS_LATE ||
+		 (block && block->state == BLOCK_ABANDONED))
+		release(estate, deed, deed->start_ns);
+}
+
+/* A mapping keeps its allocation alive, as a handle to it does. Its bytes count there alone. */
+static void map(struct estate *estate, const struct deed *deed)
+{
+	struct block *allocation = blocks_find_live(&estate->of_driver, KIND_VIRTUAL, deed->owner);
+	struct site *site =
+		holdings_site(&estate->holdings, deed->actor, KIND_MAPPING, DEVICE_HOST);
+	struct block *mapping =
+		blocks_acquire(&estate->of_driver, site, deed->value, 0, deed->end_ns, false);
+
+	mapping->owner = deed->owner;
+	mapping->extent = deed->bytes;
+	if (allocation)
+		allocation->references++;
+}
+
+static void unmap(struct estate *estate, const struct deed *deed)
+{
+	struct blocks *blocks = &estate->of_driver;
+	struct block *mapping;
+
+	for (uint64_t done = 0, ns = deed->start_ns;
+	     done < deed->bytes &&
+	     (mapping = blocks_find_live(blocks, KIND_MAPPING, deed->value + done)) &&
+	     mapping->acquired_ns <= ns;) {
+		struct block *allocation = blocks_find_live(blocks, KIND_VIRTUAL, mapping->owner);
+
+		done += mapping->extent;
+		if (allocation && allocation->acquired_ns <= mapping->acquired_ns)
+			blocks_release(blocks, allocation, deed->actor, ns);
+		blocks_release(blocks, mapping, deed->actor, ns);
+	}
+}
+
+static void launch_graph(struct estate *estate, const struct deed *launch)
+{
+	const struct plan *plan = graphs_plan(&estate->graphs, launch->value);
+
+	for (size_t i = 0; plan && i < plan->deeds.count; i++)
+		(plan->deeds.items[i].action == ACTION_ACQUIRE ? acquire : release)(
+			estate, &plan->deeds.items[i], launch->start_ns);
+}
+
+static void apply_success(struct estate *estate, const struct deed *deed)
+{
+	uint64_t ended;
+
+	switch (deed->action) {
+	case ACTION_ACQUIRE:
+		if (!graphs_capture(&estate->graphs, deed))
+			acquire(estate, deed, deed->end_ns);
+		break;
+	case ACTION_RELEASE:
+		if (!graphs_capture(&estate->graphs, deed))
+			release(estate, deed, deed->start_ns);
+		break;
+	case ACTION_MAP:
+		map(estate, deed);
+		break;
+	case ACTION_UNMAP:
+		unmap(estate, deed);
+		break;
+	case ACTION_LAUNCH_GRAPH:
+		launch_graph(estate, deed);
+		break;
+	case ACTION_END_CAPTURE:
+		if (graphs_end_capture(&estate->graphs, deed))
+			acquire(estate, deed, deed->end_ns);
+		break;
+	case ACTION_CREATE_CONTEXT ... ACTION_RESET_PRIMARY:
+		ended = contexts_apply(&estate->contexts, deed);
+		if (ended)
+			blocks_abandon(&estate->of_driver, ended, deed->actor);
+		break;
+	default:
+		graphs_apply(&estate->graphs, deed);
+	}
+}
+
+void estate_apply(struct estate *estate, const struct deed *deed, const char *result)
+{
+	if (likely(!result))
+		apply_success(estate, deed);
+	else if (deed->action == ACTION_RELEASE)
+		fail_to_release(estate, deed, result);
+	else if (deed->action == ACTION_END_CAPTURE && !strstr(result, "WRONG_THREAD"))
+		graphs_end_capture(&estate->graphs, deed);
+}
+
+static void release_hooked(struct estate *estate, const struct event *event, enum kind kind,
+			   struct actor actor)
+{
+	const struct record_block *gone = (const void *)event->record->payload;
+	struct block *block = blocks_find(&estate->of_hooks, kind, gone->address);
+
+	if (likely(block && block->state == BLOCK_LIVE)) {
+		blocks_release(&estate->of_hooks, block, actor, event->start_ns);
+		if (estate->suspect.tid == event->record->tid)
+			estate->suspect.value = 0;
+	} else if (kind == KIND_HEAP) {
+		estate->suspect =
+			(struct deed){ACTION_RELEASE, 1U << kind,	  kind,
+				      actor,	      event->record->tid, .value = gone->address};
+	}
+}
+
+void estate_apply_block(struct estate *estate, const struct event *event, const struct stack *stack)
+{
+	const struct record *record = event->record;
+	const struct record_block *block = (const void *)record->payload;
+	enum block_source source = record->function;
+	enum kind kind = sources[source].kind;
+	bool replaces = source == BLOCK_REALLOC || source == BLOCK_MREMAP;
+	struct site *site;
+
+	if (record->kind == RECORD_RELEASE) {
+		if (kind != KIND_MMAP)
+			release_hooked(estate, event, kind,
+				       (struct actor){sources[source].release, stack});
+		else if (!mappings_remove(&estate->mappings, block->address, block->size,
+					  event->start_ns) &&
+			 replaces)
+			estate->moving_a_file = record->tid;
+		return;
+	}
+	if (unlikely(source == BLOCK_MREMAP && estate->moving_a_file == record->tid)) {
+		estate->moving_a_file = 0;
+		return;
+	}
+	site = holdings_site(&estate->holdings, (struct actor){sources[source].acquire, stack},
+			     kind, kind == KIND_TENSOR ? (uint16_t)record->result : DEVICE_HOST);
+	if (kind == KIND_MMAP)
+		mappings_add(&estate->mappings, site, block->address, block->size, event->start_ns,
+			     replaces);
+	else
+		blocks_acquire(&estate->of_hooks, site, block->address, block->size,
+			       event->start_ns, replaces);
+}
+
+void estate_close(struct estate *estate, bool crashed)
+{
+	if (crashed)
+		bad_frees_explain(estate, &estate->suspect, false);
+	estate->suspect.value = 0;
+	estate->closed = true;
+	blocks_free(&estate->of_driver);
+	blocks_free(&estate->of_hooks);
+	mappings_free(&estate->mappings);
+	contexts_free(&estate->contexts);
+	graphs_free(&estate->graphs);
+	map_free(&estate->bad_frees_by_stack, NULL);
+}
+
+void estate_destroy(void *estate)
+{
+	estate_close(estate, false);
+	holdings_free(&((struct estate *)estate)->holdings);
+	free(estate);
+}

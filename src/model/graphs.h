@@ -1,0 +1,36 @@
+/*
+ * The allocations and frees that are inside graphs. They happen at each launch, and not when they
+ * are captured or added. A zeroed struct has none.
+ */
+#ifndef CULENS_MODEL_GRAPHS_H
+#define CULENS_MODEL_GRAPHS_H
+
+#include "model/deed.h"
+
+/* Deeds that acquire or release, in order. */
+struct plan {
+	LIST(struct deed) deeds;
+};
+
+struct graphs {
+	LIST(struct capture_state *) captures;
+	struct map plans; /* By graph or executable graph. */
+};
+
+/* Adds an acquisition or a release to its stream's capture. Returns false if there is none. */
+bool graphs_capture(struct graphs *graphs, const struct deed *deed);
+
+/* Ends the stream's capture, failed or not. Returns whether the graph, if any, is a new one. */
+bool graphs_end_capture(struct graphs *graphs, const struct deed *deed);
+
+/* Takes any other of the actions on graphs, but a launch. */
+void graphs_apply(struct graphs *graphs, const struct deed *deed);
+
+static inline const struct plan *graphs_plan(const struct graphs *graphs, uint64_t executable)
+{
+	return map_get(&graphs->plans, executable, 0);
+}
+
+void graphs_free(struct graphs *graphs);
+
+#endif

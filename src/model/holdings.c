@@ -1,0 +1,138 @@
+#include "model/holdings.h"
+
+#include <stdlib.h>
+
+#define SITE_WINDOWS 32
+/* More, since the part of a run that matters may be a short one. */
+#define RESIDENT_WINDOWS 512
+
+void holdings_advance(struct holdings *holdings, uint64_t ns)
+{
+	holdings->now.by[BY_TIME] = MOST(holdings->now.by[BY_TIME], ns);
+	if (likely(holdings->counting) || ns < holdings->since_ns)
+		return;
+	holdings->counting = true;
+	for (size_t i = 0; i < holdings->accounts.count; i++)
+		account_start_counting(holdings->accounts.items[i], holdings->since_ns);
+}
+
+struct account *holdings_account(struct holdings *holdings, int device)
+{
+	struct account *account;
+	size_t at = 0;
+
+	for (; at < holdings->accounts.count; at++)
+		if (holdings->accounts.items[at]->device == device)
+			return holdings->accounts.items[at];
+	account = memory_zeroed(1, sizeof(*account));
+	account->device = device;
+	account->counting = holdings->counting;
+	/* In order of their devices, and the host last. */
+	list_push(&holdings->accounts);
+	for (; at && (unsigned)holdings->accounts.items[at - 1]->device > (unsigned)device; at--)
+		holdings->accounts.items[at] = holdings->accounts.items[at - 1];
+	holdings->accounts.items[at] = account;
+	return account;
+}
+
+static enum share share_of(const struct site *site)
+{
+	bool for_tensors = site->pool && site->pool->tells_of_tensors;
+
+	if (site->kind == KIND_TENSOR)
+		return SHARE_TENSORS;
+	if (site->kind == KIND_STREAM_ORDERED)
+		return for_tensors ? SHARE_ORDERED_TENSORS : SHARE_ORDERED;
+	return for_tensors && site->kind != KIND_GRAPH_MEMORY ? SHARE_POOL : SHARE_OTHER;
+}
+
+struct site *holdings_site(struct holdings *holdings, struct actor actor, enum kind kind,
+			   int device)
+{
+	/* A stack ends in one call, so only a site without one needs the call to tell it apart. */
+	uint64_t major = actor.stack ? (uintptr_t)actor.stack : (uintptr_t)actor.call;
+	uint64_t minor = (uint64_t)(uint32_t)device << 32 | kind << 1 | holdings->counting;
+	struct site *site = map_get(&holdings->sites_by_key, major, minor);
+
+	if (likely(site))
+		return site;
+	site = memory_zeroed(1, sizeof(*site));
+	site->actor = actor;
+	site->kind = kind;
+	site->account = holdings_account(holdings, device);
+	if (api_kinds[kind].place == PLACE_DEVICE && device != DEVICE_HOST && kind != KIND_TENSOR)
+		site->pool = stack_pool(actor.stack);
+	site->share = share_of(site);
+	map_put(&holdings->sites_by_key, major, minor, site);
+	if (holdings->counting && !(api_kinds[kind].flags & KIND_IS_PART))
+		*list_push(&holdings->sites) = site;
+	return site;
+}
+
+void holdings_sample(struct holdings *holdings, int device, const struct record_sample *sample)
+{
+	account_sample(holdings_account(holdings, device), sample, holdings->now.by[BY_TIME]);
+	if (device == DEVICE_HOST && holdings->counting)
+		history_add(&holdings->resident, &holdings->now, (struct amount){0, sample->part},
+			    RESIDENT_WINDOWS);
+}
+
+static void before_change(struct site *site)
+{
+	site->at_peak = site_at_peak(site);
+	site->peak_serial = site->account->peak_serial;
+}
+
+void holdings_add(struct holdings *holdings, struct site *site, uint64_t bytes, bool replaces)
+{
+	struct amount before = site_unreleased(site);
+
+	if (replaces)
+		before.bytes += site->released_bytes;
+	history_add(&site->history, &holdings->now, before, SITE_WINDOWS);
+	before_change(site);
+	amount_add(&site->live, (struct amount){1, bytes});
+	site->top = site->live;
+	site->halved_at = 0;
+	if (bytes)
+		account_add(site->account, site->share, bytes, holdings->now.by[BY_TIME]);
+}
+
+void holdings_remove(struct holdings *holdings, struct site *site, struct amount amount)
+{
+	before_change(site);
+	site->live.count -= amount.count;
+	site->live.bytes -= amount.bytes;
+	site->released_bytes = amount.bytes;
+	if (!site->halved_at && site->live.count * 2 <= site->top.count &&
+	    site->live.bytes * 2 <= site->top.bytes)
+		site->halved_at = holdings->now.by[BY_EVENTS];
+	if (amount.bytes)
+		account_remove(site->account, site->share, amount.bytes, holdings->now.by[BY_TIME]);
+}
+
+void holdings_split(struct site *site)
+{
+	before_change(site);
+	site->live.count++;
+}
+
+static void free_site(void *site)
+{
+	history_free(&((struct site *)site)->history);
+	free(site);
+}
+
+void holdings_free(struct holdings *holdings)
+{
+	for (size_t i = 0; i < holdings->accounts.count; i++)
+		free(holdings->accounts.items[i]);
+	for (size_t i = 0; i < holdings->bad_frees.count; i++)
+		free(holdings->bad_frees.items[i]);
+	free(holdings->accounts.items);
+	free(holdings->sites.items);
+	free(holdings->bad_frees.items);
+	history_free(&holdings->resident);
+	map_free(&holdings->beats, free);
+	map_free(&holdings->sites_by_key, free_site);
+}

@@ -1,0 +1,112 @@
+/* What one process has acquired and still holds, by site. This is what outlasts the process. */
+#ifndef CULENS_MODEL_HOLDINGS_H
+#define CULENS_MODEL_HOLDINGS_H
+
+#include "api/resources.h"
+#include "base/memory.h"
+#include "model/account.h"
+#include "model/history.h"
+#include "model/stacks.h"
+
+/* Who did something: a function's name, and the stack if there is one. */
+struct actor {
+	const char *call;
+	const struct stack *stack;
+};
+
+/* All that one stack acquires of one kind, on one device. */
+struct site {
+	struct actor actor;
+	enum kind kind;
+	struct account *account;
+	enum share share;
+	const struct pool *pool;
+
+	struct amount live;
+	struct amount abandoned; /* Never released, but gone with its context. */
+	struct moment abandoned_at,
+		last_before_that; /* The latest such end, and its acquisition. */
+	struct amount top;	  /* Live just after its latest acquisition. */
+	uint64_t halved_at;	  /* BY_EVENTS, when half of that had gone; or 0. */
+	uint64_t reused;	  /* Blocks that were used again after later ones had come. */
+	uint64_t released_bytes;  /* By its latest release. */
+	struct history history;	  /* Of what was live just before each acquisition. */
+
+	/* Saved before its first change after a peak. Until then, that is what is live. */
+	struct amount at_peak;
+	uint64_t peak_serial;
+};
+
+enum bad_free_cause {
+	FREED_TWICE,
+	FREED_BY_WRONG_FUNCTION,
+	FREED_INSIDE,
+	FREED_NOTHING,
+};
+
+/* The first of `count` with one stack and one cause. */
+struct bad_free {
+	enum bad_free_cause cause;
+	uint64_t count;
+	struct actor actor, first_free;
+	const struct site *site; /* Of the block, unless there is none. */
+	uint64_t value, offset, bytes;
+};
+
+/* A zeroed struct with a since_ns is ready. */
+struct holdings {
+	uint64_t since_ns; /* What is acquired before this is at no listed site. */
+	bool counting;	   /* That time has come. */
+	struct moment now;
+	uint64_t first_call_ns;
+	struct beat launches;
+	bool has_heap;
+	LIST(struct account *) accounts;
+	LIST(struct site *) sites;
+	LIST(struct bad_free *) bad_frees;
+	struct history resident; /* Anonymous memory, as sampled. */
+	struct map beats;	 /* Of each function, and each kernel: struct beat. */
+	struct map sites_by_key;
+};
+
+void holdings_advance(struct holdings *holdings, uint64_t ns);
+struct account *holdings_account(struct holdings *holdings, int device);
+struct site *holdings_site(struct holdings *holdings, struct actor actor, enum kind kind,
+			   int device);
+void holdings_sample(struct holdings *holdings, int device, const struct record_sample *sample);
+
+/* `replaces`: it takes the place of the site's latest release, which so was no fall. */
+void holdings_add(struct holdings *holdings, struct site *site, uint64_t bytes, bool replaces);
+void holdings_remove(struct holdings *holdings, struct site *site, struct amount amount);
+
+/* Has a site go on holding more blocks than it acquired, where one is cut in two. */
+void holdings_split(struct site *site);
+void holdings_free(struct holdings *holdings);
+
+static inline struct amount site_at_peak(const struct site *site)
+{
+	return site->peak_serial == site->account->peak_serial ? site->at_peak : site->live;
+}
+
+static inline struct amount site_unreleased(const struct site *site)
+{
+	return (struct amount){site->live.count + site->abandoned.count,
+			       site->live.bytes + site->abandoned.bytes};
+}
+
+static inline bool site_is_in_use(const struct site *site)
+{
+	return site->reused * 2 >= site->top.count;
+}
+
+static inline bool site_is_of_heap(const struct site *site)
+{
+	return site->kind == KIND_HEAP || site->kind == KIND_MMAP;
+}
+
+static inline bool site_is_of_tensors(const struct site *site)
+{
+	return site->share == SHARE_TENSORS || site->share == SHARE_ORDERED_TENSORS;
+}
+
+#endif

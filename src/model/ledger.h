@@ -1,0 +1,26 @@
+/*
+ * Replays, in order, the events that acquire, use or release anything. Threads race and addresses
+ * are reused, so a release takes effect at its start, and an acquisition at its end.
+ */
+#ifndef CULENS_MODEL_LEDGER_H
+#define CULENS_MODEL_LEDGER_H
+
+#include "model/holdings.h"
+
+struct ledger;
+
+/* The tables and the stacks must outlive it. */
+struct ledger *ledger_create(const struct api_tables *api, const struct stacks *stacks,
+			     uint64_t since_ns);
+
+/* Takes any event, in the order of the file; but an OPEN only once it is known never to return. */
+void ledger_add(struct ledger *ledger, const struct event *event);
+
+/* After the last event, which was at `end_ns`. */
+void ledger_finish(struct ledger *ledger, uint64_t end_ns);
+
+/* Complete once the ledger is finished, and there for as long as it is. */
+const struct holdings *ledger_holdings(struct ledger *ledger, uint32_t image);
+void ledger_destroy(struct ledger *ledger);
+
+#endif

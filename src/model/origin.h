@@ -1,0 +1,34 @@
+/* Whose code something is, going by its path or its name. */
+#ifndef CULENS_MODEL_ORIGIN_H
+#define CULENS_MODEL_ORIGIN_H
+
+#include <stdbool.h>
+
+enum origin {
+	ORIGIN_USER,
+	ORIGIN_PACKAGE,	  /* Installed, and not known here. It leads where the user has no frame. */
+	ORIGIN_BINDING,	  /* A framework's Python side, which acquires what it is asked to. */
+	ORIGIN_FRAMEWORK, /* Keeps pools, caches and handles of its own. */
+	ORIGIN_DRIVER,	  /* Likewise. */
+	ORIGIN_RUNTIME,	  /* The CUDA runtime. */
+	ORIGIN_SYSTEM,	  /* The C and C++ libraries, their headers, and Python's own modules. */
+	ORIGIN_INTERPRETER, /* Its native frames say nothing that the Python ones do not. */
+};
+
+/* A framework's allocator, which takes device memory in bulk and hands it out in pieces. */
+struct pool {
+	const char *name;
+	const char *objects; /* A pattern for the libraries that it lives in. */
+	bool tells_of_tensors;
+	const char *setting; /* What makes each piece a driver call. */
+};
+
+enum origin origin_of_object(const char *path);
+enum origin origin_of_python(const char *file);
+
+/* For a place in one of the user's own binaries. Either name may be NULL. */
+enum origin origin_of_code(const char *function, const char *file);
+
+const struct pool *pool_of_object(const char *path);
+
+#endif

@@ -1,0 +1,82 @@
+#include "model/path.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+
+static void add_steps(struct path *path, const struct frame *frame)
+{
+	enum origin origin = frame->object ? frame->object->origin : ORIGIN_PACKAGE;
+
+	if (frame->native && !frame->place_count)
+		*list_push(&path->steps) = (struct step){frame, {.origin = origin}, false};
+	for (size_t i = 0; i < frame->place_count; i++)
+		*list_push(&path->steps) =
+			(struct step){frame, frame->places[i], i + 1 < frame->place_count};
+}
+
+/* A static runtime's inner functions have no names, but lie inside one that has. */
+static void mark_static_runtime(struct path *path)
+{
+	struct step *steps = path->steps.items;
+	size_t end = 0;
+
+	for (size_t i = 0; i < path->steps.count && !steps[i].place.file; i++)
+		if (steps[i].place.origin == ORIGIN_RUNTIME)
+			end = i;
+	for (size_t i = 0; i < end; i++)
+		if (steps[i].place.origin == ORIGIN_USER &&
+		    steps[i].frame->object == steps[end].frame->object)
+			steps[i].place.origin = ORIGIN_RUNTIME;
+}
+
+/* Lower is better. Among libraries, a line of Python says more than a native function. */
+static int rank(const struct step *step)
+{
+	if (step->place.origin == ORIGIN_USER)
+		return 0;
+	if (step->frame->native && step->place.origin == ORIGIN_SYSTEM)
+		return INT_MAX;
+	return (step->frame->native ? ORIGIN_INTERPRETER : 0) + (int)step->place.origin;
+}
+
+void path_expand_stack(struct path *path, const struct stack *stack)
+{
+	path->steps.count = path->lead = path->inner = 0;
+	for (size_t i = 0; stack && i < stack->count; i++)
+		add_steps(path, stack->frames[i]);
+	mark_static_runtime(path);
+	for (size_t i = 1; i < path->steps.count; i++)
+		if (rank(&path->steps.items[i]) < rank(&path->steps.items[path->lead]))
+			path->lead = i;
+	for (size_t i = 0; i < path->lead; i++)
+		path->inner |= 1U << path->steps.items[i].place.origin;
+}
+
+static uint64_t hash_step(uint64_t hash, const struct step *step)
+{
+	const struct object_file *object = step->frame->object;
+
+	if (step->place.file)
+		return hash_word(hash, step->place.hash);
+	return hash_word(hash_string(hash, object ? object->name : NULL), step->frame->offset);
+}
+
+uint64_t path_hash(const struct path *path, enum path_detail detail)
+{
+	uint64_t hash = detail;
+
+	for (size_t i = 0; i < path->steps.count; i++)
+		if (i == path->lead || (detail == DETAIL_SHOWN && path_shows(path, i)) ||
+		    (detail == DETAIL_ALL &&
+		     path->steps.items[i].place.origin != ORIGIN_INTERPRETER))
+			hash = hash_step(hash, &path->steps.items[i]);
+	return hash;
+}
+
+void path_free(struct path *path)
+{
+	free(path->steps.items);
+	*path = (struct path){0};
+}

@@ -1,0 +1,46 @@
+/* A stack as people read it: a step for each function, inlined or not, and whose each is. */
+#ifndef CULENS_MODEL_PATH_H
+#define CULENS_MODEL_PATH_H
+
+#include "base/memory.h"
+#include "model/stacks.h"
+
+struct step {
+	const struct frame *frame;
+	struct place place;
+	bool inlined;
+};
+
+struct path {
+	LIST(struct step) steps; /* Innermost first. */
+	size_t lead;		 /* The user's innermost step, or else the best that there is. */
+	uint32_t inner;		 /* A bit for the origin of each step before the lead. */
+};
+
+/* Reuses the path's memory. The stack may be NULL. */
+void path_expand_stack(struct path *path, const struct stack *stack);
+
+/* NULL for an empty path. */
+static inline const struct step *path_lead(const struct path *path)
+{
+	return path->steps.count ? &path->steps.items[path->lead] : NULL;
+}
+
+/* Whether a report shows this step: the lead, and the user's own steps. */
+static inline bool path_shows(const struct path *path, size_t index)
+{
+	return index == path->lead || path->steps.items[index].place.origin == ORIGIN_USER;
+}
+
+enum path_detail {
+	DETAIL_LEAD,
+	DETAIL_SHOWN,
+	DETAIL_ALL, /* But for the interpreter's steps, which change as it warms up. */
+};
+
+/* The same for paths that read the same, in any run. */
+uint64_t path_hash(const struct path *path, enum path_detail detail);
+
+void path_free(struct path *path);
+
+#endif

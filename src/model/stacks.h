@@ -1,0 +1,55 @@
+/* The stacks that a recording defines. A zeroed struct has none. */
+#ifndef CULENS_MODEL_STACKS_H
+#define CULENS_MODEL_STACKS_H
+
+#include "base/map.h"
+#include "format/record.h"
+#include "model/origin.h"
+
+struct object_file {
+	char *path;
+	const char *name; /* The path's last part. */
+	enum origin origin;
+	const struct pool *pool; /* The one that it keeps, or NULL. */
+};
+
+struct place {
+	char *function, *file; /* Either may be NULL. */
+	uint32_t line;
+	enum origin origin;
+	uint64_t hash; /* Of the first three. */
+};
+
+/* Places can come long after their frame does. */
+struct frame {
+	bool native;
+	const struct object_file *object; /* NULL for Python, and for code made at run time. */
+	uint64_t offset;
+	size_t place_count;
+	struct place *places;
+};
+
+struct stack {
+	uint64_t key;
+	size_t count;
+	const struct frame *frames[];
+};
+
+struct stacks {
+	struct map objects, frames, stacks;
+};
+
+void stacks_define(struct stacks *stacks, const struct record *definition);
+
+/* NULL for 0, and where the definition was lost. */
+static inline const struct stack *stacks_find(const struct stacks *stacks, uint64_t key)
+{
+	return map_get(&stacks->stacks, key, 0);
+}
+
+/* The pool that a driver call with this stack got memory for, or NULL. Needs no places. */
+const struct pool *stack_pool(const struct stack *stack);
+
+void stacks_free(struct stacks *stacks);
+
+#endif
