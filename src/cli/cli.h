@@ -2,6 +2,8 @@
 #ifndef CULENS_CLI_CLI_H
 #define CULENS_CLI_CLI_H
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 #define PREFIX "culens: "
@@ -16,12 +18,15 @@
 int command_run(char **words);
 int command_trace(char **words);
 int command_report(char **words);
+int command_memory(char **words);
 
 /* A line on standard error. Whatever the arguments hold is made safe for a terminal. */
 void complain(const char *pattern, ...) PRINTF_LIKE(1);
 
 /* Complains, and returns the status. */
 int fail(int status, const struct error *err);
+
+bool wants_colour(int fd);
 
 /* Opens a file for a command's text. Refuses to overwrite a recording. Returns it, or -errno. */
 int open_text_file(const char *path, struct error *err);

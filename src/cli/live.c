@@ -10,6 +10,7 @@
 #include "format/merge.h"
 #include "recorder/obstacle.h"
 #include "recorder/recorder.h"
+#include "views/findings.h"
 #include "views/notices.h"
 
 struct live {
@@ -24,13 +25,6 @@ struct live {
 	struct model *model;
 	struct event_sink viewer;
 };
-
-bool wants_colour(int fd)
-{
-	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-
-	return isatty(fd) && !(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb"));
-}
 
 static void take(void *context, const struct event *events, size_t count)
 {
@@ -78,7 +72,8 @@ static int open_log(struct live *live, struct error *err)
 static int open_files(struct live *live, struct error *err)
 {
 	const struct live_options *options = live->options;
-	int rc = path_of_part("libculens-agent.so", &live->agent, err);
+	int rc = path_of_part(options->host ? "libculens-agent-host.so" : "libculens-agent.so",
+			      &live->agent, err);
 
 	if (rc == 0)
 		rc = path_of_part("cl-witness", &live->witness, err);
@@ -103,10 +98,14 @@ static void connect_views(struct live *live, struct trace_options *trace)
 	live->trace = logs ? trace_create(trace, log_queue_sink(live->queue)) : NULL;
 	live->model = model_create(&api_builtin,
 				   logs ? trace_observer(live->trace) : (struct observer){0});
+	if (live->options->summary)
+		model_keep_holdings(live->model, (struct scope){0});
 	live->viewer = model_sink(live->model);
 	if (logs) {
 		live->merge = merge_create(live->viewer);
 		live->viewer = merge_sink(live->merge);
+		if (trace->style.stacks)
+			merge_wait_for_places(live->merge);
 	}
 }
 
@@ -138,7 +137,30 @@ static void finish_log(struct live *live)
 			 left_out);
 }
 
-static void conclude(struct live *live, const struct recorder *recorder)
+/* Returns the status that the findings ask for, or 0. */
+static int sum_up(const struct live *live)
+{
+	const struct judging *judging = &live->options->judging;
+	struct recording recording = {.path = live->path, .model = live->model};
+	struct verdicts verdicts = judging_check(judging, &recording, 1);
+	struct text text = {0};
+	int status;
+
+	findings_text(&text, PREFIX, &verdicts, live->options->all_notes,
+		      wants_colour(live->log_fd));
+	if (judging->writes_suppressions)
+		findings_as_suppressions(&text, &verdicts, live->options->all_notes);
+	notices_of_gaps(&text, PREFIX, live->model);
+	notices_of_pools(&text, PREFIX, live->model);
+	notices_of_run(&text, PREFIX, live->model, live->path);
+	text_flush(&text, live->log_fd);
+	status = judging_status(judging, &verdicts, &recording, 1);
+	text_free(&text);
+	findings_free(&verdicts.findings);
+	return status;
+}
+
+static int conclude(struct live *live, const struct recorder *recorder)
 {
 	struct model *model = live->model;
 	struct text notices = {0};
@@ -151,11 +173,12 @@ static void conclude(struct live *live, const struct recorder *recorder)
 		finish_log(live);
 	else
 		model_finish(model);
-	notices_of_gaps(&notices, PREFIX, model);
 	if (live->options->summary)
-		notices_of_run(&notices, PREFIX, model, live->path);
-	text_flush(&notices, live->options->summary ? live->log_fd : STDERR_FILENO);
+		return sum_up(live);
+	notices_of_gaps(&notices, PREFIX, model);
+	text_flush(&notices, STDERR_FILENO);
 	text_free(&notices);
+	return 0;
 }
 
 static void release(struct live *live)
@@ -178,11 +201,12 @@ int live_run(struct live_options *options)
 	struct recorder recorder = {
 		.command = options->command,
 		.all_calls = options->all_calls,
+		.names_frames = options->output || options->trace.style.stacks,
 		.sink = {take, &live},
 		.flush = flush,
 	};
 	struct error err;
-	int rc;
+	int rc, verdict = 0;
 
 	recorder_prepare(&recorder);
 	rc = filter_compile(&options->trace.filter, &api_builtin, &err);
@@ -196,10 +220,12 @@ int live_run(struct live_options *options)
 		rc = recorder_run(&recorder, &err);
 	}
 	if (rc == 0)
-		conclude(&live, &recorder);
+		verdict = conclude(&live, &recorder);
 	else if (live.writer)
 		writer_withdraw(live.writer);
 	release(&live);
+	if (verdict && recorder.outcome.ending != ENDING_KILLED)
+		return verdict;
 	if (rc == 0)
 		return recorder_end_as_command(&recorder);
 	if (!recorder.exec_failed)

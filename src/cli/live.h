@@ -2,7 +2,7 @@
 #ifndef CULENS_CLI_LIVE_H
 #define CULENS_CLI_LIVE_H
 
-#include "cli/setters.h"
+#include "cli/judging.h"
 #include "format/writer.h"
 #include "views/trace.h"
 
@@ -12,7 +12,10 @@ struct live_options {
 	const char *log_file; /* A pattern, or NULL for standard error. */
 	uint64_t min_free;
 	bool all_calls;
+	bool host;
 	bool summary;
+	bool all_notes;
+	struct judging judging;
 	struct trace_options trace;
 };
 
@@ -35,7 +38,5 @@ struct live_options {
 
 /* Returns the exit status, unless the command ended by a signal: then so does culens. */
 int live_run(struct live_options *options);
-
-bool wants_colour(int fd);
 
 #endif

@@ -12,14 +12,15 @@ static const struct command {
 	int (*run)(char **words);
 	const char *summary;
 } commands[] = {
-	{"run", command_run, "record a program's CUDA calls, and sum them up"},
+	{"run", command_run, "record a program's CUDA calls, and say what it leaked"},
 	{"trace", command_trace, "show one line for each call, live or from a recording"},
-	{"report", command_report, "sum up recordings: processes, failures, counts"},
+	{"report", command_report, "findings in recordings; their processes, failures and counts"},
+	{"memory", command_memory, "who holds what memory: at the peak, at the end, over time"},
 };
 
 static void usage(FILE *to)
 {
-	fputs("culens shows what a CUDA program did, with no change to the program.\n\n"
+	fputs("culens shows what a CUDA program did and leaked, with no change to the program.\n\n"
 	      "Usage: culens COMMAND [OPTIONS]\n\n",
 	      to);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)

@@ -18,9 +18,9 @@ static int show_help(const struct syntax *syntax)
 		snprintf(spelling, sizeof(spelling), "--%s %s", option->name,
 			 option->operand ? option->operand : "");
 		if (option->letter)
-			printf("  -%c, %-18s %s\n", option->letter, spelling, option->help);
+			printf("  -%c, %-20s %s\n", option->letter, spelling, option->help);
 		else
-			printf("      %-18s %s\n", spelling, option->help);
+			printf("      %-20s %s\n", spelling, option->help);
 	}
 	return OPTIONS_HELP_SHOWN;
 }

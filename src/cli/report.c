@@ -1,107 +1,72 @@
 /* culens report */
-#include "views/report.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/setters.h"
-#include "format/reader.h"
+#include "cli/judging.h"
+#include "cli/recordings.h"
+#include "views/findings.h"
 
-static const char usage[] = "Usage: culens report [OPTIONS] FILE...\n\n"
-			    "Sums up recordings, including one that is still being written.";
+static const char usage[] =
+	"Usage: culens report [OPTIONS] FILE...\n\n"
+	"Gives the findings in recordings and sums them up, even one that is still being written.";
 
-struct report {
-	bool json, all;
-	const char *output;
-	LIST(struct recording) recordings;
-	LIST(struct reader *) readers; /* They own the tables. */
-};
-
-static int load(struct report *report, const char *path, struct error *err)
+static int report_on(const struct recordings *recordings, const struct reading_options *reading,
+		     const struct judging *judging)
 {
-	struct recording recording = {.path = path};
-	struct reader *reader;
-	struct model *model;
-	int rc = reader_create(path, &reader, err);
-
-	if (rc < 0)
-		return rc;
-	model = model_create(reader_tables(reader), (struct observer){0});
-	while (reader_next(reader, model_sink(model)))
-		;
-	model_finish(model);
-	recording.model = model;
-	recording.started_ns = reader_started_ns(reader);
-	for (size_t i = 0; reader_problem(reader, i); i++) {
-		complain("'%s' is incomplete: %s", path, reader_problem(reader, i));
-		*list_push(&recording.problems) = reader_problem(reader, i);
-	}
-	*list_push(&report->recordings) = recording;
-	*list_push(&report->readers) = reader;
-	return 0;
-}
-
-static int print(const struct report *report, struct error *err)
-{
-	int fd = report->output ? open_text_file(report->output, err) : STDOUT_FILENO, rc;
+	const struct recording *list = recordings->list.items;
+	size_t count = recordings->list.count;
+	struct verdicts verdicts = judging_check(judging, list, count);
 	struct text text = {0};
+	int status;
 
-	if (fd < 0)
-		return fd;
-	if (report->json)
-		report_json(&text, report->recordings.items, report->recordings.count);
+	if (judging->writes_suppressions)
+		findings_as_suppressions(&text, &verdicts, reading->all);
+	else if (reading->json)
+		report_json(&text, list, count, &verdicts, reading->all);
 	else
-		report_text(&text, report->recordings.items, report->recordings.count, report->all);
-	rc = text_flush(&text, fd);
-	text_free(&text);
-	return rc < 0 && rc != -EPIPE ? error_set(err, -rc, "cannot write the report") : 0;
-}
-
-/* One file that cannot be read sets the status, but does not cost the others their report. */
-static int report_on(struct report *report, const struct parsed *parsed)
-{
-	struct error err;
-	int status = 0;
-
-	for (size_t i = 0; i < parsed->files.count; i++)
-		if (load(report, parsed->files.items[i], &err) < 0)
-			status = fail(STATUS_BAD_INPUT, &err);
-	if (report->recordings.count && print(report, &err) < 0)
-		status = fail(STATUS_BAD_INPUT, &err);
-	for (size_t i = 0; i < report->recordings.count; i++) {
-		model_destroy((struct model *)report->recordings.items[i].model);
-		free(report->recordings.items[i].problems.items);
-		reader_destroy(report->readers.items[i]);
-	}
-	free(report->recordings.items);
-	free(report->readers.items);
+		report_text(&text, list, count, &verdicts, reading->all,
+			    !reading->output && wants_colour(STDOUT_FILENO));
+	status = reading_print(reading, &text);
+	if (!status)
+		status = judging_status(judging, &verdicts, list, count);
+	findings_free(&verdicts.findings);
 	return status;
 }
 
 int command_report(char **words)
 {
-	struct report report = {0};
+	struct reading_options reading = {0};
+	struct judging judging = {0};
 	const struct option options[] = {
-		{"json", 0, NULL, set_true, &report.json, "one JSON object"},
-		{"all", 0, NULL, set_true, &report.all, "cut no list short"},
-		{"output", 'o', "FILE", set_path, &report.output, "write the report to FILE"},
+		{"all", 0, NULL, set_true, &reading.all, "show notes, and cut no list short"},
+		READING_OPTIONS(reading),
+		JUDGING_OPTIONS(judging),
 	};
+	struct recordings recordings = {0};
 	struct parsed parsed;
 	struct error err;
-	int rc = options_parse(&(struct syntax){usage, options, ARRAY_SIZE(options), true}, words,
-			       &parsed, &err);
+	int rc = recordings_parse(&(struct syntax){usage, options, ARRAY_SIZE(options), true},
+				  "report", words, &parsed, &err);
+	int status = 0, verdict = 0;
 
-	for (char **file = parsed.command; file && *file; file++)
-		*list_push(&parsed.files) = *file;
-	if (rc == 0 && !parsed.files.count)
-		rc = error_explain(&err, EINVAL,
-				   "report needs a recording; `culens run` makes one");
+	if (rc == 0 && reading.json && judging.writes_suppressions)
+		rc = error_explain(&err, EINVAL, "--gen-suppressions writes no JSON");
 	if (rc == 0)
-		rc = report_on(&report, &parsed);
-	else
-		rc = rc == OPTIONS_HELP_SHOWN ? 0 : fail(STATUS_BAD_INPUT, &err);
+		rc = judging_prepare(&judging, &err);
+	if (rc == 0)
+		status = recordings_load(&recordings, parsed.files.items, parsed.files.count,
+					 &reading.scope);
+	else if (rc < 0)
+		status = fail(STATUS_BAD_INPUT, &err);
+	/* One file that cannot be read sets the status, but does not cost the others their report.
+	 */
+	if (recordings.list.count)
+		verdict = report_on(&recordings, &reading, &judging);
+	recordings_free(&recordings);
+	judging_free(&judging);
+	free(reading.scope.pids.items);
 	free(parsed.files.items);
-	return rc;
+	return status ? status : verdict;
 }

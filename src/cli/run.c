@@ -8,7 +8,7 @@
 
 static const char usage[] =
 	"Usage: culens run [OPTIONS] -- COMMAND...\n\n"
-	"Records the CUDA calls of COMMAND and its children, and ends as COMMAND did.\n"
+	"Records the CUDA calls of COMMAND and its children, prints the findings, and ends as COMMAND did.\n"
 	"CULENS_LOG_LEVEL=debug also logs each call, and CULENS_LOG_API_ARGS=1 adds its arguments.";
 
 static int configure(struct live_options *live, char **words, struct error *err)
@@ -18,6 +18,10 @@ static int configure(struct live_options *live, char **words, struct error *err)
 		 "the recording; takes %h, %p, %q{VAR} (COMMAND.%h.%p.culens)"},
 		{"all-calls", 0, NULL, set_true, &live->all_calls,
 		 "record queries too, not just count them"},
+		{"host", 0, NULL, set_true, &live->host,
+		 "track the heap too: malloc, new and mmap"},
+		{"all", 0, NULL, set_true, &live->all_notes, "show notes, and every finding"},
+		JUDGING_OPTIONS(live->judging),
 		LIVE_OPTIONS(*live),
 	};
 	struct parsed parsed = {0};
@@ -34,6 +38,8 @@ static int configure(struct live_options *live, char **words, struct error *err)
 	if (rc == 0 && !(parsed.command && *parsed.command))
 		rc = error_explain(err, EINVAL,
 				   "run needs a command: culens run -- python train.py");
+	if (rc == 0)
+		rc = judging_prepare(&live->judging, err);
 	live->command = parsed.command;
 	live->all_calls |= live->trace.filter.level == LEVEL_DEBUG;
 	return rc;
@@ -46,12 +52,14 @@ int command_run(char **words)
 	struct error err;
 	int rc = configure(&live, words, &err);
 
-	if (rc)
-		return rc == OPTIONS_HELP_SHOWN ? 0 : fail(STATUS_OWN_FAILURE, &err);
-	if (!live.output)
+	if (rc == 0 && !live.output)
 		live.output = pattern = path_default_pattern(live.command[0]);
 	live.summary = true;
-	rc = live_run(&live);
+	if (rc == 0)
+		rc = live_run(&live);
+	else
+		rc = rc == OPTIONS_HELP_SHOWN ? 0 : fail(STATUS_OWN_FAILURE, &err);
+	judging_free(&live.judging);
 	filter_free(&live.trace.filter);
 	free(pattern);
 	return rc;

@@ -150,19 +150,11 @@ const char *add_expression(void *target, const char *text)
 	return NULL;
 }
 
-static const char *add_ids(struct ids *ids, const char *text)
+const char *add_ids(void *target, const char *text)
 {
+	struct ids *ids = target;
+
 	while ((text = read_whole(text, list_push(ids))) && *text == ',')
 		text++;
 	return text && !*text ? NULL : "numbers, with commas between them";
-}
-
-const char *add_pids(void *target, const char *text)
-{
-	return add_ids(&((struct filter *)target)->pids, text);
-}
-
-const char *add_tids(void *target, const char *text)
-{
-	return add_ids(&((struct filter *)target)->tids, text);
 }

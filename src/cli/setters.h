@@ -13,7 +13,8 @@ option_setter set_size;	   /* uint64_t bytes, from 500M, 2GiB */
 option_setter set_time;	   /* uint64_t nanoseconds, from 1.5, 20ms */
 option_setter set_level;   /* enum level */
 
-/* These add to a struct filter. */
-option_setter add_expression, add_pids, add_tids;
+/* These add to what is there. */
+option_setter add_ids;	      /* struct ids */
+option_setter add_expression; /* struct filter */
 
 #endif

@@ -26,14 +26,16 @@ static int configure(struct live_options *live, char **words, struct parsed *par
 		 "only calls that failed"},
 		{"summary-only", 'c', NULL, set_true, &trace->table,
 		 "a table of calls, errors and time"},
-		{"pid", 0, "PIDS", add_pids, filter, "only these processes"},
-		{"tid", 0, "TIDS", add_tids, filter, "only these threads"},
+		{"pid", 0, "PIDS", add_ids, &filter->pids, "only these processes"},
+		{"tid", 0, "TIDS", add_ids, &filter->tids, "only these threads"},
 		{"since", 0, "TIME", set_time, &filter->since_ns,
 		 "only calls from this time on (1.5, 20ms)"},
 		{"until", 0, "TIME", set_time, &filter->until_ns, "only calls up to this time"},
 		{"tail", 0, "N", set_count, &trace->tail, "only the last N calls"},
 		{"own-calls", 0, NULL, set_true, &filter->own_calls,
 		 "also the calls that culens itself made"},
+		{"stack-trace", 'k', NULL, set_true, &trace->style.stacks,
+		 "the stack of each call that acquires, releases or fails"},
 		{"verbose", 'v', NULL, set_true, &trace->style.verbose,
 		 "cut no name, list or string short"},
 		{"json", 0, NULL, set_true, &trace->style.json, "a JSON object on each line"},
@@ -94,6 +96,8 @@ static int replay(const char *path, struct reader *reader, const struct trace_op
 	struct merge *merge = merge_create(model_sink(model));
 	int rc;
 
+	if (options->style.stacks)
+		merge_wait_for_places(merge);
 	while (reader_next(reader, merge_sink(merge)) && trace_flush(trace) == 0)
 		;
 	merge_finish(merge);

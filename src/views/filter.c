@@ -104,24 +104,17 @@ int filter_compile(struct filter *filter, const struct api_tables *api, struct e
 	return rc;
 }
 
-static bool allows(const struct ids *ids, uint64_t id)
-{
-	for (size_t i = 0; i < ids->count; i++)
-		if (ids->items[i] == id)
-			return true;
-	return !ids->count;
-}
-
 bool filter_passes_process(const struct filter *filter, const struct process *process)
 {
-	return allows(&filter->pids, process->pid);
+	return ids_admit(&filter->pids, process->pid);
 }
 
 bool filter_passes_place(const struct filter *filter, const struct event *event,
 			 const struct process *process)
 {
 	return event->start_ns >= filter->since_ns && event->start_ns <= filter->until_ns &&
-	       filter_passes_process(filter, process) && allows(&filter->tids, event->record->tid);
+	       filter_passes_process(filter, process) &&
+	       ids_admit(&filter->tids, event->record->tid);
 }
 
 bool filter_passes_function(const struct filter *filter, const struct api_tables *api,

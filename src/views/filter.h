@@ -13,12 +13,6 @@ enum level {
 	LEVEL_DEBUG,
 };
 
-/* Empty: any. */
-struct ids {
-	uint64_t *items;
-	size_t count, capacity;
-};
-
 struct filter {
 	enum level level;
 	bool failures_only;

@@ -42,6 +42,21 @@ static inline void json_number(struct text *out, const char *key, uint64_t numbe
 	text_unsigned(out, number);
 }
 
+static inline void json_real(struct text *out, const char *key, double number)
+{
+	json_next(out, key);
+	text_format(out, "%.10g", number);
+}
+
+/* null for the host. */
+static inline void json_device(struct text *out, int device)
+{
+	if (device < 0)
+		json_string(out, "device", NULL);
+	else
+		json_number(out, "device", device);
+}
+
 static inline void json_bool(struct text *out, const char *key, bool truth)
 {
 	json_next(out, key);

@@ -1,13 +1,10 @@
 #include "views/lines.h"
 
 #include "views/arguments.h"
+#include "views/colour.h"
 #include "views/json.h"
 #include "views/names.h"
-
-#define BOLD "\033[1m"
-#define RED "\033[1;31m"
-#define YELLOW "\033[33m"
-#define PLAIN "\033[0m"
+#include "views/stack.h"
 
 static void paint(struct text *out, const struct line_style *style, const char *colour)
 {
@@ -72,6 +69,8 @@ static void call_text(struct text *out, const struct line_style *style, const st
 	}
 	result_text(out, style, call);
 	text_char(out, '\n');
+	if (style->stacks)
+		stack_text_whole(out, " > ", call->stack, style->verbose);
 }
 
 static void begin_json(struct text *out, const char *type)
@@ -116,6 +115,8 @@ static void call_json(struct text *out, const struct line_style *style, const st
 	} else {
 		json_string(out, "result", NULL);
 	}
+	if (style->stacks && call->stack)
+		stack_json_whole(out, "stack", call->stack);
 	text_add(out, "}\n");
 }
 

@@ -9,6 +9,7 @@ struct line_style {
 	const struct api_tables *api;
 	bool json;
 	bool arguments;
+	bool stacks;
 	bool verbose;
 	bool colour;
 };

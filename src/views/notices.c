@@ -1,6 +1,7 @@
 #include "views/notices.h"
 
 #include "base/escape.h"
+#include "views/holders.h"
 #include "views/names.h"
 
 #define MAX_LISTED 8
@@ -68,12 +69,13 @@ static void state_loss(struct text *out, const char *prefix, const struct model 
 
 void notices_of_gaps(struct text *out, const char *prefix, const struct model *model)
 {
-	if (model->finished && !model->processes.count)
+	if (model->finished && !model->processes.count && !model->left_out.count)
 		text_format(out, "%sno process used CUDA%s\n", prefix,
 			    model_has_note(model, NOTE_BLIND_SPOT) ? ", as far as culens could see"
 								   : "");
 	for (size_t i = 0; i < model->notes.list.count; i++) {
-		if (model->notes.list.items[i].kind == NOTE_BLIND_SPOT) {
+		if (model->notes.list.items[i].kind == NOTE_BLIND_SPOT ||
+		    model->notes.list.items[i].kind == NOTE_LIMIT) {
 			text_add(out, prefix);
 			escape_string(out, model->notes.list.items[i].text);
 			text_char(out, '\n');
@@ -84,6 +86,19 @@ void notices_of_gaps(struct text *out, const char *prefix, const struct model *m
 	list_not_traced(out, prefix, model);
 	list_survivors(out, prefix, model);
 	state_loss(out, prefix, model);
+}
+
+void notices_of_pools(struct text *out, const char *prefix, const struct model *model)
+{
+	struct closed_pool pools[MAX_CLOSED_POOLS];
+
+	closed_pools_of(model, pools);
+	for (const struct closed_pool *closed = pools; closed->pool; closed++) {
+		text_format(out, "%sculens cannot see into %s's pool (", prefix,
+			    closed->pool->name);
+		text_rough_size(out, (double)closed->bytes);
+		text_format(out, "); %s makes each allocation visible\n", closed->pool->setting);
+	}
 }
 
 void notices_of_run(struct text *out, const char *prefix, const struct model *model,

@@ -8,6 +8,9 @@
 /* Whatever keeps it from being the whole story of a run on a GPU. */
 void notices_of_gaps(struct text *out, const char *prefix, const struct model *model);
 
+/* The pools that cannot be seen into, and what would open each. */
+void notices_of_pools(struct text *out, const char *prefix, const struct model *model);
+
 /* The few lines that follow a run. */
 void notices_of_run(struct text *out, const char *prefix, const struct model *model,
 		    const char *path);

@@ -2,17 +2,24 @@
 #ifndef CULENS_VIEWS_REPORT_H
 #define CULENS_VIEWS_REPORT_H
 
-#include "base/text.h"
-#include "model/model.h"
+#include "checks/checks.h"
 
 struct recording {
 	const char *path;
 	const struct model *model;   /* Finished. */
 	int64_t started_ns;	     /* Since 1970; 0 if that is not known. */
 	LIST(const char *) problems; /* With the file. */
+	bool has_holes;		     /* Not only its end is missing. */
 };
 
-void report_text(struct text *out, const struct recording *recordings, size_t count, bool all);
-void report_json(struct text *out, const struct recording *recordings, size_t count);
+void report_text(struct text *out, const struct recording *recordings, size_t count,
+		 const struct verdicts *verdicts, bool all, bool colour);
+void report_json(struct text *out, const struct recording *recordings, size_t count,
+		 const struct verdicts *verdicts, bool all);
+
+bool recording_is_complete(const struct recording *recording);
+
+/* The elements of "closed_pools" for the recording with that index. */
+void report_closed_pools(struct text *out, const struct recording *recording, size_t index);
 
 #endif

@@ -1,8 +1,11 @@
 #include "views/call_table.h"
+#include "views/findings.h"
+#include "views/holders.h"
 #include "views/json.h"
 #include "views/names.h"
 #include "views/notices.h"
 #include "views/report.h"
+#include "views/stack.h"
 
 #define SCHEMA 1
 
@@ -40,7 +43,7 @@ static void put_notes(struct text *out, const char *key, const struct model *mod
 	text_char(out, ']');
 }
 
-static bool is_complete(const struct recording *recording)
+bool recording_is_complete(const struct recording *recording)
 {
 	const struct model *model = recording->model;
 
@@ -64,6 +67,7 @@ static void put_recording(struct text *out, const struct recording *recording, s
 	put_notes(out, "libraries", model, 1 << NOTE_LIBRARY | 1 << NOTE_STAND_IN);
 	put_notes(out, "not_traced", model, 1 << NOTE_NOT_TRACED);
 	put_notes(out, "blind_spots", model, 1 << NOTE_BLIND_SPOT);
+	put_notes(out, "limits", model, 1 << NOTE_LIMIT);
 	json_string(out, "stopped", model->stop_reason);
 	json_open(out, "problems", '[');
 	for (size_t i = 0; i < recording->problems.count; i++)
@@ -109,6 +113,7 @@ static void put_failures(struct text *out, const struct recording *recording, si
 		json_number(out, "count", failure->count);
 		json_number(out, "first_ns", failure->first_ns);
 		json_number(out, "first_pid", failure->first_pid);
+		stack_json_led(out, "stack", NULL, failure->first_stack);
 		text_char(out, '}');
 	}
 }
@@ -143,16 +148,31 @@ static void put_log(struct text *out, const struct recording *recording, size_t 
 	}
 }
 
+void report_closed_pools(struct text *out, const struct recording *recording, size_t index)
+{
+	struct closed_pool pools[MAX_CLOSED_POOLS];
+
+	closed_pools_of(recording->model, pools);
+	for (const struct closed_pool *closed = pools; closed->pool; closed++) {
+		begin_item(out, index);
+		json_string(out, "name", closed->pool->name);
+		json_number(out, "bytes", closed->bytes);
+		json_string(out, "setting", closed->pool->setting);
+		text_char(out, '}');
+	}
+}
+
 static const struct {
 	const char *key;
 	void (*put)(struct text *out, const struct recording *recording, size_t index);
 } lists[] = {
-	{"processes", put_processes},	{"failed_calls", put_failures},
-	{"unfinished", put_unfinished}, {"driver_log", put_log},
-	{"recordings", put_recording},
+	{"processes", put_processes},	       {"failed_calls", put_failures},
+	{"unfinished", put_unfinished},	       {"driver_log", put_log},
+	{"closed_pools", report_closed_pools}, {"recordings", put_recording},
 };
 
-void report_json(struct text *out, const struct recording *recordings, size_t count)
+void report_json(struct text *out, const struct recording *recordings, size_t count,
+		 const struct verdicts *verdicts, bool all)
 {
 	struct call_table table = {0};
 	uint64_t dropped = 0, own_calls = 0;
@@ -164,7 +184,7 @@ void report_json(struct text *out, const struct recording *recordings, size_t co
 		call_table_add(&table, model->api, model->tallies);
 		dropped += model->dropped + model->unwritten;
 		own_calls += model->own_calls;
-		complete &= is_complete(&recordings[i]);
+		complete &= recording_is_complete(&recordings[i]);
 	}
 	text_char(out, '{');
 	json_number(out, "schema", SCHEMA);
@@ -173,8 +193,7 @@ void report_json(struct text *out, const struct recording *recordings, size_t co
 		json_number(out, table.rows.items[i].name, table.rows.items[i].tally.calls);
 	text_char(out, '}');
 	json_number(out, "dropped", dropped);
-	json_open(out, "findings", '[');
-	text_char(out, ']');
+	findings_json(out, verdicts, all);
 	json_bool(out, "complete", complete);
 	json_number(out, "own_calls", own_calls);
 	for (size_t list = 0; list < ARRAY_SIZE(lists); list++) {

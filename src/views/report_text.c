@@ -2,9 +2,11 @@
 
 #include "base/escape.h"
 #include "views/call_table.h"
+#include "views/findings.h"
 #include "views/names.h"
 #include "views/notices.h"
 #include "views/report.h"
+#include "views/stack.h"
 
 #define BRIEF_ROWS 20
 #define COMMAND_LENGTH 100
@@ -33,6 +35,7 @@ static void title(struct text *out, const struct recording *recording)
 	for (size_t i = 0; i < recording->problems.count; i++)
 		text_format(out, "  incomplete: %s\n", recording->problems.items[i]);
 	notices_of_gaps(out, "  ", model);
+	notices_of_pools(out, "  ", model);
 }
 
 static void process_row(struct text *out, const struct model *model, size_t index)
@@ -63,6 +66,10 @@ static void failure_row(struct text *out, const struct model *model, size_t inde
 	text_add(out, ", first at ");
 	name_time(out, failure->first_ns);
 	text_format(out, " in process %d", failure->first_pid);
+	if (failure->first_stack) {
+		text_add(out, ", from ");
+		stack_lead_text(out, failure->first_stack);
+	}
 }
 
 static void log_row(struct text *out, const struct model *model, size_t index)
@@ -100,16 +107,28 @@ static void section(struct text *out, const char *heading, const struct model *m
 		text_format(out, "  and %zu more (--all shows them)\n", count - limit);
 }
 
-void report_text(struct text *out, const struct recording *recordings, size_t count, bool all)
+void report_text(struct text *out, const struct recording *recordings, size_t count,
+		 const struct verdicts *verdicts, bool all, bool colour)
 {
 	size_t limit = all ? SIZE_MAX : BRIEF_ROWS;
 	struct call_table table = {0};
 	uint64_t dropped = 0;
 
+	for (size_t i = 0; i < count; i++)
+		title(out, &recordings[i]);
+	text_char(out, '\n');
+	if (!verdicts->findings.list.count ||
+	    verdicts->findings.list.items[0]->severity == SEVERITY_NOTE)
+		text_add(out, "No findings.\n");
+	findings_text(out, "", verdicts, all, colour);
 	for (size_t i = 0; i < count; i++) {
 		const struct model *model = recordings[i].model;
 
-		title(out, &recordings[i]);
+		if (count > 1) {
+			text_add(out, "\nIn ");
+			escape_string(out, recordings[i].path);
+			text_add(out, ":\n");
+		}
 		section(out, "Processes", model, model->processes.count, limit, process_row);
 		section(out, "Calls in flight at the end", model, model->unfinished.count, limit,
 			unfinished_row);
@@ -118,10 +137,10 @@ void report_text(struct text *out, const struct recording *recordings, size_t co
 		if (model->log.left_out)
 			text_format(out, "  and %lu other lines, which `culens trace` shows\n",
 				    model->log.left_out);
-		text_char(out, '\n');
 		call_table_add(&table, model->api, model->tallies);
 		dropped += model->dropped + model->unwritten;
 	}
+	text_char(out, '\n');
 	text_count(out, table.total.calls, "call", "calls");
 	text_format(out, ": %lu failed, %lu dropped", table.total.failed, dropped);
 	if (table.total.counted)

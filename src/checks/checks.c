@@ -1,0 +1,108 @@
+#include "checks/checks.h"
+
+#include <stdlib.h>
+
+#include "checks/rules.h"
+
+static const struct {
+	rule_check *check;
+	rule_describe *describe;
+} rules[RULES] = {
+	[RULE_LEAK] = {leak_check, leak_describe},
+	[RULE_GROWTH] = {growth_check, growth_describe},
+	[RULE_BAD_FREE] = {bad_free_check, bad_free_describe},
+};
+
+static bool same_command(struct words a, struct words b)
+{
+	return a.size == b.size && (!a.size || !memcmp(a.bytes, b.bytes, a.size));
+}
+
+/*
+ * --host also sees the shells and compilers that a program starts, which leak by design. So where
+ * any process used CUDA, only those and their forks are judged.
+ */
+static bool is_judged(const struct model *model, const struct process *process)
+{
+	bool any_used_cuda = false;
+
+	for (size_t i = 0; !process_used_cuda(process) && i < model->processes.count; i++) {
+		const struct process *other = model->processes.items[i];
+
+		if (process_used_cuda(other) && same_command(other->command, process->command))
+			return true;
+		any_used_cuda |= process_used_cuda(other);
+	}
+	return !any_used_cuda;
+}
+
+static void check_process(struct verdicts *verdicts, const struct model *model,
+			  const struct process *process, bool damaged,
+			  const struct check_options *options)
+{
+	struct survey survey = {
+		.holdings = process->holdings,
+		.exited = process->ended && process->ending == ENDING_EXITED && !model->stop_reason,
+	};
+	struct findings found = {0};
+
+	survey_sites(&survey);
+	for (enum rule rule = 0; rule < RULES; rule++)
+		rules[rule].check(&survey, &found);
+	for (size_t i = 0; i < found.list.count; i++) {
+		struct finding finding = *found.list.items[i];
+
+		if (finding.one_off && options->all_leaks)
+			finding.severity = SEVERITY_WARNING;
+		if (suppressions_match(&options->suppressions, &finding)) {
+			verdicts->suppressed += finding.severity != SEVERITY_NOTE;
+			continue;
+		}
+		finding.holdings = process->holdings;
+		finding.uncertain = damaged || process->dropped;
+		*list_push(&finding.pids) = process->pid;
+		findings_add(&verdicts->findings, &finding, false);
+	}
+	findings_free(&found);
+	free(survey.sites.items);
+}
+
+void checks_run(struct verdicts *verdicts, const struct model *model, bool damaged,
+		const struct check_options *options)
+{
+	for (size_t i = 0; i < model->processes.count; i++)
+		if (is_judged(model, model->processes.items[i]))
+			check_process(verdicts, model, model->processes.items[i], damaged, options);
+}
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int worst_first(const void *left, const void *right)
+{
+	const struct finding *a = *(const struct finding *const *)left;
+	const struct finding *b = *(const struct finding *const *)right;
+	const int orders[] = {ORDER(a->severity, b->severity), ORDER(a->one_off, b->one_off),
+			      ORDER(b->amount.bytes, a->amount.bytes),
+			      ORDER(b->amount.count, a->amount.count), ORDER(a->kind, b->kind)};
+
+	for (size_t i = 0; i < ARRAY_SIZE(orders); i++)
+		if (orders[i])
+			return orders[i];
+	return ORDER(a->key, b->key);
+}
+
+void checks_finish(struct verdicts *verdicts)
+{
+	struct findings *findings = &verdicts->findings;
+
+	for (size_t i = 0; i < findings->list.count; i++) {
+		struct finding *finding = findings->list.items[i];
+
+		rules[finding->rule].describe(finding);
+		text_string(&finding->message);
+		text_string(&finding->advice);
+	}
+	if (findings->list.count)
+		qsort(findings->list.items, findings->list.count, sizeof(struct finding *),
+		      worst_first);
+}

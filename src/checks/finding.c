@@ -1,0 +1,83 @@
+#include "checks/finding.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+static const char *const rule_names[RULES] = {"leak", "growth", "bad-free"};
+
+const char *rule_name(enum rule rule)
+{
+	return rule_names[rule];
+}
+
+enum rule rule_find(const char *name, size_t length)
+{
+	enum rule rule = 0;
+
+	for (; rule < RULES; rule++) {
+		size_t at = 0;
+
+		while (at < length && rule_names[rule][at] &&
+		       rule_names[rule][at] == (name[at] == '_' ? '-' : tolower((uint8_t)name[at])))
+			at++;
+		if (at == length && !rule_names[rule][at])
+			break;
+	}
+	return rule;
+}
+
+const char *severity_name(enum severity severity)
+{
+	static const char *const names[] = {"error", "warning", "note"};
+
+	return names[severity];
+}
+
+static void merge_rates(struct rate *rate, const struct rate *other, bool same_process)
+{
+	struct rate faster = other->per_second > rate->per_second ? *other : *rate;
+
+	if (same_process && faster.iterations)
+		faster.per_iteration = (rate->per_iteration * (double)rate->iterations +
+					other->per_iteration * (double)other->iterations) /
+				       (double)faster.iterations;
+	if (same_process)
+		faster.per_second = rate->per_second + other->per_second;
+	*rate = faster;
+}
+
+struct finding *findings_add(struct findings *findings, const struct finding *finding,
+			     bool same_process)
+{
+	struct finding *kept = map_get(&findings->by_key, finding->key, finding->rule);
+
+	if (!kept) {
+		kept = *list_push(&findings->list) = memory_copy(finding, sizeof(*finding));
+		map_put(&findings->by_key, finding->key, finding->rule, kept);
+		return kept;
+	}
+	amount_add(&kept->amount, finding->amount);
+	merge_rates(&kept->rate, &finding->rate, same_process);
+	kept->uncertain |= finding->uncertain;
+	for (size_t i = 0; i < finding->pids.count; i++)
+		*list_push(&kept->pids) = finding->pids.items[i];
+	free(finding->pids.items);
+	return kept;
+}
+
+static void free_finding(void *context)
+{
+	struct finding *finding = context;
+
+	text_free(&finding->message);
+	text_free(&finding->advice);
+	free(finding->pids.items);
+	free(finding);
+}
+
+void findings_free(struct findings *findings)
+{
+	map_free(&findings->by_key, free_finding);
+	free(findings->list.items);
+	*findings = (struct findings){0};
+}

@@ -1,0 +1,73 @@
+/* A verdict on a recording: what is wrong, where, how much, and what to do. */
+#ifndef CULENS_CHECKS_FINDING_H
+#define CULENS_CHECKS_FINDING_H
+
+#include "base/text.h"
+#include "model/model.h"
+
+enum rule {
+	RULE_LEAK,
+	RULE_GROWTH,
+	RULE_BAD_FREE,
+	RULES,
+};
+
+enum severity {
+	SEVERITY_ERROR,
+	SEVERITY_WARNING,
+	SEVERITY_NOTE,
+};
+
+/* Of bytes where the resource has a size, and else of a count. Zeroed, nothing is known. */
+struct rate {
+	double per_second;
+	double per_iteration;
+	uint64_t iterations;
+	bool has_room;
+	uint64_t room; /* Bytes that were left on the device or the host. */
+};
+
+/* The kind of a finding about resident memory as a whole. */
+#define KIND_RESIDENT KINDS
+
+struct finding {
+	enum rule rule;
+	enum severity severity;
+	struct actor actor;
+	enum kind kind;
+	int device; /* The first that it occurs on, or DEVICE_HOST. */
+	struct amount amount;
+	struct rate rate; /* In the process where it is fastest. */
+	struct ids pids;
+	bool uncertain; /* The recording has a gap that could explain it. */
+	struct text message, advice;
+
+	const struct holdings *holdings; /* Of the first process. */
+	const struct pool *pool;
+	const struct bad_free *bad_free;
+	double resident_per_second; /* Growth of resident memory that goes with this. */
+	bool one_off;
+	uint64_t key; /* Findings with the same are one. */
+};
+
+/* A zeroed struct is empty. */
+struct findings {
+	LIST(struct finding *) list;
+	struct map by_key;
+};
+
+/*
+ * Takes over its pids, and merges it with one that has its key. Within a process rates add up.
+ * Returns the one that is kept.
+ */
+struct finding *findings_add(struct findings *findings, const struct finding *finding,
+			     bool same_process);
+void findings_free(struct findings *findings);
+
+const char *rule_name(enum rule rule);
+
+/* In any letter case, with - or _ between words. Returns RULES if there is none. */
+enum rule rule_find(const char *name, size_t length);
+const char *severity_name(enum severity severity);
+
+#endif

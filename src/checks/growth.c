@@ -1,0 +1,149 @@
+/* growth: what a site holds, or resident memory, keeps rising, however the process ends. */
+#include "checks/cycle.h"
+#include "checks/rules.h"
+
+/* Resident memory moves in steps and is sampled, so it takes a large and lasting rise. */
+#define LEAST_RISE (16 * MIB)
+#define SHORTEST_RISE SECOND
+#define FEWEST_LAUNCHES 20
+/* What a tensor or a handle can keep alive on the host: a graph of operations, a module's code. */
+#define HOST_BYTES_EACH (4.0 * MIB)
+
+static bool rises_from(const struct history *resident, enum measure measure, double from, double to,
+		       struct trend *trend)
+{
+	*trend = trend_between(resident, measure, from, to);
+	return trend->in_bytes && trend->rise.bytes >= LEAST_RISE * TREND_SHARE &&
+	       trend->rise.ns >= SHORTEST_RISE * TREND_SHARE;
+}
+
+/* After a long warm-up, the second half will do, if it rises above all that came before. */
+static bool rises(const struct holdings *holdings, enum measure measure, double from, double to,
+		  struct trend *trend)
+{
+	const struct history *resident = &holdings->resident;
+	double middle = (from + to) / 2;
+
+	return rises_from(resident, measure, from, to, trend) ||
+	       (rises_from(resident, measure, middle, to, trend) &&
+		history_floor(resident, measure, to, to).bytes - trend->rise.bytes >=
+			(double)history_highest(resident, measure, middle).bytes);
+}
+
+/* While it launches kernels; or in the time after that, if that is most of its life. */
+static bool resident_rises(const struct holdings *holdings, struct trend *trend)
+{
+	const struct beat *launches = &holdings->launches, *samples = &holdings->resident.beat;
+	double from = (double)MOST(MOST(launches->last.by[BY_TIME], holdings->first_call_ns),
+				   samples->first.by[BY_TIME]);
+	double span = (double)holdings->now.by[BY_TIME] - from;
+
+	if (launches->count >= FEWEST_LAUNCHES &&
+	    rises(holdings, BY_LAUNCHES, (double)launches->first.by[BY_LAUNCHES],
+		  (double)launches->last.by[BY_LAUNCHES] - 1, trend))
+		return true;
+	return span > (double)beat_span(launches, BY_TIME) &&
+	       rises(holdings, BY_TIME, from, from + span - LEAST(span / 5, LONGEST_EXIT), trend);
+}
+
+/* The finding that accounts for most of such a rise, if together they account for half. */
+static struct finding *explanation(const struct findings *findings, double per_second)
+{
+	struct finding *best = NULL;
+	double most = 0, all = 0;
+
+	for (size_t i = 0; i < findings->list.count; i++) {
+		struct finding *finding = findings->list.items[i];
+		double share = finding->rate.per_second;
+
+		if (finding->device != DEVICE_HOST && finding->amount.bytes)
+			share *= (double)finding->amount.count / (double)finding->amount.bytes;
+		if (finding->device != DEVICE_HOST)
+			share *= HOST_BYTES_EACH;
+		all += share;
+		if (share > most) {
+			most = share;
+			best = finding;
+		}
+	}
+	return all * 2 >= per_second ? best : NULL;
+}
+
+static void check_resident(const struct holdings *holdings, struct findings *findings)
+{
+	struct finding finding = {RULE_GROWTH,	 SEVERITY_WARNING, {"resident memory", NULL},
+				  KIND_RESIDENT, DEVICE_HOST,	   .key = KIND_RESIDENT};
+	struct finding *cause;
+	struct trend trend;
+	double whole;
+
+	if (!holdings->resident.beat.count || !resident_rises(holdings, &trend))
+		return;
+	whole = trend.rise.bytes / TREND_SHARE;
+	finding.amount = (struct amount){1, (uint64_t)whole};
+	finding.rate = (struct rate){
+		.per_second = trend.rise.bytes * SECOND / trend.rise.ns,
+		.iterations = cycle_during(holdings, &trend, NULL).iterations,
+		.has_room = true,
+		/* The host's account is the last. */
+		.room = holdings->accounts.items[holdings->accounts.count - 1]->sample.available,
+	};
+	finding.rate.per_iteration = whole / (double)MOST(finding.rate.iterations, 1);
+	cause = explanation(findings, finding.rate.per_second);
+	if (!cause)
+		findings_add(findings, &finding, true);
+	else if (cause->device != DEVICE_HOST)
+		cause->resident_per_second = finding.rate.per_second;
+}
+
+void growth_check(const struct survey *survey, struct findings *findings)
+{
+	for (size_t i = 0; i < survey->sites.count; i++) {
+		const struct judged *judged = &survey->sites.items[i];
+		struct finding finding = finding_of_site(judged, RULE_GROWTH, judged->site->top);
+
+		if (judged->verdict == VERDICT_GROWTH)
+			findings_add(findings, &finding, true);
+	}
+	check_resident(survey->holdings, findings);
+}
+
+static void describe_resident(struct finding *finding)
+{
+	text_add(&finding->message, "resident memory (RSS) keeps growing, by ");
+	text_rough_size(&finding->message, (double)finding->amount.bytes);
+	text_add(&finding->message, " so far");
+	describe_rate(finding);
+	text_add(&finding->message, "; no tracked site explains it");
+	if (!finding->holdings->has_heap)
+		text_add(&finding->message, ", and --host would track the heap");
+	text_add(
+		&finding->advice,
+		finding->holdings->has_heap
+			? "see who holds the heap with `culens memory`; for Python's small objects, run with PYTHONMALLOC=malloc"
+			: "run it with `culens run --host` to find the line");
+}
+
+void growth_describe(struct finding *finding)
+{
+	if (finding->kind == KIND_RESIDENT) {
+		describe_resident(finding);
+		return;
+	}
+	text_add(&finding->message, "keeps growing, to ");
+	describe_amount(&finding->message, finding->kind, finding->amount);
+	if (finding->pool)
+		text_format(&finding->message, " in %s's pool", finding->pool->name);
+	describe_rate(finding);
+	if (finding->pool)
+		text_format(&finding->advice,
+			    "this line only made the pool grow; %s shows who holds each piece",
+			    finding->pool->setting);
+	else if (finding->kind == KIND_TENSOR)
+		text_add(
+			&finding->advice,
+			"something keeps these tensors, as a list of losses does; keep .item(), or drop them");
+	else
+		text_add(&finding->advice,
+			 "release each when it is done with, or put a limit on what keeps them");
+}

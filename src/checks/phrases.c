@@ -1,0 +1,58 @@
+/* What the rules on memory say alike. */
+#include "checks/rules.h"
+
+void describe_amount(struct text *out, enum kind kind, struct amount amount)
+{
+	text_count(out, amount.count, api_kinds[kind].one, api_kinds[kind].many);
+	if (amount.bytes) {
+		text_add(out, " (");
+		text_rough_size(out, (double)amount.bytes);
+		text_char(out, ')');
+	}
+}
+
+static void describe_time(struct text *out, double seconds)
+{
+	static const struct {
+		double seconds;
+		const char *name;
+	} units[] = {
+		{86400, " days"}, {3600, " hours"}, {60, " minutes"}, {1, " s"}, {1e-3, " ms"}};
+	size_t unit = 0;
+
+	while (unit + 1 < ARRAY_SIZE(units) && seconds < 2 * units[unit].seconds)
+		unit++;
+	text_rough(out, seconds / units[unit].seconds);
+	text_add(out, units[unit].name);
+}
+
+void describe_rate(struct finding *finding)
+{
+	void (*quantity)(struct text *, double) =
+		finding->amount.bytes ? text_rough_size : text_rough;
+	const struct rate *rate = &finding->rate;
+	struct text *out = &finding->message;
+
+	if (rate->per_second <= 0)
+		return;
+	text_add(out, ": ");
+	if (rate->iterations) {
+		quantity(out, rate->per_iteration);
+		text_add(out, " per iteration, ");
+	}
+	quantity(out, rate->per_second);
+	text_add(out, " per second");
+	if (rate->has_room) {
+		if (finding->device == DEVICE_HOST)
+			text_add(out, "; the host");
+		else
+			text_format(out, "; device %d", finding->device);
+		text_add(out, " would run out of memory in ");
+		describe_time(out, (double)rate->room / rate->per_second);
+	}
+	if (finding->resident_per_second > 0) {
+		text_add(out, "; resident memory rises with it, by ");
+		text_rough_size(out, finding->resident_per_second);
+		text_add(out, " per second");
+	}
+}

@@ -1,0 +1,20 @@
+/* Each rule adds its findings on one process, and later puts each into words. */
+#ifndef CULENS_CHECKS_RULES_H
+#define CULENS_CHECKS_RULES_H
+
+#include "checks/survey.h"
+
+typedef void rule_check(const struct survey *survey, struct findings *findings);
+typedef void rule_describe(struct finding *finding);
+
+/* They run in this order, and may look at what those before have found. */
+rule_check leak_check, growth_check, bad_free_check;
+rule_describe leak_describe, growth_describe, bad_free_describe;
+
+/* "200 blocks of device memory (800 MiB)" */
+void describe_amount(struct text *out, enum kind kind, struct amount amount);
+
+/* ": 4 MiB per iteration, 1.2 GiB/s; the device would be full in 65 s", as far as that is known. */
+void describe_rate(struct finding *finding);
+
+#endif

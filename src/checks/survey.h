@@ -1,0 +1,37 @@
+/*
+ * Which of a process's sites keep acquiring. `leak` and `growth` share this, since a site gets one
+ * verdict. docs/findings.md gives the reasons for its thresholds.
+ */
+#ifndef CULENS_CHECKS_SURVEY_H
+#define CULENS_CHECKS_SURVEY_H
+
+#include "checks/finding.h"
+
+enum verdict {
+	VERDICT_NONE,
+	VERDICT_LEAK,
+	VERDICT_GROWTH,
+	VERDICT_FOLDED, /* It only follows from another site's. */
+};
+
+struct judged {
+	const struct site *site;
+	enum verdict verdict;
+	struct rate rate;
+	uint64_t shown, all; /* Hashes of its path. */
+	bool in_driver;	     /* It is the driver's own use of the heap. */
+};
+
+struct survey {
+	const struct holdings *holdings;
+	bool exited;		   /* Normally, and all that came before is known. */
+	LIST(struct judged) sites; /* Those that hold anything, or have a verdict. */
+};
+
+/* The caller sets the first two fields, and frees the list. */
+void survey_sites(struct survey *survey);
+
+/* The start of a finding about that site. */
+struct finding finding_of_site(const struct judged *judged, enum rule rule, struct amount amount);
+
+#endif

@@ -1,0 +1,24 @@
+/* Whether an amount keeps rising: what is never given back grows, and does not slow down. */
+#ifndef CULENS_CHECKS_TREND_H
+#define CULENS_CHECKS_TREND_H
+
+#include "model/history.h"
+
+struct trend {
+	enum measure measure;
+	double from, to;    /* The span that was judged, in that measure. */
+	struct height rise; /* Over the span but for its first fifth, which is for warming up. */
+	bool in_count, in_bytes; /* Whether each rises steadily. */
+	bool even; /* The count's parts differ by no more than rounding would make them. */
+};
+
+/* What a rise is of the whole span's. */
+#define TREND_SHARE 0.8
+
+/* How long a process may take to end, giving memory back and acquiring none. */
+#define LONGEST_EXIT (2.0 * SECOND)
+
+struct trend trend_between(const struct history *history, enum measure measure, double from,
+			   double to);
+
+#endif

@@ -1,0 +1,99 @@
+#include "cli/recordings.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "format/reader.h"
+
+int recordings_parse(const struct syntax *syntax, const char *command, char **words,
+		     struct parsed *parsed, struct error *err)
+{
+	int rc = options_parse(syntax, words, parsed, err);
+
+	for (char **file = parsed->command; file && *file; file++)
+		*list_push(&parsed->files) = *file;
+	if (rc == 0 && !parsed->files.count)
+		return error_explain(err, EINVAL, "%s needs a recording; `culens run` makes one",
+				     command);
+	return rc;
+}
+
+static int load(struct recordings *recordings, const char *path, const struct scope *scope,
+		struct error *err)
+{
+	struct recording recording = {.path = path};
+	struct reader *reader;
+	struct model *model;
+	int rc = reader_create(path, &reader, err);
+
+	if (rc < 0)
+		return rc;
+	model = model_create(reader_tables(reader), (struct observer){0});
+	model_keep_holdings(model, *scope);
+	while (reader_next(reader, model_sink(model)))
+		;
+	model_finish(model);
+	recording.model = model;
+	recording.started_ns = reader_started_ns(reader);
+	recording.has_holes = reader_skipped_any(reader);
+	for (size_t i = 0; reader_problem(reader, i); i++) {
+		complain("'%s' is incomplete: %s", path, reader_problem(reader, i));
+		*list_push(&recording.problems) = reader_problem(reader, i);
+	}
+	*list_push(&recordings->list) = recording;
+	*list_push(&recordings->readers) = reader;
+	return 0;
+}
+
+static bool has_process(const struct recordings *recordings, uint64_t pid)
+{
+	for (size_t i = 0; i < recordings->list.count; i++) {
+		const struct model *model = recordings->list.items[i].model;
+
+		for (size_t j = 0; j < model->processes.count; j++)
+			if ((uint64_t)model->processes.items[j]->pid == pid)
+				return true;
+	}
+	return false;
+}
+
+int recordings_load(struct recordings *recordings, char *const *paths, size_t count,
+		    const struct scope *scope)
+{
+	struct error err;
+	int status = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (load(recordings, paths[i], scope, &err) < 0)
+			status = fail(STATUS_BAD_INPUT, &err);
+	for (size_t i = 0; recordings->list.count && i < scope->pids.count; i++)
+		if (!has_process(recordings, scope->pids.items[i]))
+			complain("no process %lu was recorded", scope->pids.items[i]);
+	return status;
+}
+
+int reading_print(const struct reading_options *options, struct text *text)
+{
+	struct error err;
+	int fd = options->output ? open_text_file(options->output, &err) : STDOUT_FILENO, rc = fd;
+
+	if (fd >= 0) {
+		rc = text_flush(text, fd);
+		rc = rc < 0 && rc != -EPIPE ? error_set(&err, -rc, "cannot write the report") : 0;
+	}
+	text_free(text);
+	return rc < 0 ? fail(STATUS_BAD_INPUT, &err) : 0;
+}
+
+void recordings_free(struct recordings *recordings)
+{
+	for (size_t i = 0; i < recordings->list.count; i++) {
+		model_destroy((struct model *)recordings->list.items[i].model);
+		free(recordings->list.items[i].problems.items);
+		reader_destroy(recordings->readers.items[i]);
+	}
+	free(recordings->list.items);
+	free(recordings->readers.items);
+}

@@ -1,0 +1,165 @@
+#include "views/findings.h"
+
+#include "views/colour.h"
+#include "views/json.h"
+#include "views/stack.h"
+
+#define MOST_SHOWN 10
+#define MOST_PIDS 8
+
+static bool is_shown(const struct finding *finding, bool all)
+{
+	return all || finding->severity != SEVERITY_NOTE;
+}
+
+struct survivors {
+	uint64_t sites;
+	struct amount amount;
+};
+
+/* A tensor's bytes are already those of its pool. */
+static struct survivors count_survivors(const struct findings *findings)
+{
+	struct survivors survivors = {0};
+
+	for (size_t i = 0; i < findings->list.count; i++) {
+		const struct finding *finding = findings->list.items[i];
+
+		if (!finding->one_off || finding->severity != SEVERITY_NOTE)
+			continue;
+		survivors.sites++;
+		survivors.amount.count += finding->amount.count;
+		survivors.amount.bytes += finding->kind == KIND_TENSOR ? 0 : finding->amount.bytes;
+	}
+	return survivors;
+}
+
+static void finding_text(struct text *out, const struct finding *finding, bool colour)
+{
+	static const char *const colours[] = {RED, YELLOW, BOLD};
+	const struct bad_free *bad = finding->bad_free;
+
+	text_format(out, "%s%s: %s%s: %s", colour ? colours[finding->severity] : "",
+		    severity_name(finding->severity), rule_name(finding->rule), colour ? PLAIN : "",
+		    finding->message.bytes);
+	text_add(out, finding->uncertain ? " (uncertain: the recording has gaps)\n" : "\n");
+	stack_text_folded(out, "at", finding->actor.call, finding->actor.stack);
+	if (bad && bad->cause == FREED_TWICE)
+		stack_text_folded(out, "first freed at", bad->first_free.call,
+				  bad->first_free.stack);
+	if (bad && bad->site)
+		stack_text_folded(out, "allocated at", bad->site->actor.call,
+				  bad->site->actor.stack);
+	if (finding->pids.count > 1) {
+		text_format(out, "    in %zu processes:", finding->pids.count);
+		for (size_t i = 0; i < LEAST(finding->pids.count, MOST_PIDS); i++)
+			text_format(out, " %lu", finding->pids.items[i]);
+		text_add(out, finding->pids.count > MOST_PIDS ? " ...\n" : "\n");
+	}
+	text_format(out, "    fix: %s\n", finding->advice.bytes);
+}
+
+void findings_text(struct text *out, const char *prefix, const struct verdicts *verdicts, bool all,
+		   bool colour)
+{
+	struct survivors survivors = count_survivors(&verdicts->findings);
+	size_t count = 0;
+
+	for (size_t i = 0; i < verdicts->findings.list.count; i++) {
+		const struct finding *finding = verdicts->findings.list.items[i];
+
+		if (is_shown(finding, all) && (++count <= MOST_SHOWN || all)) {
+			text_add(out, prefix);
+			finding_text(out, finding, colour);
+		}
+	}
+	if (count > MOST_SHOWN && !all)
+		text_format(out, "%sand %zu more findings (--all shows them)\n", prefix,
+			    count - MOST_SHOWN);
+	if (survivors.sites) {
+		text_format(out, "%snote: ", prefix);
+		text_count(out, survivors.amount.count, "one-off survivor", "one-off survivors");
+		text_add(out, " from ");
+		text_count(out, survivors.sites, "site", "sites");
+		text_add(out, " held ");
+		text_rough_size(out, (double)survivors.amount.bytes);
+		text_add(out, all ? " at exit\n" : " at exit (--all lists them)\n");
+	}
+	if (verdicts->suppressed) {
+		text_add(out, prefix);
+		text_count(out, verdicts->suppressed, "finding was", "findings were");
+		text_add(out, " suppressed\n");
+	}
+}
+
+static void rate_json(struct text *out, const struct finding *finding)
+{
+	const struct rate *rate = &finding->rate;
+	bool bytes = finding->amount.bytes;
+
+	if (rate->per_second <= 0)
+		return;
+	json_real(out, bytes ? "bytes_per_second" : "count_per_second", rate->per_second);
+	if (rate->iterations) {
+		json_real(out, bytes ? "bytes_per_iteration" : "count_per_iteration",
+			  rate->per_iteration);
+		json_number(out, "iterations", rate->iterations);
+	}
+	if (rate->has_room)
+		json_real(out, "seconds_left", (double)rate->room / rate->per_second);
+}
+
+static void finding_json(struct text *out, const struct finding *finding)
+{
+	const struct bad_free *bad = finding->bad_free;
+
+	json_open(out, NULL, '{');
+	json_string(out, "rule", rule_name(finding->rule));
+	json_string(out, "severity", severity_name(finding->severity));
+	json_string(out, "message", finding->message.bytes);
+	json_number(out, "count", finding->amount.count);
+	json_number(out, "bytes", finding->amount.bytes);
+	stack_json_led(out, "stack", "library_stack", finding->actor.stack);
+	json_string(out, "advice", finding->advice.bytes);
+	json_string(out, "kind",
+		    finding->kind == KIND_RESIDENT ? "resident"
+		    : bad && !bad->site		   ? NULL
+						   : api_kinds[finding->kind].name);
+	json_string(out, "call", finding->kind == KIND_RESIDENT ? NULL : finding->actor.call);
+	json_device(out, finding->device);
+	json_open(out, "pids", '[');
+	for (size_t i = 0; i < finding->pids.count; i++)
+		json_number(out, NULL, finding->pids.items[i]);
+	text_char(out, ']');
+	json_bool(out, "uncertain", finding->uncertain);
+	rate_json(out, finding);
+	if (bad && bad->site)
+		stack_json_led(out, "allocation_stack", NULL, bad->site->actor.stack);
+	if (bad && bad->cause == FREED_TWICE)
+		stack_json_led(out, "first_free_stack", NULL, bad->first_free.stack);
+	text_char(out, '}');
+}
+
+void findings_json(struct text *out, const struct verdicts *verdicts, bool all)
+{
+	struct survivors survivors = count_survivors(&verdicts->findings);
+
+	json_open(out, "findings", '[');
+	for (size_t i = 0; i < verdicts->findings.list.count; i++)
+		if (is_shown(verdicts->findings.list.items[i], all))
+			finding_json(out, verdicts->findings.list.items[i]);
+	text_char(out, ']');
+	json_open(out, "survivors", '{');
+	json_number(out, "sites", survivors.sites);
+	json_number(out, "count", survivors.amount.count);
+	json_number(out, "bytes", survivors.amount.bytes);
+	text_char(out, '}');
+	json_number(out, "suppressed", verdicts->suppressed);
+}
+
+void findings_as_suppressions(struct text *out, const struct verdicts *verdicts, bool all)
+{
+	for (size_t i = 0; i < verdicts->findings.list.count; i++)
+		if (is_shown(verdicts->findings.list.items[i], all))
+			suppression_write(out, verdicts->findings.list.items[i]);
+}

@@ -1,0 +1,15 @@
+/* Findings, as text, as JSON and as suppressions. Notes are left out unless `all` is set. */
+#ifndef CULENS_VIEWS_FINDINGS_H
+#define CULENS_VIEWS_FINDINGS_H
+
+#include "checks/checks.h"
+
+/* The ten that matter most, and a line on the rest. Each starts after `prefix`. */
+void findings_text(struct text *out, const char *prefix, const struct verdicts *verdicts, bool all,
+		   bool colour);
+
+/* The members "findings", "survivors" and "suppressed". */
+void findings_json(struct text *out, const struct verdicts *verdicts, bool all);
+void findings_as_suppressions(struct text *out, const struct verdicts *verdicts, bool all);
+
+#endif
