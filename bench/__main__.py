@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import machine
+from . import leaks, machine
 from .machine import BUILD, CULENS, STAND_IN
 from .workers import Setup, Worker, take_turns, team, under_culens
 
@@ -16,6 +16,8 @@ CALLS = [str(BUILD / "bench/calls")]
 TRAIN = [sys.executable, str(Path(__file__).with_name("train.py"))]
 BARE, CONTROL = Setup("bare"), Setup("bare again (control)")
 RUN, ALL_CALLS = under_culens("culens run"), under_culens("culens run --all-calls", "--all-calls")
+HOST = under_culens("culens run --host", "--host")
+SNAPSHOT = Setup("PyTorch's memory snapshot", environment={"RECORD_MEMORY_HISTORY": "1"})
 CUPTI = "CUPTI, empty callback"
 # One process differs from the next, so the setups that decide a target run several times over.
 COPIES = 5
@@ -35,7 +37,7 @@ def show(title: str, times: dict[str, float]) -> None:
     print(f"\n{title}")
     for name, ns in times.items():
         bare = times[BARE.name]
-        print(f"  {name:28}{ns:14,.1f} ns {ns - bare:+14,.1f} ns {ns / bare:8.3f}x")
+        print(f"  {name:28}{ns:17,.1f} ns {ns - bare:+17,.1f} ns {ns / bare:8.3f}x")
 
 
 def peers() -> list[Setup]:
@@ -105,7 +107,9 @@ def training() -> None:
     if not importlib.util.find_spec("torchvision"):
         print("\ntraining is left out: it needs torch and torchvision")
         return
-    with team([ALL_CALLS] + [BARE, CONTROL, RUN] * COPIES + peers(), TRAIN) as workers:
+    with team(
+        [ALL_CALLS, HOST, SNAPSHOT] + [BARE, CONTROL, RUN] * COPIES + peers(), TRAIN
+    ) as workers:
         times = take_turns(workers, "steps", 5, 40)
         size = bytes_per_call(workers[0])
         check_nothing_lost(workers[1:])
@@ -114,8 +118,29 @@ def training() -> None:
     verdict("a call of that training on disk, all recorded", size, " bytes", most=16)
 
 
-ANYWHERE: dict[str, Callable[[], None]] = {"stand-in": stand_in, "recorder": recorder}
-ON_A_GPU: dict[str, Callable[[], None]] = {"calls": calls, "training": training}
+def heap() -> None:
+    times = leaks.engine_times()
+    show("The engine, from start to report", times)
+    for peer, most in (("heaptrack", 1), ("valgrind", 0.2)):
+        if peer in times:
+            verdict(f"--host over {peer}", times[HOST.name] / times[peer], "x", most=most)
+        else:
+            print(f"  {peer} is not installed, so it is left out")
+
+
+def sanitizer() -> None:
+    if times := leaks.sanitizer_times():
+        show("A program that leaks device memory, from start to report", times)
+    else:
+        print("\nsanitizer is left out: it needs nvcc and compute-sanitizer")
+
+
+ANYWHERE: dict[str, Callable[[], None]] = {"stand-in": stand_in, "recorder": recorder, "heap": heap}
+ON_A_GPU: dict[str, Callable[[], None]] = {
+    "calls": calls,
+    "training": training,
+    "sanitizer": sanitizer,
+}
 
 
 def main() -> int:

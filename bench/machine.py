@@ -40,6 +40,10 @@ def cupti() -> dict[str, str] | None:
     return {"CUDA_INJECTION64_PATH": str(tool), "CUPTI_TOOL_LIBRARY": library}
 
 
+def toolkit_program(name: str) -> str | None:
+    return shutil.which(name) or shutil.which(name, path="/usr/local/cuda/bin")
+
+
 def nsys() -> str | None:
     bundled = [("/opt/nvidia", "nsight-compute/*/host/target-linux-x64/nsys")]
     return shutil.which("nsys") or _newest(bundled)

@@ -23,6 +23,8 @@ def main(requests_path: str, replies_path: str, core: str) -> None:
         torch.cuda.synchronize()
         return (time.perf_counter_ns() - start) / count
 
+    if os.environ.get("RECORD_MEMORY_HISTORY"):
+        torch.cuda.memory._record_memory_history(max_entries=100_000)
     steps(20)
     # Only now, so that the workers can start side by side; and the autograd thread too.
     for thread in os.listdir("/proc/self/task"):

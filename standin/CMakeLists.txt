@@ -10,6 +10,8 @@ target_link_libraries(standin PRIVATE Threads::Threads)
 function(add_cuda_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE standin Threads::Threads)
+  # So that its stacks name files as the checkout does.
+  target_compile_options(${name} PRIVATE -ffile-prefix-map=${CMAKE_CURRENT_BINARY_DIR}=.)
   set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)
 endfunction()
 

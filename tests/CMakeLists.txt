@@ -1,7 +1,9 @@
-foreach(program arguments failures lives hot_path resources)
+foreach(program arguments failures lives hot_path resources patterns heap)
   add_cuda_program(${program} programs/${program}.c)
 endforeach()
 target_link_libraries(lives PRIVATE rt)
+# Else the compiler drops an allocation that nothing reads.
+target_compile_options(heap PRIVATE -fno-builtin -Wno-use-after-free -Wno-free-nonheap-object)
 add_executable(resolve programs/resolve.c)
 target_link_libraries(resolve PRIVATE core)
 

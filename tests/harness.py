@@ -16,6 +16,10 @@ AGENT = BUILD / "lib/culens/libculens-agent.so"
 ARGUMENTS, FAILURES, LIVES, HOT_PATH = (
     BUILD / "tests" / name for name in ("arguments", "failures", "lives", "hot_path")
 )
+RESOURCES, PATTERNS, HEAP, ENGINE = (
+    BUILD / "tests" / name for name in ("resources", "patterns", "heap", "engine")
+)
+KIB, MIB = 1 << 10, 1 << 20
 SAXPY = BUILD / "standin/saxpy"
 REAL_DRIVER = os.environ.get("CULENS_TEST_DRIVER") == "real"
 SANITIZED = b"__asan_init" in CULENS.read_bytes()
@@ -86,6 +90,28 @@ def report(*files):
 def record(*command, options=(), path="out.culens", **more):
     """Runs the command under `culens run`. Returns the process and the report."""
     return culens("run", "-o", path, *options, "--", *command, **more), report(path)
+
+
+def memory(*files):
+    return json.loads(culens("memory", "--json", *files).stdout)
+
+
+def account(path, *options, device=0):
+    """What `culens memory` says of one device, or with None of the host, in the one process."""
+    (found,) = (x for x in memory(*options, path)["accounts"] if x["device"] == device)
+    return found
+
+
+def marked(source, mark):
+    """The numbers of the lines that end in the comment `site: MARK`."""
+    lines = enumerate((ROOT / source).read_text().splitlines(), 1)
+    found = [n for n, line in lines if re.search(rf"site: {mark}( \*/)?$", line)]
+    assert found, f"{source} has no site {mark}"
+    return found
+
+
+def leads_to(stack, source, mark):
+    return stack[0]["file"].endswith(str(source)) and stack[0]["line"] in marked(source, mark)
 
 
 def events(path, *filters):

@@ -13,7 +13,9 @@ def test_the_trace_is_as_it_was():
 
 def test_the_stand_in_answers_as_the_real_driver_did():
     def story(path):
-        return [(call["name"], call["result"]) for call in calls(path, "--own-calls")]
+        # When the device is sampled is a matter of time.
+        sampling = "!cuThreadExchangeStreamCaptureMode,cuCtxGetDevice,cuMemGetInfo"
+        return [(x["name"], x["result"]) for x in calls(path, "--own-calls", "-e", sampling)]
 
     record(SAXPY, options=["--all-calls"])
     assert story("out.culens") == story(REAL_SAXPY)

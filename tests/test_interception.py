@@ -371,4 +371,5 @@ def test_the_agent_needs_only_libc_and_exports_only_what_it_intercepts():
         return set(run("nm", "-D", "--defined-only", "--format=just-symbols", path).stdout.split())
 
     loader = {"dlsym", "dlopen", "dlclose", "_exit", "_Exit"}
-    assert exports(AGENT) == exports(STAND_IN) - {"culens_stand_in"} | loader
+    pytorch = {"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"}
+    assert exports(AGENT) == exports(STAND_IN) - {"culens_stand_in"} | loader | pytorch

@@ -222,6 +222,7 @@ def test_an_installation_can_be_moved_even_to_a_path_with_spaces():
     installed = {str(path.relative_to("here")) for path in Path("here").rglob("*/*/*")}
     assert {name for name in installed if name.startswith("lib/")} == {
         "lib/culens/libculens-agent.so",
+        "lib/culens/libculens-agent-host.so",
         "lib/culens/cl-witness",
     }
     assert "share/man/man1/culens.1" in installed

@@ -1,30 +1,19 @@
 """Real programs on a real GPU: culens misses nothing, and changes nothing."""
 
-import importlib.util
-import shutil
-import sys
-from pathlib import Path
-
 import pytest
+from frameworks import WORKLOADS, build_with_nvcc, python
 from harness import calls, culens, names, record, run
 from oracle import assert_counts_equal_cuptis
 
 from bench import machine
 
 pytestmark = pytest.mark.any_driver
-WORKLOADS = Path(__file__).parent / "workloads"
 REPEATABLE = {
     "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     "XLA_FLAGS": "--xla_gpu_deterministic_ops=true --xla_gpu_autotune_level=0",
 }
 MODES = pytest.mark.parametrize("options", [[], ["--all-calls"]], ids=["default", "all-calls"])
-
-
-def python(workload, package):
-    if not importlib.util.find_spec(package):
-        pytest.skip(f"{package} is not installed")
-    return [sys.executable, WORKLOADS / f"{workload}.py"]
 
 
 def check_against_cupti_and_bare(command, options, kernel):
@@ -65,12 +54,8 @@ def test_python_framework(workload, package, kernel, options):
     "flag", ["--cudart=static", "--cudart=shared", "--default-stream=per-thread"]
 )
 def test_nvcc_program(flag, options):
-    nvcc = shutil.which("nvcc")
-    if not nvcc:
-        pytest.skip("nvcc is not installed")
-    runpath = f"-Xlinker=-rpath={Path(nvcc).resolve().parent.parent}/lib64"
-    run(nvcc, "-arch=native", flag, runpath, WORKLOADS / "runtime.cu", "-o", "runtime")
-    fill, saxpy, *_ = check_against_cupti_and_bare(["./runtime"], options, "saxpy")
+    program = build_with_nvcc(WORKLOADS / "runtime.cu", flag)
+    fill, saxpy, *_ = check_against_cupti_and_bare([program], options, "saxpy")
     assert (fill["kernel"], fill["params"][1]) == ("fill<float>", 1.5)
     assert saxpy["params"][:3] == [1 << 20, 2.0, fill["params"][0]]
     assert saxpy["name"].endswith("_ptsz") == ("per-thread" in flag)

@@ -1,7 +1,7 @@
 #include "format/tables.h"
 #include "tests/unit/unit.h"
 #include "views/lines.h"
-#include "views/report.h"
+#include "views/memory.h"
 
 static void assert_named(const char *symbol, const char *name)
 {
@@ -52,7 +52,7 @@ static void print_call(void *api, const struct call *call)
 	for (int json = 0; json < 2; json++) {
 		struct text line = {0};
 
-		line_for_call(&line, &(struct line_style){api, json, true, true, false}, call,
+		line_for_call(&line, &(struct line_style){api, json, true, json, true, false}, call,
 			      false);
 		assert_ptr_equal(memchr(line.bytes, '\n', line.length),
 				 line.bytes + line.length - 1);
@@ -66,8 +66,10 @@ static void fill_at_random(uint64_t *seed, const struct api_tables *api, struct 
 	const struct api_function *function;
 
 	*record = (struct record){.kind = random_below(seed, 4) ? RECORD_CALL
-								: random_below(seed, 18)};
-	record->function = random_below(seed, api->function_count);
+								: random_below(seed, 25),
+				  .flags = random_below(seed, 2) * RECORD_STACKED};
+	record->function =
+		random_below(seed, record->kind < RECORD_OBJECT ? api->function_count : 6);
 	record->result = (int32_t)random_below(seed, 2);
 	function = &api->functions[record->function];
 	record->words = LEAST(api_function_words(function), 50) + random_below(seed, 80);
@@ -90,8 +92,10 @@ static uint64_t replay_random_records(uint64_t *seed, const struct api_tables *a
 	struct model *model = model_create(api, (struct observer){(void *)api, print_call, NULL});
 	struct recording recording = {.path = "random", .model = model};
 	struct text report = {0};
-	uint64_t calls = 0;
+	struct verdicts verdicts = {0};
+	uint64_t calls = 0, ns = 0;
 
+	model_keep_holdings(model, (struct scope){0});
 	while (count--) {
 		struct record *exact;
 
@@ -99,15 +103,20 @@ static uint64_t replay_random_records(uint64_t *seed, const struct api_tables *a
 		/* On the heap, so that a sanitizer sees any read past its end. */
 		exact = memory_copy(&buffer, record_size(&buffer.record));
 		if (record_is_valid(api, exact)) {
-			event_send(model_sink(model),
-				   &(struct event){exact, 1, 1, random_below(seed, 3)});
+			event_send(model_sink(model), &(struct event){exact, ns += MILLISECOND, 1,
+								      random_below(seed, 3)});
 			calls += exact->kind == RECORD_CALL;
 		}
 		free(exact);
 	}
 	model_finish(model);
-	report_text(&report, &recording, 1, true);
-	report_json(&report, &recording, 1);
+	checks_run(&verdicts, model, false, &(struct check_options){0});
+	checks_finish(&verdicts);
+	report_text(&report, &recording, 1, &verdicts, true, false);
+	report_json(&report, &recording, 1, &verdicts, true);
+	memory_text(&report, &recording, 1, NULL, true);
+	memory_json(&report, &recording, 1, &recording);
+	findings_free(&verdicts.findings);
 	text_free(&report);
 	model_destroy(model);
 	return calls;

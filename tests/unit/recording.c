@@ -79,6 +79,8 @@ static void check_order(void *context, const struct event *event, size_t count)
 
 	assert_int_equal(count, 1);
 	assert_true(event->start_ns >= order->last_ns);
+	if (event->record->kind == RECORD_MARK)
+		return;
 	assert_int_equal(event->record->result, order->next[event->record->tid]++);
 	order->last_ns = event->start_ns;
 	order->count++;

@@ -1,0 +1,205 @@
+/* The host's memory: leaks, growth and bad frees, and what must not be taken for them. */
+#include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "tests/programs/program.h"
+
+#define PAGE (4 * KIB)
+#define THREADS 8
+#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
+
+static CUfunction kernel;
+static void *volatile sink;
+
+static void start(void)
+{
+	start_cuda();
+	kernel = load_function("empty");
+}
+
+static void work(void)
+{
+	OK(launch_one(kernel, NULL, NULL));
+}
+
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): these faults are the point. */
+static void family(long count)
+{
+	for (start(); count--; work()) {
+		void *aligned;
+
+		sink = malloc(1);			    /* site: malloc */
+		sink = calloc(2, 10);			    /* site: calloc */
+		sink = realloc(malloc(5), 300);		    /* site: realloc */
+		sink = aligned_alloc(64, 4 * KIB);	    /* site: aligned_alloc */
+		sink = memalign(64, 50);		    /* site: memalign */
+		sink = strdup("seven..");		    /* site: strdup */
+		REQUIRE(!posix_memalign(&aligned, 64, 70)); /* site: posix_memalign */
+		free(realloc(calloc(1, 100), 100000));
+	}
+}
+
+/* Of each mapping, two pages are left. Files and reservations are no memory. */
+static void mappings(long count)
+{
+	FILE *file = tmpfile();
+
+	REQUIRE(file && !ftruncate(fileno(file), 2 * PAGE));
+	for (start(); count--; work()) {
+		char *cut = mmap(NULL, 5 * PAGE, PROT_WRITE, ANONYMOUS, -1, 0); /* site: mmap */
+		void *moved = mmap(NULL, PAGE, PROT_WRITE, ANONYMOUS, -1, 0);
+		void *of_file = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fileno(file), 0);
+
+		REQUIRE(!munmap(cut, PAGE) && !munmap(cut + 3 * PAGE, 2 * PAGE));
+		REQUIRE(!munmap(mremap(moved, PAGE, 9 * PAGE, MREMAP_MAYMOVE), 9 * PAGE));
+		REQUIRE(mremap(of_file, PAGE, 2 * PAGE, MREMAP_MAYMOVE) != MAP_FAILED);
+		sink = mmap(NULL, MIB, PROT_NONE, ANONYMOUS, -1, 0);
+	}
+}
+
+static void free_twice(long unused)
+{
+	(void)unused;
+	start();
+	sink = malloc(40); /* site: twice-allocation */
+	free(sink);	   /* site: twice-first */
+	free(sink);	   /* site: twice-second */
+	exit(0);
+}
+
+static void free_interior(long unused)
+{
+	(void)unused;
+	start();
+	sink = calloc(1, 400);	 /* site: interior-allocation */
+	free((char *)sink + 32); /* site: interior-free */
+	exit(0);
+}
+
+static void free_on_the_device(long unused)
+{
+	(void)unused;
+	start();
+	sink = malloc(400); /* site: wrong-allocation */
+	REQUIRE(cuMemFree_v2((uintptr_t)sink));
+}
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
+
+struct message {
+	struct message *next;
+	char text[256 * KIB];
+};
+
+/* A log queue, which is drained only at exit; or each time it has `limit` messages. */
+static void queue(long limit)
+{
+	struct message *first = NULL;
+
+	start();
+	for (long step = 1, steps = 300; step <= steps; step++) {
+		struct message *message = malloc(sizeof(*message)); /* site: message */
+
+		REQUIRE(message);
+		memset(message->text, 'x', sizeof(message->text));
+		message->next = first;
+		first = message;
+		work();
+		clock_sleep(8 * MILLISECOND);
+		while (first && (step == steps || (limit && step % limit == 0))) {
+			message = first->next;
+			free(first);
+			first = message;
+		}
+	}
+}
+
+static void vector(long count)
+{
+	char *items = NULL;
+
+	start();
+	for (long step = 1; step <= count; step++, work()) {
+		char *larger = realloc(items, step * 8 * KIB); /* site: vector */
+
+		REQUIRE(larger);
+		items = larger;
+	}
+	free(items);
+}
+
+/* Blocks go from thread to thread, so that each address is soon another's. */
+static void *churn(void *count)
+{
+	static void *_Atomic passed;
+
+	for (long left = (long)count; left--;) {
+		void *block = atomic_exchange(&passed, left ? malloc(48) : NULL);
+
+		free(left % 3 ? block : realloc(block, 2000));
+		if (left % 64 == 0)
+			munmap(mmap(NULL, PAGE, PROT_WRITE, ANONYMOUS, -1, 0), PAGE);
+	}
+	return NULL;
+}
+
+static void race(long count)
+{
+	pthread_t threads[THREADS];
+
+	start();
+	for (int i = 0; i < THREADS; i++)
+		REQUIRE(!pthread_create(&threads[i], NULL, churn, (void *)count));
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+}
+
+static void *idle(void *unused)
+{
+	return unused;
+}
+
+/* libc frees a detached thread's memory after the last destructor has run. */
+static void short_threads(long count)
+{
+	start();
+	while (count--) {
+		pthread_t thread;
+
+		REQUIRE(!pthread_create(&thread, NULL, count % 2 ? churn : idle, (void *)3));
+		pthread_detach(thread);
+		clock_sleep(50 * MICROSECOND);
+	}
+	clock_sleep(100 * MILLISECOND);
+}
+
+static void forks(long count)
+{
+	start();
+	while (count--) {
+		int status;
+
+		if (!fork())
+			exit(churn((void *)100) != NULL);
+		REQUIRE(wait(&status) > 0 && status == 0);
+	}
+}
+
+static const struct scenario scenarios[] = {
+	{"family", family},
+	{"mappings", mappings},
+	{"free-twice", free_twice},
+	{"free-interior", free_interior},
+	{"free-on-the-device", free_on_the_device},
+	{"queue", queue},
+	{"vector", vector},
+	{"race", race},
+	{"short-threads", short_threads},
+	{"forks", forks},
+};
+
+SCENARIO_MAIN(scenarios)
