@@ -7,13 +7,6 @@
 
 #include "agent/thread.h"
 
-static ALWAYS_INLINE uint64_t blocks_now(enum record_kind kind)
-{
-	if (unlikely(!image.use_ticks))
-		return image_now(false);
-	return kind == RECORD_ACQUIRE ? cpu_ticks_late() : cpu_ticks();
-}
-
 static ALWAYS_INLINE void blocks_publish(enum record_kind kind, enum block_source source,
 					 int device, struct record_block block, uint64_t when)
 {

@@ -8,10 +8,10 @@
 #include "agent/thread.h"
 #include "base/hash.h"
 
-static bool publish(struct record header, const void *bytes, size_t size, const char *string,
+static bool publish(const struct record *header, const void *bytes, size_t size, const char *string,
 		    size_t length)
 {
-	return thread_publish_text(&header, image_now(false), bytes, size, string, length);
+	return thread_publish_text(header, image_now(false), bytes, size, string, length);
 }
 
 static bool line_has_address(const char *line, uintptr_t address)
@@ -82,7 +82,7 @@ static uint64_t define_object(struct known *known, union frame_scratch *scratch,
 		hash_bytes(hash_bytes(hash_string(RECORD_OBJECT, path), record.build_id, id_size),
 			   object->segments, object->segment_count * sizeof(*object->segments)) |
 		1;
-	return publish((struct record){.kind = RECORD_OBJECT, .function = id_size}, &record,
+	return publish(&(struct record){.kind = RECORD_OBJECT, .function = id_size}, &record,
 		       sizeof(record), path, strnlen(path, PATH_MAX))
 		       ? known_add(known, hash, record.key)
 		       : 0;
@@ -103,7 +103,7 @@ uint64_t frames_define_native(struct known *known, union frame_scratch *scratch,
 			return 0;
 	}
 	record.key = hash_word(hash_word(RECORD_FRAME, record.object), record.offset) | 1;
-	return publish((struct record){.kind = RECORD_FRAME}, &record, sizeof(record), NULL, 0)
+	return publish(&(struct record){.kind = RECORD_FRAME}, &record, sizeof(record), NULL, 0)
 		       ? known_add(known, hash, record.key)
 		       : 0;
 }
@@ -125,7 +125,7 @@ uint64_t frames_define_python(struct known *known, union frame_scratch *scratch,
 	memmove(scratch->path + length, source->file, file_length);
 	length += file_length;
 	key = hash_bytes(hash_word(RECORD_PLACE, line), scratch->path, length) | 1;
-	return publish((struct record){.kind = RECORD_PLACE, .result = (int32_t)line}, &key,
+	return publish(&(struct record){.kind = RECORD_PLACE, .result = (int32_t)line}, &key,
 		       sizeof(key), scratch->path, length)
 		       ? known_add(known, hash, key)
 		       : 0;

@@ -27,6 +27,7 @@ struct image {
 	bool all_calls, use_ticks;
 	_Atomic uint32_t unloads;      /* See kernels_forget_all. */
 	_Atomic uint32_t objects_gone; /* See stacks_forget_all. */
+	void *_Atomic report_usage;    /* PyTorch's own: see tensors.c. */
 	_Atomic int64_t next_sample_ns;
 	pid_t pid;
 	struct channel_image *shared;

@@ -11,17 +11,35 @@
 #include "base/hash.h"
 
 #define MAX_EACH (STACK_MAX_FRAMES / 2)
+#define INNERMOST 6
+/* Every so many stacks one stands alone, so that a damaged chunk does not cost all after it. */
+#define FRESH_START 256
+
+/* The most frames to take. */
+struct depth {
+	size_t native, unthinned, python;
+};
+
+#define WHOLE ((struct depth){MAX_EACH, MAX_EACH, MAX_EACH})
+
+/* The last stack that was published. */
+struct lineage {
+	uint64_t key, published;
+	size_t count;
+	uint64_t keys[STACK_MAX_FRAMES];
+};
 
 struct stack_cache {
-	struct known known;
+	struct known stacks, frames;
 	uint32_t objects_gone; /* The image's, when this was last cleared. */
+	size_t native_count;
 	struct memo memo;
 
-	size_t native_count;
 	struct native_frame native[MAX_EACH];
 	struct python_frame python[MAX_EACH];
 	uint64_t native_keys[MAX_EACH];
-	uint64_t record[1 + STACK_MAX_FRAMES];
+	uint64_t keys[STACK_MAX_FRAMES], record[2 + STACK_MAX_FRAMES];
+	struct lineage last[2]; /* Short stacks apart, since they have no outer frames to share. */
 	union frame_scratch scratch;
 };
 
@@ -45,7 +63,8 @@ static NEVER_INLINE struct stack_cache *renew_cache(void)
 	if (cache) {
 		bindings_in_use = true;
 		cache->objects_gone = image.objects_gone;
-		known_clear(&cache->known);
+		known_clear(&cache->stacks);
+		known_clear(&cache->frames);
 		memo_clear(&cache->memo);
 		self.lane->stacks = cache;
 	}
@@ -62,78 +81,83 @@ static ALWAYS_INLINE struct stack_cache *current_cache(void)
 		       : renew_cache();
 }
 
-/* Fills the record with the keys of both kinds of frame, in order. Returns how many, or 0. */
-static size_t define_frames(struct stack_cache *cache)
+/* Leaves the keys of both kinds of frame in `keys`, in order. Returns how many, or 0. */
+static size_t define_frames(struct stack_cache *cache, size_t python_limit)
 {
-	uint64_t *key = cache->record + 1;
 	size_t python_count, native = 0;
+	uint64_t *key = cache->keys;
 
 	for (size_t i = 0; i < cache->native_count; i++) {
-		cache->native_keys[i] = frames_define_native(&cache->known, &cache->scratch,
+		cache->native_keys[i] = frames_define_native(&cache->frames, &cache->scratch,
 							     cache->native[i].resume);
 		if (!cache->native_keys[i])
 			return 0;
 	}
-	python_count = python_frames(cache->python, MAX_EACH);
+	python_count = python_limit ? python_frames(cache->python, python_limit) : 0;
 	python_place_frames(cache->python, python_count, cache->native, cache->native_count);
 	for (size_t i = 0; i < python_count; i++) {
 		while (native < LEAST(cache->python[i].inward, cache->native_count))
 			*key++ = cache->native_keys[native++];
-		*key = frames_define_python(&cache->known, &cache->scratch, &cache->python[i]);
+		*key = frames_define_python(&cache->frames, &cache->scratch, &cache->python[i]);
 		if (!*key++)
 			return 0;
 	}
 	while (native < cache->native_count)
 		*key++ = cache->native_keys[native++];
-	return key - (cache->record + 1);
+	return key - cache->keys;
 }
 
-static NEVER_INLINE uint64_t define_stack(struct stack_cache *cache, uint64_t hash)
+/* A new stack is mostly the last new one, so only the frames further in are published. */
+static uint64_t publish_stack(struct stack_cache *cache, struct lineage *last, size_t count)
+{
+	struct record_stack *record = (struct record_stack *)cache->record;
+	size_t shared = 0;
+
+	while (last->published % FRESH_START && shared < LEAST(count, last->count) &&
+	       cache->keys[count - 1 - shared] == last->keys[last->count - 1 - shared])
+		shared++;
+	record->key = hash_bytes(RECORD_STACK, cache->keys, count * sizeof(uint64_t)) | 1;
+	record->base = shared ? last->key : 0;
+	memcpy(record->frames, cache->keys, (count - shared) * sizeof(uint64_t));
+	if (!thread_publish_text(&(struct record){.kind = RECORD_STACK, .function = shared},
+				 image_now(false), record,
+				 sizeof(*record) + (count - shared) * sizeof(uint64_t), NULL, 0))
+		return 0;
+	memcpy(last->keys, cache->keys, count * sizeof(uint64_t));
+	last->key = record->key;
+	last->count = count;
+	last->published++;
+	return record->key;
+}
+
+static NEVER_INLINE uint64_t define_stack(struct stack_cache *cache, uint64_t hash,
+					  size_t python_limit)
 {
 	int error = errno;
-	size_t size = define_frames(cache) * sizeof(uint64_t);
-	uint64_t key = cache->record[0] = hash_bytes(RECORD_STACK, cache->record + 1, size) | 1;
+	size_t count = define_frames(cache, python_limit);
+	uint64_t key = count ? publish_stack(cache, &cache->last[!python_limit], count) : 0;
 
-	if (!size || !thread_publish_text(&(struct record){.kind = RECORD_STACK}, image_now(false),
-					  cache->record, sizeof(key) + size, NULL, 0))
-		key = 0;
-	known_add(&cache->known, hash, key);
+	known_add(&cache->stacks, hash, key);
 	errno = error;
 	return key;
 }
 
-static ALWAYS_INLINE uint64_t find_or_define(struct stack_cache *cache, uint64_t hash)
+static ALWAYS_INLINE uint64_t take_unwound(struct stack_cache *cache, struct cpu_frame start,
+					   struct depth depth)
 {
-	uint64_t key = known_find(&cache->known, hash);
+	uint64_t hash = depth.python ? python_stack_hash(depth.python) : 1, key;
 
-	return likely(key) ? key : define_stack(cache, hash);
-}
-
-static NEVER_INLINE uint64_t take_whole(struct stack_cache *cache, struct cpu_frame start)
-{
-	uint64_t hash = python_stack_hash(MAX_EACH);
-
-	cache->native_count = unwind(start, cache->native, MAX_EACH);
+	cache->native_count = unwind(start, cache->native, depth.native, depth.unthinned);
 	for (size_t i = 0; i < cache->native_count; i++)
 		hash = hash_word(hash, cache->native[i].resume);
-	return find_or_define(cache, hash);
+	key = known_find(&cache->stacks, hash);
+	return likely(key) ? key : define_stack(cache, hash, depth.python);
 }
 
-static ALWAYS_INLINE uint64_t take_part(struct stack_cache *cache, struct cpu_frame start)
+static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, struct cpu_frame start)
 {
-	uint64_t hash = python_stack_hash(MAX_EACH), key;
+	uint64_t key = take_unwound(cache, start, WHOLE);
 
-	if (hash) {
-		key = known_find(&cache->known, hash);
-		if (likely(key))
-			return key;
-		cache->native_count = 0;
-		return define_stack(cache, hash);
-	}
-	key = memo_find(&cache->memo, start.sp);
-	if (likely(key))
-		return key;
-	key = take_whole(cache, start);
 	/* The interpreter may have been found just now, and the memo knows nothing of its frames.
 	 */
 	if (!python_stack_hash(1))
@@ -141,8 +165,20 @@ static ALWAYS_INLINE uint64_t take_part(struct stack_cache *cache, struct cpu_fr
 	return key;
 }
 
+static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
+						     struct cpu_frame start)
+{
+	uint64_t hash = python_stack_hash(MAX_EACH);
+	uint64_t key = hash ? known_find(&cache->stacks, hash) : memo_find(&cache->memo, start.sp);
+
+	if (likely(key))
+		return key;
+	cache->native_count = 0;
+	return hash ? define_stack(cache, hash, MAX_EACH) : take_for_memo(cache, start);
+}
+
 /* Meanwhile the cache is in use, so a signal handler's calls are dropped. */
-static ALWAYS_INLINE uint64_t take(struct cpu_frame start, bool whole)
+static ALWAYS_INLINE uint64_t take(struct cpu_frame start, struct depth depth)
 {
 	struct ring_call *open = self.open;
 	struct stack_cache *cache;
@@ -152,17 +188,28 @@ static ALWAYS_INLINE uint64_t take(struct cpu_frame start, bool whole)
 	order_for_signals();
 	cache = current_cache();
 	if (likely(cache))
-		key = whole ? take_whole(cache, start) : take_part(cache, start);
+		key = depth.native ? take_unwound(cache, start, depth)
+				   : take_without_unwinding(cache, start);
 	thread_end_record(open);
 	return key;
 }
 
 uint64_t stacks_take(struct cpu_frame start)
 {
-	return take(start, true);
+	return take(start, WHOLE);
+}
+
+uint64_t stacks_take_thinned(struct cpu_frame start)
+{
+	return take(start, (struct depth){MAX_EACH, INNERMOST, MAX_EACH});
+}
+
+uint64_t stacks_take_short(struct cpu_frame start)
+{
+	return take(start, (struct depth){INNERMOST, INNERMOST, 0});
 }
 
 HOT uint64_t stacks_take_quickly(struct cpu_frame start)
 {
-	return take(start, false);
+	return take(start, (struct depth){0});
 }

@@ -10,6 +10,15 @@
 /* Native and Python frames, from `start` outwards. */
 uint64_t stacks_take(struct cpu_frame start);
 
+/*
+ * For the heap, where compilers and imports make millions of distinct stacks: further out, it has
+ * no native frames but the user's.
+ */
+uint64_t stacks_take_thinned(struct cpu_frame start);
+
+/* Only the innermost native frames. */
+uint64_t stacks_take_short(struct cpu_frame start);
+
 /* Several times cheaper, and with no native frames where there are Python ones. */
 uint64_t stacks_take_quickly(struct cpu_frame start);
 

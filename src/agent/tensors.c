@@ -23,18 +23,17 @@ typedef void usage_function(void *address, int64_t size, size_t allocated, size_
 
 usage_function report_usage __asm__(REPORT_USAGE) __attribute__((visibility("default")));
 
-static usage_function *_Atomic real;
-
 void tensors_forget_library(void)
 {
-	real = NULL;
+	image.report_usage = NULL;
 }
 
 static ALWAYS_INLINE void record(void *address, int64_t size, int device, struct cpu_frame caller)
 {
 	struct record_block block = {(uintptr_t)address, size > 0 ? size : -size, 0};
 	enum record_kind kind = size > 0 ? RECORD_ACQUIRE : RECORD_RELEASE;
-	uint64_t when = blocks_now(kind);
+	/* The allocator has held its lock for too long to need a fence. */
+	uint64_t when = image_now(false);
 
 	if (kind == RECORD_ACQUIRE)
 		block.stack = stacks_take_quickly(caller);
@@ -55,7 +54,7 @@ static NEVER_INLINE void record_without_ring(void *address, int64_t size, int de
 HOT void report_usage(void *address, int64_t size, size_t allocated, size_t reserved,
 		      struct c10_device device)
 {
-	usage_function *next = relaxed_load(&real);
+	usage_function *next = (usage_function *)relaxed_load(&image.report_usage);
 
 	if (likely(device.type == DEVICE_TYPE_CUDA && size)) {
 		if (thread_can_record())
@@ -65,7 +64,7 @@ HOT void report_usage(void *address, int64_t size, size_t allocated, size_t rese
 	}
 	if (unlikely(!next)) {
 		bindings_in_use = true;
-		real = next = (usage_function *)objects_next_symbol(REPORT_USAGE);
+		next = (usage_function *)(image.report_usage = objects_next_symbol(REPORT_USAGE));
 	}
 	if (likely(next))
 		next(address, size, allocated, reserved, device);

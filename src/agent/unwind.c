@@ -8,11 +8,12 @@
 
 #include <unwind.h>
 
+#include "agent/objects.h"
 #include "format/ring.h"
 
 #define SET_BITS (CPU_ADDRESS_BITS - 32)
 #define WAYS 2
-#define MAX_FRAME_SIZE (32 * MIB)
+#define MAX_FRAME_SIZE (16 * MIB)
 
 enum rule_kind {
 	RULE_UNKNOWN,
@@ -26,7 +27,8 @@ union rule {
 	uint64_t bits;
 	struct {
 		uint32_t tag;
-		uint32_t kind : 2, size : 22;
+		uint32_t kind : 2, size : 21;
+		uint32_t installed : 1;
 		uint32_t saved_fp : 8; /* How far below the caller's stack pointer; 0 if it is not.
 					*/
 	};
@@ -61,7 +63,7 @@ static ALWAYS_INLINE bool is_in_agent(uintptr_t address)
 	return address - (uintptr_t)__ehdr_start < (uintptr_t)__etext - (uintptr_t)__ehdr_start;
 }
 
-static NEVER_INLINE union rule read_rule(uintptr_t resume)
+static union rule read_rule(uintptr_t resume)
 {
 	union rule end = {.kind = RULE_NONE}, complex = {.kind = RULE_NONE, .size = 1};
 	void *call = (void *)(resume - 1), *bases[3];
@@ -87,7 +89,32 @@ static NEVER_INLINE union rule read_rule(uintptr_t resume)
 			    .saved_fp = fp_offset / 8};
 }
 
+static bool is_installed(uintptr_t resume)
+{
+	static const char *const places[] = {"-packages/",  "/usr/lib", "/lib/x86_64", "/lib64/",
+					     "/local/cuda", "/nvidia/", "conda",       "/envs/"};
+	struct object object;
+
+	if (!object_at((const void *)(resume - 1), &object))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		if (strstr(object.path, places[i]))
+			return true;
+	return object_symbol(&object, "_PyEval_EvalFrameDefault");
+}
+
 /* Threads may race here: each entry is whole, and true of its address. */
+static NEVER_INLINE union rule learn_rule(_Atomic uint64_t *set, uintptr_t resume)
+{
+	union rule rule = read_rule(resume);
+
+	rule.tag = resume >> SET_BITS;
+	rule.installed = is_installed(resume);
+	relaxed_store(&set[1], relaxed_load(&set[0]));
+	relaxed_store(&set[0], rule.bits);
+	return rule;
+}
+
 static ALWAYS_INLINE union rule rule_at(uintptr_t resume)
 {
 	uint32_t tag = resume >> SET_BITS;
@@ -99,11 +126,7 @@ static ALWAYS_INLINE union rule rule_at(uintptr_t resume)
 		if (likely(rule.tag == tag && rule.kind != RULE_UNKNOWN))
 			return rule;
 	}
-	rule = read_rule(resume);
-	rule.tag = tag;
-	relaxed_store(&set[1], relaxed_load(&set[0]));
-	relaxed_store(&set[0], rule.bits);
-	return rule;
+	return learn_rule(set, resume);
 }
 
 struct slow_walk {
@@ -130,7 +153,7 @@ static size_t unwind_slowly(struct native_frame *frames, size_t limit)
 	return walk.count;
 }
 
-size_t unwind(struct cpu_frame start, struct native_frame *frames, size_t limit)
+size_t unwind(struct cpu_frame start, struct native_frame *frames, size_t limit, size_t unthinned)
 {
 	struct cpu_frame at = start;
 	size_t count = 0;
@@ -139,7 +162,7 @@ size_t unwind(struct cpu_frame start, struct native_frame *frames, size_t limit)
 		union rule rule = rule_at(at.resume);
 		uintptr_t sp = (rule.kind == RULE_FROM_FP ? at.fp : at.sp) + rule.size * 8UL;
 
-		if (!is_in_agent(at.resume))
+		if (!is_in_agent(at.resume) && (count < unthinned || !rule.installed))
 			frames[count++] = (struct native_frame){at.resume, at.sp};
 		if (unlikely(rule.kind == RULE_NONE))
 			return rule.size ? unwind_slowly(frames, limit) : count;

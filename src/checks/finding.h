@@ -45,7 +45,7 @@ struct finding {
 	const struct holdings *holdings; /* Of the first process. */
 	const struct pool *pool;
 	const struct bad_free *bad_free;
-	double resident_per_second; /* Growth of resident memory that goes with this. */
+	struct rate resident; /* Growth of resident memory that goes with this. */
 	bool one_off;
 	uint64_t key; /* Findings with the same are one. */
 };

@@ -6,6 +6,9 @@
 #define LEAST_RISE (16 * MIB)
 #define SHORTEST_RISE SECOND
 #define FEWEST_LAUNCHES 20
+#define LONGEST_START_UP (30 * SECOND)
+#define NEW_CODE_SHARE 0.02
+#define SMALL_SHARE 0.15
 /* What a tensor or a handle can keep alive on the host: a graph of operations, a module's code. */
 #define HOST_BYTES_EACH (4.0 * MIB)
 
@@ -30,7 +33,21 @@ static bool rises(const struct holdings *holdings, enum measure measure, double 
 			(double)history_highest(resident, measure, middle).bytes);
 }
 
-/* While it launches kernels; or in the time after that, if that is most of its life. */
+/* With no launches to go by, imports and compilers look much like a loop. */
+static bool may_be_start_up(const struct holdings *holdings, const struct trend *trend)
+{
+	double level = history_floor(&holdings->resident, BY_TIME, trend->to, trend->to).bytes;
+
+	/* They keep touching new code, and they end before they have added much. */
+	return trend->rise.ns < LONGEST_START_UP &&
+	       (trend->rise.count > NEW_CODE_SHARE * trend->rise.bytes ||
+		trend->rise.bytes < SMALL_SHARE * level);
+}
+
+/*
+ * While it launches kernels; or in the time after that, if that is most of its life and it is not
+ * still starting up.
+ */
 static bool resident_rises(const struct holdings *holdings, struct trend *trend)
 {
 	const struct beat *launches = &holdings->launches, *samples = &holdings->resident.beat;
@@ -43,7 +60,8 @@ static bool resident_rises(const struct holdings *holdings, struct trend *trend)
 		  (double)launches->last.by[BY_LAUNCHES] - 1, trend))
 		return true;
 	return span > (double)beat_span(launches, BY_TIME) &&
-	       rises(holdings, BY_TIME, from, from + span - LEAST(span / 5, LONGEST_EXIT), trend);
+	       rises(holdings, BY_TIME, from, from + span - LEAST(span / 5, LONGEST_EXIT), trend) &&
+	       !may_be_start_up(holdings, trend);
 }
 
 /* The finding that accounts for most of such a rise, if together they account for half. */
@@ -93,14 +111,15 @@ static void check_resident(const struct holdings *holdings, struct findings *fin
 	if (!cause)
 		findings_add(findings, &finding, true);
 	else if (cause->device != DEVICE_HOST)
-		cause->resident_per_second = finding.rate.per_second;
+		cause->resident = finding.rate;
 }
 
 void growth_check(const struct survey *survey, struct findings *findings)
 {
 	for (size_t i = 0; i < survey->sites.count; i++) {
 		const struct judged *judged = &survey->sites.items[i];
-		struct finding finding = finding_of_site(judged, RULE_GROWTH, judged->site->top);
+		struct finding finding =
+			finding_of_site(judged, RULE_GROWTH, site_held(judged->site));
 
 		if (judged->verdict == VERDICT_GROWTH)
 			findings_add(findings, &finding, true);

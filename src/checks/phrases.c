@@ -26,6 +26,18 @@ static void describe_time(struct text *out, double seconds)
 	text_add(out, units[unit].name);
 }
 
+static void describe_room(struct text *out, const struct rate *rate, int device)
+{
+	if (!rate->has_room)
+		return;
+	if (device == DEVICE_HOST)
+		text_add(out, ", so the host");
+	else
+		text_format(out, ", so device %d", device);
+	text_add(out, " would run out of memory in ");
+	describe_time(out, (double)rate->room / rate->per_second);
+}
+
 void describe_rate(struct finding *finding)
 {
 	void (*quantity)(struct text *, double) =
@@ -42,17 +54,11 @@ void describe_rate(struct finding *finding)
 	}
 	quantity(out, rate->per_second);
 	text_add(out, " per second");
-	if (rate->has_room) {
-		if (finding->device == DEVICE_HOST)
-			text_add(out, "; the host");
-		else
-			text_format(out, "; device %d", finding->device);
-		text_add(out, " would run out of memory in ");
-		describe_time(out, (double)rate->room / rate->per_second);
-	}
-	if (finding->resident_per_second > 0) {
+	describe_room(out, rate, finding->device);
+	if (finding->resident.per_second > 0) {
 		text_add(out, "; resident memory rises with it, by ");
-		text_rough_size(out, finding->resident_per_second);
+		text_rough_size(out, finding->resident.per_second);
 		text_add(out, " per second");
+		describe_room(out, &finding->resident, DEVICE_HOST);
 	}
 }

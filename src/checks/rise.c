@@ -104,8 +104,8 @@ bool site_may_rise(const struct site *site)
 {
 	const struct amount *latest = &site->history.latest;
 
-	return site->actor.stack && site->actor.stack->count &&
-	       site->history.beat.count >= FEWEST_STEPS && (latest->count || latest->bytes);
+	return site->actor.stack && site->history.beat.count >= FEWEST_STEPS &&
+	       (latest->count || latest->bytes);
 }
 
 bool site_rises(const struct holdings *holdings, const struct site *site, const struct path *path,

@@ -186,7 +186,7 @@ static void give_verdicts(struct survey *survey, struct candidate *candidates, s
 			judged->rate = rate_of(candidate, site_unreleased(site));
 		} else if (kept_on && is_worth_calling_growth(candidate)) {
 			judged->verdict = VERDICT_GROWTH;
-			judged->rate = rate_of(candidate, site->top);
+			judged->rate = rate_of(candidate, site_held(site));
 		}
 	}
 }

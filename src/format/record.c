@@ -31,8 +31,9 @@ bool record_other_is_valid(const struct api_tables *api, const struct record *re
 	case RECORD_COUNTS:
 		return counts_are_valid(api, record);
 	case RECORD_DROPS:
-	case RECORD_STACK:
 		return record->words >= 1;
+	case RECORD_STACK:
+		return record->words >= 2;
 	case RECORD_OBJECT:
 		return ends_in_string(record, sizeof(struct record_object)) &&
 		       record->function <= sizeof(((struct record_object *)0)->build_id);

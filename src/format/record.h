@@ -36,7 +36,7 @@ enum record_kind {
 	RECORD_OBJECT = 16,	 /* struct record_object; function is the size of its build id. */
 	RECORD_FRAME = 17,	 /* struct record_frame */
 	RECORD_PLACE = 18,	 /* struct record_place; function is its index, result its line. */
-	RECORD_STACK = 19,	 /* Its key, then those of its frames, innermost first. */
+	RECORD_STACK = 19,	 /* struct record_stack; function is how many frames it shares. */
 	RECORD_ACQUIRE = 20,	 /* struct record_block; function is an enum block_source. */
 	RECORD_RELEASE = 21,	 /* Likewise. For a tensor, result is the device in both. */
 	RECORD_SAMPLE = 22,	 /* struct record_sample; result is the device, or SAMPLE_HOST. */
@@ -149,6 +149,12 @@ struct record_place {
 };
 
 #define STACK_MAX_FRAMES 512
+
+/* Its own frames, innermost first; then the outermost of an earlier stack's. */
+struct record_stack {
+	uint64_t key, base;
+	uint64_t frames[];
+};
 
 /* Memory that no driver call tells of. */
 struct record_block {

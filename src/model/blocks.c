@@ -2,16 +2,93 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
+
 #define MAX_REMEMBERED 16384
+#define SLAB_BLOCKS 256
+/* The bits of an address that tell apart the blocks in one page. */
+#define WITHIN_PAGE 0xff0UL
+
+static size_t capacity(const struct blocks *blocks)
+{
+	return blocks->slabs.count * SLAB_BLOCKS;
+}
+
+static struct block *block_at(const struct blocks *blocks, size_t index)
+{
+	return &blocks->slabs.items[index / SLAB_BLOCKS][index % SLAB_BLOCKS];
+}
+
+static struct block **bucket_of(const struct blocks *blocks, uint64_t value)
+{
+	uint64_t hash = hash_word(0, value & ~WITHIN_PAGE) + (value & WITHIN_PAGE) / 16;
+
+	return &blocks->buckets[hash & (blocks->bucket_count - 1)];
+}
+
+static void push(struct block **list, struct block *block)
+{
+	block->next = *list;
+	*list = block;
+}
+
+struct block *blocks_find(const struct blocks *blocks, enum kind kind, uint64_t value)
+{
+	struct block *block = blocks->buckets ? *bucket_of(blocks, value) : NULL;
+
+	while (block && (block->value != value || block->space != api_kinds[kind].space))
+		block = block->next;
+	return block;
+}
+
+/* Called when every block is in use. */
+static void add_slab(struct blocks *blocks)
+{
+	struct block *slab = memory_zeroed(SLAB_BLOCKS, sizeof(*slab));
+
+	if (capacity(blocks) * 2 >= blocks->bucket_count) {
+		free(blocks->buckets);
+		blocks->bucket_count = MOST(blocks->bucket_count, SLAB_BLOCKS) * 4;
+		blocks->buckets = memory_zeroed(blocks->bucket_count, sizeof(struct block *));
+		for (size_t i = 0; i < capacity(blocks); i++)
+			push(bucket_of(blocks, block_at(blocks, i)->value), block_at(blocks, i));
+	}
+	*list_push(&blocks->slabs) = slab;
+	for (size_t i = SLAB_BLOCKS; i--;)
+		push(&blocks->unused, &slab[i]);
+}
+
+static struct block *insert(struct blocks *blocks, uint64_t value)
+{
+	struct block *block;
+
+	if (!blocks->unused)
+		add_slab(blocks);
+	block = blocks->unused;
+	blocks->unused = block->next;
+	push(bucket_of(blocks, value), block);
+	return block;
+}
+
+static void forget(struct blocks *blocks, struct block *block)
+{
+	struct block **link = bucket_of(blocks, block->value);
+
+	while (*link != block)
+		link = &(*link)->next;
+	*link = block->next;
+	block->state = BLOCK_UNUSED;
+	push(&blocks->unused, block);
+}
 
 const struct block *blocks_around(const struct blocks *blocks, uint64_t address)
 {
 	const struct block *found = NULL;
 
-	for (size_t i = 0; i < blocks->by_value.capacity; i++) {
-		const struct block *block = blocks->by_value.entries[i].value;
+	for (size_t i = 0; i < capacity(blocks); i++) {
+		const struct block *block = block_at(blocks, i);
 
-		if (block && block->state == BLOCK_LIVE && address - block->value < block->bytes &&
+		if (block->state == BLOCK_LIVE && address - block->value < block->bytes &&
 		    api_kinds[block->site->kind].flags & KIND_IS_ADDRESS &&
 		    (!found || block->bytes < found->bytes))
 			found = block;
@@ -24,20 +101,23 @@ struct block *blocks_acquire(struct blocks *blocks, struct site *site, uint64_t 
 {
 	struct block *block = blocks_find(blocks, site->kind, value);
 
-	if (!block) {
-		block = memory_zeroed(1, sizeof(*block));
-		map_put(&blocks->by_value, value, api_kinds[site->kind].space, block);
-	} else if (block->state == BLOCK_LIVE) {
+	if (!block)
+		block = insert(blocks, value);
+	else if (block->state == BLOCK_LIVE)
 		holdings_remove(blocks->holdings, block->site, (struct amount){1, block->bytes});
-	}
 	holdings_add(blocks->holdings, site, bytes, replaces);
-	*block = (struct block){value,
-				bytes,
-				site,
-				ns,
-				{site->history.beat.count},
-				.references = 1,
-				.remembered = block->remembered};
+	*block = (struct block){
+		.next = block->next,
+		.value = value,
+		.bytes = bytes,
+		.site = site,
+		.acquired_ns = ns,
+		.serial = site->history.beat.count,
+		.references = 1,
+		.state = BLOCK_LIVE,
+		.space = api_kinds[site->kind].space,
+		.remembered = block->remembered,
+	};
 	return block;
 }
 
@@ -57,8 +137,7 @@ static void remember(struct blocks *blocks, struct block *block)
 	oldest = &blocks->remembered.items[blocks->oldest++ % MAX_REMEMBERED];
 	(*oldest)->remembered = false;
 	if ((*oldest)->state != BLOCK_LIVE)
-		free(map_remove(&blocks->by_value, (*oldest)->value,
-				api_kinds[(*oldest)->site->kind].space));
+		forget(blocks, *oldest);
 	*oldest = block;
 }
 
@@ -91,19 +170,12 @@ void blocks_release(struct blocks *blocks, struct block *block, struct actor act
 
 void blocks_abandon(struct blocks *blocks, uint64_t context, struct actor actor)
 {
-	LIST(struct block *) owned = {0};
+	for (size_t i = 0; i < capacity(blocks); i++) {
+		struct block *block = block_at(blocks, i);
 
-	/* First all of them, since ending one may move others in the map. */
-	for (size_t i = 0; i < blocks->by_value.capacity; i++) {
-		struct block *block = blocks->by_value.entries[i].value;
-
-		if (block && block->state == BLOCK_LIVE && block->owner == context &&
-		    api_kinds[block->site->kind].flags & KIND_IS_IN_CONTEXT)
-			*list_push(&owned) = block;
-	}
-	for (size_t i = 0; i < owned.count; i++) {
-		struct block *block = owned.items[i];
-
+		if (block->state != BLOCK_LIVE || block->owner != context ||
+		    !(api_kinds[block->site->kind].flags & KIND_IS_IN_CONTEXT))
+			continue;
 		amount_add(&block->site->abandoned, (struct amount){1, block->bytes});
 		block->site->abandoned_at = blocks->holdings->now;
 		block->site->last_before_that = block->site->history.beat.last;
@@ -111,7 +183,6 @@ void blocks_abandon(struct blocks *blocks, uint64_t context, struct actor actor)
 			block->site->account->abandoned[block->site->share] += block->bytes;
 		end_block(blocks, block, BLOCK_ABANDONED, actor);
 	}
-	free(owned.items);
 }
 
 void blocks_note_use(struct blocks *blocks, enum kind kind, uint64_t value)
@@ -127,7 +198,10 @@ void blocks_note_use(struct blocks *blocks, enum kind kind, uint64_t value)
 
 void blocks_free(struct blocks *blocks)
 {
-	map_free(&blocks->by_value, free);
+	while (blocks->slabs.count)
+		free(blocks->slabs.items[--blocks->slabs.count]);
+	free(blocks->slabs.items);
+	free(blocks->buckets);
 	free(blocks->remembered.items);
 	*blocks = (struct blocks){.holdings = blocks->holdings};
 }

@@ -8,12 +8,14 @@
 #include "model/holdings.h"
 
 enum block_state {
+	BLOCK_UNUSED,
 	BLOCK_LIVE,
 	BLOCK_RELEASED,
 	BLOCK_ABANDONED,
 };
 
 struct block {
+	struct block *next;
 	uint64_t value, bytes;
 	struct site *site;
 	uint64_t acquired_ns;
@@ -23,23 +25,27 @@ struct block {
 	};
 	uint64_t owner; /* Its context; or for a mapping, its allocation. */
 	uint32_t references;
-	uint8_t state;
+	uint8_t state, space;
 	bool reused, remembered;
 	struct actor released_by;
 };
 
+/*
+ * A table of its own, and no map: the heap has millions of blocks, and here those that lie side by
+ * side have neighbouring buckets, which saves a cache miss for each.
+ */
 struct blocks {
 	struct holdings *holdings;
-	struct map by_value;
+	struct block **buckets;
+	size_t bucket_count;
+	LIST(struct block *) slabs;
+	struct block *unused;
 	LIST(struct block *) remembered;
 	size_t oldest;
 };
 
 /* In any state. */
-static inline struct block *blocks_find(const struct blocks *blocks, enum kind kind, uint64_t value)
-{
-	return map_get(&blocks->by_value, value, api_kinds[kind].space);
-}
+struct block *blocks_find(const struct blocks *blocks, enum kind kind, uint64_t value);
 
 static inline struct block *blocks_find_live(const struct blocks *blocks, enum kind kind,
 					     uint64_t value)

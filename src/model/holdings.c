@@ -73,7 +73,8 @@ void holdings_sample(struct holdings *holdings, int device, const struct record_
 {
 	account_sample(holdings_account(holdings, device), sample, holdings->now.by[BY_TIME]);
 	if (device == DEVICE_HOST && holdings->counting)
-		history_add(&holdings->resident, &holdings->now, (struct amount){0, sample->part},
+		history_add(&holdings->resident, &holdings->now,
+			    (struct amount){sample->used - sample->part, sample->part},
 			    RESIDENT_WINDOWS);
 }
 
@@ -94,12 +95,16 @@ void holdings_add(struct holdings *holdings, struct site *site, uint64_t bytes, 
 	amount_add(&site->live, (struct amount){1, bytes});
 	site->top = site->live;
 	site->halved_at = 0;
+	site->released_at = UINT64_MAX;
 	if (bytes)
 		account_add(site->account, site->share, bytes, holdings->now.by[BY_TIME]);
 }
 
 void holdings_remove(struct holdings *holdings, struct site *site, struct amount amount)
 {
+	if (!site->halved_at && site->released_at != holdings->now.by[BY_CALLS])
+		site->settled = site->live;
+	site->released_at = holdings->now.by[BY_CALLS];
 	before_change(site);
 	site->live.count -= amount.count;
 	site->live.bytes -= amount.bytes;

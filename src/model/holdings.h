@@ -27,6 +27,8 @@ struct site {
 	struct moment abandoned_at,
 		last_before_that; /* The latest such end, and its acquisition. */
 	struct amount top;	  /* Live just after its latest acquisition. */
+	struct amount settled;	  /* Live before its latest run of releases, up to the halving. */
+	uint64_t released_at;	  /* BY_CALLS. */
 	uint64_t halved_at;	  /* BY_EVENTS, when half of that had gone; or 0. */
 	uint64_t reused;	  /* Blocks that were used again after later ones had come. */
 	uint64_t released_bytes;  /* By its latest release. */
@@ -64,7 +66,7 @@ struct holdings {
 	LIST(struct account *) accounts;
 	LIST(struct site *) sites;
 	LIST(struct bad_free *) bad_frees;
-	struct history resident; /* Anonymous memory, as sampled. */
+	struct history resident; /* Its bytes are anonymous memory, and its count all other. */
 	struct map beats;	 /* Of each function, and each kernel: struct beat. */
 	struct map sites_by_key;
 };
@@ -92,6 +94,15 @@ static inline struct amount site_unreleased(const struct site *site)
 {
 	return (struct amount){site->live.count + site->abandoned.count,
 			       site->live.bytes + site->abandoned.bytes};
+}
+
+/* What it had come to hold before the program let go of it, without what was just passing. */
+static inline struct amount site_held(const struct site *site)
+{
+	const struct amount *floor = &site->history.windows[site->history.window_count - 1].floor;
+	struct amount held = site->halved_at ? site->settled : site->live;
+
+	return held.count >= floor->count && held.bytes >= floor->bytes ? held : site->top;
 }
 
 static inline bool site_is_in_use(const struct site *site)

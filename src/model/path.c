@@ -5,6 +5,8 @@
 
 #include "base/hash.h"
 
+#define AUTOGRAD_NODE "torch::autograd::generated::"
+
 static void add_steps(struct path *path, const struct frame *frame)
 {
 	enum origin origin = frame->object ? frame->object->origin : ORIGIN_PACKAGE;
@@ -38,14 +40,23 @@ static int rank(const struct step *step)
 		return 0;
 	if (step->frame->native && step->place.origin == ORIGIN_SYSTEM)
 		return INT_MAX;
+	/* PyTorch's backward pass has a thread of its own, and there only this names the operation.
+	 */
+	if (step->place.function &&
+	    !strncmp(step->place.function, AUTOGRAD_NODE, strlen(AUTOGRAD_NODE)) &&
+	    strstr(step->place.function, "::apply"))
+		return ORIGIN_INTERPRETER;
 	return (step->frame->native ? ORIGIN_INTERPRETER : 0) + (int)step->place.origin;
 }
 
 void path_expand_stack(struct path *path, const struct stack *stack)
 {
+	const struct frame *frames[STACK_MAX_FRAMES];
+	size_t count = stack_frames(stack, frames, ARRAY_SIZE(frames));
+
 	path->steps.count = path->lead = path->inner = 0;
-	for (size_t i = 0; stack && i < stack->count; i++)
-		add_steps(path, stack->frames[i]);
+	for (size_t i = 0; i < count; i++)
+		add_steps(path, frames[i]);
 	mark_static_runtime(path);
 	for (size_t i = 1; i < path->steps.count; i++)
 		if (rank(&path->steps.items[i]) < rank(&path->steps.items[path->lead]))

@@ -5,6 +5,8 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
+#define MOST_RUNTIME_FRAMES 16
+
 static void define_object(struct stacks *stacks, const struct record_object *record)
 {
 	struct object_file *object;
@@ -69,16 +71,34 @@ static void define_place(struct stacks *stacks, const struct record *record)
 
 static void define_stack(struct stacks *stacks, const struct record *record)
 {
-	size_t count = LEAST(record->words - 1U, STACK_MAX_FRAMES);
+	const struct record_stack *definition = (const void *)record->payload;
+	const struct stack *base = stacks_find(stacks, definition->base);
+	size_t count = LEAST(record->words - 2U, STACK_MAX_FRAMES);
 	struct stack *stack;
 
-	if (!record->payload[0] || stacks_find(stacks, record->payload[0]))
+	if (!definition->key || stacks_find(stacks, definition->key))
 		return;
 	stack = memory_zeroed(1, sizeof(*stack) + count * sizeof(const struct frame *));
-	stack->key = record->payload[0];
+	if (base && record->function <= base->count + base->shared)
+		stack->shared = record->function;
+	/* So that each link in the chain gives at least one frame. */
+	while (stack->shared && stack->shared <= base->shared)
+		base = base->base;
+	stack->base = stack->shared ? base : NULL;
 	for (; stack->count < count; stack->count++)
-		stack->frames[stack->count] = frame_of(stacks, record->payload[1 + stack->count]);
-	map_put(&stacks->stacks, stack->key, 0, stack);
+		stack->frames[stack->count] = frame_of(stacks, definition->frames[stack->count]);
+	map_put(&stacks->stacks, definition->key, 0, stack);
+}
+
+size_t stack_frames(const struct stack *stack, const struct frame **frames, size_t limit)
+{
+	size_t count = 0;
+
+	for (size_t left = stack ? stack->count + stack->shared : 0; stack && count < limit;
+	     stack = stack->base)
+		for (; left > stack->shared && count < limit; left--)
+			frames[count++] = stack->frames[stack->count + stack->shared - left];
+	return count;
 }
 
 void stacks_define(struct stacks *stacks, const struct record *definition)
@@ -95,9 +115,12 @@ void stacks_define(struct stacks *stacks, const struct record *definition)
 
 const struct pool *stack_pool(const struct stack *stack)
 {
-	for (size_t i = 0; stack && i < stack->count && stack->frames[i]->object; i++)
-		if (stack->frames[i]->object->origin != ORIGIN_RUNTIME)
-			return stack->frames[i]->object->pool;
+	const struct frame *frames[MOST_RUNTIME_FRAMES];
+	size_t count = stack_frames(stack, frames, ARRAY_SIZE(frames));
+
+	for (size_t i = 0; i < count && frames[i]->object; i++)
+		if (frames[i]->object->origin != ORIGIN_RUNTIME)
+			return frames[i]->object->pool;
 	return NULL;
 }
 

@@ -29,9 +29,10 @@ struct frame {
 	struct place *places;
 };
 
+/* Its own frames, innermost first; then the `shared` outermost ones of its base. */
 struct stack {
-	uint64_t key;
-	size_t count;
+	const struct stack *base;
+	uint32_t count, shared;
 	const struct frame *frames[];
 };
 
@@ -46,6 +47,9 @@ static inline const struct stack *stacks_find(const struct stacks *stacks, uint6
 {
 	return map_get(&stacks->stacks, key, 0);
 }
+
+/* Innermost first, and up to `limit`. Returns how many. The stack may be NULL. */
+size_t stack_frames(const struct stack *stack, const struct frame **frames, size_t limit);
 
 /* The pool that a driver call with this stack got memory for, or NULL. Needs no places. */
 const struct pool *stack_pool(const struct stack *stack);

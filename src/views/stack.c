@@ -67,15 +67,18 @@ void stack_text_whole(struct text *out, const char *indent, const struct stack *
 /* A package's name, or a binary's; of length 0 for what tells nothing. */
 static size_t library_of(const struct step *step, const char **name)
 {
-	const char *package = step->place.file ? strstr(step->place.file, "-packages/") : NULL;
+	const struct object_file *object = step->frame->object;
+	const char *path =
+		object && strncmp(object->name, "lib", 3) != 0 ? object->path : step->place.file;
+	const char *package = path ? strstr(path, "-packages/") : NULL;
 
 	if (package)
 		*name = package + strlen("-packages/");
 	else if (step->place.origin == ORIGIN_RUNTIME)
 		*name = "cudart";
-	else if (step->frame->object && step->frame->object->origin != ORIGIN_USER &&
+	else if (object && object->origin != ORIGIN_USER &&
 		 step->place.origin != ORIGIN_INTERPRETER)
-		*name = step->frame->object->name;
+		*name = object->name;
 	else
 		*name = "";
 	return strcspn(*name, "./");

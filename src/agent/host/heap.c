@@ -78,16 +78,24 @@ static ALWAYS_INLINE void end(void)
 		thread_detach_if_exiting();
 }
 
-static void *note(enum record_kind kind, enum block_source source, void *address, size_t size,
-		  struct cpu_frame caller)
+static ALWAYS_INLINE uint64_t time_of(enum record_kind kind)
+{
+	if (unlikely(!image.use_ticks))
+		return image_now(false);
+	return kind == RECORD_ACQUIRE ? cpu_ticks_late() : cpu_ticks();
+}
+
+static ALWAYS_INLINE void *note(enum record_kind kind, enum block_source source, void *address,
+				size_t size, struct cpu_frame caller)
 {
 	if (address && address != MAP_FAILED && begin()) {
 		struct record_block block = {(uintptr_t)address, size, 0};
 
-		if (kind == RECORD_ACQUIRE ||
-		    (source == BLOCK_HEAP && python_is_readable_in_release()))
-			block.stack = stacks_take(caller);
-		blocks_publish(kind, source, 0, block, blocks_now(kind));
+		if (kind == RECORD_ACQUIRE)
+			block.stack = stacks_take_thinned(caller);
+		else if (source == BLOCK_HEAP && python_is_readable_in_release())
+			block.stack = stacks_take_short(caller);
+		blocks_publish(kind, source, 0, block, time_of(kind));
 		end();
 	}
 	return address;
@@ -103,11 +111,11 @@ static void *note_move(enum block_source source, struct record_block old, struct
 		       uint64_t when, struct cpu_frame caller)
 {
 	if (when && begin()) {
-		old.stack = new.stack = stacks_take(caller);
+		old.stack = new.stack = stacks_take_thinned(caller);
 		if (old.address)
 			blocks_publish(RECORD_RELEASE, source, 0, old, when);
 		if (new.address)
-			blocks_publish(RECORD_ACQUIRE, source, 0, new, blocks_now(RECORD_ACQUIRE));
+			blocks_publish(RECORD_ACQUIRE, source, 0, new, time_of(RECORD_ACQUIRE));
 		end();
 	}
 	return (void *)new.address;
@@ -118,7 +126,7 @@ static uint64_t time_before_move(void)
 	uint64_t when = 0;
 
 	if (begin()) {
-		when = blocks_now(RECORD_RELEASE);
+		when = time_of(RECORD_RELEASE);
 		end();
 	}
 	return when;
