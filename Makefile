@@ -9,7 +9,7 @@ PREBUILT ?=
 JOBS ?= $(shell nproc)
 
 VENV = .venv/bin
-C_FILES = $(shell find api bench examples src standin tests -name '*.[ch]' -not -path 'api/generated/*')
+C_FILES = $(shell find api bench examples src standin tests \( -name '*.[ch]' -o -name '*.cpp' \) -not -path 'api/generated/*')
 MAKEFLAGS += --no-print-directory
 export CULENS_BUILD = $(abspath $(BUILD))
 
@@ -46,7 +46,7 @@ bench: all
 
 lint: lint-tools all
 	clang-format --dry-run -Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p $(BUILD) --quiet
+	printf '%s\n' $(filter %.c %.cpp,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p $(BUILD) --quiet
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy

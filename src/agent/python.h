@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define PYTHON_LOOP "_PyEval_EvalFrameDefault"
 #define PYTHON_MAX_TEXT 1024
 
 struct python_frame {

@@ -174,7 +174,7 @@ void python_find(void)
 		has_greenlet = true;
 	if (known && !python.may_unload)
 		return;
-	found = objects_first_definition("_PyEval_EvalFrameDefault", &loop) ||
+	found = objects_first_definition(PYTHON_LOOP, &loop) ||
 		objects_first_definition("PyEval_EvalFrameEx", &loop);
 	if (known && (uintptr_t)loop.address == python.loop_start)
 		return;

@@ -8,7 +8,7 @@
 
 #include <unwind.h>
 
-#include "agent/objects.h"
+#include "agent/installed.h"
 #include "format/ring.h"
 
 #define SET_BITS (CPU_ADDRESS_BITS - 32)
@@ -91,16 +91,10 @@ static union rule read_rule(uintptr_t resume)
 
 static bool is_installed(uintptr_t resume)
 {
-	static const char *const places[] = {"-packages/",  "/usr/lib", "/lib/x86_64", "/lib64/",
-					     "/local/cuda", "/nvidia/", "conda",       "/envs/"};
 	struct object object;
 
-	if (!object_at((const void *)(resume - 1), &object))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-		if (strstr(object.path, places[i]))
-			return true;
-	return object_symbol(&object, "_PyEval_EvalFrameDefault");
+	return object_at((const void *)(resume - 1), &object) &&
+	       (path_is_installed(object.path) || object_symbol(&object, PYTHON_LOOP));
 }
 
 /* Threads may race here: each entry is whole, and true of its address. */

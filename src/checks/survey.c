@@ -8,6 +8,7 @@
 
 /* Calls that any program makes on its way out. */
 #define FAREWELL 8
+#define SMALL_POOL 32
 #define SHORTEST_GROWTH (250 * MILLISECOND)
 #define GROWTH_STEPS_IN_A_HURRY 32
 #define LONG_ENOUGH (10 * SECOND)
@@ -34,6 +35,16 @@ static double after(const struct candidate *candidate, const struct moment *end)
 	return (double)end->by[candidate->rise.trend.measure] - candidate->rise.trend.to;
 }
 
+/* A pool is made in one go. Then all of it is used; or it is small, and the work begins. */
+static bool is_a_pool(const struct site *site, const struct moment *end)
+{
+	const struct beat *beat = &site->history.beat;
+
+	return !beat_span(beat, BY_LAUNCHES) &&
+	       (site_is_in_use(site) || (end->by[BY_LAUNCHES] > beat->last.by[BY_LAUNCHES] &&
+					 (site->top.count <= SMALL_POOL || site_is_of_heap(site))));
+}
+
 static bool rose_to_the_end(const struct candidate *candidate)
 {
 	enum measure measure = candidate->rise.trend.measure;
@@ -41,8 +52,7 @@ static bool rose_to_the_end(const struct candidate *candidate)
 	const struct site *site = candidate->site;
 	double span = span_of(candidate);
 
-	/* A pool is made in one go, and then all of it is used. */
-	if (!beat_span(&site->history.beat, BY_LAUNCHES) && site_is_in_use(site))
+	if (is_a_pool(site, candidate->rise.end))
 		return false;
 	if (measure == BY_TIME)
 		gap = MOST(gap, LONGEST_EXIT);
@@ -93,9 +103,8 @@ static bool is_a_leaking_phase(const struct candidate *candidate, const struct h
 	bool is_set_up = healthy > FAREWELL && healthy_ns > 50 * MILLISECOND &&
 			 healthy_ns > 100 * (double)beat_span(beat, BY_TIME);
 
-	if (site_is_of_heap(site) && !beat_span(beat, BY_LAUNCHES))
-		is_set_up |= holdings->now.by[BY_LAUNCHES] > beat->last.by[BY_LAUNCHES];
 	return candidate->rise.voice != VOICE_LIBRARY && !site_is_in_use(site) && !is_set_up &&
+	       !is_a_pool(site, healthy_until) &&
 	       healthy <= (candidate->cycle.goes_on ? span / 8 : span) + FAREWELL &&
 	       (double)holdings->now.by[measure] - last <= 10 * span;
 }

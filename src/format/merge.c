@@ -4,17 +4,24 @@
 
 #include "base/text.h"
 
-#define MAX_WAITING (32 * MIB)
+/* Marks keep it to about what the rings hold, so only hundreds of busy threads come near this. */
+#define MAX_WAITING (512 * MIB)
 
 struct entry {
 	uint64_t key;
-	size_t at; /* In the store: a struct event, then its record. */
+	size_t at; /* In the store. */
+};
+
+/* Its record follows. */
+struct waiting {
+	uint64_t key;
+	struct event event;
 };
 
 struct merge {
 	struct event_sink out;
 	LIST(struct entry) entries, scratch;
-	struct text store, next_store;
+	struct text store;
 	uint64_t earliest;
 	bool waits_for_places;
 };
@@ -64,40 +71,61 @@ static void sort(struct merge *merge)
 	}
 }
 
+static size_t size_of(const struct waiting *waiting)
+{
+	return sizeof(*waiting) + record_size((const void *)(waiting + 1));
+}
+
+static void enter(struct merge *merge, uint64_t key, size_t at)
+{
+	merge->earliest = LEAST(merge->earliest, key);
+	*list_push(&merge->entries) = (struct entry){key, at};
+}
+
+/* Closes up the store around the events that still wait. */
+static void keep_later(struct merge *merge, uint64_t until)
+{
+	size_t length = merge->store.length;
+
+	merge->store.length = 0;
+	for (size_t at = 0, size; at < length; at += size) {
+		const struct waiting *waiting = (const void *)(merge->store.bytes + at);
+
+		size = size_of(waiting);
+		if (waiting->key <= until)
+			continue;
+		enter(merge, waiting->key, merge->store.length);
+		memmove(merge->store.bytes + merge->store.length, waiting, size);
+		merge->store.length += size;
+	}
+}
+
 static void release(struct merge *merge, uint64_t until)
 {
-	struct text emptied = merge->store;
-	size_t count = merge->entries.count;
+	size_t count = merge->entries.count, sent = 0;
 
 	if (until < merge->earliest)
 		return;
 	sort(merge);
+	for (; sent < count && merge->entries.items[sent].key <= until; sent++) {
+		struct waiting *waiting =
+			(void *)(merge->store.bytes + merge->entries.items[sent].at);
+
+		waiting->event.record = (const void *)(waiting + 1);
+		event_send(merge->out, &waiting->event);
+	}
 	merge->entries.count = 0;
 	merge->earliest = UINT64_MAX;
-	for (size_t i = 0; i < count; i++) {
-		struct entry entry = merge->entries.items[i];
-		struct event *event = (void *)(emptied.bytes + entry.at);
-
-		event->record = (const void *)(event + 1);
-		if (entry.key <= until) {
-			event_send(merge->out, event);
-			continue;
-		}
-		merge->earliest = LEAST(merge->earliest, entry.key);
-		entry.at = merge->next_store.length;
-		merge->entries.items[merge->entries.count++] = entry;
-		text_append(&merge->next_store, event, sizeof(*event) + record_size(event->record));
-	}
-	emptied.length = 0;
-	merge->store = merge->next_store;
-	merge->next_store = emptied;
+	if (sent < count)
+		keep_later(merge, until);
+	else
+		merge->store.length = 0;
 }
 
 void merge_add(struct merge *merge, const struct event *event, uint64_t when_ns)
 {
-	merge->earliest = LEAST(merge->earliest, when_ns);
-	*list_push(&merge->entries) = (struct entry){when_ns, merge->store.length};
-	text_append(&merge->store, event, sizeof(*event));
+	enter(merge, when_ns, merge->store.length);
+	text_append(&merge->store, &(struct waiting){when_ns, *event}, sizeof(struct waiting));
 	text_append(&merge->store, event->record, record_size(event->record));
 	/* The older half is very likely complete. */
 	if (unlikely(merge->store.length > MAX_WAITING)) {
@@ -164,6 +192,5 @@ void merge_destroy(struct merge *merge)
 	free(merge->entries.items);
 	free(merge->scratch.items);
 	text_free(&merge->store);
-	text_free(&merge->next_store);
 	free(merge);
 }

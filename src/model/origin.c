@@ -15,7 +15,7 @@ struct rule {
 
 static const struct rule objects[] = {
 	{ORIGIN_DRIVER, "*/libcuda.so*\0*/libnvidia-*\0"},
-	{ORIGIN_RUNTIME, "*/libcudart[.-]*\0"},
+	{ORIGIN_RUNTIME, "*/libcudart[.-]*\0*/cupy_backends/cuda/api/*\0"},
 	{ORIGIN_INTERPRETER, "*/libpython3*\0*/bin/python\0*/bin/python3*\0*/libffi[.-]*\0"
 			     "*/lib-dynload/_ctypes.*\0"},
 	{ORIGIN_SYSTEM,

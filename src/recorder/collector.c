@@ -76,20 +76,24 @@ static void discover(struct collector *collector)
 		const char *prefix;
 		adopter *take;
 	} kinds[] = {{CHANNEL_IMAGE, adopt_image}, {CHANNEL_RING, adopt_ring}};
-	DIR *files;
+	struct dirent **files = NULL;
+	int folder, count;
 
 	collector->announced = collector->folder.control->announced;
-	files = opendir(collector->folder.path);
-	collector->adopt_errno = files ? 0 : errno;
-	if (!files)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		rewinddir(files);
-		for (struct dirent *file; (file = readdir(files));)
-			if (!strncmp(file->d_name, kinds[i].prefix, strlen(kinds[i].prefix)))
-				adopt(collector, dirfd(files), file->d_name, kinds[i].take);
+	folder = open(collector->folder.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	/* Images before rings, and each by its number, so that a parent comes before its child. */
+	count = folder < 0 ? -1 : scandirat(folder, ".", &files, NULL, versionsort);
+	collector->adopt_errno = count < 0 ? errno : 0;
+	for (int i = 0; i < count; i++) {
+		for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
+			if (!strncmp(files[i]->d_name, kinds[kind].prefix,
+				     strlen(kinds[kind].prefix)))
+				adopt(collector, folder, files[i]->d_name, kinds[kind].take);
+		free(files[i]);
 	}
-	closedir(files);
+	free(files);
+	if (folder >= 0)
+		close(folder);
 }
 
 static bool has_news(const struct collector *collector)
@@ -110,6 +114,7 @@ uint64_t collector_drain(struct collector *collector)
 			uint64_t size = tap_drain(source->taps.items[j], &collector->outlet);
 
 			largest = MOST(largest, size);
+			collector->unsurveyed += size;
 		}
 	}
 	return largest;
@@ -134,6 +139,7 @@ static void survey(struct collector *collector, const struct outcome *command)
 	struct record mark = {.kind = RECORD_MARK};
 	size_t kept = 0;
 
+	collector->unsurveyed = 0;
 	/* Images first, so that those of a process that has come and gone are found to be gone. */
 	if (command || has_news(collector))
 		discover(collector);

@@ -10,7 +10,8 @@ struct collector {
 	pid_t command_pid;
 	LIST(struct source *) sources;
 	uint32_t announced;
-	int adopt_errno; /* Why the last attempt to take in a file failed, or 0. */
+	int adopt_errno;     /* Why the last attempt to take in a file failed, or 0. */
+	uint64_t unsurveyed; /* Bytes drained since the last survey. */
 	uint64_t marked_ns;
 	int mark_result;
 	struct outlet outlet;

@@ -66,18 +66,16 @@ static void pump(const struct recorder *recorder, struct collector *collector,
 {
 	_Atomic uint32_t *doorbell = &collector->folder.control->doorbell;
 	int64_t pause = SHORTEST_PAUSE, next_survey = 0, next_flush = 0;
-	uint64_t unsurveyed = 0;
 
 	for (uint32_t rung = *doorbell; !relay->ended; rung = *doorbell) {
 		uint64_t batch = collector_drain(collector);
 		int64_t now = clock_ns(CLOCK_MONOTONIC);
 		struct timespec span;
 
-		unsurveyed += batch;
-		if (now >= next_survey || now >= next_flush || unsurveyed >= SURVEY_AFTER_BYTES) {
+		if (now >= next_survey || now >= next_flush ||
+		    collector->unsurveyed >= SURVEY_AFTER_BYTES) {
 			collector_survey(collector);
 			next_survey = now + (recorder->live ? LIVE_SURVEY_PERIOD : FLUSH_PERIOD);
-			unsurveyed = 0;
 		}
 		if (now >= next_flush) {
 			recorder->flush(recorder->sink.context);

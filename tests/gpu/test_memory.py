@@ -56,7 +56,9 @@ def test_healthy_training_and_pytorchs_own_peaks(backend, options):
     ],
 )
 def test_no_finding_for(workload, package, closed_pool, options):
-    done, summary = assert_healthy(python(workload, package), options, SMALL_POOL)
+    # Tuning eight shapes takes minutes of compiling under --host, and jax_training covers that.
+    flags = {"XLA_FLAGS": "--xla_gpu_autotune_level=0"} if workload == "jax_inference" else {}
+    done, summary = assert_healthy(python(workload, package), options, SMALL_POOL | flags)
     assert [pool["name"] for pool in summary["closed_pools"]] == [closed_pool] * bool(closed_pool)
     assert all(pool["setting"] in done.stderr for pool in summary["closed_pools"])
 

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 #include "agent/blocks.h"
-#include "agent/objects.h"
+#include "agent/installed.h"
 #include "agent/python.h"
 #include "agent/shared_file.h"
 #include "agent/stacks.h"
@@ -27,7 +27,9 @@
 		((__typeof__(name) *)function)(__VA_ARGS__);                                       \
 	})
 
-static bool tracking;
+static bool started;
+/* Else it is a shell, a compiler or the like, and is left alone until it uses CUDA. */
+static bool tracks_at_once;
 static _Thread_local bool in_allocator __attribute__((tls_model("initial-exec")));
 
 static ALWAYS_INLINE bool enter_allocator(void)
@@ -46,10 +48,13 @@ static ALWAYS_INLINE void leave_allocator(const bool *was_inside)
 /* Until now, libc may not have been ready for what the agent asks of it. */
 __attribute__((constructor)) static void start_tracking(void)
 {
+	struct definition python;
 	struct object allocator;
 
-	tracking = shared_folder_is_set();
-	if (tracking && object_at(objects_next_symbol("malloc"), &allocator) &&
+	started = shared_folder_is_set();
+	tracks_at_once = started &&
+			 (!path_is_installed("") || objects_first_definition(PYTHON_LOOP, &python));
+	if (tracks_at_once && object_at(objects_next_symbol("malloc"), &allocator) &&
 	    object_symbol(&allocator, "_Znwm"))
 		image_note(
 			NOTE_LIMIT,
@@ -63,7 +68,8 @@ static ALWAYS_INLINE bool begin(void)
 		return false;
 	if (thread_can_record())
 		return !image_is_busy;
-	if (!tracking || image_is_busy || (self.lane && thread_is_current()))
+	if (!(tracks_at_once || (started && image.epoch)) || image_is_busy ||
+	    (self.lane && thread_is_current()))
 		return false;
 	if (thread_attach())
 		return true;
