@@ -3,7 +3,7 @@ foreach(program arguments failures lives hot_path resources patterns heap)
 endforeach()
 target_link_libraries(lives PRIVATE rt)
 # Else the compiler drops an allocation that nothing reads.
-target_compile_options(heap PRIVATE -fno-builtin -Wno-use-after-free -Wno-free-nonheap-object)
+target_compile_options(heap PRIVATE -fno-builtin)
 add_executable(resolve programs/resolve.c)
 target_link_libraries(resolve PRIVATE core)
 

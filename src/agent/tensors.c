@@ -64,7 +64,8 @@ HOT void report_usage(void *address, int64_t size, size_t allocated, size_t rese
 	}
 	if (unlikely(!next)) {
 		bindings_in_use = true;
-		next = (usage_function *)(image.report_usage = objects_next_symbol(REPORT_USAGE));
+		next = (usage_function *)objects_next_symbol(REPORT_USAGE);
+		image.report_usage = (void *)next;
 	}
 	if (likely(next))
 		next(address, size, allocated, reserved, device);

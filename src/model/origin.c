@@ -65,7 +65,6 @@ static const struct pool pools[] = {
 	{"PyTorch", "*/libc10_cuda*\0", true, "PYTORCH_NO_CUDA_MEMORY_CACHING=1"},
 	{"JAX", "*/xla_cuda_plugin*\0*/jaxlib/*\0", false, "XLA_PYTHON_CLIENT_ALLOCATOR=platform"},
 	{"CuPy", "*/cupy/cuda/memory.*\0", false, "cupy.cuda.set_allocator(None)"},
-	{"TensorFlow", "*/libtensorflow*\0", false, "TF_GPU_ALLOCATOR=cuda_malloc_async"},
 };
 
 static bool matches(const char *globs, const char *name)

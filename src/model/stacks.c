@@ -82,7 +82,7 @@ static void define_stack(struct stacks *stacks, const struct record *record)
 	if (base && record->function <= base->count + base->shared)
 		stack->shared = record->function;
 	/* So that each link in the chain gives at least one frame. */
-	while (stack->shared && stack->shared <= base->shared)
+	while (base && stack->shared && stack->shared <= base->shared)
 		base = base->base;
 	stack->base = stack->shared ? base : NULL;
 	for (; stack->count < count; stack->count++)

@@ -51,7 +51,7 @@ void plot_timeline(struct text *out, const struct timeline *timeline, uint64_t e
 		   const char *const names[SERIES])
 {
 	double span = (double)(end_ns - LEAST(timeline->start_ns, end_ns)), top = 0;
-	struct reading columns[COLUMNS];
+	struct reading columns[COLUMNS] = {0};
 	struct text time = {0};
 
 	for (int column = 0; timeline->count && column < COLUMNS; column++) {

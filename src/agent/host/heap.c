@@ -20,7 +20,8 @@
 	__extension__({                                                                            \
 		static void *_Atomic cache;                                                        \
 		void *function = relaxed_load(&cache);                                             \
-		__attribute__((cleanup(leave_allocator))) bool was_inside = enter_allocator();     \
+		__attribute__((cleanup(leave_allocator), unused)) bool was_inside =                \
+			enter_allocator();                                                         \
                                                                                                    \
 		if (unlikely(!function))                                                           \
 			function = objects_libc_function(#name, &cache);                           \

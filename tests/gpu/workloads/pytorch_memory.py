@@ -11,7 +11,7 @@ torch.manual_seed(0)
 model = torchvision.models.resnet18(num_classes=10).cuda()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
 losses = []
-for _ in range(300):
+for _ in range(int(sys.argv[2]) if sys.argv[2:] else 300):
     images = torch.randn(8, 3, 32, 32, device="cuda")
     labels = torch.randint(10, (8,), device="cuda")
     optimizer.zero_grad()
