@@ -14,7 +14,7 @@ ALLOCATOR = """
     void start(void) { start_cuda(); kernel = load_function("empty"); }
     void work(void) { launch_one(kernel, NULL, NULL); }
     void *take(long size) {
-        if (next + size > end) { OK(cuMemAlloc_v2((void *)&next, 2 << 20)); end = next + (2 << 20); }
+        if (next + size > end) { OK(cuMemAlloc_v2((void *)&next, 2 * MIB)); end = next + 2 * MIB; }
         report(next, size, 0, 0, 1);
         report(&next, size, 0, 0, 0);
         return (next += size) - size; }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import emit, headers, resources
 from .functions import describe_library
-from .overlay import Overlay, OverlayError
+from .overlay import Overlay, OverlayError, Row
 
 API = Path(__file__).resolve().parent.parent
 PIP_HEADERS = Path(sysconfig.get_path("purelib")) / "nvidia/cu13/include"
@@ -22,7 +22,7 @@ def main() -> int:
     options = parser.parse_args()
 
     functions = []
-    kinds = {}
+    kinds: Row = {}
     try:
         for path in sorted(options.overlays.glob("*.toml")):
             overlay = Overlay(path)

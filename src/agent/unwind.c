@@ -55,12 +55,12 @@ enum {
 struct frame_state *__frame_state_for(void *address, struct frame_state *state);
 const void *_Unwind_Find_FDE(void *address, void *bases);
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-extern const char __etext[] __attribute__((visibility("hidden")));
 /* NOLINTEND(bugprone-reserved-identifier) */
 
+/* Its code lies between its header and its dynamic section. */
 static ALWAYS_INLINE bool is_in_agent(uintptr_t address)
 {
-	return address - (uintptr_t)__ehdr_start < (uintptr_t)__etext - (uintptr_t)__ehdr_start;
+	return address - (uintptr_t)__ehdr_start < (uintptr_t)_DYNAMIC - (uintptr_t)__ehdr_start;
 }
 
 static union rule read_rule(uintptr_t resume)

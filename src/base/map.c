@@ -53,6 +53,17 @@ void *map_put(struct map *map, uint64_t major, uint64_t minor, void *value)
 	return old;
 }
 
+void *map_get_or_add(struct map *map, uint64_t major, uint64_t minor, size_t size)
+{
+	void *value = map_get(map, major, minor);
+
+	if (!value) {
+		value = memory_zeroed(1, size);
+		map_put(map, major, minor, value);
+	}
+	return value;
+}
+
 void *map_remove(struct map *map, uint64_t major, uint64_t minor)
 {
 	void *old = map_get(map, major, minor);

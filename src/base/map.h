@@ -17,6 +17,9 @@ struct map {
 
 void *map_get(const struct map *map, uint64_t major, uint64_t minor);
 
+/* If the key has none, its value becomes `size` zeroed bytes. */
+void *map_get_or_add(struct map *map, uint64_t major, uint64_t minor, size_t size);
+
 /* Both return the value that the key had, or NULL. */
 void *map_put(struct map *map, uint64_t major, uint64_t minor, void *value);
 void *map_remove(struct map *map, uint64_t major, uint64_t minor);

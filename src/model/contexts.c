@@ -18,12 +18,8 @@ struct context_stack {
 
 static void push(struct contexts *contexts, uint32_t tid, uint64_t handle)
 {
-	struct context_stack *stack = map_get(&contexts->by_thread, tid, 0);
+	struct context_stack *stack = map_get_or_add(&contexts->by_thread, tid, 0, sizeof(*stack));
 
-	if (!stack) {
-		stack = memory_zeroed(1, sizeof(*stack));
-		map_put(&contexts->by_thread, tid, 0, stack);
-	}
 	stack->handles[stack->depth++ % STACK_DEPTH] = handle;
 }
 
@@ -56,12 +52,9 @@ int contexts_device(const struct contexts *contexts, uint64_t context)
 
 static struct context *define(struct contexts *contexts, const struct deed *deed)
 {
-	struct context *context = map_get(&contexts->by_handle, deed->value, 0);
+	struct context *context =
+		map_get_or_add(&contexts->by_handle, deed->value, 0, sizeof(*context));
 
-	if (!context) {
-		context = memory_zeroed(1, sizeof(*context));
-		map_put(&contexts->by_handle, deed->value, 0, context);
-	}
 	context->handle = deed->value;
 	context->device = contexts->latest_device = deed->device;
 	return context;

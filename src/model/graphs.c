@@ -35,13 +35,7 @@ static void add_deed(struct plan *plan, const struct deed *deed, enum api_action
 
 static struct plan *plan_of(struct graphs *graphs, uint64_t graph)
 {
-	struct plan *plan = map_get(&graphs->plans, graph, 0);
-
-	if (!plan) {
-		plan = memory_zeroed(1, sizeof(*plan));
-		map_put(&graphs->plans, graph, 0, plan);
-	}
-	return plan;
+	return map_get_or_add(&graphs->plans, graph, 0, sizeof(struct plan));
 }
 
 static void copy_plan(struct graphs *graphs, const struct plan *from, uint64_t to)

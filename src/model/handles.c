@@ -20,22 +20,11 @@ uint64_t handles_find(const struct handles *handles, struct handle handle, uint6
 								   : entry->number;
 }
 
-static void *get_or_add(struct map *map, uint64_t major, uint64_t minor, size_t size)
-{
-	void *value = map_get(map, major, minor);
-
-	if (!value) {
-		value = memory_zeroed(1, size);
-		map_put(map, major, minor, value);
-	}
-	return value;
-}
-
 uint64_t handles_acquire(struct handles *handles, struct handle handle, uint64_t since_ns)
 {
-	uint64_t *last = get_or_add(&handles->last_numbers, handle.family, 0, sizeof(*last));
+	uint64_t *last = map_get_or_add(&handles->last_numbers, handle.family, 0, sizeof(*last));
 	struct entry *entry =
-		get_or_add(&handles->entries, handle.family, handle.value, sizeof(*entry));
+		map_get_or_add(&handles->entries, handle.family, handle.value, sizeof(*entry));
 
 	*entry = (struct entry){++*last, entry->number, since_ns, false};
 	return entry->number;

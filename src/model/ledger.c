@@ -115,11 +115,7 @@ static void note_progress(struct holdings *holdings, const struct meaning *meani
 	/* An acquisition's beat is its site's. */
 	if (meaning->acquires || !holdings->counting)
 		return;
-	beat = map_get(&holdings->beats, call->function, kernel);
-	if (!beat) {
-		beat = memory_zeroed(1, sizeof(*beat));
-		map_put(&holdings->beats, call->function, kernel, beat);
-	}
+	beat = map_get_or_add(&holdings->beats, call->function, kernel, sizeof(*beat));
 	beat_add(beat, &holdings->now);
 	if (meaning->launches)
 		beat_add(&holdings->launches, &holdings->now);

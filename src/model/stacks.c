@@ -25,13 +25,7 @@ static void define_object(struct stacks *stacks, const struct record_object *rec
 
 static struct frame *frame_of(struct stacks *stacks, uint64_t key)
 {
-	struct frame *frame = map_get(&stacks->frames, key, 0);
-
-	if (!frame) {
-		frame = memory_zeroed(1, sizeof(*frame));
-		map_put(&stacks->frames, key, 0, frame);
-	}
-	return frame;
+	return map_get_or_add(&stacks->frames, key, 0, sizeof(struct frame));
 }
 
 static void define_frame(struct stacks *stacks, const struct record_frame *record)
