@@ -149,7 +149,7 @@ def suppressed(text, encoding="utf-8"):
 def test_what_a_suppression_matches(leaky):
     line = leaky[1]["findings"][0]["stack"][0]["line"]
     matching = ["step", "st*", "leaky.c", f"examples/leaky.c:{line}", "leaky.c:step", "leaky"]
-    matching += ["cuMemAlloc*", "cuMemAlloc_v2; step; main", "*"]
+    matching += ["cuMemAlloc*", "cuMemAlloc", "cuMemAlloc_v2; step; main", "*"]
     for patterns in matching:
         assert suppressed(f"leak: {patterns}") and suppressed(f"*: {patterns}"), patterns
     for patterns in ["ste", "eaky.c", f"leaky.c:{line + 1}", "main; step", "step; step"]:

@@ -1,5 +1,6 @@
 """Resident memory, and the heap under --host."""
 
+import platform
 import re
 import shutil
 import signal
@@ -11,6 +12,7 @@ from harness import (
     KIB,
     MIB,
     account,
+    build,
     culens,
     leads_to,
     memory,
@@ -101,6 +103,34 @@ def test_one_block_that_realloc_keeps_growing():
     (growth,) = findings(HEAP, "vector", 300)
     assert (growth["rule"], growth["bytes"]) == ("growth", 300 * 8 * KIB)
     assert leads_to(growth["stack"], SOURCE, "vector")
+
+
+def test_growth_by_epoch_in_a_buffer_that_doubles():
+    (growth,) = record(HEAP, "epochs", 6)[1]["findings"]
+    assert growth["kind"] == "resident"
+    (growth,) = findings(HEAP, "epochs", 6)
+    assert growth["bytes"] == 128 * MIB and leads_to(growth["stack"], SOURCE, "doubling")
+
+
+def test_a_realloc_of_what_was_freed():
+    (bad,) = findings(HEAP, "realloc-after-free", status=-signal.SIGABRT)
+    assert "freed twice" in bad["message"] and leads_to(bad["stack"], SOURCE, "late-realloc")
+
+
+@pytest.mark.any_driver
+def test_memory_that_is_unregistered_twice():
+    (bad,) = record(HEAP, "unregister-twice")[1]["findings"]
+    assert "freed twice" in bad["message"] and leads_to(bad["stack"], SOURCE, "unregister")
+
+
+def test_malloc_may_be_called_under_libcs_own_locks():
+    source = """#include <pthread.h>
+        void nothing(void) {}
+        int main(void) {
+            for (int i = 0; i < 200; i++) atexit(nothing), pthread_atfork(0, 0, nothing); }"""
+    assert findings(build("program", source)) == []
+    if tuple(map(int, platform.libc_ver()[1].split("."))) >= (2, 35):
+        assert findings(HEAP, "allocate-while-the-loader-waits") == []
 
 
 def test_a_double_free_explains_the_abort():

@@ -37,6 +37,9 @@ def test_growth_whether_all_is_freed_or_the_process_is_killed(scenario, status):
         ("growing-block", "growth", "larger", 2),
         ("late-leak", "leak", "hold", STEPS * 0.4),
         ("leak-beside-pool-and-cache", "leak", "event", STEPS),
+        ("leak-under-teeth 100", "leak", "hold", 30),
+        ("train-then-evaluate", "leak", "hold", 2 * STEPS),
+        ("recursive-leak", "leak", "hold", 60),
         ("leak-without-work 200", "leak", "hold", 200),
         ("leak-without-work 5", "leak", "hold", 5),
     ],
@@ -51,6 +54,7 @@ def test_one_finding_for(scenario, rule, mark, count):
     "scenario",
     [
         *("leak-without-work 4", "pool 8", "pool 64", "pool 256", "weights", "batch"),
+        *("launch-a-batch 32", "buffer-for-each-thread"),
         *(f"warm-up {percent}" for percent in (5, 30, 50, 70)),
         *(f"bounded-cache {percent}" for percent in (5, 30, 70)),
         *(f"sawtooth {tooth}" for tooth in (2, 10, 37, 100, 150, 200, 300)),
@@ -59,6 +63,12 @@ def test_one_finding_for(scenario, rule, mark, count):
 )
 def test_no_finding_for(scenario):
     assert findings(*scenario.split()) == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_leak_on_a_rare_path(seed):
+    done, summary = record(PATTERNS, "rare-leak", seed)
+    assert [(x["rule"], x["count"]) for x in summary["findings"]] == [("leak", int(done.stdout))]
 
 
 def test_what_is_live_at_a_kill_is_no_leak():

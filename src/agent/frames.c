@@ -47,9 +47,9 @@ static const char *mapped_path(uintptr_t address, char *buffer, size_t size)
 }
 
 /* An interpreter shows on the native stack before it has any frame of its own. */
-static void look_for_python(union frame_scratch *scratch)
+static void look_for_python(const struct object *object, union frame_scratch *scratch)
 {
-	python_find();
+	python_find_in(object);
 	if (!python_unsupported())
 		return;
 	snprintf(scratch->path, sizeof(scratch->path),
@@ -61,7 +61,7 @@ static void look_for_python(union frame_scratch *scratch)
 static uint64_t define_object(struct known *known, union frame_scratch *scratch,
 			      const struct object *object, uintptr_t inside)
 {
-	uint64_t hash = hash_word(RECORD_OBJECT, (uintptr_t)object->segments);
+	uint64_t hash = hash_word(RECORD_OBJECT, (uintptr_t)object->dynamic);
 	struct record_object record = {.key = known_find(known, hash)};
 	const char *path = NULL;
 	const uint8_t *id;
@@ -69,7 +69,7 @@ static uint64_t define_object(struct known *known, union frame_scratch *scratch,
 
 	if (record.key)
 		return record.key;
-	look_for_python(scratch);
+	look_for_python(object, scratch);
 	if (object->path[0] != '/')
 		path = mapped_path(inside, scratch->path, sizeof(scratch->path));
 	path = path ? path : object->path;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -189,6 +190,39 @@ static struct object describe(const struct dl_phdr_info *info)
 	return object;
 }
 
+/* The program's own segments need not be side by side, so its header may not be where it starts. */
+static struct object with_segments(const struct link_map *map, const ElfW(Ehdr) * header)
+{
+	struct object object = object_from_link_map(map);
+
+	if (map == _r_debug.r_map) {
+		object.segments = (const void *)getauxval(AT_PHDR);
+		object.segment_count = getauxval(AT_PHNUM);
+	} else if (starts_with((const char *)header->e_ident, ELFMAG)) {
+		object.segments = (const void *)((const char *)header + header->e_phoff);
+		object.segment_count = header->e_phnum;
+	}
+	return object;
+}
+
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+
+/*
+ * With no lock. Stacks are taken inside malloc and under the GIL, which another thread may be
+ * waiting for in a callback of dl_iterate_phdr.
+ */
+bool object_at(const void *address, struct object *out)
+{
+	struct dl_find_object found;
+
+	if (_dl_find_object((void *)address, &found))
+		return false;
+	*out = with_segments(found.dlfo_link_map, found.dlfo_map_start);
+	return true;
+}
+
+#else /* Before glibc 2.35. */
+
 struct address_search {
 	uintptr_t address;
 	struct object *out;
@@ -214,7 +248,6 @@ static int match_address(struct dl_phdr_info *info, size_t size, void *context)
 bool object_at(const void *address, struct object *out)
 {
 	struct link_map *map;
-	const ElfW(Ehdr) * header;
 	Dl_info info;
 
 	if (!is_lone_child())
@@ -222,12 +255,11 @@ bool object_at(const void *address, struct object *out)
 				       &(struct address_search){(uintptr_t)address, out});
 	if (!dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP))
 		return false;
-	header = info.dli_fbase;
-	*out = object_from_link_map(map);
-	out->segments = (const void *)((const char *)header + header->e_phoff);
-	out->segment_count = header->e_phnum;
+	*out = with_segments(map, info.dli_fbase);
 	return true;
 }
+
+#endif
 
 static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
 {

@@ -36,6 +36,10 @@ struct native_frame {
 /* Looks for an interpreter, unless one is known. Call it again once libraries have changed. */
 void python_find(void);
 
+/* The same, if this object is one that matters and is not known yet. Else it takes no lock. */
+struct object;
+void python_find_in(const struct object *object);
+
 /* The version of an interpreter that was found but cannot be read, such as "3.8". Else NULL. */
 const char *python_unsupported(void);
 

@@ -15,6 +15,9 @@
 
 struct python_interpreter python;
 static const char *_Atomic unsupported;
+#define GREENLET "PyInit__greenlet"
+#define OLD_LOOP "PyEval_EvalFrameEx"
+
 static _Atomic bool has_greenlet;
 
 /* Release builds, in the order of the fields. From 3.13 the interpreter tells the rest. */
@@ -170,18 +173,27 @@ void python_find(void)
 	struct definition loop = {0}, greenlet;
 	bool found;
 
-	if (!has_greenlet && objects_first_definition("PyInit__greenlet", &greenlet))
+	if (!has_greenlet && objects_first_definition(GREENLET, &greenlet))
 		has_greenlet = true;
 	if (known && !python.may_unload)
 		return;
 	found = objects_first_definition(PYTHON_LOOP, &loop) ||
-		objects_first_definition("PyEval_EvalFrameEx", &loop);
+		objects_first_definition(OLD_LOOP, &loop);
 	if (known && (uintptr_t)loop.address == python.loop_start)
 		return;
 	if (known && atomic_compare_exchange_strong(&python.finalizing, &known, NULL))
 		python_end_life();
 	if (found)
 		adopt(&loop);
+}
+
+void python_find_in(const struct object *object)
+{
+	if (object_symbol(object, GREENLET))
+		has_greenlet = true;
+	if (!python.finalizing && !unsupported &&
+	    (object_symbol(object, PYTHON_LOOP) || object_symbol(object, OLD_LOOP)))
+		python_find();
 }
 
 const char *python_unsupported(void)

@@ -12,7 +12,7 @@ uint64_t stacks_take(struct cpu_frame start);
 
 /*
  * For the heap, where compilers and imports make millions of distinct stacks: further out, it has
- * no native frames but the user's.
+ * no native frames but the user's, and none twice.
  */
 uint64_t stacks_take_thinned(struct cpu_frame start);
 

@@ -147,16 +147,32 @@ static size_t unwind_slowly(struct native_frame *frames, size_t limit)
 	return walk.count;
 }
 
+/* `seen` has a bit for each address so far, which spares most of them the search. */
+static ALWAYS_INLINE bool recurs(const struct native_frame *frames, size_t count, uintptr_t resume,
+				 uint64_t *seen)
+{
+	uint64_t bit = 1ULL << (resume ^ resume >> 6) % 64;
+
+	if (!(*seen & bit))
+		count = 0;
+	*seen |= bit;
+	while (count && frames[count - 1].resume != resume)
+		count--;
+	return count;
+}
+
 size_t unwind(struct cpu_frame start, struct native_frame *frames, size_t limit, size_t unthinned)
 {
 	struct cpu_frame at = start;
+	uint64_t seen = 0;
 	size_t count = 0;
 
 	while (count < limit && at.resume && !(at.resume >> CPU_ADDRESS_BITS)) {
 		union rule rule = rule_at(at.resume);
 		uintptr_t sp = (rule.kind == RULE_FROM_FP ? at.fp : at.sp) + rule.size * 8UL;
 
-		if (!is_in_agent(at.resume) && (count < unthinned || !rule.installed))
+		if (!is_in_agent(at.resume) && (count < unthinned || !rule.installed) &&
+		    (unthinned >= limit || !recurs(frames, count, at.resume, &seen)))
 			frames[count++] = (struct native_frame){at.resume, at.sp};
 		if (unlikely(rule.kind == RULE_NONE))
 			return rule.size ? unwind_slowly(frames, limit) : count;

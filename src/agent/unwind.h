@@ -7,7 +7,8 @@
 
 /*
  * From `start` outwards, without the agent's own frames; and after the first `unthinned`, without
- * those of the interpreter and of installed libraries. Returns how many.
+ * those of the interpreter and of installed libraries. Where that is less than the limit, a
+ * recursion gives each of its frames once. Returns how many.
  */
 size_t unwind(struct cpu_frame start, struct native_frame *frames, size_t limit, size_t unthinned);
 

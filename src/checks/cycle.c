@@ -28,7 +28,8 @@ static void consider(struct poll *poll, const struct beat *beat)
 		share = 1;
 	if ((double)beat->count * share < FEWEST_REPEATS)
 		return;
-	*list_push(&poll->votes) = (uint64_t)((double)beat->count * share + 0.5);
+	if (beat != poll->own || trend->even)
+		*list_push(&poll->votes) = (uint64_t)((double)beat->count * share + 0.5);
 	poll->companions += beat != poll->own;
 	poll->continuing += last > trend->to + span * SAME_SPAN;
 }

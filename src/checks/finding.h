@@ -23,6 +23,7 @@ struct rate {
 	double per_second;
 	double per_iteration;
 	uint64_t iterations;
+	double measured_ns;
 	bool has_room;
 	uint64_t room; /* Bytes that were left on the device or the host. */
 };

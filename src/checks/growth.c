@@ -16,8 +16,9 @@ static bool rises_from(const struct history *resident, enum measure measure, dou
 		       struct trend *trend)
 {
 	*trend = trend_between(resident, measure, from, to);
-	return trend->in_bytes && trend->rise.bytes >= LEAST_RISE * TREND_SHARE &&
-	       trend->rise.ns >= SHORTEST_RISE * TREND_SHARE;
+	return trend->rise.bytes >= LEAST_RISE * TREND_SHARE &&
+	       trend->rise.ns >= SHORTEST_RISE * TREND_SHARE &&
+	       (trend->in_bytes || trend_has_stairs(resident, trend));
 }
 
 /* After a long warm-up, the second half will do, if it rises above all that came before. */
@@ -87,8 +88,34 @@ static struct finding *explanation(const struct findings *findings, double per_s
 	return all * 2 >= per_second ? best : NULL;
 }
 
-static void check_resident(const struct holdings *holdings, struct findings *findings)
+/* The heap site that holds half of such a rise, though in steps too few or uneven to stand out. */
+static const struct judged *holder_of(const struct survey *survey, const struct trend *trend)
 {
+	const struct judged *best = NULL;
+	double most = trend->rise.bytes / 2;
+
+	for (size_t i = 0; i < survey->sites.count; i++) {
+		const struct site *site = survey->sites.items[i].site;
+		double rise = (double)site_held(site).bytes;
+
+		if (!site_is_of_heap(site) || rise <= most ||
+		    (double)site->history.beat.last.by[trend->measure] <
+			    trend->from + (trend->to - trend->from) / 3)
+			continue;
+		rise -= history_floor(&site->history, trend->measure, trend->from, UINT64_MAX)
+				.bytes;
+		if (rise > most && site->history.latest.bytes && site->actor.stack) {
+			most = rise;
+			best = &survey->sites.items[i];
+		}
+	}
+	return best;
+}
+
+static void check_resident(const struct survey *survey, struct findings *findings)
+{
+	const struct holdings *holdings = survey->holdings;
+	const struct judged *holder;
 	struct finding finding = {RULE_GROWTH,	 SEVERITY_WARNING, {"resident memory", NULL},
 				  KIND_RESIDENT, DEVICE_HOST,	   .key = KIND_RESIDENT};
 	struct finding *cause;
@@ -108,6 +135,13 @@ static void check_resident(const struct holdings *holdings, struct findings *fin
 	};
 	finding.rate.per_iteration = whole / (double)MOST(finding.rate.iterations, 1);
 	cause = explanation(findings, finding.rate.per_second);
+	holder = cause ? NULL : holder_of(survey, &trend);
+	if (holder) {
+		struct rate rate = finding.rate;
+
+		finding = finding_of_site(holder, RULE_GROWTH, site_held(holder->site));
+		finding.rate = rate;
+	}
 	if (!cause)
 		findings_add(findings, &finding, true);
 	else if (cause->device != DEVICE_HOST)
@@ -124,7 +158,7 @@ void growth_check(const struct survey *survey, struct findings *findings)
 		if (judged->verdict == VERDICT_GROWTH)
 			findings_add(findings, &finding, true);
 	}
-	check_resident(survey->holdings, findings);
+	check_resident(survey, findings);
 }
 
 static void describe_resident(struct finding *finding)

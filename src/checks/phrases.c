@@ -47,11 +47,15 @@ void describe_rate(struct finding *finding)
 
 	if (rate->per_second <= 0)
 		return;
-	text_add(out, ": ");
 	if (rate->iterations) {
+		text_add(out, ": ");
 		quantity(out, rate->per_iteration);
-		text_add(out, " per iteration, ");
+		text_add(out, " per iteration");
 	}
+	/* Growth is its rate, but for a leak one that lasted a moment would only distract. */
+	if (finding->rule == RULE_LEAK && rate->measured_ns < 10 * MILLISECOND)
+		return;
+	text_add(out, rate->iterations ? ", " : ": ");
 	quantity(out, rate->per_second);
 	text_add(out, " per second");
 	describe_room(out, rate, finding->device);

@@ -2,6 +2,7 @@
 
 #define FEWEST_STEPS 5
 #define FEWEST_UNEVEN_STEPS 20
+#define FEWEST_TRICKLES 8
 #define FEWEST_LAUNCHES 8
 #define THIN (1U << ORIGIN_SYSTEM | 1U << ORIGIN_RUNTIME | 1U << ORIGIN_INTERPRETER)
 #define STATEFUL (1U << ORIGIN_FRAMEWORK | 1U << ORIGIN_DRIVER)
@@ -58,21 +59,42 @@ static double bar_for(const struct site *site, const struct rise *rise)
 	return api_kinds[site->kind].flags & KIND_IS_CODE ? bar->code : bar->handles;
 }
 
+/* It releases most of what it acquires, so it is no cache, and now and then one stays. */
+static bool trickles(const struct site *site, const struct trend *trend)
+{
+	return site->history.beat.count >= 4 * site->top.count &&
+	       trend->rise.count >= FEWEST_TRICKLES && trend->halves[0] >= 2 &&
+	       trend->halves[1] >= MOST(2, trend->halves[0] / 3) && !site_is_in_use(site);
+}
+
+/* As many blocks as there are threads, which were all there at once. */
+static bool is_one_for_each_thread(const struct site *site)
+{
+	uint64_t count = site->history.beat.count;
+
+	return __builtin_popcountll(site->threads) * 4UL >= count * 3 &&
+	       site->thread_ends * 2UL < count;
+}
+
 static bool rises_from(const struct site *site, enum measure measure, double from, double to,
 		       struct rise *rise)
 {
 	const struct history *history = &site->history;
 	struct amount earlier = history_highest(history, measure, from);
-	const struct trend *trend = &rise->trend;
+	struct trend *trend = &rise->trend;
+	bool trickling;
 
 	rise->trend = trend_between(history, measure, from, to);
+	trickling = rise->voice == VOICE_OWN && from == (double)history->beat.first.by[measure] &&
+		    trickles(site, trend);
+	trend->in_count |= trickling;
 	rise->steps = trend->in_count ? trend->rise.count / TREND_SHARE + 1.5 : 0;
 	/* One block that is replaced by ever larger ones. */
 	if (trend->in_bytes && trend->rise.count < 2 &&
 	    trend->rise.bytes * 4 >= (double)site->top.bytes)
 		rise->steps = (double)history->beat.count * 2;
 	/* A few chance arrivals can look steady. A cache's are also used again. */
-	if (trend->in_count && !trend->even &&
+	if (trend->in_count && !trend->even && !trickling &&
 	    (trend->rise.count < FEWEST_UNEVEN_STEPS || site_is_in_use(site)))
 		return false;
 	/* A rise that starts late must also outgrow all before it, or it is a saw's last tooth. */
@@ -102,10 +124,8 @@ static bool rises_by(const struct holdings *holdings, const struct site *site, e
 
 bool site_may_rise(const struct site *site)
 {
-	const struct amount *latest = &site->history.latest;
-
 	return site->actor.stack && site->history.beat.count >= FEWEST_STEPS &&
-	       (latest->count || latest->bytes);
+	       site_held_any_before(site) && !is_one_for_each_thread(site);
 }
 
 bool site_rises(const struct holdings *holdings, const struct site *site, const struct path *path,

@@ -121,7 +121,8 @@ static bool matches_step(const char *pattern, const struct step *step, struct te
 	return false;
 }
 
-/* The call itself is the innermost frame. Any others may lie between those that match. */
+/* The call, with or without its _v2, is the innermost frame. Any others may lie between those that
+ * match. */
 static bool matches_path(const struct suppression *suppression, const char *call,
 			 const struct path *path)
 {
@@ -129,7 +130,9 @@ static bool matches_path(const struct suppression *suppression, const char *call
 	char *const *end = pattern + suppression->patterns.count;
 	struct text name = {0};
 
-	pattern += matches(*pattern, call);
+	text_append(&name, call,
+		    strstr(call, "_v") ? (size_t)(strstr(call, "_v") - call) : strlen(call));
+	pattern += matches(*pattern, call) || matches(*pattern, text_string(&name));
 	for (size_t i = 0; i < path->steps.count && pattern < end; i++)
 		pattern += matches_step(*pattern, &path->steps.items[i], &name);
 	text_free(&name);

@@ -10,7 +10,8 @@
 #define FAREWELL 8
 #define SMALL_POOL 32
 #define SHORTEST_GROWTH (250 * MILLISECOND)
-#define GROWTH_STEPS_IN_A_HURRY 32
+#define STEPS_IN_A_HURRY 100
+#define MANY_BLOCKS 500
 #define LONG_ENOUGH (10 * SECOND)
 #define LEAST_OWN_HEAP_GROWTH (256 * KIB)
 #define LEAST_LIBRARY_HEAP MIB
@@ -35,14 +36,20 @@ static double after(const struct candidate *candidate, const struct moment *end)
 	return (double)end->by[candidate->rise.trend.measure] - candidate->rise.trend.to;
 }
 
-/* A pool is made in one go. Then all of it is used; or it is small, and the work begins. */
+/* A pool is made in one go. Then most of it is used, or the work begins. */
 static bool is_a_pool(const struct site *site, const struct moment *end)
 {
 	const struct beat *beat = &site->history.beat;
+	uint64_t launches = end->by[BY_LAUNCHES] - beat->last.by[BY_LAUNCHES];
 
+	/* A table on the heap may be followed by any work at all. */
+	if (site_is_of_heap(site) && !beat_span(beat, BY_CALLS) &&
+	    end->by[BY_CALLS] > beat->last.by[BY_CALLS] + FAREWELL)
+		return true;
 	return !beat_span(beat, BY_LAUNCHES) &&
-	       (site_is_in_use(site) || (end->by[BY_LAUNCHES] > beat->last.by[BY_LAUNCHES] &&
-					 (site->top.count <= SMALL_POOL || site_is_of_heap(site))));
+	       (site_is_in_use(site) ||
+		(launches &&
+		 (site->top.count <= MOST(SMALL_POOL, 8 * launches) || site_is_of_heap(site))));
 }
 
 static bool rose_to_the_end(const struct candidate *candidate)
@@ -103,10 +110,23 @@ static bool is_a_leaking_phase(const struct candidate *candidate, const struct h
 	bool is_set_up = healthy > FAREWELL && healthy_ns > 50 * MILLISECOND &&
 			 healthy_ns > 100 * (double)beat_span(beat, BY_TIME);
 
+	/* The same work goes on without it, as it does once a cache is full. */
+	if (candidate->cycle.goes_on &&
+	    after(candidate, healthy_until) > span_of(candidate) / 4 + 2)
+		return false;
 	return candidate->rise.voice != VOICE_LIBRARY && !site_is_in_use(site) && !is_set_up &&
-	       !is_a_pool(site, healthy_until) &&
-	       healthy <= (candidate->cycle.goes_on ? span / 8 : span) + FAREWELL &&
+	       !is_a_pool(site, healthy_until) && healthy <= span + FAREWELL &&
 	       (double)holdings->now.by[measure] - last <= 10 * span;
+}
+
+/* Far more than a warm-up takes, between launches, and never used again. */
+static bool is_no_warm_up(const struct candidate *candidate)
+{
+	const struct site *site = candidate->site;
+
+	return candidate->rise.voice == VOICE_OWN && candidate->rise.trend.measure == BY_LAUNCHES &&
+	       !site_is_of_heap(site) && site_unreleased(site).count >= MANY_BLOCKS &&
+	       site->reused * 10 < site->top.count;
 }
 
 /* A library's rise counts if it lasted, and on the heap if it is large. */
@@ -123,17 +143,21 @@ static bool matters(const struct candidate *candidate, const struct holdings *ho
 	       trend->rise.ns >= LONG_ENOUGH;
 }
 
-/* A program may well take many blocks in a hurry, and then free them. */
-static bool is_worth_calling_growth(const struct candidate *candidate)
+/* A program may well take many blocks in a hurry or before its work, and then free them. */
+static bool is_worth_calling_growth(const struct candidate *candidate, const struct survey *survey)
 {
 	const struct site *site = candidate->site;
 	const struct rise *rise = &candidate->rise;
 
 	if (site_is_of_heap(site) && rise->trend.rise.bytes < LEAST_OWN_HEAP_GROWTH * TREND_SHARE)
 		return false;
-	return rise->trend.rise.ns >= SHORTEST_GROWTH * TREND_SHARE ||
-	       (rise->trend.measure == BY_LAUNCHES &&
-		(rise->steps >= GROWTH_STEPS_IN_A_HURRY || site_is_of_tensors(site)));
+	if (rise->trend.measure != BY_LAUNCHES)
+		return rise->trend.rise.ns >= SHORTEST_GROWTH * TREND_SHARE &&
+		       (beat_span(&site->history.beat, BY_LAUNCHES) ||
+			survey->holdings->now.by[BY_LAUNCHES] ==
+				site->history.beat.last.by[BY_LAUNCHES]);
+	return rise->trend.rise.ns >= SHORTEST_GROWTH * TREND_SHARE || site_is_of_tensors(site) ||
+	       ((rise->steps >= STEPS_IN_A_HURRY || !survey->exited) && !site_is_in_use(site));
 }
 
 /* Python frees at exit what it happens to, and a pool nothing, so neither leaks by not doing so. */
@@ -142,7 +166,7 @@ static bool can_leak(const struct candidate *candidate, const struct survey *sur
 	const struct site *site = candidate->site;
 
 	return survey->exited && candidate->rise.trend.in_count &&
-	       site_unreleased(site).count * 2 >= site->top.count &&
+	       (double)site_unreleased(site).count >= candidate->rise.trend.rise.count * 0.6 &&
 	       (!site->pool || site->share == SHARE_ORDERED_TENSORS) &&
 	       !(candidate->in_python && (site_is_of_tensors(site) || site_is_of_heap(site)));
 }
@@ -153,8 +177,11 @@ static struct rate rate_of(const struct candidate *candidate, struct amount held
 	const struct record_sample *sample = &candidate->site->account->sample;
 	double risen = held.bytes ? rise->bytes : rise->count, steady = risen / TREND_SHARE;
 	double whole = (double)(held.bytes ? held.bytes : held.count);
+	/* What goes with each context does not pile up. */
+	bool piles_up = held.count <= 2 * candidate->site->top.count;
 	struct rate rate = {.per_second = risen * SECOND / MOST(rise->ns, 1),
-			    .has_room = held.bytes && sample->used,
+			    .has_room = held.bytes && sample->used && piles_up,
+			    .measured_ns = rise->ns,
 			    .room = sample->available};
 
 	if (candidate->cycle.companions || candidate->rise.trend.even)
@@ -189,11 +216,12 @@ static void give_verdicts(struct survey *survey, struct candidate *candidates, s
 			cycle_during(holdings, &candidate->rise.trend, &site->history.beat);
 		kept_on = rose_to_the_end(candidate) || rose_to_its_loops_end(candidate, holdings);
 		if (can_leak(candidate, survey) &&
-		    (kept_on || is_a_leaking_phase(candidate, holdings,
-						   next_leak(survey, candidates, candidate)))) {
+		    (kept_on || is_no_warm_up(candidate) ||
+		     is_a_leaking_phase(candidate, holdings,
+					next_leak(survey, candidates, candidate)))) {
 			judged->verdict = VERDICT_LEAK;
 			judged->rate = rate_of(candidate, site_unreleased(site));
-		} else if (kept_on && is_worth_calling_growth(candidate)) {
+		} else if (kept_on && is_worth_calling_growth(candidate, survey)) {
 			judged->verdict = VERDICT_GROWTH;
 			judged->rate = rate_of(candidate, site_held(site));
 		}
@@ -250,7 +278,7 @@ void survey_sites(struct survey *survey)
 		struct candidate candidate = {.index = survey->sites.count, .site = site};
 		uint64_t all;
 
-		if (!site_unreleased(site).count && !site->history.latest.count &&
+		if (!site_unreleased(site).count && !site_held_any_before(site) &&
 		    !site_may_rise(site))
 			continue;
 		path_expand_stack(&path, site->actor.stack);

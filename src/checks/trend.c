@@ -12,6 +12,10 @@
 #define HALF_SHARE 0.5
 /* Steady rises must be this much of the whole, or it is a few jumps with little between them. */
 #define STEADY_SHARE 0.25
+/* Five or six stairs make one gap twice another. A cache passes only while t is under 2.5T. */
+#define UNEVEN_GAPS 2.3
+#define LONGEST_LANDING 1.25
+#define BISECTIONS 20
 
 struct spread {
 	double least, middle, most;
@@ -40,6 +44,19 @@ static bool is_steady(const double rises[PARTS], double whole)
 	       spread.middle * PARTS >= STEADY_SHARE * whole;
 }
 
+/* Nothing comes after the last part, so what was about to be given back counts as its rise. */
+static double sum_without_tooth(double rises[PARTS])
+{
+	double most = 0, sum = 0;
+
+	for (int i = 0; i < PARTS - 1; i++) {
+		most = MOST(most, rises[i]);
+		sum += rises[i];
+	}
+	rises[PARTS - 1] = LEAST(rises[PARTS - 1], 2 * most);
+	return sum + rises[PARTS - 1];
+}
+
 struct trend trend_between(const struct history *history, enum measure measure, double from,
 			   double to)
 {
@@ -56,11 +73,46 @@ struct trend trend_between(const struct history *history, enum measure measure, 
 		bytes[i] = next.bytes - last.bytes;
 		last = next;
 	}
-	trend.rise = (struct height){last.count - first.count, last.bytes - first.bytes,
+	trend.rise = (struct height){sum_without_tooth(counts), sum_without_tooth(bytes),
 				     last.ns - first.ns};
+	trend.halves[0] = counts[0] + counts[1];
+	trend.halves[1] = counts[2] + counts[3];
 	trend.in_count = is_steady(counts, trend.rise.count);
 	trend.in_bytes = is_steady(bytes, trend.rise.bytes);
 	spread = spread_of(counts);
 	trend.even = spread.most - spread.least <= 0.1 * spread.middle + 0.25;
 	return trend;
+}
+
+static double first_reached(const struct history *history, const struct trend *trend, double bytes)
+{
+	double low = trend->from, high = trend->to;
+
+	for (int i = 0; i < BISECTIONS; i++) {
+		double middle = (low + high) / 2;
+
+		*(history_floor(history, trend->measure, middle, trend->to).bytes < bytes ? &low
+											  : &high) =
+			middle;
+	}
+	return high;
+}
+
+bool trend_has_stairs(const struct history *history, const struct trend *trend)
+{
+	double start = trend->to - (trend->to - trend->from) * TREND_SHARE;
+	double base = history_floor(history, trend->measure, start, trend->to).bytes;
+	double rise = history_floor(history, trend->measure, trend->to, trend->to).bytes - base;
+	double times[PARTS], shortest = trend->to, longest = 0, landing;
+
+	/* When the middle of each quarter of the rise was reached. */
+	for (int i = 0; i < PARTS; i++)
+		times[i] = first_reached(history, trend, base + rise * (i + 0.5) / PARTS);
+	for (int i = 1; i < PARTS; i++) {
+		shortest = LEAST(shortest, times[i] - times[i - 1]);
+		longest = MOST(longest, times[i] - times[i - 1]);
+	}
+	landing = LONGEST_LANDING * (times[PARTS - 1] - times[0]) / (PARTS - 1);
+	return longest > 0 && longest <= UNEVEN_GAPS * shortest && times[0] - start <= landing &&
+	       trend->to - times[PARTS - 1] <= landing;
 }

@@ -8,6 +8,7 @@ struct trend {
 	enum measure measure;
 	double from, to;    /* The span that was judged, in that measure. */
 	struct height rise; /* Over the span but for its first fifth, which is for warming up. */
+	double halves[2];   /* Of the count's rise. */
 	bool in_count, in_bytes; /* Whether each rises steadily. */
 	bool even; /* The count's parts differ by no more than rounding would make them. */
 };
@@ -20,5 +21,9 @@ struct trend {
 
 struct trend trend_between(const struct history *history, enum measure measure, double from,
 			   double to);
+
+/* Whether its bytes rise in a few steps at an even pace, which can fall unevenly among its parts.
+ */
+bool trend_has_stairs(const struct history *history, const struct trend *trend);
 
 #endif

@@ -35,6 +35,8 @@ static int load(struct recordings *recordings, const char *path, const struct sc
 	while (reader_next(reader, model_sink(model)))
 		;
 	model_finish(model);
+	if (scope->since_ns > model->duration_ns)
+		complain("'%s' ends before the time of --since", path);
 	recording.model = model;
 	recording.started_ns = reader_started_ns(reader);
 	recording.has_holes = reader_skipped_any(reader);

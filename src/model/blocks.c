@@ -145,6 +145,7 @@ static void end_block(struct blocks *blocks, struct block *block, enum block_sta
 		      struct actor actor)
 {
 	holdings_remove(blocks->holdings, block->site, (struct amount){1, block->bytes});
+	block->site->reused_and_released += block->reused;
 	block->state = state;
 	block->released_by = actor;
 	remember(blocks, block);

@@ -7,6 +7,7 @@
 
 enum refusal {
 	REFUSED_VALUE,	 /* The driver does not know the address or handle. */
+	REFUSED_UNKNOWN, /* Likewise, but libraries ask like this on purpose. */
 	REFUSED_FOR_NOW, /* The block is still there, and the program can try again. */
 	REFUSED_AS_LATE, /* Its context is over, or broken. The program has done its part. */
 };
@@ -17,7 +18,7 @@ static const struct {
 } refusals[] = {
 	{"*_INVALID_VALUE", REFUSED_VALUE},	{"*_INVALID_HANDLE", REFUSED_VALUE},
 	{"*_CAPTURE_*", REFUSED_FOR_NOW},	{"*_NOT_PERMITTED", REFUSED_FOR_NOW},
-	{"*_NOT_SUPPORTED", REFUSED_FOR_NOW},	{"*_NOT_REGISTERED", REFUSED_FOR_NOW},
+	{"*_NOT_SUPPORTED", REFUSED_FOR_NOW},	{"*_NOT_REGISTERED", REFUSED_UNKNOWN},
 	{"*_INVALID_CONTEXT", REFUSED_FOR_NOW}, {"*", REFUSED_AS_LATE},
 };
 
@@ -91,10 +92,11 @@ static void fail_to_release(struct estate *estate, const struct deed *deed, cons
 	while (fnmatch(refusals[row].result, result, 0))
 		row++;
 	/* The driver reads a stale handle's freed memory, so any result may come of it. */
-	if (refusals[row].refusal == REFUSED_VALUE ||
+	if (refusals[row].refusal <= REFUSED_UNKNOWN ||
 	    (block && block->state == BLOCK_RELEASED && !strstr(result, "DEINITIALIZED") &&
 	     !is_address))
-		bad_frees_explain(estate, deed, is_address);
+		bad_frees_explain(estate, deed,
+				  is_address && refusals[row].refusal == REFUSED_VALUE);
 	else if (refusals[row].refusal == REFUSED_AS_LATE ||
 		 (block && block->state == BLOCK_ABANDONED))
 		release(estate, deed, deed->start_ns);

@@ -4,7 +4,7 @@
 
 #define SITE_WINDOWS 32
 /* More, since the part of a run that matters may be a short one. */
-#define RESIDENT_WINDOWS 512
+#define RESIDENT_WINDOWS 1024
 
 void holdings_advance(struct holdings *holdings, uint64_t ns)
 {
@@ -50,7 +50,7 @@ struct site *holdings_site(struct holdings *holdings, struct actor actor, enum k
 			   int device)
 {
 	/* A stack ends in one call, so only a site without one needs the call to tell it apart. */
-	uint64_t major = actor.stack ? (uintptr_t)actor.stack : (uintptr_t)actor.call;
+	uint64_t major = actor.stack ? actor.stack->shape : (uintptr_t)actor.call;
 	uint64_t minor = (uint64_t)(uint32_t)device << 32 | kind << 1 | holdings->counting;
 	struct site *site = map_get(&holdings->sites_by_key, major, minor);
 
@@ -71,11 +71,16 @@ struct site *holdings_site(struct holdings *holdings, struct actor actor, enum k
 
 void holdings_sample(struct holdings *holdings, int device, const struct record_sample *sample)
 {
+	struct history *resident = &holdings->resident;
+
 	account_sample(holdings_account(holdings, device), sample, holdings->now.by[BY_TIME]);
-	if (device == DEVICE_HOST && holdings->counting)
-		history_add(&holdings->resident, &holdings->now,
-			    (struct amount){sample->used - sample->part, sample->part},
-			    RESIDENT_WINDOWS);
+	if (device != DEVICE_HOST || !holdings->counting)
+		return;
+	/* A sample comes only with a change, so the last one has held until now. */
+	if (resident->beat.count)
+		history_add(resident, &holdings->now, resident->latest, RESIDENT_WINDOWS);
+	history_add(resident, &holdings->now,
+		    (struct amount){sample->used - sample->part, sample->part}, RESIDENT_WINDOWS);
 }
 
 static void before_change(struct site *site)
@@ -94,6 +99,12 @@ void holdings_add(struct holdings *holdings, struct site *site, uint64_t bytes, 
 	before_change(site);
 	amount_add(&site->live, (struct amount){1, bytes});
 	site->top = site->live;
+	site->reused -= site->reused_and_released;
+	site->reused_and_released = 0;
+	site->threads |= 1ULL << holdings->tid % 64;
+	if (site->history.beat.count == 1)
+		site->thread_ends_before = holdings->thread_ends;
+	site->thread_ends = holdings->thread_ends - site->thread_ends_before;
 	site->halved_at = 0;
 	site->released_at = UINT64_MAX;
 	if (bytes)

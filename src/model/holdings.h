@@ -30,9 +30,13 @@ struct site {
 	struct amount settled;	  /* Live before its latest run of releases, up to the halving. */
 	uint64_t released_at;	  /* BY_CALLS. */
 	uint64_t halved_at;	  /* BY_EVENTS, when half of that had gone; or 0. */
-	uint64_t reused;	  /* Blocks that were used again after later ones had come. */
-	uint64_t released_bytes;  /* By its latest release. */
-	struct history history;	  /* Of what was live just before each acquisition. */
+	/* Of the blocks in `top`, those that were used again after later ones had come. */
+	uint64_t reused, reused_and_released;
+	uint64_t threads; /* A bit for each that acquired, modulo 64. */
+	uint32_t thread_ends,
+		thread_ends_before; /* In the process, while it acquired and before. */
+	uint64_t released_bytes;    /* By its latest release. */
+	struct history history;	    /* Of what was live just before each acquisition. */
 
 	/* Saved before its first change after a peak. Until then, that is what is live. */
 	struct amount at_peak;
@@ -60,6 +64,8 @@ struct holdings {
 	uint64_t since_ns; /* What is acquired before this is at no listed site. */
 	bool counting;	   /* That time has come. */
 	struct moment now;
+	uint32_t tid; /* Of the event that is being replayed. */
+	uint32_t thread_ends;
 	uint64_t first_call_ns;
 	struct beat launches;
 	bool has_heap;
@@ -103,6 +109,12 @@ static inline struct amount site_held(const struct site *site)
 	struct amount held = site->halved_at ? site->settled : site->live;
 
 	return held.count >= floor->count && held.bytes >= floor->bytes ? held : site->top;
+}
+
+/* Before its latest acquisition. */
+static inline bool site_held_any_before(const struct site *site)
+{
+	return site->history.latest.count || site->history.latest.bytes;
 }
 
 static inline bool site_is_in_use(const struct site *site)

@@ -211,6 +211,8 @@ static void replay(void *context, const struct event *event, size_t one)
 	if (record->kind == RECORD_MARK)
 		return;
 	estate = estate_of(ledger, event->image);
+	estate->holdings.tid = record->tid;
+	estate->holdings.thread_ends += record->kind == RECORD_THREAD_END;
 	if (record->kind == RECORD_CALL) {
 		replay_call(ledger, estate, event);
 		return;

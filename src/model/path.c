@@ -65,24 +65,39 @@ void path_expand_stack(struct path *path, const struct stack *stack)
 		path->inner |= 1U << path->steps.items[i].place.origin;
 }
 
-static uint64_t hash_step(uint64_t hash, const struct step *step)
+static uint64_t hash_step(const struct step *step)
 {
 	const struct object_file *object = step->frame->object;
 
 	if (step->place.file)
-		return hash_word(hash, step->place.hash);
-	return hash_word(hash_string(hash, object ? object->name : NULL), step->frame->offset);
+		return step->place.hash;
+	return hash_word(hash_string(0, object ? object->name : NULL), step->frame->offset);
+}
+
+/* Whether its function is also further in, so that this is a turn of a recursion. */
+static bool recurs(const struct path *path, size_t index)
+{
+	const struct step *step = &path->steps.items[index];
+
+	for (const struct step *inner = path->steps.items; inner < step; inner++)
+		if (step->place.file ? inner->place.function_hash == step->place.function_hash
+				     : inner->frame == step->frame)
+			return true;
+	return false;
 }
 
 uint64_t path_hash(const struct path *path, enum path_detail detail)
 {
 	uint64_t hash = detail;
 
-	for (size_t i = 0; i < path->steps.count; i++)
-		if (i == path->lead || (detail == DETAIL_SHOWN && path_shows(path, i)) ||
-		    (detail == DETAIL_ALL &&
-		     path->steps.items[i].place.origin != ORIGIN_INTERPRETER))
-			hash = hash_step(hash, &path->steps.items[i]);
+	for (size_t i = 0; i < path->steps.count; i++) {
+		bool counts = detail == DETAIL_ALL
+				      ? path->steps.items[i].place.origin != ORIGIN_INTERPRETER
+				      : detail == DETAIL_SHOWN && path_shows(path, i);
+
+		if (i == path->lead || (counts && !recurs(path, i)))
+			hash = hash_word(hash, hash_step(&path->steps.items[i]));
+	}
 	return hash;
 }
 

@@ -38,7 +38,7 @@ enum path_detail {
 	DETAIL_ALL, /* But for the interpreter's steps, which change as it warms up. */
 };
 
-/* The same for paths that read the same, in any run. */
+/* The same for paths that read the same, in any run and however deep they recurse. */
 uint64_t path_hash(const struct path *path, enum path_detail detail);
 
 void path_free(struct path *path);

@@ -51,9 +51,13 @@ static void define_place(struct stacks *stacks, const struct record *record)
 	if (record->function != frame->place_count)
 		return;
 	place = (struct place){copy_unless_empty(names->function_and_file),
-			       copy_unless_empty(record_place_file(record)), record->result,
-			       frame->object ? frame->object->origin : ORIGIN_PACKAGE, 0};
-	place.hash = hash_string(hash_string(place.line, place.function), place.file);
+			       copy_unless_empty(record_place_file(record)),
+			       record->result,
+			       frame->object ? frame->object->origin : ORIGIN_PACKAGE,
+			       0,
+			       0};
+	place.function_hash = hash_string(hash_string(0, place.function), place.file);
+	place.hash = hash_word(place.function_hash, place.line);
 	if (!frame->native)
 		place.origin = origin_of_python(place.file);
 	else if (place.origin == ORIGIN_USER)
@@ -61,6 +65,20 @@ static void define_place(struct stacks *stacks, const struct record *record)
 	frame->places = memory_check(
 		reallocarray(frame->places, frame->place_count + 1, sizeof(*frame->places)));
 	frame->places[frame->place_count++] = place;
+}
+
+static uint64_t shape_of(const struct stack *stack, uint64_t key)
+{
+	const struct frame *frames[STACK_MAX_FRAMES];
+	size_t count = stack_frames(stack, frames, ARRAY_SIZE(frames));
+	uint64_t shape = count ? (uintptr_t)frames[0] : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (frames[i]->last_stack != key)
+			shape += hash_word(0, (uintptr_t)frames[i]);
+		((struct frame *)frames[i])->last_stack = key;
+	}
+	return shape;
 }
 
 static void define_stack(struct stacks *stacks, const struct record *record)
@@ -81,6 +99,7 @@ static void define_stack(struct stacks *stacks, const struct record *record)
 	stack->base = stack->shared ? base : NULL;
 	for (; stack->count < count; stack->count++)
 		stack->frames[stack->count] = frame_of(stacks, definition->frames[stack->count]);
+	stack->shape = shape_of(stack, definition->key);
 	map_put(&stacks->stacks, definition->key, 0, stack);
 }
 

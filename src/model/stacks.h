@@ -17,7 +17,7 @@ struct place {
 	char *function, *file; /* Either may be NULL. */
 	uint32_t line;
 	enum origin origin;
-	uint64_t hash; /* Of the first three. */
+	uint64_t function_hash, hash; /* Of function and file; and of those and the line. */
 };
 
 /* Places can come long after their frame does. */
@@ -25,6 +25,7 @@ struct frame {
 	bool native;
 	const struct object_file *object; /* NULL for Python, and for code made at run time. */
 	uint64_t offset;
+	uint64_t last_stack; /* The key of the latest that has it. */
 	size_t place_count;
 	struct place *places;
 };
@@ -32,6 +33,7 @@ struct frame {
 /* Its own frames, innermost first; then the `shared` outermost ones of its base. */
 struct stack {
 	const struct stack *base;
+	uint64_t shape; /* The same for stacks that differ only in how they recurse. */
 	uint32_t count, shared;
 	const struct frame *frames[];
 };

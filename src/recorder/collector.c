@@ -57,7 +57,8 @@ static void adopt(struct collector *collector, int folder, const char *name, ado
 	struct stat status;
 
 	if (fd >= 0 && !fstat(fd, &status))
-		memory = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		memory = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE,
+			      MAP_SHARED | MAP_POPULATE, fd, 0);
 	if (memory == MAP_FAILED) {
 		collector->adopt_errno = errno;
 	} else if (take(collector, fd, memory, status.st_size)) {

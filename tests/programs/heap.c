@@ -1,4 +1,5 @@
 /* The host's memory: leaks, growth and bad frees, and what must not be taken for them. */
+#include <link.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -72,6 +73,27 @@ static void free_twice(long unused)
 	exit(0);
 }
 
+static void realloc_after_free(long unused)
+{
+	(void)unused;
+	start();
+	sink = malloc(4000);
+	REQUIRE(malloc(4000));
+	free(sink);
+	sink = realloc(sink, 90000); /* site: late-realloc */
+	abort();
+}
+
+static void unregister_twice(long unused)
+{
+	(void)unused;
+	start();
+	sink = valloc(PAGE);
+	OK(cuMemHostRegister_v2(sink, PAGE, 0));
+	OK(cuMemHostUnregister(sink));
+	REQUIRE(cuMemHostUnregister(sink)); /* site: unregister */
+}
+
 static void free_interior(long unused)
 {
 	(void)unused;
@@ -116,6 +138,25 @@ static void queue(long limit)
 			first = message;
 		}
 	}
+}
+
+/* A buffer that is written to once in each epoch, and doubles when it is full. */
+static void epochs(long count)
+{
+	size_t used = 0, capacity = 0, each = 16 * MIB;
+	char *items = NULL;
+
+	for (start(); count--; used += each) {
+		for (int step = 0; step < 100; step++, work())
+			clock_sleep(4 * MILLISECOND);
+		if (used == capacity) {
+			capacity = MOST(2 * capacity, each);
+			sink = realloc(items, capacity); /* site: doubling */
+			items = sink;
+		}
+		memset(items + used, 'x', each);
+	}
+	free(items);
 }
 
 static void vector(long count)
@@ -177,6 +218,34 @@ static void short_threads(long count)
 	clock_sleep(100 * MILLISECOND);
 }
 
+static int hold_the_loaders_lock(struct dl_phdr_info *info, size_t size, void *stage)
+{
+	(void)info, (void)size;
+	for (*(_Atomic int *)stage = 1; *(_Atomic int *)stage == 1;)
+		clock_sleep(MILLISECOND);
+	return 1;
+}
+
+static void *list_libraries(void *stage)
+{
+	dl_iterate_phdr(hold_the_loaders_lock, stage);
+	return NULL;
+}
+
+/* As in Python, where that callback waits for the GIL. */
+static void allocate_while_the_loader_waits(long unused)
+{
+	_Atomic int stage = (int)unused;
+	pthread_t thread;
+
+	REQUIRE(!pthread_create(&thread, NULL, list_libraries, &stage));
+	while (!stage)
+		clock_sleep(MILLISECOND);
+	sink = strndup("a new stack", 5);
+	stage = 2;
+	pthread_join(thread, NULL);
+}
+
 static void forks(long count)
 {
 	start();
@@ -195,6 +264,10 @@ static const struct scenario scenarios[] = {
 	{"free-twice", free_twice},
 	{"free-interior", free_interior},
 	{"free-on-the-device", free_on_the_device},
+	{"realloc-after-free", realloc_after_free},
+	{"unregister-twice", unregister_twice},
+	{"epochs", epochs},
+	{"allocate-while-the-loader-waits", allocate_while_the_loader_waits},
 	{"queue", queue},
 	{"vector", vector},
 	{"race", race},

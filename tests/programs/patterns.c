@@ -81,6 +81,7 @@ static void growth_by_epoch(long number)
 		for (volatile int i = 0; step % (STEPS / 8) == 0 && i < 10; i++)
 			hold();
 		work(0);
+		clock_sleep(MILLISECOND);
 	}
 	free_down_to(0);
 }
@@ -210,7 +211,87 @@ static void sawtooth(long tooth)
 	}
 }
 
+/* One block of each batch stays behind. */
+static void leak_under_teeth(long tooth)
+{
+	start(0);
+	for (size_t step = 1, kept = 0; step <= 30UL * tooth; step++) {
+		work(hold());
+		if (step % tooth == 0)
+			free_down_to(++kept);
+	}
+}
+
+static void rare_leak(long number)
+{
+	start(number);
+	for (size_t step = 0, kept = 0; step < STEPS; step++) {
+		work(hold());
+		free_down_to(kept += !random_below(20));
+	}
+	printf("%zu\n", held_count);
+}
+
+static void train_then_evaluate(long number)
+{
+	start(number);
+	for (int step = 0; step < 8 * STEPS; step++)
+		work(step < 2 * STEPS ? hold() : 0);
+}
+
+static NEVER_INLINE void descend(int depth)
+{
+	if (depth)
+		descend(depth - 1);
+	else
+		hold();
+	work(0);
+}
+
+static void recursive_leak(long number)
+{
+	start(number);
+	for (int step = 0; step < 60; step++)
+		descend(1 + step % 20);
+}
+
+static void launch_a_batch(long size)
+{
+	start(0);
+	for (long i = 0; i < size; i++)
+		work(hold());
+	free_down_to(0);
+}
+
 static CUcontext shared_context;
+static pthread_barrier_t barrier;
+
+static void *keep_a_buffer(void *unused)
+{
+	CUdeviceptr memory;
+
+	OK(cuCtxSetCurrent(shared_context));
+	OK(cuMemAlloc_v2(&memory, BLOCK));
+	pthread_barrier_wait(&barrier);
+	return unused;
+}
+
+static void run_threads(void *(*run)(void *), long count)
+{
+	pthread_t threads[THREADS];
+
+	shared_context = start_cuda();
+	pthread_barrier_init(&barrier, NULL, THREADS);
+	for (int i = 0; i < THREADS; i++)
+		REQUIRE(!pthread_create(&threads[i], NULL, run, (void *)count));
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+}
+
+static void buffer_for_each_thread(long number)
+{
+	run_threads(keep_a_buffer, number);
+}
 
 static void *churn(void *count)
 {
@@ -229,13 +310,7 @@ static void *churn(void *count)
 
 static void race(long count)
 {
-	pthread_t threads[THREADS];
-
-	shared_context = start_cuda();
-	for (int i = 0; i < THREADS; i++)
-		REQUIRE(!pthread_create(&threads[i], NULL, churn, (void *)count));
-	for (int i = 0; i < THREADS; i++)
-		pthread_join(threads[i], NULL);
+	run_threads(churn, count);
 }
 
 static const struct scenario scenarios[] = {
@@ -254,6 +329,12 @@ static const struct scenario scenarios[] = {
 	{"cache", cache},
 	{"bounded-cache", bounded_cache},
 	{"sawtooth", sawtooth},
+	{"leak-under-teeth", leak_under_teeth},
+	{"rare-leak", rare_leak},
+	{"train-then-evaluate", train_then_evaluate},
+	{"recursive-leak", recursive_leak},
+	{"launch-a-batch", launch_a_batch},
+	{"buffer-for-each-thread", buffer_for_each_thread},
 	{"race", race},
 };
 

@@ -55,6 +55,9 @@ __attribute__((constructor)) static void start_tracking(void)
 	started = shared_folder_is_set();
 	tracks_at_once = started &&
 			 (!path_is_installed("") || objects_first_definition(PYTHON_LOOP, &python));
+	/* Now, since it registers handlers, and libc calls malloc while it holds their locks. */
+	if (tracks_at_once)
+		image_attach();
 	if (tracks_at_once && object_at(objects_next_symbol("malloc"), &allocator) &&
 	    object_symbol(&allocator, "_Znwm"))
 		image_note(
@@ -85,58 +88,33 @@ static ALWAYS_INLINE void end(void)
 		thread_detach_if_exiting();
 }
 
-static ALWAYS_INLINE uint64_t time_of(enum record_kind kind)
-{
-	if (unlikely(!image.use_ticks))
-		return image_now(false);
-	return kind == RECORD_ACQUIRE ? cpu_ticks_late() : cpu_ticks();
-}
-
-static ALWAYS_INLINE void *note(enum record_kind kind, enum block_source source, void *address,
-				size_t size, struct cpu_frame caller)
+static ALWAYS_INLINE void *acquired(enum block_source source, void *address, size_t size,
+				    struct cpu_frame caller)
 {
 	if (address && address != MAP_FAILED && begin()) {
-		struct record_block block = {(uintptr_t)address, size, 0};
+		struct record_block block = {(uintptr_t)address, size, stacks_take_thinned(caller)};
 
-		if (kind == RECORD_ACQUIRE)
-			block.stack = stacks_take_thinned(caller);
-		else if (source == BLOCK_HEAP && python_is_readable_in_release())
-			block.stack = stacks_take_short(caller);
-		blocks_publish(kind, source, 0, block, time_of(kind));
+		blocks_publish(RECORD_ACQUIRE, source, 0, block,
+			       likely(image.use_ticks) ? cpu_ticks_late() : image_now(false));
 		end();
 	}
 	return address;
 }
 
-#define ALLOCATED(address, size) note(RECORD_ACQUIRE, BLOCK_HEAP, address, size, CPU_CALLER())
+#define ALLOCATED(address, size) acquired(BLOCK_HEAP, address, size, CPU_CALLER())
 
-/*
- * Whether the old block goes is known only afterwards, so its release is published late, with the
- * time from before. `when` is 0 if nothing is being recorded.
- */
-static void *note_move(enum block_source source, struct record_block old, struct record_block new,
-		       uint64_t when, struct cpu_frame caller)
+/* A bad free of a mapping does no harm, so only the heap's need a stack. */
+static ALWAYS_INLINE void releasing(enum block_source source, void *address, size_t size,
+				    struct cpu_frame caller)
 {
-	if (when && begin()) {
-		old.stack = new.stack = stacks_take_thinned(caller);
-		if (old.address)
-			blocks_publish(RECORD_RELEASE, source, 0, old, when);
-		if (new.address)
-			blocks_publish(RECORD_ACQUIRE, source, 0, new, time_of(RECORD_ACQUIRE));
+	if (address && begin()) {
+		struct record_block block = {(uintptr_t)address, size, 0};
+
+		if (source < BLOCK_MMAP && python_is_readable_in_release())
+			block.stack = stacks_take_short(caller);
+		blocks_publish(RECORD_RELEASE, source, 0, block, image_now(false));
 		end();
 	}
-	return (void *)new.address;
-}
-
-static uint64_t time_before_move(void)
-{
-	uint64_t when = 0;
-
-	if (begin()) {
-		when = time_of(RECORD_RELEASE);
-		end();
-	}
-	return when;
 }
 
 EXPORT void *malloc(size_t size)
@@ -180,20 +158,20 @@ EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
 
 EXPORT void free(void *address)
 {
-	note(RECORD_RELEASE, BLOCK_HEAP, address, 0, CPU_CALLER());
+	releasing(BLOCK_HEAP, address, 0, CPU_CALLER());
 	REAL(free, address);
 }
 
+/* If it fails, the old block is acquired again. */
 EXPORT void *realloc(void *address, size_t size)
 {
-	struct record_block old = {.address = (uintptr_t)address};
-	uint64_t when = time_before_move();
-	void *moved = REAL(realloc, address, size);
+	void *moved;
 
-	if (!moved && size)
-		return NULL;
-	return note_move(old.address ? BLOCK_REALLOC : BLOCK_HEAP, old,
-			 (struct record_block){(uintptr_t)moved, size, 0}, when, CPU_CALLER());
+	releasing(BLOCK_REALLOC, address, 0, CPU_CALLER());
+	moved = REAL(realloc, address, size);
+	if (address && !moved && size)
+		acquired(BLOCK_REALLOC, address, malloc_usable_size(address), CPU_CALLER());
+	return acquired(address ? BLOCK_REALLOC : BLOCK_HEAP, moved, size, CPU_CALLER());
 }
 
 static ALWAYS_INLINE void *note_mapping(void *address, size_t size, int protection, int flags,
@@ -201,9 +179,10 @@ static ALWAYS_INLINE void *note_mapping(void *address, size_t size, int protecti
 {
 	/* Addresses that cannot be touched are a reservation, and no memory. */
 	if (flags & MAP_ANONYMOUS && protection != PROT_NONE)
-		return note(RECORD_ACQUIRE, BLOCK_MMAP, address, size, caller);
-	return flags & MAP_FIXED ? note(RECORD_RELEASE, BLOCK_MMAP, address, size, caller)
-				 : address;
+		return acquired(BLOCK_MMAP, address, size, caller);
+	if (flags & MAP_FIXED && address != MAP_FAILED)
+		releasing(BLOCK_MMAP, address, size, caller);
+	return address;
 }
 
 EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset)
@@ -217,13 +196,12 @@ EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
 EXPORT int munmap(void *address, size_t size)
 {
 	if ((uintptr_t)address % CPU_PAGE == 0)
-		note(RECORD_RELEASE, BLOCK_MMAP, address, size, CPU_CALLER());
+		releasing(BLOCK_MMAP, address, size, CPU_CALLER());
 	return REAL(munmap, address, size);
 }
 
 EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
 {
-	uint64_t when = time_before_move();
 	void *target, *moved;
 	va_list arguments;
 
@@ -231,9 +209,9 @@ EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
 	va_start(arguments, flags);
 	target = va_arg(arguments, void *);
 	va_end(arguments);
+	releasing(BLOCK_MREMAP, address, old_size, CPU_CALLER());
 	moved = REAL(mremap, address, old_size, size, flags, target);
 	if (moved == MAP_FAILED)
-		return moved;
-	return note_move(BLOCK_MREMAP, (struct record_block){(uintptr_t)address, old_size, 0},
-			 (struct record_block){(uintptr_t)moved, size, 0}, when, CPU_CALLER());
+		acquired(BLOCK_MREMAP, address, old_size, CPU_CALLER());
+	return acquired(BLOCK_MREMAP, moved, size, CPU_CALLER());
 }
