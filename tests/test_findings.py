@@ -77,6 +77,18 @@ def test_memory_shows_the_peak_the_end_and_a_plot():
     assert re.search(r"the device's use +265 MiB +262 MiB +of 4 GiB", text) and "0 B +---" in text
 
 
+def test_a_steady_device_is_sampled_ever_less_often_until_the_program_allocates():
+    source = """
+        static void rest(int times) { while (times--) { usleep(25000); OK(cuCtxSynchronize()); } }
+        int main(void) { CUdeviceptr p; start_cuda(); rest(60);
+                         OK(cuMemAlloc_v2(&p, 64 * MIB)); rest(45); }
+    """
+    record(build("program", source, "-lcuda"))
+    free = [x["args"]["free"] for x in calls("out.culens", "--own-calls", "-e", "cuMemGetInfo")]
+    assert 2 <= free.count(free[0]) <= 15
+    assert free[-1] == free[0] - 64 * MIB
+
+
 def test_the_text_shows_ten_findings_and_counts_the_rest():
     lines = "".join(f"cuMemAlloc_v2(&p, {n + 1});\n" for n in range(13))
     source = (

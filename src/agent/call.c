@@ -162,7 +162,7 @@ int call_general(struct binding *binding, struct cpu_arguments *arguments, uint1
 	if (thread_can_record()) {
 		result = record_call(binding, real, arguments, flags);
 		if (unlikely(function->flags & API_SAMPLED) && !result)
-			sample_device();
+			sample_device(function->flags & API_ORDERED);
 	} else {
 		if (!flags)
 			thread_count_drop();

@@ -28,7 +28,10 @@ struct image {
 	_Atomic uint32_t unloads;      /* See kernels_forget_all. */
 	_Atomic uint32_t objects_gone; /* See stacks_forget_all. */
 	void *_Atomic report_usage;    /* PyTorch's own: see tensors.c. */
-	_Atomic int64_t next_sample_ns;
+	struct sampling {	       /* See sample.c. */
+		_Atomic int64_t due_ns, last_ns, changed_ns;
+		_Atomic uint64_t used;
+	} sampling;
 	pid_t pid;
 	struct channel_image *shared;
 	pthread_mutex_t lock;

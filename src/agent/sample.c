@@ -9,6 +9,7 @@
 #define LONGEST_GAP SECOND
 /* Between those two, sampling takes no more than this fraction of the time. */
 #define SHARE_OF_TIME 500
+#define LONGEST_REST (10 * SECOND)
 
 /* From cuda.h. */
 #define CAPTURE_MODE_RELAXED 2
@@ -30,7 +31,7 @@ static void ask_pool(int device, struct record_sample *sample)
 		 (uintptr_t)&sample->part_peak, 0);
 }
 
-static void ask_and_publish(void)
+static void ask_and_publish(int64_t now)
 {
 	struct record_sample sample = {0};
 	size_t total = 0;
@@ -40,27 +41,43 @@ static void ask_and_publish(void)
 	    call_own(API_cuMemGetInfo_v2, (uintptr_t)&sample.available, (uintptr_t)&total, 0, 0))
 		return;
 	sample.used = total - sample.available;
+	if (atomic_exchange(&image.sampling.used, sample.used) != sample.used)
+		image.sampling.changed_ns = now;
 	ask_pool(device, &sample);
 	if (thread_can_record())
 		thread_publish_text(&(struct record){.kind = RECORD_SAMPLE, .result = device},
 				    image_now(false), &sample, sizeof(sample), NULL, 0);
 }
 
-void sample_device(void)
+/*
+ * A device that has stayed the same is left alone for as long again. Else a program that works in
+ * short bursts, as a server does, would pay for a sample in each one.
+ */
+static bool is_resting(int64_t now)
 {
-	int64_t start = clock_ns(CLOCK_MONOTONIC), due = image.next_sample_ns, gap;
+	int64_t last = image.sampling.last_ns;
+
+	return now - last < LEAST(last - image.sampling.changed_ns, LONGEST_REST);
+}
+
+void sample_device(bool changed)
+{
+	int64_t start = clock_ns(CLOCK_MONOTONIC), due = image.sampling.due_ns, gap;
 	int error = errno, mode = CAPTURE_MODE_RELAXED;
 	bool relaxed;
 
-	if (start < due ||
-	    !atomic_compare_exchange_strong(&image.next_sample_ns, &due, start + LONGEST_GAP))
+	if (changed)
+		relaxed_store(&image.sampling.changed_ns, start);
+	if (start < due || is_resting(start) ||
+	    !atomic_compare_exchange_strong(&image.sampling.due_ns, &due, start + LONGEST_GAP))
 		return;
+	image.sampling.last_ns = start;
 	/* So that no question of ours can break a capture, on this thread or another. */
 	relaxed = !call_own(API_cuThreadExchangeStreamCaptureMode, (uintptr_t)&mode, 0, 0, 0);
-	ask_and_publish();
+	ask_and_publish(start);
 	if (relaxed)
 		call_own(API_cuThreadExchangeStreamCaptureMode, (uintptr_t)&mode, 0, 0, 0);
 	gap = MOST((clock_ns(CLOCK_MONOTONIC) - start) * SHARE_OF_TIME, SHORTEST_GAP);
-	image.next_sample_ns = start + LEAST(gap, LONGEST_GAP);
+	image.sampling.due_ns = start + LEAST(gap, LONGEST_GAP);
 	errno = error;
 }

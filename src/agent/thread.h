@@ -4,6 +4,9 @@
 
 #include "agent/image.h"
 
+/* How far past its cursor a thread fetches the ring's lines. */
+#define THREAD_LOOK_AHEAD (12L * CPU_CACHE_LINE)
+
 struct thread {
 	/*
 	 * The next free slot in the stack of open calls. It equals open_end where no call can be
@@ -69,14 +72,19 @@ static ALWAYS_INLINE void thread_publish(const struct ring_record *record)
 {
 	ring_publish(&self.writer, sizeof(*record) + (size_t)record->record.words * 8);
 	/* The recorder read these lines a lap ago: take them back while the program runs. */
-	cpu_prefetch_for_write(self.writer.cursor + 12L * CPU_CACHE_LINE);
-	cpu_prefetch_for_write(self.writer.cursor + 13L * CPU_CACHE_LINE);
+	cpu_prefetch_for_write(self.writer.cursor + THREAD_LOOK_AHEAD);
+	cpu_prefetch_for_write(self.writer.cursor + THREAD_LOOK_AHEAD + CPU_CACHE_LINE);
 }
 
-/* Before a slow call: its record's lines then come back while the driver works. */
+/*
+ * Before a slow call: its record's lines then come back while the driver works. So do those after
+ * it, which a long record takes the cursor to before thread_publish has fetched them.
+ */
 static ALWAYS_INLINE void thread_prefetch_record(size_t size)
 {
-	for (size_t at = 0; at < LEAST(size, (size_t)CPU_PAGE); at += CPU_CACHE_LINE)
+	size_t end = LEAST(size, (size_t)CPU_PAGE) + THREAD_LOOK_AHEAD;
+
+	for (size_t at = 0; at < end; at += CPU_CACHE_LINE)
 		cpu_prefetch_for_write(self.writer.cursor + at);
 }
 
