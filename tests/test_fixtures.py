@@ -1,9 +1,17 @@
 """Recordings from a real GPU, in format version 1. They must open, whole, in every release."""
 
-from harness import FIXTURES, SAXPY, calls, culens, names, record, report
+import json
+from pathlib import Path
+
+from harness import FIXTURES, SAXPY, account, calls, culens, names, record, report
 from oracle import assert_counts_equal_cuptis
 
 REAL_SAXPY, PYTORCH = FIXTURES / "v1/saxpy.culens", FIXTURES / "v1/pytorch.culens"
+LOSSES, LEAKS = FIXTURES / "v1/losses.culens", FIXTURES / "v1/leaks.culens"
+
+
+def place(finding):
+    return Path(finding["stack"][0]["file"]).name, finding["stack"][0]["line"]
 
 
 def test_the_trace_is_as_it_was():
@@ -32,3 +40,24 @@ def test_every_call_of_pytorch_decodes_and_every_launch_has_its_kernel():
     assert len(calls(PYTORCH)) == len(names(culens("trace", "-v", PYTORCH).stdout)) == total
     launches = calls(PYTORCH, "-e", "cuLaunchKernel*")
     assert all(launch["params"] and not launch["kernel"].startswith("_Z") for launch in launches)
+
+
+def test_a_list_of_losses_is_one_growth_at_its_python_line():
+    summary = report(LOSSES)
+    (growth,) = summary["findings"]
+    assert summary["complete"] and (growth["rule"], growth["kind"]) == ("growth", "tensor")
+    assert (growth["count"], growth["iterations"], growth["bytes_per_iteration"]) == (40, 40, 512)
+    assert place(growth) == ("pytorch_memory.py", 19)
+
+
+def test_the_peaks_are_those_that_pytorch_printed():
+    own, device = json.loads(LOSSES.with_suffix(".json").read_text()), account(LOSSES)
+    assert device["peak_pool_bytes"] == own["max_memory_reserved"]
+    assert device["peak_tensor_bytes"] == own["max_memory_allocated"]
+    assert device["capacity_bytes"] == own["mem_get_info"][1]
+
+
+def test_leaks_through_the_runtime_have_their_lines():
+    found = {x["kind"]: (x["rule"], x["count"], *place(x)) for x in report(LEAKS)["findings"]}
+    lines = {"device": 62, "event": 72, "module": 82, "graph_memory": 94}
+    assert found == {kind: ("leak", 100, "leaks.cu", line) for kind, line in lines.items()}
