@@ -143,9 +143,11 @@ void report_text(struct text *out, const struct recording *recordings, size_t co
 	text_char(out, '\n');
 	text_count(out, table.total.calls, "call", "calls");
 	text_format(out, ": %lu failed, %lu dropped", table.total.failed, dropped);
-	if (table.total.counted)
-		text_format(out, "; %lu were queries, which are counted but not timed",
-			    table.total.counted);
+	if (table.total.counted) {
+		text_add(out, "; ");
+		text_grouped(out, table.total.counted);
+		text_add(out, " were queries, which are counted but not timed");
+	}
 	text_char(out, '\n');
 	if (table.rows.count)
 		call_table_text(out, &table);
