@@ -267,8 +267,7 @@ void ledger_add(struct ledger *ledger, const struct event *event)
 
 	switch (record->kind) {
 	case RECORD_CALL:
-		if (!(record->flags & RECORD_OWN ||
-		      ledger->api->functions[record->function].flags & API_QUERY))
+		if (ledger_heeds_call(ledger->api, record))
 			add_call(ledger, event);
 		break;
 	case RECORD_OPEN:

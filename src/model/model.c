@@ -319,6 +319,8 @@ static ALWAYS_INLINE void take_one(struct model *model, const struct event *even
 		return;
 	if (likely(kind == RECORD_CALL)) {
 		take_call(model, event);
+		if (!ledger_heeds_call(model->api, event->record))
+			return;
 	} else if (record_is_definition(event->record)) {
 		stacks_define(&model->stacks, event->record);
 	} else if (kind < ARRAY_SIZE(takers) && takers[kind]) {
