@@ -144,6 +144,20 @@ def test_a_stalled_recorder_costs_counted_drops_and_nothing_else():
     assert "calls dropped +++" in culens("trace", "-Z", "out.culens").stdout
 
 
+def test_signals_do_not_cut_short_the_wait_for_a_stalled_recorder():
+    process = start("run", "-o", "out.culens", "--", LIVES, "interrupted_later", 100_000)
+    read_until(process.stdout, "ready\n")
+    process.send_signal(signal.SIGSTOP)
+    began = time.monotonic()
+    process.stdin.write(b"\n")
+    read_until(process.stdout, "done\n")
+    waited = time.monotonic() - began
+    process.send_signal(signal.SIGCONT)
+    process.communicate(timeout=TIMEOUT)
+    # Only a lower bound, which no slow machine can break.
+    assert waited >= 1 and report("out.culens")["dropped"] > 0
+
+
 def check_stopped_early(done, total, cause):
     summary = report("out.culens")
     assert done.stdout == "half\ndone\n"

@@ -106,11 +106,8 @@ static bool wait_for_reader(size_t size)
 	int64_t pause = FIRST_PAUSE;
 
 	for (int64_t waited = 0; waited < PATIENCE && !image_control->closed; waited += pause) {
-		struct timespec span = clock_span(pause);
-
 		channel_ring_doorbell(image_control);
-		/* Not nanosleep(), which is a cancellation point. */
-		syscall(SYS_nanosleep, &span, NULL);
+		clock_sleep(pause);
 		if (ring_make_room(&self.writer, size))
 			return true;
 		pause = LEAST(pause + pause / 4, LONGEST_PAUSE);
@@ -136,7 +133,6 @@ bool thread_wait_for_room(size_t size)
 void thread_wait_until_read(void)
 {
 	struct ring_call *open = self.open;
-	struct timespec span = clock_span(LONGEST_PAUSE / 10);
 	int error = errno;
 
 	if (!thread_can_record())
@@ -146,7 +142,7 @@ void thread_wait_until_read(void)
 			    self.writer.ring->tail != relaxed_load(&self.writer.ring->head);
 	     tries++) {
 		channel_ring_doorbell(image_control);
-		syscall(SYS_nanosleep, &span, NULL);
+		clock_sleep(LONGEST_PAUSE / 10);
 	}
 	thread_end_record(open);
 	errno = error;

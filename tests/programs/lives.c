@@ -289,18 +289,36 @@ static void call_in_handler(int signal)
 	interruptions++;
 }
 
-static void interrupted(long count)
+static void work_amid_signals(void (*handler)(int), long count)
 {
 	struct itimerspec period = {clock_span(50 * MICROSECOND), clock_span(50 * MICROSECOND)};
 	timer_t timer;
 
-	calls(0);
-	signal(SIGALRM, call_in_handler);
+	signal(SIGALRM, handler);
 	REQUIRE(!timer_create(CLOCK_MONOTONIC, NULL, &timer) &&
 		!timer_settime(timer, 0, &period, NULL));
 	work((void *)count);
 	timer_delete(timer);
+}
+
+static void interrupted(long count)
+{
+	calls(0);
+	work_amid_signals(call_in_handler, count);
 	printf("%d\n", interruptions);
+}
+
+static void do_nothing(int signal)
+{
+	(void)signal;
+}
+
+static void interrupted_later(long count)
+{
+	calls(0);
+	pause_for_input("ready");
+	work_amid_signals(do_nothing, count);
+	puts("done");
 }
 
 static const struct scenario scenarios[] = {
@@ -321,6 +339,7 @@ static const struct scenario scenarios[] = {
 	{"keep_errno", keep_errno},
 	{"polls", polls},
 	{"interrupted", interrupted},
+	{"interrupted_later", interrupted_later},
 };
 
 SCENARIO_MAIN(scenarios)
