@@ -14,6 +14,7 @@ from harness import (
     TIMEOUT,
     calls,
     culens,
+    eventually,
     read_until,
     record,
     report,
@@ -21,7 +22,14 @@ from harness import (
 )
 
 
+def is_idle(pid):
+    stats = Path(f"/proc/{pid}/task").glob("*/stat")
+    return all(stat.read_text().rpartition(") ")[2].startswith("S") for stat in stats)
+
+
 def resident_kib(pid):
+    """Once it has caught up: on a busy machine, naming the first frames takes several tenths."""
+    eventually(lambda: is_idle(pid))
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
