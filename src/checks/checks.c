@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "checks/rules.h"
 
 static const struct {
@@ -75,20 +76,18 @@ void checks_run(struct verdicts *verdicts, const struct model *model, bool damag
 			check_process(verdicts, model, model->processes.items[i], damaged, options);
 }
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int worst_first(const void *left, const void *right)
 {
 	const struct finding *a = *(const struct finding *const *)left;
 	const struct finding *b = *(const struct finding *const *)right;
-	const int orders[] = {ORDER(a->severity, b->severity), ORDER(a->one_off, b->one_off),
+	const int orders[] = {ORDER(a->severity, b->severity),
+			      ORDER(a->one_off, b->one_off),
 			      ORDER(b->amount.bytes, a->amount.bytes),
-			      ORDER(b->amount.count, a->amount.count), ORDER(a->kind, b->kind)};
+			      ORDER(b->amount.count, a->amount.count),
+			      ORDER(a->kind, b->kind),
+			      ORDER(a->key, b->key)};
 
-	for (size_t i = 0; i < ARRAY_SIZE(orders); i++)
-		if (orders[i])
-			return orders[i];
-	return ORDER(a->key, b->key);
+	return order_first_of(orders, ARRAY_SIZE(orders));
 }
 
 void checks_finish(struct verdicts *verdicts)

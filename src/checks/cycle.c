@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
+
 #define FEWEST_REPEATS 4
 /* Spans that differ by less are those of one loop, entered and left at different points. */
 #define SAME_SPAN 0.2
@@ -36,9 +38,7 @@ static void consider(struct poll *poll, const struct beat *beat)
 
 static int ascending(const void *left, const void *right)
 {
-	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-	return (a > b) - (a < b);
+	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 /* Most things in a loop happen once each time round. In a tie, the outer loop has it. */

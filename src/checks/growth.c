@@ -152,11 +152,12 @@ void growth_check(const struct survey *survey, struct findings *findings)
 {
 	for (size_t i = 0; i < survey->sites.count; i++) {
 		const struct judged *judged = &survey->sites.items[i];
-		struct finding finding =
-			finding_of_site(judged, RULE_GROWTH, site_held(judged->site));
+		struct finding finding;
 
-		if (judged->verdict == VERDICT_GROWTH)
-			findings_add(findings, &finding, true);
+		if (judged->verdict != VERDICT_GROWTH)
+			continue;
+		finding = finding_of_site(judged, RULE_GROWTH, site_held(judged->site));
+		findings_add(findings, &finding, true);
 	}
 	check_resident(survey, findings);
 }

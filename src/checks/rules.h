@@ -14,7 +14,7 @@ rule_describe leak_describe, growth_describe, bad_free_describe;
 /* "200 blocks of device memory (800 MiB)" */
 void describe_amount(struct text *out, enum kind kind, struct amount amount);
 
-/* ": 4 MiB per iteration, 1.2 GiB/s; the device would be full in 65 s", as far as that is known. */
+/* ": 4 MiB per iteration, 1.2 GiB per second" and when memory would run out, where known. */
 void describe_rate(struct finding *finding);
 
 #endif

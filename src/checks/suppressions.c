@@ -171,11 +171,10 @@ static void write_name(struct text *out, const char *name)
 static void write_step(struct text *out, const struct step *step)
 {
 	const struct place *place = &step->place;
-	const char *slash = place->file ? strrchr(place->file, '/') : NULL;
 
 	text_add(out, "; ");
 	if (place->file)
-		write_name(out, slash ? slash + 1 : place->file);
+		write_name(out, basename(place->file));
 	if (place->file && place->function)
 		text_char(out, ':');
 	if (place->function)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/order.h"
 #include "checks/cycle.h"
 #include "checks/rise.h"
 
@@ -198,7 +199,7 @@ static int latest_first(const void *left, const void *right)
 	uint64_t a = ((const struct candidate *)left)->site->history.beat.last.by[BY_EVENTS];
 	uint64_t b = ((const struct candidate *)right)->site->history.beat.last.by[BY_EVENTS];
 
-	return (a < b) - (a > b);
+	return ORDER(b, a);
 }
 
 static void give_verdicts(struct survey *survey, struct candidate *candidates, size_t count)
@@ -316,11 +317,11 @@ struct finding finding_of_site(const struct judged *judged, enum rule rule, stru
 		.rule = rule,
 		.severity = SEVERITY_WARNING,
 		.actor = site->actor,
-		.kind = site_is_of_tensors(site) ? KIND_TENSOR : site->kind,
+		.kind = site_reported_kind(site),
 		.device = site->account->device,
 		.amount = amount,
 		.rate = judged->rate,
-		.pool = site_is_of_tensors(site) ? NULL : site->pool,
+		.pool = site_reported_pool(site),
 		.key = hash_word(hash_word(judged->shown, site->kind), judged->verdict),
 	};
 }

@@ -80,11 +80,9 @@ int path_expand(const char *pattern, char **out, struct error *err)
 
 char *path_default_pattern(const char *command)
 {
-	const char *slash = strrchr(command, '/');
 	struct text pattern = {0};
 
-	for (const char *at = slash ? slash + 1 : command; *at && pattern.length < MAX_COMMAND_NAME;
-	     at++)
+	for (const char *at = basename(command); *at && pattern.length < MAX_COMMAND_NAME; at++)
 		text_char(&pattern,
 			  (char)(isalnum((unsigned char)*at) || strchr(".+-", *at) ? *at : '_'));
 	text_add(&pattern, ".%h.%p.culens");

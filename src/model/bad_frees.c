@@ -3,11 +3,15 @@
 /* Looking inside every block is slow, so a stack that keeps failing gets its first answer. */
 #define MAX_SEARCHES 16
 
+static uint64_t key_of(const struct deed *release)
+{
+	return (uintptr_t)release->actor.stack ^ (uintptr_t)release->actor.call;
+}
+
 static struct bad_free *entry(const struct estate *estate, const struct deed *release,
 			      enum bad_free_cause cause)
 {
-	return map_get(&estate->bad_frees_by_stack,
-		       (uintptr_t)release->actor.stack ^ (uintptr_t)release->actor.call, cause);
+	return map_get(&estate->bad_frees_by_stack, key_of(release), cause);
 }
 
 static struct bad_free search(const struct estate *estate, const struct deed *release)
@@ -67,9 +71,7 @@ void bad_frees_explain(struct estate *estate, const struct deed *release, bool e
 		bad.actor = release->actor;
 		bad.value = release->value;
 		kept = *list_push(&estate->holdings.bad_frees) = memory_copy(&bad, sizeof(bad));
-		map_put(&estate->bad_frees_by_stack,
-			(uintptr_t)release->actor.stack ^ (uintptr_t)release->actor.call, bad.cause,
-			kept);
+		map_put(&estate->bad_frees_by_stack, key_of(release), bad.cause, kept);
 	}
 	kept->count++;
 }

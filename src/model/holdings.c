@@ -16,7 +16,7 @@ void holdings_advance(struct holdings *holdings, uint64_t ns)
 		account_start_counting(holdings->accounts.items[i], holdings->since_ns);
 }
 
-struct account *holdings_account(struct holdings *holdings, int device)
+static struct account *account_of(struct holdings *holdings, int device)
 {
 	struct account *account;
 	size_t at = 0;
@@ -59,7 +59,7 @@ struct site *holdings_site(struct holdings *holdings, struct actor actor, enum k
 	site = memory_zeroed(1, sizeof(*site));
 	site->actor = actor;
 	site->kind = kind;
-	site->account = holdings_account(holdings, device);
+	site->account = account_of(holdings, device);
 	if (api_kinds[kind].place == PLACE_DEVICE && device != DEVICE_HOST && kind != KIND_TENSOR)
 		site->pool = stack_pool(actor.stack);
 	site->share = share_of(site);
@@ -73,7 +73,7 @@ void holdings_sample(struct holdings *holdings, int device, const struct record_
 {
 	struct history *resident = &holdings->resident;
 
-	account_sample(holdings_account(holdings, device), sample, holdings->now.by[BY_TIME]);
+	account_sample(account_of(holdings, device), sample, holdings->now.by[BY_TIME]);
 	if (device != DEVICE_HOST || !holdings->counting)
 		return;
 	/* A sample comes only with a change, so the last one has held until now. */

@@ -78,7 +78,6 @@ struct holdings {
 };
 
 void holdings_advance(struct holdings *holdings, uint64_t ns);
-struct account *holdings_account(struct holdings *holdings, int device);
 struct site *holdings_site(struct holdings *holdings, struct actor actor, enum kind kind,
 			   int device);
 void holdings_sample(struct holdings *holdings, int device, const struct record_sample *sample);
@@ -130,6 +129,17 @@ static inline bool site_is_of_heap(const struct site *site)
 static inline bool site_is_of_tensors(const struct site *site)
 {
 	return site->share == SHARE_TENSORS || site->share == SHARE_ORDERED_TENSORS;
+}
+
+/* With cudaMallocAsync a tensor is a driver's block, but it is reported as any other tensor is. */
+static inline enum kind site_reported_kind(const struct site *site)
+{
+	return site_is_of_tensors(site) ? KIND_TENSOR : site->kind;
+}
+
+static inline const struct pool *site_reported_pool(const struct site *site)
+{
+	return site_is_of_tensors(site) ? NULL : site->pool;
 }
 
 #endif

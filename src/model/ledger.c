@@ -165,13 +165,18 @@ static void replay_effects(struct ledger *ledger, struct estate *estate, const s
 	}
 }
 
+/* Calls are both sorted and replayed by this. */
+static uint64_t takes_effect_at(const struct meaning *meaning, const struct event *call)
+{
+	return call->start_ns + (meaning->acquires ? call->duration_ns : 0);
+}
+
 static void replay_call(struct ledger *ledger, struct estate *estate, const struct event *event)
 {
 	const struct record *call = event->record;
 	const struct meaning *meaning = &ledger->meanings[call->function];
 
-	holdings_advance(&estate->holdings,
-			 event->start_ns + (meaning->acquires ? event->duration_ns : 0));
+	holdings_advance(&estate->holdings, takes_effect_at(meaning, event));
 	if (!meaning->releases)
 		note_progress(&estate->holdings, meaning, call);
 	note_uses(ledger, &estate->of_driver, meaning, call);
@@ -257,8 +262,7 @@ static void add_call(struct ledger *ledger, const struct event *event)
 	if (!has_effect(ledger, meaning, event) && merge_backlog(ledger->merge) > FLOOD)
 		note_progress(&estate_of(ledger, event->image)->holdings, meaning, event->record);
 	else
-		merge_add(ledger->merge, event,
-			  event->start_ns + (meaning->acquires ? event->duration_ns : 0));
+		merge_add(ledger->merge, event, takes_effect_at(meaning, event));
 }
 
 void ledger_add(struct ledger *ledger, const struct event *event)

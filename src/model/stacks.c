@@ -10,14 +10,12 @@
 static void define_object(struct stacks *stacks, const struct record_object *record)
 {
 	struct object_file *object;
-	const char *slash;
 
 	if (map_get(&stacks->objects, record->key, 0))
 		return;
 	object = memory_zeroed(1, sizeof(*object));
 	object->path = memory_string(record->path, strlen(record->path));
-	slash = strrchr(object->path, '/');
-	object->name = slash ? slash + 1 : object->path;
+	object->name = basename(object->path);
 	object->origin = origin_of_object(object->path);
 	object->pool = pool_of_object(object->path);
 	map_put(&stacks->objects, record->key, 0, object);

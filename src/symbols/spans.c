@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
+
 void spans_add(span_list *spans, uint64_t start, uint64_t end, uint32_t value, uint32_t rank)
 {
 	*list_push(spans) = (struct span){.start = start, .end = end, .value = value, .rank = rank};
@@ -15,7 +17,7 @@ static int outermost_first(const void *left, const void *right)
 		return a->start < b->start ? -1 : 1;
 	if (a->end != b->end)
 		return a->end > b->end ? -1 : 1;
-	return (a->rank > b->rank) - (a->rank < b->rank);
+	return ORDER(a->rank, b->rank);
 }
 
 /* One past the last of the first `count` spans that ends after `number`; or 0. */

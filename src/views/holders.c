@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/order.h"
 #include "model/path.h"
 
 struct gathering {
@@ -10,7 +11,7 @@ struct gathering {
 	struct path path;
 };
 
-static void add_holding(struct holding *sum, struct holding more)
+void holding_add(struct holding *sum, struct holding more)
 {
 	amount_add(&sum->peak, more.peak);
 	amount_add(&sum->end, more.end);
@@ -28,8 +29,8 @@ static void gather(struct gathering *gathering, uint64_t key, const struct holde
 		return;
 	}
 	kept = &gathering->holders.list.items[index - 1];
-	add_holding(&kept->now, holder->now);
-	add_holding(&kept->old, holder->old);
+	holding_add(&kept->now, holder->now);
+	holding_add(&kept->old, holder->old);
 	kept->is_old |= holder->is_old;
 	kept->is_new |= holder->is_new;
 }
@@ -41,8 +42,8 @@ static void gather_sites(struct gathering *gathering, const struct holdings *hol
 	for (size_t i = 0; i < holdings->sites.count; i++) {
 		const struct site *site = holdings->sites.items[i];
 		struct holding holding = {site_at_peak(site), site_unreleased(site)};
-		struct holder holder = {site, site_is_of_tensors(site) ? KIND_TENSOR : site->kind,
-					.is_old = old, .is_new = !old};
+		struct holder holder = {site, site_reported_kind(site), .is_old = old,
+					.is_new = !old};
 
 		if ((account && site->account != account) ||
 		    !(holding.peak.count + holding.end.count) ||
@@ -61,37 +62,28 @@ static uint64_t distance(uint64_t a, uint64_t b)
 	return a > b ? a - b : b - a;
 }
 
-#define ORDER(field)                                                                               \
-	((distance(b->now.field, b->old.field) > distance(a->now.field, a->old.field)) -           \
-	 (distance(b->now.field, b->old.field) < distance(a->now.field, a->old.field)))
-
-static int first_that_differs(const int *orders, size_t count, const struct holder *a,
-			      const struct holder *b)
-{
-	for (size_t i = 0; i < count; i++)
-		if (orders[i])
-			return orders[i];
-	return (a->shown > b->shown) - (a->shown < b->shown);
-}
+#define MOST_CHANGED(field)                                                                        \
+	ORDER(distance(b->now.field, b->old.field), distance(a->now.field, a->old.field))
 
 static int by_peak(const void *left, const void *right)
 {
 	const struct holder *a = left, *b = right;
 	uint64_t most_a = MOST(a->now.peak.bytes, a->now.end.bytes);
 	uint64_t most_b = MOST(b->now.peak.bytes, b->now.end.bytes);
-	const int orders[] = {(most_b > most_a) - (most_b < most_a), ORDER(end.count),
-			      ORDER(peak.count)};
+	const int orders[] = {ORDER(most_b, most_a), MOST_CHANGED(end.count),
+			      MOST_CHANGED(peak.count), ORDER(a->shown, b->shown)};
 
-	return first_that_differs(orders, ARRAY_SIZE(orders), a, b);
+	return order_first_of(orders, ARRAY_SIZE(orders));
 }
 
 static int by_change(const void *left, const void *right)
 {
 	const struct holder *a = left, *b = right;
-	const int orders[] = {ORDER(end.bytes), ORDER(end.count), ORDER(peak.bytes),
-			      ORDER(peak.count)};
+	const int orders[] = {MOST_CHANGED(end.bytes), MOST_CHANGED(end.count),
+			      MOST_CHANGED(peak.bytes), MOST_CHANGED(peak.count),
+			      ORDER(a->shown, b->shown)};
 
-	return first_that_differs(orders, ARRAY_SIZE(orders), a, b);
+	return order_first_of(orders, ARRAY_SIZE(orders));
 }
 
 static struct holders finish(struct gathering *gathering, int (*order)(const void *, const void *))

@@ -8,6 +8,8 @@ struct holding {
 	struct amount peak, end;
 };
 
+void holding_add(struct holding *sum, struct holding more);
+
 struct holder {
 	const struct site *site; /* The first. */
 	enum kind kind;

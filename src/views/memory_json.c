@@ -34,12 +34,12 @@ static void put_holders(struct text *out, const char *key, struct holders holder
 	for (size_t i = 0; i < holders.list.count; i++) {
 		const struct holder *holder = &holders.list.items[i];
 		const struct site *site = holder->site;
+		const struct pool *pool = site_reported_pool(site);
 
 		json_open(out, NULL, '{');
 		json_string(out, "kind", api_kinds[holder->kind].name);
 		json_string(out, "call", site->actor.call);
-		json_string(out, "pool",
-			    site->pool && holder->kind != KIND_TENSOR ? site->pool->name : NULL);
+		json_string(out, "pool", pool ? pool->name : NULL);
 		put_holding(out, holder->now);
 		if (is_change) {
 			json_open(out, "old", '{');

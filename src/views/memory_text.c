@@ -82,12 +82,14 @@ static void amount_cells(struct text *out, struct amount now, struct amount old,
 
 static void holder_row(struct text *out, const struct holder *holder, bool is_change)
 {
+	const struct pool *pool = site_reported_pool(holder->site);
+
 	amount_cells(out, holder->now.peak, holder->old.peak, is_change);
 	amount_cells(out, holder->now.end, holder->old.end, is_change);
 	text_format(out, "  %-15s ", api_kinds[holder->kind].name);
 	stack_lead_text(out, holder->site->actor.stack);
-	if (holder->site->pool && holder->kind != KIND_TENSOR)
-		text_format(out, ", for %s's pool", holder->site->pool->name);
+	if (pool)
+		text_format(out, ", for %s's pool", pool->name);
 	if (is_change && holder->is_old != holder->is_new)
 		text_add(out, holder->is_new ? " (new)" : " (gone)");
 	text_char(out, '\n');
@@ -119,12 +121,8 @@ static void kind_table(struct text *out, const struct holders *holders)
 {
 	struct holding totals[KINDS] = {0};
 
-	for (size_t i = 0; i < holders->list.count; i++) {
-		amount_add(&totals[holders->list.items[i].kind].peak,
-			   holders->list.items[i].now.peak);
-		amount_add(&totals[holders->list.items[i].kind].end,
-			   holders->list.items[i].now.end);
-	}
+	for (size_t i = 0; i < holders->list.count; i++)
+		holding_add(&totals[holders->list.items[i].kind], holders->list.items[i].now);
 	if (holders->list.count)
 		text_format(out, "\n%*s%*s%*s%*s  kind\n", BYTES_WIDTH, "at the peak", COUNT_WIDTH,
 			    "count", BYTES_WIDTH, "at the end", COUNT_WIDTH, "count");
