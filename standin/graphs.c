@@ -93,6 +93,15 @@ CUresult stream_submit(CUstream stream, const struct object *node)
 	return CUDA_SUCCESS;
 }
 
+CUresult cuStreamIsCapturing(CUstream stream, int *status)
+{
+	RETURN_IF_FAILED(check_stream(&stream));
+	if (!stream->stream.capture)
+		return give_int(status, CU_STREAM_CAPTURE_STATUS_NONE);
+	return give_int(status, stream->stream.capture_broken ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+							      : CU_STREAM_CAPTURE_STATUS_ACTIVE);
+}
+
 CUresult check_no_capture(void)
 {
 	if (!captures)

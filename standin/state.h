@@ -168,6 +168,10 @@ struct object *stream_resolve(CUstream stream);
 /* Also checks the context, and resolves the stream in place. */
 CUresult check_stream(CUstream *stream);
 
+/* Both take a resolved stream. The function runs on a thread of its own, in its turn. */
+CUresult stream_queue(struct object *stream, void (*function)(void *), void *data);
+void stream_wait(const struct object *stream);
+
 /* For calls that a capture in global mode forbids. Breaks the capture. */
 CUresult check_no_capture(void);
 

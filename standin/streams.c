@@ -40,6 +40,11 @@ static void wait_for(const struct object *stream, uint64_t position)
 		clock_sleep(100 * MICROSECOND);
 }
 
+void stream_wait(const struct object *stream)
+{
+	wait_for(stream, stream->stream.queued);
+}
+
 CUresult cuStreamCreate(CUstream *stream, unsigned flags)
 {
 	RETURN_IF_FAILED(check_context());
@@ -50,7 +55,7 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags)
 CUresult cuStreamDestroy_v2(CUstream stream)
 {
 	RETURN_IF_FAILED(check_stream(&stream));
-	wait_for(stream, stream->stream.queued);
+	stream_wait(stream);
 	for (struct object *event = NULL; (event = object_next(event, EVENT, NULL));)
 		if (event->event.stream == stream)
 			event->event.stream = NULL;
@@ -67,7 +72,7 @@ CUresult cuStreamQuery(CUstream stream)
 CUresult cuStreamSynchronize(CUstream stream)
 {
 	RETURN_IF_FAILED(check_stream(&stream));
-	wait_for(stream, stream->stream.queued);
+	stream_wait(stream);
 	return check_for_fault();
 }
 
@@ -81,7 +86,7 @@ CUresult cuCtxSynchronize(void)
 	RETURN_IF_FAILED(check_context());
 	RETURN_IF_FAILED(check_no_capture());
 	for (struct object *stream = NULL; (stream = object_next(stream, STREAM, NULL));)
-		wait_for(stream, stream->stream.queued);
+		stream_wait(stream);
 	return cuStreamSynchronize(NULL);
 }
 
@@ -103,15 +108,11 @@ static void *run_host_call(void *context)
 	return NULL;
 }
 
-CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void *), void *data)
+CUresult stream_queue(struct object *stream, void (*function)(void *), void *data)
 {
-	struct host_call *call;
+	struct host_call *call = malloc(sizeof(*call));
 	pthread_t thread;
 
-	RETURN_IF_FAILED(check_stream(&stream));
-	if (!function)
-		return CUDA_ERROR_INVALID_VALUE;
-	call = malloc(sizeof(*call));
 	if (!call)
 		return CUDA_ERROR_OUT_OF_MEMORY;
 	*call = (struct host_call){stream, stream->stream.queued++, function, data};
@@ -119,6 +120,12 @@ CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void *), void *data)
 		abort();
 	pthread_detach(thread);
 	return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void *), void *data)
+{
+	RETURN_IF_FAILED(check_stream(&stream));
+	return function ? stream_queue(stream, function, data) : CUDA_ERROR_INVALID_VALUE;
 }
 
 static CUresult check_event(CUevent event)
