@@ -6,6 +6,8 @@ set_target_properties(standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILI
 target_link_options(standin PRIVATE LINKER:-Bsymbolic)
 target_link_libraries(standin PRIVATE Threads::Threads)
 
+add_subdirectory(cudnn)
+
 # A program that runs on whichever libcuda.so.1 the loader finds.
 function(add_cuda_program name)
   add_executable(${name} ${ARGN})
