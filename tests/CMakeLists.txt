@@ -4,6 +4,9 @@ endforeach()
 target_link_libraries(lives PRIVATE rt)
 # Else the compiler drops an allocation that nothing reads.
 target_compile_options(heap PRIVATE -fno-builtin)
+add_cuda_program(convolutions programs/convolutions.c programs/convolutions_plans.c
+                 programs/convolutions_leaks.c programs/convolutions_logging.c)
+target_link_libraries(convolutions PRIVATE standin_cudnn)
 add_executable(resolve programs/resolve.c)
 target_link_libraries(resolve PRIVATE core)
 
