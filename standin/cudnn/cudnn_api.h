@@ -189,6 +189,7 @@ typedef struct {
 typedef void (*cudnnCallback_t)(cudnnSeverity_t severity, void *data, const cudnnDebug_t *details,
 				const char *message);
 
+/* NOLINTBEGIN(clang-analyzer-optin.performance.Padding): the layouts are cuDNN's. */
 typedef struct {
 	cudnnConvolutionFwdAlgo_t algo;
 	cudnnStatus_t status;
@@ -218,6 +219,7 @@ typedef struct {
 	cudnnMathType_t mathType;
 	int reserved[3];
 } cudnnConvolutionBwdFilterAlgoPerf_t;
+/* NOLINTEND(clang-analyzer-optin.performance.Padding) */
 
 #pragma GCC visibility push(default)
 

@@ -12,12 +12,23 @@
 	" { .reg .b64 p; ld.param.u64 p, [out]; st.global.u8 [p], 0; ret; }\n"
 
 #define DRIVER_FUNCTIONS(F)                                                                        \
-	F(cuInit)                                                                                  \
-	F(cuCtxGetCurrent) F(cuCtxSetCurrent) F(cuDevicePrimaryCtxRetain) F(cuLibraryLoadData)     \
-		F(cuLibraryGetKernel) F(cuLaunchKernel) F(cuLaunchHostFunc) F(cuMemAlloc_v2)       \
-			F(cuMemFree_v2) F(cuStreamCreate) F(cuStreamDestroy_v2)                    \
-				F(cuStreamIsCapturing) F(cuStreamQuery) F(cuStreamSynchronize)     \
-					F(cuEventCreate) F(cuEventDestroy_v2)
+	F(cuInit);                                                                                 \
+	F(cuCtxGetCurrent);                                                                        \
+	F(cuCtxSetCurrent);                                                                        \
+	F(cuDevicePrimaryCtxRetain);                                                               \
+	F(cuLibraryLoadData);                                                                      \
+	F(cuLibraryGetKernel);                                                                     \
+	F(cuLaunchKernel);                                                                         \
+	F(cuLaunchHostFunc);                                                                       \
+	F(cuMemAlloc_v2);                                                                          \
+	F(cuMemFree_v2);                                                                           \
+	F(cuStreamCreate);                                                                         \
+	F(cuStreamDestroy_v2);                                                                     \
+	F(cuStreamIsCapturing);                                                                    \
+	F(cuStreamQuery);                                                                          \
+	F(cuStreamSynchronize);                                                                    \
+	F(cuEventCreate);                                                                          \
+	F(cuEventDestroy_v2)
 
 /* By this the agent knows to say, in the recording, that no GPU was involved. */
 __attribute__((visibility("default"))) const char culens_stand_in[] = "1";
@@ -35,8 +46,8 @@ static const char *const kernel_names[] = {
 };
 
 static struct {
-#define POINTER(name) __typeof__(name) *(name);
-	DRIVER_FUNCTIONS(POINTER)
+#define POINTER(name) __typeof__(name) *(name)
+	DRIVER_FUNCTIONS(POINTER);
 } driver;
 static CUkernel kernels[ARRAY_SIZE(kernel_names)];
 static bool driver_is_ready;
@@ -50,8 +61,8 @@ static void load_driver(void)
 	/* A real device's memory is out of the CPU's reach. */
 	if (!library || !dlsym(library, "culens_stand_in"))
 		return;
-#define LOOK_UP(name) driver.name = dlsym(library, #name);
-	DRIVER_FUNCTIONS(LOOK_UP)
+#define LOOK_UP(name) driver.name = dlsym(library, #name)
+	DRIVER_FUNCTIONS(LOOK_UP);
 	if (driver.cuInit(0) || driver.cuLibraryLoadData(&code, ptx, NULL, NULL, 0, NULL, NULL, 0))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(kernels); i++)

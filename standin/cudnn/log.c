@@ -14,7 +14,8 @@
 static _Atomic unsigned enabled;
 static _Atomic(cudnnCallback_t) receiver;
 static void *_Atomic receiver_data;
-static FILE *destination; /* Of what no callback takes. NULL if it cannot be opened. */
+static pthread_mutex_t destination_lock = PTHREAD_MUTEX_INITIALIZER;
+static FILE *destination;
 static time_t started;
 static _Thread_local struct {
 	const char *function, *last_error;
@@ -50,29 +51,41 @@ static FILE *open_destination(const char *name)
 	return fopen(path, "we");
 }
 
+/* A file is open only while messages go to it, so taking a callback away again empties it. */
+static void update_destination(void)
+{
+	pthread_mutex_lock(&destination_lock);
+	if (receiver && destination) {
+		if (destination != stdout && destination != stderr)
+			fclose(destination);
+		destination = NULL;
+	} else if (!receiver && enabled && !destination) {
+		destination = open_destination(getenv("CUDNN_LOGDEST_DBG"));
+	}
+	pthread_mutex_unlock(&destination_lock);
+}
+
 static void read_environment(void)
 {
 	started = time(NULL);
-	destination = open_destination(getenv("CUDNN_LOGDEST_DBG"));
 	if (getenv("CUDNN_LOGLEVEL_DBG"))
 		enabled = mask_of_level(number_in("CUDNN_LOGLEVEL_DBG"));
 	else
 		enabled = (number_in("CUDNN_LOGERR_DBG") ? CUDNN_SEV_ERROR_EN : 0) |
 			  (number_in("CUDNN_LOGWARN_DBG") ? CUDNN_SEV_WARNING_EN : 0) |
 			  (number_in("CUDNN_LOGINFO_DBG") ? CUDNN_SEV_INFO_EN : 0);
+	update_destination();
 }
 
 static void print(cudnnSeverity_t severity, const char *message)
 {
 	const char *marks = severity == CUDNN_SEV_INFO ? "Ii" : "Ee";
 
-	flockfile(destination);
 	fputc('\n', destination);
 	for (const char *line = message; *line; line += strlen(line) + 1)
 		fprintf(destination, "%c! %s\n", marks[line != message], line);
 	fputc('\n', destination);
 	fflush(destination);
-	funlockfile(destination);
 }
 
 static void deliver(cudnnSeverity_t severity, cudnnStatus_t status, const char *body)
@@ -106,10 +119,14 @@ static void deliver(cudnnSeverity_t severity, cudnnStatus_t status, const char *
 		 age / 3600 % 24, age / 60 % 60, age % 60, details.pid, details.tid, place);
 	for (char *end = message; (end = strchr(end, '\n'));)
 		*end++ = '\0';
-	if (callback)
+	if (callback) {
 		callback(severity, receiver_data, &details, message);
-	else if (destination)
+		return;
+	}
+	pthread_mutex_lock(&destination_lock);
+	if (destination)
 		print(severity, message);
+	pthread_mutex_unlock(&destination_lock);
 }
 
 void log_call(const char *function, cudnnHandle_t handle, const char *pattern, ...)
@@ -183,6 +200,7 @@ cudnnStatus_t cudnnSetCallback(unsigned mask, void *data, cudnnCallback_t callba
 	receiver_data = data;
 	receiver = callback;
 	enabled = mask_of_level(mask & CUDNN_SEV_INFO_EN ? 3 : mask & CUDNN_SEV_WARNING_EN ? 2 : 1);
+	update_destination();
 	return CUDNN_STATUS_SUCCESS;
 }
 

@@ -125,13 +125,11 @@ static void start(int rows, int columns)
 	OK(cuMemAlloc_v2(&workspace, WORKSPACE_SIZE));
 }
 
-#define KEEP_THOSE_THAT_WORKED(results, found)                                                     \
-	for (int i = 0; i < (found); i++)                                                          \
-		if ((results)[i].status == CUDNN_STATUS_SUCCESS)                                   \
-			choices[choice_count++] = (struct choice)                                  \
-			{                                                                          \
-				(results)[i].algo, (results)[i].mathType                           \
-			}
+static void keep(cudnnStatus_t status, int algorithm, cudnnMathType_t math)
+{
+	if (status == CUDNN_STATUS_SUCCESS)
+		choices[choice_count++] = (struct choice){algorithm, math};
+}
 
 static NEVER_INLINE void search(CUdeviceptr output)
 {
@@ -146,7 +144,8 @@ static NEVER_INLINE void search(CUdeviceptr output)
 			handle, w_desc, a, y_desc, b, convolution, x_desc, out,
 			CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT, &found, results, (void *)workspace,
 			WORKSPACE_SIZE));
-		KEEP_THOSE_THAT_WORKED(results, found);
+		for (int i = 0; i < found; i++)
+			keep(results[i].status, results[i].algo, results[i].mathType);
 	} else if (pass == FILTER) {
 		cudnnConvolutionBwdFilterAlgoPerf_t results[MAX_RESULTS];
 
@@ -154,7 +153,8 @@ static NEVER_INLINE void search(CUdeviceptr output)
 			handle, x_desc, a, y_desc, b, convolution, w_desc, out,
 			CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT, &found, results, (void *)workspace,
 			WORKSPACE_SIZE));
-		KEEP_THOSE_THAT_WORKED(results, found);
+		for (int i = 0; i < found; i++)
+			keep(results[i].status, results[i].algo, results[i].mathType);
 	} else {
 		cudnnConvolutionFwdAlgoPerf_t results[MAX_RESULTS];
 
@@ -162,7 +162,8 @@ static NEVER_INLINE void search(CUdeviceptr output)
 			handle, x_desc, a, w_desc, b, convolution, y_desc, out,
 			CUDNN_CONVOLUTION_FWD_ALGO_COUNT, &found, results, (void *)workspace,
 			WORKSPACE_SIZE));
-		KEEP_THOSE_THAT_WORKED(results, found);
+		for (int i = 0; i < found; i++)
+			keep(results[i].status, results[i].algo, results[i].mathType);
 	}
 	REQUIRE(choice_count > 0);
 }
