@@ -46,7 +46,7 @@ static const char *const kernel_names[] = {
 };
 
 static struct {
-#define POINTER(name) __typeof__(name) *(name)
+#define POINTER(name) __typeof__(&(name)) name
 	DRIVER_FUNCTIONS(POINTER);
 } driver;
 static CUkernel kernels[ARRAY_SIZE(kernel_names)];
