@@ -81,13 +81,16 @@ set_source_files_properties(src/agent/objects.c src/agent/loader.c src/agent/hos
                             PROPERTIES COMPILE_OPTIONS -fno-builtin)
 # libgcc's unwinder is linked in and hidden, so the program's exceptions never meet it.
 target_link_options(agent PUBLIC -static-libgcc LINKER:-z,now,-z,nodelete,-z,defs,--as-needed)
+set(AGENT_VERSIONS ${PROJECT_SOURCE_DIR}/api/generated/versions.map)
+target_link_options(agent PUBLIC LINKER:--version-script=${AGENT_VERSIONS})
 target_link_libraries(agent PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 add_library(culens-agent SHARED)
 # The same with the heap's hooks, for --host.
 add_library(culens-agent-host SHARED src/agent/host/heap.c)
 foreach(library culens-agent culens-agent-host)
   target_link_libraries(${library} PRIVATE agent)
-  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PARTS_FOLDER})
+  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PARTS_FOLDER}
+                        LINK_DEPENDS ${AGENT_VERSIONS})
 endforeach()
 
 if(CULENS_SANITIZE)

@@ -13,7 +13,7 @@ C_FILES = $(shell find api bench examples src standin tests \( -name '*.[ch]' -o
 MAKEFLAGS += --no-print-directory
 export CULENS_BUILD = $(abspath $(BUILD))
 
-.PHONY: all install demo test gpu-test bench lint format tables clean test-tools lint-tools
+.PHONY: all install demo test gpu-test bench lint format headers tables clean test-tools lint-tools
 .NOTPARALLEL:
 
 all:
@@ -44,7 +44,7 @@ gpu-test: all
 bench: all
 	$(PYTHON) -m bench $(ONLY)
 
-lint: lint-tools all
+lint: lint-tools headers all
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(filter %.c %.cpp,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p $(BUILD) --quiet
 	$(VENV)/ruff check
@@ -57,7 +57,10 @@ format: lint-tools
 	clang-format -i $(C_FILES)
 	$(VENV)/ruff format
 
-tables: test-tools
+headers: test-tools
+	@scripts/fetch-headers
+
+tables: headers
 	$(VENV)/python -m api.generator
 
 clean:

@@ -29,6 +29,7 @@ struct api_kind_row {
 	const char *name; /* As in JSON. */
 	const char *one, *many;
 	const char *release; /* What to call, as advice. */
+	const char *handles; /* A glob for the short names of the types that its values have. */
 	enum kind space; /* The first of the kinds whose values are distinct from each other's. */
 	enum kind_place place;
 	uint32_t flags;
@@ -56,6 +57,13 @@ enum api_action {
 	ACTION_INSTANTIATE,
 	ACTION_LAUNCH_GRAPH,
 	ACTION_FORGET_GRAPH,
+	ACTION_COMPLETE,
+	/* From here on, what a call does to the contents of memory. */
+	ACTION_SEARCH,
+	ACTION_EXECUTE,
+	ACTION_READ,
+	ACTION_WRITE,
+	ACTION_MAY_WRITE,
 };
 
 /* docs/api-tables.md says what each means. */
@@ -69,6 +77,10 @@ enum api_operand {
 	OPERAND_DEVICE,
 	OPERAND_STREAM,
 	OPERAND_OWNER,
+	OPERAND_SORT,
+	OPERAND_UNIT,
+	OPERAND_PITCH,
+	OPERAND_FACTOR,
 	OPERANDS,
 };
 
@@ -76,7 +88,7 @@ enum api_operand {
 struct api_effect {
 	const char *function;
 	enum api_action action;
-	uint32_t kinds; /* A bit for the kind that it acquires, or for each that it can release. */
+	uint64_t kinds; /* A bit for the kind that it acquires, or for each that it can release. */
 	const char *operands[OPERANDS]; /* An argument, then fields, with dots between; or NULL. */
 };
 

@@ -14,8 +14,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* The generator refuses a function with more parameters or argument words than these. */
-#define API_MAX_PARAMS 32
+/* The generator refuses a function with more argument words than this. */
 #define API_MAX_WORDS 45
 
 struct api_library {
@@ -33,6 +32,9 @@ enum api_function_flag {
 	API_PER_THREAD = 1 << 2, /* Stream 0 means the per-thread stream. */
 	API_ORDERED = 1 << 3,	 /* Acquires or releases, so its order across threads matters. */
 	API_SAMPLED = 1 << 4,	 /* Slow anyway, and a good moment to ask how full the device is. */
+	API_SITED = 1 << 5,	 /* Too frequent for a whole stack, but it gets a cheap one. */
+	API_DESCRIBES = 1 << 6,	 /* Makes, fills or destroys a descriptor. */
+	API_BY_CALLER = 1 << 7,	 /* Its symbol has no version to tell two copies apart. */
 };
 
 /* What the agent must do for a function besides recording it. */
@@ -42,6 +44,8 @@ enum api_hook {
 	API_HOOK_PROC_ADDRESS,
 	API_HOOK_UNLOAD,
 	API_HOOK_LOG_CALLBACK,
+	API_HOOK_LIBRARY_LOG,
+	API_HOOK_SEARCH,
 };
 
 /* Sorted by name. Argument words are integer registers, then float registers, then the stack. */
@@ -78,6 +82,7 @@ enum api_kind {
 	API_STRING,
 	API_OPAQUE,
 	API_KERNEL, /* A handle to a kernel. */
+	API_SCALAR, /* A number of up to that size, whose type its member's selector tells. */
 };
 
 struct api_type {
@@ -110,6 +115,11 @@ enum api_role {
 	API_ROLE_GRID,	/* The first of three dimensions. */
 	API_ROLE_BLOCK, /* Likewise. */
 	API_ROLE_QUIET_IF_ZERO,
+	API_ROLE_DESCRIBED,	 /* The descriptor that the other arguments add to. */
+	API_ROLE_REDESCRIBED,	 /* Likewise, but it loses what it held. */
+	API_ROLE_ATTRIBUTE,	 /* Names what the argument that is followed sets. */
+	API_ROLE_HOST_OR_DEVICE, /* A pointer that is followed only where the host can read. */
+	API_ROLE_CAPACITY,	 /* The most elements that the call writes, whatever it counts. */
 };
 
 /* A parameter or a field. Siblings are numbered from 1; 0 is none. */
@@ -166,6 +176,11 @@ static inline const char *api_function_name(const struct api_tables *api, uint32
 	return api_text(api, api->functions[function].name);
 }
 
+static inline const char *api_library_name(const struct api_tables *api, uint32_t library)
+{
+	return api_text(api, api->libraries[library].name);
+}
+
 static inline uint32_t api_function_words(const struct api_function *function)
 {
 	return function->integer_words + function->float_words + function->stack_words;
@@ -179,6 +194,33 @@ static inline bool api_result_failed(const struct api_function *function, int32_
 static inline bool api_member_in_use(const struct api_member *member, uint64_t selected)
 {
 	return !member->cases || (selected < 32 && (member->cases >> selected & 1));
+}
+
+/* The program may have made a union no larger than the member that it uses. */
+static inline uint32_t api_size_in_use(const struct api_tables *api, const struct api_type *type,
+				       uint64_t selected)
+{
+	uint32_t size = 0;
+
+	if (type->kind != API_UNION)
+		return type->size;
+	for (uint32_t row = type->first; row < type->first + type->count; row++) {
+		const struct api_member *member = &api->members[row];
+		uint32_t end = member->offset + api->types[member->type].size;
+
+		if (end > size && (member->selector || api_member_in_use(member, selected)))
+			size = end;
+	}
+	return size;
+}
+
+/* Whether an array's selector is an array too, with a value for each element. */
+static inline bool api_selects_each(const struct api_tables *api, uint32_t first_sibling,
+				    const struct api_member *member)
+{
+	return member->selector && member->length &&
+	       api->types[api->members[first_sibling + member->selector - 1].type].kind ==
+		       API_POINTER;
 }
 
 static inline bool api_type_is_handle(const struct api_type *type)

@@ -10,7 +10,7 @@
 	{                                                                                          \
 		return CUDA_ERROR_NOT_SUPPORTED;                                                   \
 	}
-API_FUNCTIONS(FALLBACK)
+API_DRIVER_FUNCTIONS(FALLBACK)
 
 #define ADDRESS(row, name, shape) name,
-int (*const exports[])(void) = {API_FUNCTIONS(ADDRESS)};
+int (*const exports[])(void) = {API_DRIVER_FUNCTIONS(ADDRESS)};

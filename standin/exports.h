@@ -1,7 +1,7 @@
 #ifndef CULENS_STANDIN_EXPORTS_H
 #define CULENS_STANDIN_EXPORTS_H
 
-/* Each function of the API tables, by row. */
+/* The driver's functions, which are the first rows of the API tables. */
 extern int (*const exports[])(void);
 
 #endif

@@ -36,7 +36,7 @@ CUresult cuGetProcAddress_v2(const char *symbol, void **pointer, int version, ui
 	for (uint32_t row = 0; row < api_builtin.function_count; row++) {
 		const struct api_function *function = &api_builtin.functions[row];
 
-		if (function->flags & API_PER_THREAD ||
+		if (function->library || function->flags & API_PER_THREAD ||
 		    strcmp(api_text(&api_builtin, function->base_name), symbol) != 0)
 			continue;
 		found = VERSION_NOT_SUFFICIENT;

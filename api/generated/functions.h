@@ -2,10 +2,19 @@
 #ifndef CULENS_API_FUNCTIONS_H
 #define CULENS_API_FUNCTIONS_H
 
-#define API_FUNCTION_COUNT 672
+#define API_FUNCTION_COUNT 1560
+#define API_OLDER_COUNT 1430
+
+/* X(row in the table, name, the version that its exports have by default) */
+#define API_LIBRARIES(X) \
+	X(0, DRIVER, "") \
+	X(1, CUBLAS, "libcublas.so.13") \
+	X(2, CUBLASLT, "libcublasLt.so.13") \
+	X(3, CUDNN, "libcudnn.so.9") \
+	X(4, NCCL, "")
 
 /* X(row in the table, name, calling shape) */
-#define API_FUNCTIONS(X) \
+#define API_DRIVER_FUNCTIONS(X) \
 	X(0, cuArray3DCreate, narrow) \
 	X(1, cuArray3DCreate_v2, narrow) \
 	X(2, cuArray3DGetDescriptor, narrow) \
@@ -678,5 +687,2349 @@
 	X(669, cuVDPAUGetDevice, narrow) \
 	X(670, cuWaitExternalSemaphoresAsync, narrow) \
 	X(671, cuWaitExternalSemaphoresAsync_ptsz, narrow)
+
+#define API_FUNCTIONS(X) \
+	API_DRIVER_FUNCTIONS(X) \
+	X(672, cublasAsumEx, wide) \
+	X(673, cublasAsumEx_64, wide) \
+	X(674, cublasAxpyEx, wide) \
+	X(675, cublasAxpyEx_64, wide) \
+	X(676, cublasCaxpy_v2, wide) \
+	X(677, cublasCaxpy_v2_64, wide) \
+	X(678, cublasCcopy_v2, wide) \
+	X(679, cublasCcopy_v2_64, wide) \
+	X(680, cublasCdgmm, wide) \
+	X(681, cublasCdgmm_64, wide) \
+	X(682, cublasCdotc_v2, wide) \
+	X(683, cublasCdotc_v2_64, wide) \
+	X(684, cublasCdotu_v2, wide) \
+	X(685, cublasCdotu_v2_64, wide) \
+	X(686, cublasCgbmv_v2, wide) \
+	X(687, cublasCgbmv_v2_64, wide) \
+	X(688, cublasCgeam, wide) \
+	X(689, cublasCgeam_64, wide) \
+	X(690, cublasCgelsBatched, wide) \
+	X(691, cublasCgemm3m, wide) \
+	X(692, cublasCgemm3mBatched, wide) \
+	X(693, cublasCgemm3mBatched_64, wide) \
+	X(694, cublasCgemm3mEx, wide) \
+	X(695, cublasCgemm3mEx_64, wide) \
+	X(696, cublasCgemm3mStridedBatched, wide) \
+	X(697, cublasCgemm3mStridedBatched_64, wide) \
+	X(698, cublasCgemm3m_64, wide) \
+	X(699, cublasCgemmBatched, wide) \
+	X(700, cublasCgemmBatched_64, wide) \
+	X(701, cublasCgemmEx, wide) \
+	X(702, cublasCgemmEx_64, wide) \
+	X(703, cublasCgemmStridedBatched, wide) \
+	X(704, cublasCgemmStridedBatched_64, wide) \
+	X(705, cublasCgemm_v2, wide) \
+	X(706, cublasCgemm_v2_64, wide) \
+	X(707, cublasCgemvBatched, wide) \
+	X(708, cublasCgemvBatched_64, wide) \
+	X(709, cublasCgemvStridedBatched, wide) \
+	X(710, cublasCgemvStridedBatched_64, wide) \
+	X(711, cublasCgemv_v2, wide) \
+	X(712, cublasCgemv_v2_64, wide) \
+	X(713, cublasCgeqrfBatched, wide) \
+	X(714, cublasCgerc_v2, wide) \
+	X(715, cublasCgerc_v2_64, wide) \
+	X(716, cublasCgeru_v2, wide) \
+	X(717, cublasCgeru_v2_64, wide) \
+	X(718, cublasCgetrfBatched, wide) \
+	X(719, cublasCgetriBatched, wide) \
+	X(720, cublasCgetrsBatched, wide) \
+	X(721, cublasChbmv_v2, wide) \
+	X(722, cublasChbmv_v2_64, wide) \
+	X(723, cublasChemm_v2, wide) \
+	X(724, cublasChemm_v2_64, wide) \
+	X(725, cublasChemv_v2, wide) \
+	X(726, cublasChemv_v2_64, wide) \
+	X(727, cublasCher2_v2, wide) \
+	X(728, cublasCher2_v2_64, wide) \
+	X(729, cublasCher2k_v2, wide) \
+	X(730, cublasCher2k_v2_64, wide) \
+	X(731, cublasCher_v2, wide) \
+	X(732, cublasCher_v2_64, wide) \
+	X(733, cublasCherk3mEx, wide) \
+	X(734, cublasCherk3mEx_64, wide) \
+	X(735, cublasCherkEx, wide) \
+	X(736, cublasCherkEx_64, wide) \
+	X(737, cublasCherk_v2, wide) \
+	X(738, cublasCherk_v2_64, wide) \
+	X(739, cublasCherkx, wide) \
+	X(740, cublasCherkx_64, wide) \
+	X(741, cublasChpmv_v2, wide) \
+	X(742, cublasChpmv_v2_64, wide) \
+	X(743, cublasChpr2_v2, wide) \
+	X(744, cublasChpr2_v2_64, wide) \
+	X(745, cublasChpr_v2, wide) \
+	X(746, cublasChpr_v2_64, wide) \
+	X(747, cublasCmatinvBatched, wide) \
+	X(748, cublasCopyEx, wide) \
+	X(749, cublasCopyEx_64, wide) \
+	X(750, cublasCreate_v2, narrow) \
+	X(751, cublasCrot_v2, wide) \
+	X(752, cublasCrot_v2_64, wide) \
+	X(753, cublasCrotg_v2, narrow) \
+	X(754, cublasCscal_v2, narrow) \
+	X(755, cublasCscal_v2_64, narrow) \
+	X(756, cublasCsrot_v2, wide) \
+	X(757, cublasCsrot_v2_64, wide) \
+	X(758, cublasCsscal_v2, narrow) \
+	X(759, cublasCsscal_v2_64, narrow) \
+	X(760, cublasCswap_v2, wide) \
+	X(761, cublasCswap_v2_64, wide) \
+	X(762, cublasCsymm_v2, wide) \
+	X(763, cublasCsymm_v2_64, wide) \
+	X(764, cublasCsymv_v2, wide) \
+	X(765, cublasCsymv_v2_64, wide) \
+	X(766, cublasCsyr2_v2, wide) \
+	X(767, cublasCsyr2_v2_64, wide) \
+	X(768, cublasCsyr2k_v2, wide) \
+	X(769, cublasCsyr2k_v2_64, wide) \
+	X(770, cublasCsyr_v2, wide) \
+	X(771, cublasCsyr_v2_64, wide) \
+	X(772, cublasCsyrk3mEx, wide) \
+	X(773, cublasCsyrk3mEx_64, wide) \
+	X(774, cublasCsyrkEx, wide) \
+	X(775, cublasCsyrkEx_64, wide) \
+	X(776, cublasCsyrk_v2, wide) \
+	X(777, cublasCsyrk_v2_64, wide) \
+	X(778, cublasCsyrkx, wide) \
+	X(779, cublasCsyrkx_64, wide) \
+	X(780, cublasCtbmv_v2, wide) \
+	X(781, cublasCtbmv_v2_64, wide) \
+	X(782, cublasCtbsv_v2, wide) \
+	X(783, cublasCtbsv_v2_64, wide) \
+	X(784, cublasCtpmv_v2, wide) \
+	X(785, cublasCtpmv_v2_64, wide) \
+	X(786, cublasCtpsv_v2, wide) \
+	X(787, cublasCtpsv_v2_64, wide) \
+	X(788, cublasCtpttr, wide) \
+	X(789, cublasCtrmm_v2, wide) \
+	X(790, cublasCtrmm_v2_64, wide) \
+	X(791, cublasCtrmv_v2, wide) \
+	X(792, cublasCtrmv_v2_64, wide) \
+	X(793, cublasCtrsmBatched, wide) \
+	X(794, cublasCtrsmBatched_64, wide) \
+	X(795, cublasCtrsm_v2, wide) \
+	X(796, cublasCtrsm_v2_64, wide) \
+	X(797, cublasCtrsv_v2, wide) \
+	X(798, cublasCtrsv_v2_64, wide) \
+	X(799, cublasCtrttp, wide) \
+	X(800, cublasDasum_v2, narrow) \
+	X(801, cublasDasum_v2_64, narrow) \
+	X(802, cublasDaxpy_v2, wide) \
+	X(803, cublasDaxpy_v2_64, wide) \
+	X(804, cublasDcopy_v2, wide) \
+	X(805, cublasDcopy_v2_64, wide) \
+	X(806, cublasDdgmm, wide) \
+	X(807, cublasDdgmm_64, wide) \
+	X(808, cublasDdot_v2, wide) \
+	X(809, cublasDdot_v2_64, wide) \
+	X(810, cublasDestroy_v2, narrow) \
+	X(811, cublasDgbmv_v2, wide) \
+	X(812, cublasDgbmv_v2_64, wide) \
+	X(813, cublasDgeam, wide) \
+	X(814, cublasDgeam_64, wide) \
+	X(815, cublasDgelsBatched, wide) \
+	X(816, cublasDgemmBatched, wide) \
+	X(817, cublasDgemmBatched_64, wide) \
+	X(818, cublasDgemmGroupedBatched, wide) \
+	X(819, cublasDgemmGroupedBatched_64, wide) \
+	X(820, cublasDgemmStridedBatched, wide) \
+	X(821, cublasDgemmStridedBatched_64, wide) \
+	X(822, cublasDgemm_v2, wide) \
+	X(823, cublasDgemm_v2_64, wide) \
+	X(824, cublasDgemvBatched, wide) \
+	X(825, cublasDgemvBatched_64, wide) \
+	X(826, cublasDgemvStridedBatched, wide) \
+	X(827, cublasDgemvStridedBatched_64, wide) \
+	X(828, cublasDgemv_v2, wide) \
+	X(829, cublasDgemv_v2_64, wide) \
+	X(830, cublasDgeqrfBatched, wide) \
+	X(831, cublasDger_v2, wide) \
+	X(832, cublasDger_v2_64, wide) \
+	X(833, cublasDgetrfBatched, wide) \
+	X(834, cublasDgetriBatched, wide) \
+	X(835, cublasDgetrsBatched, wide) \
+	X(836, cublasDmatinvBatched, wide) \
+	X(837, cublasDnrm2_v2, narrow) \
+	X(838, cublasDnrm2_v2_64, narrow) \
+	X(839, cublasDotEx, wide) \
+	X(840, cublasDotEx_64, wide) \
+	X(841, cublasDotcEx, wide) \
+	X(842, cublasDotcEx_64, wide) \
+	X(843, cublasDrot_v2, wide) \
+	X(844, cublasDrot_v2_64, wide) \
+	X(845, cublasDrotg_v2, narrow) \
+	X(846, cublasDrotm_v2, wide) \
+	X(847, cublasDrotm_v2_64, wide) \
+	X(848, cublasDrotmg_v2, wide) \
+	X(849, cublasDsbmv_v2, wide) \
+	X(850, cublasDsbmv_v2_64, wide) \
+	X(851, cublasDscal_v2, narrow) \
+	X(852, cublasDscal_v2_64, narrow) \
+	X(853, cublasDspmv_v2, wide) \
+	X(854, cublasDspmv_v2_64, wide) \
+	X(855, cublasDspr2_v2, wide) \
+	X(856, cublasDspr2_v2_64, wide) \
+	X(857, cublasDspr_v2, wide) \
+	X(858, cublasDspr_v2_64, wide) \
+	X(859, cublasDswap_v2, wide) \
+	X(860, cublasDswap_v2_64, wide) \
+	X(861, cublasDsymm_v2, wide) \
+	X(862, cublasDsymm_v2_64, wide) \
+	X(863, cublasDsymv_v2, wide) \
+	X(864, cublasDsymv_v2_64, wide) \
+	X(865, cublasDsyr2_v2, wide) \
+	X(866, cublasDsyr2_v2_64, wide) \
+	X(867, cublasDsyr2k_v2, wide) \
+	X(868, cublasDsyr2k_v2_64, wide) \
+	X(869, cublasDsyr_v2, wide) \
+	X(870, cublasDsyr_v2_64, wide) \
+	X(871, cublasDsyrk_v2, wide) \
+	X(872, cublasDsyrk_v2_64, wide) \
+	X(873, cublasDsyrkx, wide) \
+	X(874, cublasDsyrkx_64, wide) \
+	X(875, cublasDtbmv_v2, wide) \
+	X(876, cublasDtbmv_v2_64, wide) \
+	X(877, cublasDtbsv_v2, wide) \
+	X(878, cublasDtbsv_v2_64, wide) \
+	X(879, cublasDtpmv_v2, wide) \
+	X(880, cublasDtpmv_v2_64, wide) \
+	X(881, cublasDtpsv_v2, wide) \
+	X(882, cublasDtpsv_v2_64, wide) \
+	X(883, cublasDtpttr, wide) \
+	X(884, cublasDtrmm_v2, wide) \
+	X(885, cublasDtrmm_v2_64, wide) \
+	X(886, cublasDtrmv_v2, wide) \
+	X(887, cublasDtrmv_v2_64, wide) \
+	X(888, cublasDtrsmBatched, wide) \
+	X(889, cublasDtrsmBatched_64, wide) \
+	X(890, cublasDtrsm_v2, wide) \
+	X(891, cublasDtrsm_v2_64, wide) \
+	X(892, cublasDtrsv_v2, wide) \
+	X(893, cublasDtrsv_v2_64, wide) \
+	X(894, cublasDtrttp, wide) \
+	X(895, cublasDzasum_v2, narrow) \
+	X(896, cublasDzasum_v2_64, narrow) \
+	X(897, cublasDznrm2_v2, narrow) \
+	X(898, cublasDznrm2_v2_64, narrow) \
+	X(899, cublasGemmBatchedEx, wide) \
+	X(900, cublasGemmBatchedEx_64, wide) \
+	X(901, cublasGemmEx, wide) \
+	X(902, cublasGemmEx_64, wide) \
+	X(903, cublasGemmGroupedBatchedEx, wide) \
+	X(904, cublasGemmGroupedBatchedEx_64, wide) \
+	X(905, cublasGemmStridedBatchedEx, wide) \
+	X(906, cublasGemmStridedBatchedEx_64, wide) \
+	X(907, cublasGetAtomicsMode, narrow) \
+	X(908, cublasGetEmulationSpecialValuesSupport, narrow) \
+	X(909, cublasGetEmulationStrategy, narrow) \
+	X(910, cublasGetFixedPointEmulationMantissaBitCountPointer, narrow) \
+	X(911, cublasGetFixedPointEmulationMantissaBitOffset, narrow) \
+	X(912, cublasGetFixedPointEmulationMantissaControl, narrow) \
+	X(913, cublasGetFixedPointEmulationMaxMantissaBitCount, narrow) \
+	X(914, cublasGetLoggerCallback, narrow) \
+	X(915, cublasGetMathMode, narrow) \
+	X(916, cublasGetMatrix, wide) \
+	X(917, cublasGetMatrixAsync, wide) \
+	X(918, cublasGetMatrixAsync_64, wide) \
+	X(919, cublasGetMatrix_64, wide) \
+	X(920, cublasGetPointerMode_v2, narrow) \
+	X(921, cublasGetProperty, narrow) \
+	X(922, cublasGetSmCountTarget, narrow) \
+	X(923, cublasGetStream_v2, narrow) \
+	X(924, cublasGetVector, wide) \
+	X(925, cublasGetVectorAsync, wide) \
+	X(926, cublasGetVectorAsync_64, wide) \
+	X(927, cublasGetVector_64, wide) \
+	X(928, cublasGetVersion_v2, narrow) \
+	X(929, cublasHSHgemvBatched, wide) \
+	X(930, cublasHSHgemvBatched_64, wide) \
+	X(931, cublasHSHgemvStridedBatched, wide) \
+	X(932, cublasHSHgemvStridedBatched_64, wide) \
+	X(933, cublasHSSgemvBatched, wide) \
+	X(934, cublasHSSgemvBatched_64, wide) \
+	X(935, cublasHSSgemvStridedBatched, wide) \
+	X(936, cublasHSSgemvStridedBatched_64, wide) \
+	X(937, cublasHgemm, wide) \
+	X(938, cublasHgemmBatched, wide) \
+	X(939, cublasHgemmBatched_64, wide) \
+	X(940, cublasHgemmStridedBatched, wide) \
+	X(941, cublasHgemmStridedBatched_64, wide) \
+	X(942, cublasHgemm_64, wide) \
+	X(943, cublasIamaxEx, wide) \
+	X(944, cublasIamaxEx_64, wide) \
+	X(945, cublasIaminEx, wide) \
+	X(946, cublasIaminEx_64, wide) \
+	X(947, cublasIcamax_v2, narrow) \
+	X(948, cublasIcamax_v2_64, narrow) \
+	X(949, cublasIcamin_v2, narrow) \
+	X(950, cublasIcamin_v2_64, narrow) \
+	X(951, cublasIdamax_v2, narrow) \
+	X(952, cublasIdamax_v2_64, narrow) \
+	X(953, cublasIdamin_v2, narrow) \
+	X(954, cublasIdamin_v2_64, narrow) \
+	X(955, cublasIsamax_v2, narrow) \
+	X(956, cublasIsamax_v2_64, narrow) \
+	X(957, cublasIsamin_v2, narrow) \
+	X(958, cublasIsamin_v2_64, narrow) \
+	X(959, cublasIzamax_v2, narrow) \
+	X(960, cublasIzamax_v2_64, narrow) \
+	X(961, cublasIzamin_v2, narrow) \
+	X(962, cublasIzamin_v2_64, narrow) \
+	X(963, cublasLoggerConfigure, narrow) \
+	X(964, cublasLtCreate, narrow) \
+	X(965, cublasLtDestroy, narrow) \
+	X(966, cublasLtEmulationDescCreate, narrow) \
+	X(967, cublasLtEmulationDescDestroy, narrow) \
+	X(968, cublasLtEmulationDescGetAttribute, narrow) \
+	X(969, cublasLtEmulationDescInit_internal, narrow) \
+	X(970, cublasLtEmulationDescSetAttribute, narrow) \
+	X(971, cublasLtGetProperty, narrow) \
+	X(972, cublasLtHeuristicsCacheGetCapacity, narrow) \
+	X(973, cublasLtHeuristicsCacheSetCapacity, narrow) \
+	X(974, cublasLtLoggerForceDisable, narrow) \
+	X(975, cublasLtLoggerOpenFile, narrow) \
+	X(976, cublasLtLoggerSetCallback, narrow) \
+	X(977, cublasLtLoggerSetFile, narrow) \
+	X(978, cublasLtLoggerSetLevel, narrow) \
+	X(979, cublasLtLoggerSetMask, narrow) \
+	X(980, cublasLtMatmul, wide) \
+	X(981, cublasLtMatmulAlgoCapGetAttribute, narrow) \
+	X(982, cublasLtMatmulAlgoCheck, wide) \
+	X(983, cublasLtMatmulAlgoConfigGetAttribute, narrow) \
+	X(984, cublasLtMatmulAlgoConfigSetAttribute, narrow) \
+	X(985, cublasLtMatmulAlgoGetHeuristic, wide) \
+	X(986, cublasLtMatmulAlgoGetIds, wide) \
+	X(987, cublasLtMatmulAlgoInit, wide) \
+	X(988, cublasLtMatmulDescCreate, narrow) \
+	X(989, cublasLtMatmulDescDestroy, narrow) \
+	X(990, cublasLtMatmulDescGetAttribute, narrow) \
+	X(991, cublasLtMatmulDescInit_internal, narrow) \
+	X(992, cublasLtMatmulDescSetAttribute, narrow) \
+	X(993, cublasLtMatmulPreferenceCreate, narrow) \
+	X(994, cublasLtMatmulPreferenceDestroy, narrow) \
+	X(995, cublasLtMatmulPreferenceGetAttribute, narrow) \
+	X(996, cublasLtMatmulPreferenceInit_internal, narrow) \
+	X(997, cublasLtMatmulPreferenceSetAttribute, narrow) \
+	X(998, cublasLtMatrixLayoutCreate, narrow) \
+	X(999, cublasLtMatrixLayoutDestroy, narrow) \
+	X(1000, cublasLtMatrixLayoutGetAttribute, narrow) \
+	X(1001, cublasLtMatrixLayoutInit_internal, wide) \
+	X(1002, cublasLtMatrixLayoutSetAttribute, narrow) \
+	X(1003, cublasLtMatrixTransform, wide) \
+	X(1004, cublasLtMatrixTransformDescCreate, narrow) \
+	X(1005, cublasLtMatrixTransformDescDestroy, narrow) \
+	X(1006, cublasLtMatrixTransformDescGetAttribute, narrow) \
+	X(1007, cublasLtMatrixTransformDescInit_internal, narrow) \
+	X(1008, cublasLtMatrixTransformDescSetAttribute, narrow) \
+	X(1009, cublasNrm2Ex, wide) \
+	X(1010, cublasNrm2Ex_64, wide) \
+	X(1011, cublasRotEx, wide) \
+	X(1012, cublasRotEx_64, wide) \
+	X(1013, cublasRotgEx, wide) \
+	X(1014, cublasRotmEx, wide) \
+	X(1015, cublasRotmEx_64, wide) \
+	X(1016, cublasRotmgEx, wide) \
+	X(1017, cublasSasum_v2, narrow) \
+	X(1018, cublasSasum_v2_64, narrow) \
+	X(1019, cublasSaxpy_v2, wide) \
+	X(1020, cublasSaxpy_v2_64, wide) \
+	X(1021, cublasScalEx, wide) \
+	X(1022, cublasScalEx_64, wide) \
+	X(1023, cublasScasum_v2, narrow) \
+	X(1024, cublasScasum_v2_64, narrow) \
+	X(1025, cublasScnrm2_v2, narrow) \
+	X(1026, cublasScnrm2_v2_64, narrow) \
+	X(1027, cublasScopy_v2, wide) \
+	X(1028, cublasScopy_v2_64, wide) \
+	X(1029, cublasSdgmm, wide) \
+	X(1030, cublasSdgmm_64, wide) \
+	X(1031, cublasSdot_v2, wide) \
+	X(1032, cublasSdot_v2_64, wide) \
+	X(1033, cublasSetAtomicsMode, narrow) \
+	X(1034, cublasSetEmulationSpecialValuesSupport, narrow) \
+	X(1035, cublasSetEmulationStrategy, narrow) \
+	X(1036, cublasSetFixedPointEmulationMantissaBitCountPointer, narrow) \
+	X(1037, cublasSetFixedPointEmulationMantissaBitOffset, narrow) \
+	X(1038, cublasSetFixedPointEmulationMantissaControl, narrow) \
+	X(1039, cublasSetFixedPointEmulationMaxMantissaBitCount, narrow) \
+	X(1040, cublasSetLoggerCallback, narrow) \
+	X(1041, cublasSetMathMode, narrow) \
+	X(1042, cublasSetMatrix, wide) \
+	X(1043, cublasSetMatrixAsync, wide) \
+	X(1044, cublasSetMatrixAsync_64, wide) \
+	X(1045, cublasSetMatrix_64, wide) \
+	X(1046, cublasSetPointerMode_v2, narrow) \
+	X(1047, cublasSetSmCountTarget, narrow) \
+	X(1048, cublasSetStream_v2, narrow) \
+	X(1049, cublasSetVector, wide) \
+	X(1050, cublasSetVectorAsync, wide) \
+	X(1051, cublasSetVectorAsync_64, wide) \
+	X(1052, cublasSetVector_64, wide) \
+	X(1053, cublasSetWorkspace_v2, narrow) \
+	X(1054, cublasSgbmv_v2, wide) \
+	X(1055, cublasSgbmv_v2_64, wide) \
+	X(1056, cublasSgeam, wide) \
+	X(1057, cublasSgeam_64, wide) \
+	X(1058, cublasSgelsBatched, wide) \
+	X(1059, cublasSgemmBatched, wide) \
+	X(1060, cublasSgemmBatched_64, wide) \
+	X(1061, cublasSgemmEx, wide) \
+	X(1062, cublasSgemmEx_64, wide) \
+	X(1063, cublasSgemmGroupedBatched, wide) \
+	X(1064, cublasSgemmGroupedBatched_64, wide) \
+	X(1065, cublasSgemmStridedBatched, wide) \
+	X(1066, cublasSgemmStridedBatched_64, wide) \
+	X(1067, cublasSgemm_v2, wide) \
+	X(1068, cublasSgemm_v2_64, wide) \
+	X(1069, cublasSgemvBatched, wide) \
+	X(1070, cublasSgemvBatched_64, wide) \
+	X(1071, cublasSgemvStridedBatched, wide) \
+	X(1072, cublasSgemvStridedBatched_64, wide) \
+	X(1073, cublasSgemv_v2, wide) \
+	X(1074, cublasSgemv_v2_64, wide) \
+	X(1075, cublasSgeqrfBatched, wide) \
+	X(1076, cublasSger_v2, wide) \
+	X(1077, cublasSger_v2_64, wide) \
+	X(1078, cublasSgetrfBatched, wide) \
+	X(1079, cublasSgetriBatched, wide) \
+	X(1080, cublasSgetrsBatched, wide) \
+	X(1081, cublasSmatinvBatched, wide) \
+	X(1082, cublasSnrm2_v2, narrow) \
+	X(1083, cublasSnrm2_v2_64, narrow) \
+	X(1084, cublasSrot_v2, wide) \
+	X(1085, cublasSrot_v2_64, wide) \
+	X(1086, cublasSrotg_v2, narrow) \
+	X(1087, cublasSrotm_v2, wide) \
+	X(1088, cublasSrotm_v2_64, wide) \
+	X(1089, cublasSrotmg_v2, wide) \
+	X(1090, cublasSsbmv_v2, wide) \
+	X(1091, cublasSsbmv_v2_64, wide) \
+	X(1092, cublasSscal_v2, narrow) \
+	X(1093, cublasSscal_v2_64, narrow) \
+	X(1094, cublasSspmv_v2, wide) \
+	X(1095, cublasSspmv_v2_64, wide) \
+	X(1096, cublasSspr2_v2, wide) \
+	X(1097, cublasSspr2_v2_64, wide) \
+	X(1098, cublasSspr_v2, wide) \
+	X(1099, cublasSspr_v2_64, wide) \
+	X(1100, cublasSswap_v2, wide) \
+	X(1101, cublasSswap_v2_64, wide) \
+	X(1102, cublasSsymm_v2, wide) \
+	X(1103, cublasSsymm_v2_64, wide) \
+	X(1104, cublasSsymv_v2, wide) \
+	X(1105, cublasSsymv_v2_64, wide) \
+	X(1106, cublasSsyr2_v2, wide) \
+	X(1107, cublasSsyr2_v2_64, wide) \
+	X(1108, cublasSsyr2k_v2, wide) \
+	X(1109, cublasSsyr2k_v2_64, wide) \
+	X(1110, cublasSsyr_v2, wide) \
+	X(1111, cublasSsyr_v2_64, wide) \
+	X(1112, cublasSsyrk_v2, wide) \
+	X(1113, cublasSsyrk_v2_64, wide) \
+	X(1114, cublasSsyrkx, wide) \
+	X(1115, cublasSsyrkx_64, wide) \
+	X(1116, cublasStbmv_v2, wide) \
+	X(1117, cublasStbmv_v2_64, wide) \
+	X(1118, cublasStbsv_v2, wide) \
+	X(1119, cublasStbsv_v2_64, wide) \
+	X(1120, cublasStpmv_v2, wide) \
+	X(1121, cublasStpmv_v2_64, wide) \
+	X(1122, cublasStpsv_v2, wide) \
+	X(1123, cublasStpsv_v2_64, wide) \
+	X(1124, cublasStpttr, wide) \
+	X(1125, cublasStrmm_v2, wide) \
+	X(1126, cublasStrmm_v2_64, wide) \
+	X(1127, cublasStrmv_v2, wide) \
+	X(1128, cublasStrmv_v2_64, wide) \
+	X(1129, cublasStrsmBatched, wide) \
+	X(1130, cublasStrsmBatched_64, wide) \
+	X(1131, cublasStrsm_v2, wide) \
+	X(1132, cublasStrsm_v2_64, wide) \
+	X(1133, cublasStrsv_v2, wide) \
+	X(1134, cublasStrsv_v2_64, wide) \
+	X(1135, cublasStrttp, wide) \
+	X(1136, cublasSwapEx, wide) \
+	X(1137, cublasSwapEx_64, wide) \
+	X(1138, cublasTSSgemvBatched, wide) \
+	X(1139, cublasTSSgemvBatched_64, wide) \
+	X(1140, cublasTSSgemvStridedBatched, wide) \
+	X(1141, cublasTSSgemvStridedBatched_64, wide) \
+	X(1142, cublasTSTgemvBatched, wide) \
+	X(1143, cublasTSTgemvBatched_64, wide) \
+	X(1144, cublasTSTgemvStridedBatched, wide) \
+	X(1145, cublasTSTgemvStridedBatched_64, wide) \
+	X(1146, cublasUint8gemmBias, wide) \
+	X(1147, cublasZaxpy_v2, wide) \
+	X(1148, cublasZaxpy_v2_64, wide) \
+	X(1149, cublasZcopy_v2, wide) \
+	X(1150, cublasZcopy_v2_64, wide) \
+	X(1151, cublasZdgmm, wide) \
+	X(1152, cublasZdgmm_64, wide) \
+	X(1153, cublasZdotc_v2, wide) \
+	X(1154, cublasZdotc_v2_64, wide) \
+	X(1155, cublasZdotu_v2, wide) \
+	X(1156, cublasZdotu_v2_64, wide) \
+	X(1157, cublasZdrot_v2, wide) \
+	X(1158, cublasZdrot_v2_64, wide) \
+	X(1159, cublasZdscal_v2, narrow) \
+	X(1160, cublasZdscal_v2_64, narrow) \
+	X(1161, cublasZgbmv_v2, wide) \
+	X(1162, cublasZgbmv_v2_64, wide) \
+	X(1163, cublasZgeam, wide) \
+	X(1164, cublasZgeam_64, wide) \
+	X(1165, cublasZgelsBatched, wide) \
+	X(1166, cublasZgemm3m, wide) \
+	X(1167, cublasZgemm3m_64, wide) \
+	X(1168, cublasZgemmBatched, wide) \
+	X(1169, cublasZgemmBatched_64, wide) \
+	X(1170, cublasZgemmStridedBatched, wide) \
+	X(1171, cublasZgemmStridedBatched_64, wide) \
+	X(1172, cublasZgemm_v2, wide) \
+	X(1173, cublasZgemm_v2_64, wide) \
+	X(1174, cublasZgemvBatched, wide) \
+	X(1175, cublasZgemvBatched_64, wide) \
+	X(1176, cublasZgemvStridedBatched, wide) \
+	X(1177, cublasZgemvStridedBatched_64, wide) \
+	X(1178, cublasZgemv_v2, wide) \
+	X(1179, cublasZgemv_v2_64, wide) \
+	X(1180, cublasZgeqrfBatched, wide) \
+	X(1181, cublasZgerc_v2, wide) \
+	X(1182, cublasZgerc_v2_64, wide) \
+	X(1183, cublasZgeru_v2, wide) \
+	X(1184, cublasZgeru_v2_64, wide) \
+	X(1185, cublasZgetrfBatched, wide) \
+	X(1186, cublasZgetriBatched, wide) \
+	X(1187, cublasZgetrsBatched, wide) \
+	X(1188, cublasZhbmv_v2, wide) \
+	X(1189, cublasZhbmv_v2_64, wide) \
+	X(1190, cublasZhemm_v2, wide) \
+	X(1191, cublasZhemm_v2_64, wide) \
+	X(1192, cublasZhemv_v2, wide) \
+	X(1193, cublasZhemv_v2_64, wide) \
+	X(1194, cublasZher2_v2, wide) \
+	X(1195, cublasZher2_v2_64, wide) \
+	X(1196, cublasZher2k_v2, wide) \
+	X(1197, cublasZher2k_v2_64, wide) \
+	X(1198, cublasZher_v2, wide) \
+	X(1199, cublasZher_v2_64, wide) \
+	X(1200, cublasZherk_v2, wide) \
+	X(1201, cublasZherk_v2_64, wide) \
+	X(1202, cublasZherkx, wide) \
+	X(1203, cublasZherkx_64, wide) \
+	X(1204, cublasZhpmv_v2, wide) \
+	X(1205, cublasZhpmv_v2_64, wide) \
+	X(1206, cublasZhpr2_v2, wide) \
+	X(1207, cublasZhpr2_v2_64, wide) \
+	X(1208, cublasZhpr_v2, wide) \
+	X(1209, cublasZhpr_v2_64, wide) \
+	X(1210, cublasZmatinvBatched, wide) \
+	X(1211, cublasZrot_v2, wide) \
+	X(1212, cublasZrot_v2_64, wide) \
+	X(1213, cublasZrotg_v2, narrow) \
+	X(1214, cublasZscal_v2, narrow) \
+	X(1215, cublasZscal_v2_64, narrow) \
+	X(1216, cublasZswap_v2, wide) \
+	X(1217, cublasZswap_v2_64, wide) \
+	X(1218, cublasZsymm_v2, wide) \
+	X(1219, cublasZsymm_v2_64, wide) \
+	X(1220, cublasZsymv_v2, wide) \
+	X(1221, cublasZsymv_v2_64, wide) \
+	X(1222, cublasZsyr2_v2, wide) \
+	X(1223, cublasZsyr2_v2_64, wide) \
+	X(1224, cublasZsyr2k_v2, wide) \
+	X(1225, cublasZsyr2k_v2_64, wide) \
+	X(1226, cublasZsyr_v2, wide) \
+	X(1227, cublasZsyr_v2_64, wide) \
+	X(1228, cublasZsyrk_v2, wide) \
+	X(1229, cublasZsyrk_v2_64, wide) \
+	X(1230, cublasZsyrkx, wide) \
+	X(1231, cublasZsyrkx_64, wide) \
+	X(1232, cublasZtbmv_v2, wide) \
+	X(1233, cublasZtbmv_v2_64, wide) \
+	X(1234, cublasZtbsv_v2, wide) \
+	X(1235, cublasZtbsv_v2_64, wide) \
+	X(1236, cublasZtpmv_v2, wide) \
+	X(1237, cublasZtpmv_v2_64, wide) \
+	X(1238, cublasZtpsv_v2, wide) \
+	X(1239, cublasZtpsv_v2_64, wide) \
+	X(1240, cublasZtpttr, wide) \
+	X(1241, cublasZtrmm_v2, wide) \
+	X(1242, cublasZtrmm_v2_64, wide) \
+	X(1243, cublasZtrmv_v2, wide) \
+	X(1244, cublasZtrmv_v2_64, wide) \
+	X(1245, cublasZtrsmBatched, wide) \
+	X(1246, cublasZtrsmBatched_64, wide) \
+	X(1247, cublasZtrsm_v2, wide) \
+	X(1248, cublasZtrsm_v2_64, wide) \
+	X(1249, cublasZtrsv_v2, wide) \
+	X(1250, cublasZtrsv_v2_64, wide) \
+	X(1251, cublasZtrttp, wide) \
+	X(1252, cudnnActivationBackward, wide) \
+	X(1253, cudnnActivationForward, wide) \
+	X(1254, cudnnAddTensor, wide) \
+	X(1255, cudnnAdvInferVersionCheck, narrow) \
+	X(1256, cudnnAdvTrainVersionCheck, narrow) \
+	X(1257, cudnnAdvVersionCheck, narrow) \
+	X(1258, cudnnBackendCreateDescriptor, narrow) \
+	X(1259, cudnnBackendDestroyDescriptor, narrow) \
+	X(1260, cudnnBackendExecute, narrow) \
+	X(1261, cudnnBackendFinalize, narrow) \
+	X(1262, cudnnBackendGetAttribute, wide) \
+	X(1263, cudnnBackendInitialize, narrow) \
+	X(1264, cudnnBackendPopulateCudaGraph, narrow) \
+	X(1265, cudnnBackendSetAttribute, narrow) \
+	X(1266, cudnnBackendUpdateCudaGraph, narrow) \
+	X(1267, cudnnBatchNormalizationBackward, wide) \
+	X(1268, cudnnBatchNormalizationBackwardEx, wide) \
+	X(1269, cudnnBatchNormalizationForwardInference, wide) \
+	X(1270, cudnnBatchNormalizationForwardTraining, wide) \
+	X(1271, cudnnBatchNormalizationForwardTrainingEx, wide) \
+	X(1272, cudnnBuildRNNDynamic, narrow) \
+	X(1273, cudnnCTCLoss, wide) \
+	X(1274, cudnnCTCLoss_v8, wide) \
+	X(1275, cudnnCnnInferVersionCheck, narrow) \
+	X(1276, cudnnCnnTrainVersionCheck, narrow) \
+	X(1277, cudnnCnnVersionCheck, narrow) \
+	X(1278, cudnnConvolutionBackwardBias, wide) \
+	X(1279, cudnnConvolutionBackwardData, wide) \
+	X(1280, cudnnConvolutionBackwardFilter, wide) \
+	X(1281, cudnnConvolutionBiasActivationForward, wide) \
+	X(1282, cudnnConvolutionForward, wide) \
+	X(1283, cudnnCopyAlgorithmDescriptor, narrow) \
+	X(1284, cudnnCreate, narrow) \
+	X(1285, cudnnCreateActivationDescriptor, narrow) \
+	X(1286, cudnnCreateAlgorithmDescriptor, narrow) \
+	X(1287, cudnnCreateAlgorithmPerformance, narrow) \
+	X(1288, cudnnCreateAttnDescriptor, narrow) \
+	X(1289, cudnnCreateCTCLossDescriptor, narrow) \
+	X(1290, cudnnCreateConvolutionDescriptor, narrow) \
+	X(1291, cudnnCreateDropoutDescriptor, narrow) \
+	X(1292, cudnnCreateFilterDescriptor, narrow) \
+	X(1293, cudnnCreateFusedOpsConstParamPack, narrow) \
+	X(1294, cudnnCreateFusedOpsPlan, narrow) \
+	X(1295, cudnnCreateFusedOpsVariantParamPack, narrow) \
+	X(1296, cudnnCreateLRNDescriptor, narrow) \
+	X(1297, cudnnCreateOpTensorDescriptor, narrow) \
+	X(1298, cudnnCreatePersistentRNNPlan, narrow) \
+	X(1299, cudnnCreatePoolingDescriptor, narrow) \
+	X(1300, cudnnCreateRNNDataDescriptor, narrow) \
+	X(1301, cudnnCreateRNNDescriptor, narrow) \
+	X(1302, cudnnCreateReduceTensorDescriptor, narrow) \
+	X(1303, cudnnCreateSeqDataDescriptor, narrow) \
+	X(1304, cudnnCreateSpatialTransformerDescriptor, narrow) \
+	X(1305, cudnnCreateTensorDescriptor, narrow) \
+	X(1306, cudnnCreateTensorTransformDescriptor, narrow) \
+	X(1307, cudnnDeriveBNTensorDescriptor, narrow) \
+	X(1308, cudnnDeriveNormTensorDescriptor, narrow) \
+	X(1309, cudnnDestroy, narrow) \
+	X(1310, cudnnDestroyActivationDescriptor, narrow) \
+	X(1311, cudnnDestroyAlgorithmDescriptor, narrow) \
+	X(1312, cudnnDestroyAlgorithmPerformance, narrow) \
+	X(1313, cudnnDestroyAttnDescriptor, narrow) \
+	X(1314, cudnnDestroyCTCLossDescriptor, narrow) \
+	X(1315, cudnnDestroyConvolutionDescriptor, narrow) \
+	X(1316, cudnnDestroyDropoutDescriptor, narrow) \
+	X(1317, cudnnDestroyFilterDescriptor, narrow) \
+	X(1318, cudnnDestroyFusedOpsConstParamPack, narrow) \
+	X(1319, cudnnDestroyFusedOpsPlan, narrow) \
+	X(1320, cudnnDestroyFusedOpsVariantParamPack, narrow) \
+	X(1321, cudnnDestroyLRNDescriptor, narrow) \
+	X(1322, cudnnDestroyOpTensorDescriptor, narrow) \
+	X(1323, cudnnDestroyPersistentRNNPlan, narrow) \
+	X(1324, cudnnDestroyPoolingDescriptor, narrow) \
+	X(1325, cudnnDestroyRNNDataDescriptor, narrow) \
+	X(1326, cudnnDestroyRNNDescriptor, narrow) \
+	X(1327, cudnnDestroyReduceTensorDescriptor, narrow) \
+	X(1328, cudnnDestroySeqDataDescriptor, narrow) \
+	X(1329, cudnnDestroySpatialTransformerDescriptor, narrow) \
+	X(1330, cudnnDestroyTensorDescriptor, narrow) \
+	X(1331, cudnnDestroyTensorTransformDescriptor, narrow) \
+	X(1332, cudnnDivisiveNormalizationBackward, wide) \
+	X(1333, cudnnDivisiveNormalizationForward, wide) \
+	X(1334, cudnnDropoutBackward, wide) \
+	X(1335, cudnnDropoutForward, wide) \
+	X(1336, cudnnDropoutGetReserveSpaceSize, narrow) \
+	X(1337, cudnnDropoutGetStatesSize, narrow) \
+	X(1338, cudnnFindConvolutionBackwardDataAlgorithm, wide) \
+	X(1339, cudnnFindConvolutionBackwardDataAlgorithmEx, wide) \
+	X(1340, cudnnFindConvolutionBackwardFilterAlgorithm, wide) \
+	X(1341, cudnnFindConvolutionBackwardFilterAlgorithmEx, wide) \
+	X(1342, cudnnFindConvolutionForwardAlgorithm, wide) \
+	X(1343, cudnnFindConvolutionForwardAlgorithmEx, wide) \
+	X(1344, cudnnFindRNNBackwardDataAlgorithmEx, wide) \
+	X(1345, cudnnFindRNNBackwardWeightsAlgorithmEx, wide) \
+	X(1346, cudnnFindRNNForwardInferenceAlgorithmEx, wide) \
+	X(1347, cudnnFindRNNForwardTrainingAlgorithmEx, wide) \
+	X(1348, cudnnFusedOpsExecute, narrow) \
+	X(1349, cudnnGetActivationDescriptor, narrow) \
+	X(1350, cudnnGetActivationDescriptorSwishBeta, narrow) \
+	X(1351, cudnnGetAlgorithmDescriptor, narrow) \
+	X(1352, cudnnGetAlgorithmPerformance, narrow) \
+	X(1353, cudnnGetAlgorithmSpaceSize, narrow) \
+	X(1354, cudnnGetAttnDescriptor, wide) \
+	X(1355, cudnnGetBatchNormalizationBackwardExWorkspaceSize, wide) \
+	X(1356, cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, wide) \
+	X(1357, cudnnGetBatchNormalizationTrainingExReserveSpaceSize, wide) \
+	X(1358, cudnnGetCTCLossDescriptor, narrow) \
+	X(1359, cudnnGetCTCLossDescriptorEx, narrow) \
+	X(1360, cudnnGetCTCLossDescriptor_v8, narrow) \
+	X(1361, cudnnGetCTCLossDescriptor_v9, narrow) \
+	X(1362, cudnnGetCTCLossWorkspaceSize, wide) \
+	X(1363, cudnnGetCTCLossWorkspaceSize_v8, wide) \
+	X(1364, cudnnGetCallback, narrow) \
+	X(1365, cudnnGetConvolution2dDescriptor, wide) \
+	X(1366, cudnnGetConvolution2dForwardOutputDim, wide) \
+	X(1367, cudnnGetConvolutionBackwardDataAlgorithmMaxCount, narrow) \
+	X(1368, cudnnGetConvolutionBackwardDataAlgorithm_v7, wide) \
+	X(1369, cudnnGetConvolutionBackwardDataWorkspaceSize, wide) \
+	X(1370, cudnnGetConvolutionBackwardFilterAlgorithmMaxCount, narrow) \
+	X(1371, cudnnGetConvolutionBackwardFilterAlgorithm_v7, wide) \
+	X(1372, cudnnGetConvolutionBackwardFilterWorkspaceSize, wide) \
+	X(1373, cudnnGetConvolutionForwardAlgorithmMaxCount, narrow) \
+	X(1374, cudnnGetConvolutionForwardAlgorithm_v7, wide) \
+	X(1375, cudnnGetConvolutionForwardWorkspaceSize, wide) \
+	X(1376, cudnnGetConvolutionGroupCount, narrow) \
+	X(1377, cudnnGetConvolutionMathType, narrow) \
+	X(1378, cudnnGetConvolutionNdDescriptor, wide) \
+	X(1379, cudnnGetConvolutionNdForwardOutputDim, narrow) \
+	X(1380, cudnnGetConvolutionReorderType, narrow) \
+	X(1381, cudnnGetDropoutDescriptor, narrow) \
+	X(1382, cudnnGetFilter4dDescriptor, wide) \
+	X(1383, cudnnGetFilterNdDescriptor, wide) \
+	X(1384, cudnnGetFilterSizeInBytes, narrow) \
+	X(1385, cudnnGetFoldedConvBackwardDataDescriptors, wide) \
+	X(1386, cudnnGetFusedOpsConstParamPackAttribute, narrow) \
+	X(1387, cudnnGetFusedOpsVariantParamPackAttribute, narrow) \
+	X(1388, cudnnGetLRNDescriptor, narrow) \
+	X(1389, cudnnGetMultiHeadAttnBuffers, narrow) \
+	X(1390, cudnnGetMultiHeadAttnWeights, wide) \
+	X(1391, cudnnGetNormalizationBackwardWorkspaceSize, wide) \
+	X(1392, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide) \
+	X(1393, cudnnGetNormalizationTrainingReserveSpaceSize, wide) \
+	X(1394, cudnnGetOpTensorDescriptor, narrow) \
+	X(1395, cudnnGetPooling2dDescriptor, wide) \
+	X(1396, cudnnGetPooling2dForwardOutputDim, wide) \
+	X(1397, cudnnGetPoolingNdDescriptor, wide) \
+	X(1398, cudnnGetPoolingNdForwardOutputDim, narrow) \
+	X(1399, cudnnGetProperty, narrow) \
+	X(1400, cudnnGetRNNBackwardDataAlgorithmMaxCount, narrow) \
+	X(1401, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, narrow) \
+	X(1402, cudnnGetRNNBiasMode, narrow) \
+	X(1403, cudnnGetRNNDataDescriptor, wide) \
+	X(1404, cudnnGetRNNDescriptor_v6, wide) \
+	X(1405, cudnnGetRNNDescriptor_v8, wide) \
+	X(1406, cudnnGetRNNForwardInferenceAlgorithmMaxCount, narrow) \
+	X(1407, cudnnGetRNNForwardTrainingAlgorithmMaxCount, narrow) \
+	X(1408, cudnnGetRNNLinLayerBiasParams, wide) \
+	X(1409, cudnnGetRNNLinLayerMatrixParams, wide) \
+	X(1410, cudnnGetRNNMatrixMathType, narrow) \
+	X(1411, cudnnGetRNNPaddingMode, narrow) \
+	X(1412, cudnnGetRNNParamsSize, narrow) \
+	X(1413, cudnnGetRNNProjectionLayers, narrow) \
+	X(1414, cudnnGetRNNTempSpaceSizes, wide) \
+	X(1415, cudnnGetRNNTrainingReserveSize, narrow) \
+	X(1416, cudnnGetRNNWeightParams, wide) \
+	X(1417, cudnnGetRNNWeightSpaceSize, narrow) \
+	X(1418, cudnnGetRNNWorkspaceSize, narrow) \
+	X(1419, cudnnGetReduceTensorDescriptor, wide) \
+	X(1420, cudnnGetReductionIndicesSize, narrow) \
+	X(1421, cudnnGetReductionWorkspaceSize, narrow) \
+	X(1422, cudnnGetSeqDataDescriptor, wide) \
+	X(1423, cudnnGetStream, narrow) \
+	X(1424, cudnnGetTensor4dDescriptor, wide) \
+	X(1425, cudnnGetTensorNdDescriptor, wide) \
+	X(1426, cudnnGetTensorSizeInBytes, narrow) \
+	X(1427, cudnnGetTensorTransformDescriptor, wide) \
+	X(1428, cudnnGraphVersionCheck, narrow) \
+	X(1429, cudnnIm2Col, wide) \
+	X(1430, cudnnInitTransformDest, narrow) \
+	X(1431, cudnnLRNCrossChannelBackward, wide) \
+	X(1432, cudnnLRNCrossChannelForward, wide) \
+	X(1433, cudnnMakeFusedOpsPlan, narrow) \
+	X(1434, cudnnMultiHeadAttnBackwardData, wide) \
+	X(1435, cudnnMultiHeadAttnBackwardWeights, wide) \
+	X(1436, cudnnMultiHeadAttnForward, wide) \
+	X(1437, cudnnNormalizationBackward, wide) \
+	X(1438, cudnnNormalizationForwardInference, wide) \
+	X(1439, cudnnNormalizationForwardTraining, wide) \
+	X(1440, cudnnOpTensor, wide) \
+	X(1441, cudnnOpsInferVersionCheck, narrow) \
+	X(1442, cudnnOpsTrainVersionCheck, narrow) \
+	X(1443, cudnnOpsVersionCheck, narrow) \
+	X(1444, cudnnPoolingBackward, wide) \
+	X(1445, cudnnPoolingForward, wide) \
+	X(1446, cudnnQueryRuntimeError, narrow) \
+	X(1447, cudnnRNNBackwardData, wide) \
+	X(1448, cudnnRNNBackwardDataEx, wide) \
+	X(1449, cudnnRNNBackwardData_v8, wide) \
+	X(1450, cudnnRNNBackwardWeights, wide) \
+	X(1451, cudnnRNNBackwardWeightsEx, wide) \
+	X(1452, cudnnRNNBackwardWeights_v8, wide) \
+	X(1453, cudnnRNNForward, wide) \
+	X(1454, cudnnRNNForwardInference, wide) \
+	X(1455, cudnnRNNForwardInferenceEx, wide) \
+	X(1456, cudnnRNNForwardTraining, wide) \
+	X(1457, cudnnRNNForwardTrainingEx, wide) \
+	X(1458, cudnnRNNGetClip, wide) \
+	X(1459, cudnnRNNGetClip_v8, narrow) \
+	X(1460, cudnnRNNGetClip_v9, narrow) \
+	X(1461, cudnnRNNSetClip, wide) \
+	X(1462, cudnnRNNSetClip_v8, wide) \
+	X(1463, cudnnRNNSetClip_v9, wide) \
+	X(1464, cudnnReduceTensor, wide) \
+	X(1465, cudnnReorderFilterAndBias, wide) \
+	X(1466, cudnnRestoreAlgorithm, narrow) \
+	X(1467, cudnnRestoreDropoutDescriptor, wide) \
+	X(1468, cudnnSaveAlgorithm, narrow) \
+	X(1469, cudnnScaleTensor, narrow) \
+	X(1470, cudnnSetActivationDescriptor, wide) \
+	X(1471, cudnnSetActivationDescriptorSwishBeta, wide) \
+	X(1472, cudnnSetAlgorithmDescriptor, narrow) \
+	X(1473, cudnnSetAlgorithmPerformance, wide) \
+	X(1474, cudnnSetAttnDescriptor, wide) \
+	X(1475, cudnnSetCTCLossDescriptor, narrow) \
+	X(1476, cudnnSetCTCLossDescriptorEx, narrow) \
+	X(1477, cudnnSetCTCLossDescriptor_v8, narrow) \
+	X(1478, cudnnSetCTCLossDescriptor_v9, narrow) \
+	X(1479, cudnnSetCallback, narrow) \
+	X(1480, cudnnSetConvolution2dDescriptor, wide) \
+	X(1481, cudnnSetConvolutionGroupCount, narrow) \
+	X(1482, cudnnSetConvolutionMathType, narrow) \
+	X(1483, cudnnSetConvolutionNdDescriptor, wide) \
+	X(1484, cudnnSetConvolutionReorderType, narrow) \
+	X(1485, cudnnSetDropoutDescriptor, wide) \
+	X(1486, cudnnSetFilter4dDescriptor, wide) \
+	X(1487, cudnnSetFilterNdDescriptor, narrow) \
+	X(1488, cudnnSetFusedOpsConstParamPackAttribute, narrow) \
+	X(1489, cudnnSetFusedOpsVariantParamPackAttribute, narrow) \
+	X(1490, cudnnSetLRNDescriptor, wide) \
+	X(1491, cudnnSetOpTensorDescriptor, narrow) \
+	X(1492, cudnnSetPersistentRNNPlan, narrow) \
+	X(1493, cudnnSetPooling2dDescriptor, wide) \
+	X(1494, cudnnSetPoolingNdDescriptor, wide) \
+	X(1495, cudnnSetRNNAlgorithmDescriptor, narrow) \
+	X(1496, cudnnSetRNNBiasMode, narrow) \
+	X(1497, cudnnSetRNNDataDescriptor, wide) \
+	X(1498, cudnnSetRNNDescriptor_v6, wide) \
+	X(1499, cudnnSetRNNDescriptor_v8, wide) \
+	X(1500, cudnnSetRNNMatrixMathType, narrow) \
+	X(1501, cudnnSetRNNPaddingMode, narrow) \
+	X(1502, cudnnSetRNNProjectionLayers, narrow) \
+	X(1503, cudnnSetReduceTensorDescriptor, wide) \
+	X(1504, cudnnSetSeqDataDescriptor, wide) \
+	X(1505, cudnnSetSpatialTransformerNdDescriptor, narrow) \
+	X(1506, cudnnSetStream, narrow) \
+	X(1507, cudnnSetTensor, narrow) \
+	X(1508, cudnnSetTensor4dDescriptor, wide) \
+	X(1509, cudnnSetTensor4dDescriptorEx, wide) \
+	X(1510, cudnnSetTensorNdDescriptor, narrow) \
+	X(1511, cudnnSetTensorNdDescriptorEx, narrow) \
+	X(1512, cudnnSetTensorTransformDescriptor, wide) \
+	X(1513, cudnnSoftmaxBackward, wide) \
+	X(1514, cudnnSoftmaxForward, wide) \
+	X(1515, cudnnSpatialTfGridGeneratorBackward, narrow) \
+	X(1516, cudnnSpatialTfGridGeneratorForward, narrow) \
+	X(1517, cudnnSpatialTfSamplerBackward, wide) \
+	X(1518, cudnnSpatialTfSamplerForward, wide) \
+	X(1519, cudnnTransformFilter, wide) \
+	X(1520, cudnnTransformTensor, wide) \
+	X(1521, cudnnTransformTensorEx, wide) \
+	X(1522, ncclAllGather, wide) \
+	X(1523, ncclAllReduce, wide) \
+	X(1524, ncclAlltoAll, wide) \
+	X(1525, ncclBcast, wide) \
+	X(1526, ncclBroadcast, wide) \
+	X(1527, ncclCommAbort, wide) \
+	X(1528, ncclCommCount, wide) \
+	X(1529, ncclCommCuDevice, wide) \
+	X(1530, ncclCommDeregister, wide) \
+	X(1531, ncclCommDestroy, wide) \
+	X(1532, ncclCommFinalize, wide) \
+	X(1533, ncclCommGetAsyncError, wide) \
+	X(1534, ncclCommInitAll, wide) \
+	X(1535, ncclCommInitRank, wide) \
+	X(1536, ncclCommInitRankConfig, wide) \
+	X(1537, ncclCommInitRankScalable, wide) \
+	X(1538, ncclCommRegister, wide) \
+	X(1539, ncclCommRevoke, wide) \
+	X(1540, ncclCommShrink, wide) \
+	X(1541, ncclCommSplit, wide) \
+	X(1542, ncclCommUserRank, wide) \
+	X(1543, ncclCommWindowDeregister, wide) \
+	X(1544, ncclCommWindowRegister, wide) \
+	X(1545, ncclGather, wide) \
+	X(1546, ncclGetUniqueId, wide) \
+	X(1547, ncclGetVersion, wide) \
+	X(1548, ncclGroupEnd, wide) \
+	X(1549, ncclGroupSimulateEnd, wide) \
+	X(1550, ncclGroupStart, wide) \
+	X(1551, ncclMemAlloc, wide) \
+	X(1552, ncclMemFree, wide) \
+	X(1553, ncclRecv, wide) \
+	X(1554, ncclRedOpCreatePreMulSum, wide) \
+	X(1555, ncclRedOpDestroy, wide) \
+	X(1556, ncclReduce, wide) \
+	X(1557, ncclReduceScatter, wide) \
+	X(1558, ncclScatter, wide) \
+	X(1559, ncclSend, wide)
+
+/* The same under older versions. X(index, name, calling shape, version) */
+#define API_OLDER_EXPORTS(X) \
+	X(0, cublasAsumEx, wide, "libcublas.so.12") \
+	X(1, cublasAsumEx, wide, "libcublas.so.11") \
+	X(2, cublasAsumEx_64, wide, "libcublas.so.12") \
+	X(3, cublasAsumEx_64, wide, "libcublas.so.11") \
+	X(4, cublasAxpyEx, wide, "libcublas.so.12") \
+	X(5, cublasAxpyEx, wide, "libcublas.so.11") \
+	X(6, cublasAxpyEx_64, wide, "libcublas.so.12") \
+	X(7, cublasAxpyEx_64, wide, "libcublas.so.11") \
+	X(8, cublasCaxpy_v2, wide, "libcublas.so.12") \
+	X(9, cublasCaxpy_v2, wide, "libcublas.so.11") \
+	X(10, cublasCaxpy_v2_64, wide, "libcublas.so.12") \
+	X(11, cublasCaxpy_v2_64, wide, "libcublas.so.11") \
+	X(12, cublasCcopy_v2, wide, "libcublas.so.12") \
+	X(13, cublasCcopy_v2, wide, "libcublas.so.11") \
+	X(14, cublasCcopy_v2_64, wide, "libcublas.so.12") \
+	X(15, cublasCcopy_v2_64, wide, "libcublas.so.11") \
+	X(16, cublasCdgmm, wide, "libcublas.so.12") \
+	X(17, cublasCdgmm, wide, "libcublas.so.11") \
+	X(18, cublasCdgmm_64, wide, "libcublas.so.12") \
+	X(19, cublasCdgmm_64, wide, "libcublas.so.11") \
+	X(20, cublasCdotc_v2, wide, "libcublas.so.12") \
+	X(21, cublasCdotc_v2, wide, "libcublas.so.11") \
+	X(22, cublasCdotc_v2_64, wide, "libcublas.so.12") \
+	X(23, cublasCdotc_v2_64, wide, "libcublas.so.11") \
+	X(24, cublasCdotu_v2, wide, "libcublas.so.12") \
+	X(25, cublasCdotu_v2, wide, "libcublas.so.11") \
+	X(26, cublasCdotu_v2_64, wide, "libcublas.so.12") \
+	X(27, cublasCdotu_v2_64, wide, "libcublas.so.11") \
+	X(28, cublasCgbmv_v2, wide, "libcublas.so.12") \
+	X(29, cublasCgbmv_v2, wide, "libcublas.so.11") \
+	X(30, cublasCgbmv_v2_64, wide, "libcublas.so.12") \
+	X(31, cublasCgbmv_v2_64, wide, "libcublas.so.11") \
+	X(32, cublasCgeam, wide, "libcublas.so.12") \
+	X(33, cublasCgeam, wide, "libcublas.so.11") \
+	X(34, cublasCgeam_64, wide, "libcublas.so.12") \
+	X(35, cublasCgeam_64, wide, "libcublas.so.11") \
+	X(36, cublasCgelsBatched, wide, "libcublas.so.12") \
+	X(37, cublasCgelsBatched, wide, "libcublas.so.11") \
+	X(38, cublasCgemm3m, wide, "libcublas.so.12") \
+	X(39, cublasCgemm3m, wide, "libcublas.so.11") \
+	X(40, cublasCgemm3mBatched, wide, "libcublas.so.12") \
+	X(41, cublasCgemm3mBatched, wide, "libcublas.so.11") \
+	X(42, cublasCgemm3mBatched_64, wide, "libcublas.so.12") \
+	X(43, cublasCgemm3mBatched_64, wide, "libcublas.so.11") \
+	X(44, cublasCgemm3mEx, wide, "libcublas.so.12") \
+	X(45, cublasCgemm3mEx, wide, "libcublas.so.11") \
+	X(46, cublasCgemm3mEx_64, wide, "libcublas.so.12") \
+	X(47, cublasCgemm3mEx_64, wide, "libcublas.so.11") \
+	X(48, cublasCgemm3mStridedBatched, wide, "libcublas.so.12") \
+	X(49, cublasCgemm3mStridedBatched, wide, "libcublas.so.11") \
+	X(50, cublasCgemm3mStridedBatched_64, wide, "libcublas.so.12") \
+	X(51, cublasCgemm3mStridedBatched_64, wide, "libcublas.so.11") \
+	X(52, cublasCgemm3m_64, wide, "libcublas.so.12") \
+	X(53, cublasCgemm3m_64, wide, "libcublas.so.11") \
+	X(54, cublasCgemmBatched, wide, "libcublas.so.12") \
+	X(55, cublasCgemmBatched, wide, "libcublas.so.11") \
+	X(56, cublasCgemmBatched_64, wide, "libcublas.so.12") \
+	X(57, cublasCgemmBatched_64, wide, "libcublas.so.11") \
+	X(58, cublasCgemmEx, wide, "libcublas.so.12") \
+	X(59, cublasCgemmEx, wide, "libcublas.so.11") \
+	X(60, cublasCgemmEx_64, wide, "libcublas.so.12") \
+	X(61, cublasCgemmEx_64, wide, "libcublas.so.11") \
+	X(62, cublasCgemmStridedBatched, wide, "libcublas.so.12") \
+	X(63, cublasCgemmStridedBatched, wide, "libcublas.so.11") \
+	X(64, cublasCgemmStridedBatched_64, wide, "libcublas.so.12") \
+	X(65, cublasCgemmStridedBatched_64, wide, "libcublas.so.11") \
+	X(66, cublasCgemm_v2, wide, "libcublas.so.12") \
+	X(67, cublasCgemm_v2, wide, "libcublas.so.11") \
+	X(68, cublasCgemm_v2_64, wide, "libcublas.so.12") \
+	X(69, cublasCgemm_v2_64, wide, "libcublas.so.11") \
+	X(70, cublasCgemvBatched, wide, "libcublas.so.12") \
+	X(71, cublasCgemvBatched, wide, "libcublas.so.11") \
+	X(72, cublasCgemvBatched_64, wide, "libcublas.so.12") \
+	X(73, cublasCgemvBatched_64, wide, "libcublas.so.11") \
+	X(74, cublasCgemvStridedBatched, wide, "libcublas.so.12") \
+	X(75, cublasCgemvStridedBatched, wide, "libcublas.so.11") \
+	X(76, cublasCgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(77, cublasCgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(78, cublasCgemv_v2, wide, "libcublas.so.12") \
+	X(79, cublasCgemv_v2, wide, "libcublas.so.11") \
+	X(80, cublasCgemv_v2_64, wide, "libcublas.so.12") \
+	X(81, cublasCgemv_v2_64, wide, "libcublas.so.11") \
+	X(82, cublasCgeqrfBatched, wide, "libcublas.so.12") \
+	X(83, cublasCgeqrfBatched, wide, "libcublas.so.11") \
+	X(84, cublasCgerc_v2, wide, "libcublas.so.12") \
+	X(85, cublasCgerc_v2, wide, "libcublas.so.11") \
+	X(86, cublasCgerc_v2_64, wide, "libcublas.so.12") \
+	X(87, cublasCgerc_v2_64, wide, "libcublas.so.11") \
+	X(88, cublasCgeru_v2, wide, "libcublas.so.12") \
+	X(89, cublasCgeru_v2, wide, "libcublas.so.11") \
+	X(90, cublasCgeru_v2_64, wide, "libcublas.so.12") \
+	X(91, cublasCgeru_v2_64, wide, "libcublas.so.11") \
+	X(92, cublasCgetrfBatched, wide, "libcublas.so.12") \
+	X(93, cublasCgetrfBatched, wide, "libcublas.so.11") \
+	X(94, cublasCgetriBatched, wide, "libcublas.so.12") \
+	X(95, cublasCgetriBatched, wide, "libcublas.so.11") \
+	X(96, cublasCgetrsBatched, wide, "libcublas.so.12") \
+	X(97, cublasCgetrsBatched, wide, "libcublas.so.11") \
+	X(98, cublasChbmv_v2, wide, "libcublas.so.12") \
+	X(99, cublasChbmv_v2, wide, "libcublas.so.11") \
+	X(100, cublasChbmv_v2_64, wide, "libcublas.so.12") \
+	X(101, cublasChbmv_v2_64, wide, "libcublas.so.11") \
+	X(102, cublasChemm_v2, wide, "libcublas.so.12") \
+	X(103, cublasChemm_v2, wide, "libcublas.so.11") \
+	X(104, cublasChemm_v2_64, wide, "libcublas.so.12") \
+	X(105, cublasChemm_v2_64, wide, "libcublas.so.11") \
+	X(106, cublasChemv_v2, wide, "libcublas.so.12") \
+	X(107, cublasChemv_v2, wide, "libcublas.so.11") \
+	X(108, cublasChemv_v2_64, wide, "libcublas.so.12") \
+	X(109, cublasChemv_v2_64, wide, "libcublas.so.11") \
+	X(110, cublasCher2_v2, wide, "libcublas.so.12") \
+	X(111, cublasCher2_v2, wide, "libcublas.so.11") \
+	X(112, cublasCher2_v2_64, wide, "libcublas.so.12") \
+	X(113, cublasCher2_v2_64, wide, "libcublas.so.11") \
+	X(114, cublasCher2k_v2, wide, "libcublas.so.12") \
+	X(115, cublasCher2k_v2, wide, "libcublas.so.11") \
+	X(116, cublasCher2k_v2_64, wide, "libcublas.so.12") \
+	X(117, cublasCher2k_v2_64, wide, "libcublas.so.11") \
+	X(118, cublasCher_v2, wide, "libcublas.so.12") \
+	X(119, cublasCher_v2, wide, "libcublas.so.11") \
+	X(120, cublasCher_v2_64, wide, "libcublas.so.12") \
+	X(121, cublasCher_v2_64, wide, "libcublas.so.11") \
+	X(122, cublasCherk3mEx, wide, "libcublas.so.12") \
+	X(123, cublasCherk3mEx, wide, "libcublas.so.11") \
+	X(124, cublasCherk3mEx_64, wide, "libcublas.so.12") \
+	X(125, cublasCherk3mEx_64, wide, "libcublas.so.11") \
+	X(126, cublasCherkEx, wide, "libcublas.so.12") \
+	X(127, cublasCherkEx, wide, "libcublas.so.11") \
+	X(128, cublasCherkEx_64, wide, "libcublas.so.12") \
+	X(129, cublasCherkEx_64, wide, "libcublas.so.11") \
+	X(130, cublasCherk_v2, wide, "libcublas.so.12") \
+	X(131, cublasCherk_v2, wide, "libcublas.so.11") \
+	X(132, cublasCherk_v2_64, wide, "libcublas.so.12") \
+	X(133, cublasCherk_v2_64, wide, "libcublas.so.11") \
+	X(134, cublasCherkx, wide, "libcublas.so.12") \
+	X(135, cublasCherkx, wide, "libcublas.so.11") \
+	X(136, cublasCherkx_64, wide, "libcublas.so.12") \
+	X(137, cublasCherkx_64, wide, "libcublas.so.11") \
+	X(138, cublasChpmv_v2, wide, "libcublas.so.12") \
+	X(139, cublasChpmv_v2, wide, "libcublas.so.11") \
+	X(140, cublasChpmv_v2_64, wide, "libcublas.so.12") \
+	X(141, cublasChpmv_v2_64, wide, "libcublas.so.11") \
+	X(142, cublasChpr2_v2, wide, "libcublas.so.12") \
+	X(143, cublasChpr2_v2, wide, "libcublas.so.11") \
+	X(144, cublasChpr2_v2_64, wide, "libcublas.so.12") \
+	X(145, cublasChpr2_v2_64, wide, "libcublas.so.11") \
+	X(146, cublasChpr_v2, wide, "libcublas.so.12") \
+	X(147, cublasChpr_v2, wide, "libcublas.so.11") \
+	X(148, cublasChpr_v2_64, wide, "libcublas.so.12") \
+	X(149, cublasChpr_v2_64, wide, "libcublas.so.11") \
+	X(150, cublasCmatinvBatched, wide, "libcublas.so.12") \
+	X(151, cublasCmatinvBatched, wide, "libcublas.so.11") \
+	X(152, cublasCopyEx, wide, "libcublas.so.12") \
+	X(153, cublasCopyEx, wide, "libcublas.so.11") \
+	X(154, cublasCopyEx_64, wide, "libcublas.so.12") \
+	X(155, cublasCopyEx_64, wide, "libcublas.so.11") \
+	X(156, cublasCreate_v2, narrow, "libcublas.so.12") \
+	X(157, cublasCreate_v2, narrow, "libcublas.so.11") \
+	X(158, cublasCrot_v2, wide, "libcublas.so.12") \
+	X(159, cublasCrot_v2, wide, "libcublas.so.11") \
+	X(160, cublasCrot_v2_64, wide, "libcublas.so.12") \
+	X(161, cublasCrot_v2_64, wide, "libcublas.so.11") \
+	X(162, cublasCrotg_v2, narrow, "libcublas.so.12") \
+	X(163, cublasCrotg_v2, narrow, "libcublas.so.11") \
+	X(164, cublasCscal_v2, narrow, "libcublas.so.12") \
+	X(165, cublasCscal_v2, narrow, "libcublas.so.11") \
+	X(166, cublasCscal_v2_64, narrow, "libcublas.so.12") \
+	X(167, cublasCscal_v2_64, narrow, "libcublas.so.11") \
+	X(168, cublasCsrot_v2, wide, "libcublas.so.12") \
+	X(169, cublasCsrot_v2, wide, "libcublas.so.11") \
+	X(170, cublasCsrot_v2_64, wide, "libcublas.so.12") \
+	X(171, cublasCsrot_v2_64, wide, "libcublas.so.11") \
+	X(172, cublasCsscal_v2, narrow, "libcublas.so.12") \
+	X(173, cublasCsscal_v2, narrow, "libcublas.so.11") \
+	X(174, cublasCsscal_v2_64, narrow, "libcublas.so.12") \
+	X(175, cublasCsscal_v2_64, narrow, "libcublas.so.11") \
+	X(176, cublasCswap_v2, wide, "libcublas.so.12") \
+	X(177, cublasCswap_v2, wide, "libcublas.so.11") \
+	X(178, cublasCswap_v2_64, wide, "libcublas.so.12") \
+	X(179, cublasCswap_v2_64, wide, "libcublas.so.11") \
+	X(180, cublasCsymm_v2, wide, "libcublas.so.12") \
+	X(181, cublasCsymm_v2, wide, "libcublas.so.11") \
+	X(182, cublasCsymm_v2_64, wide, "libcublas.so.12") \
+	X(183, cublasCsymm_v2_64, wide, "libcublas.so.11") \
+	X(184, cublasCsymv_v2, wide, "libcublas.so.12") \
+	X(185, cublasCsymv_v2, wide, "libcublas.so.11") \
+	X(186, cublasCsymv_v2_64, wide, "libcublas.so.12") \
+	X(187, cublasCsymv_v2_64, wide, "libcublas.so.11") \
+	X(188, cublasCsyr2_v2, wide, "libcublas.so.12") \
+	X(189, cublasCsyr2_v2, wide, "libcublas.so.11") \
+	X(190, cublasCsyr2_v2_64, wide, "libcublas.so.12") \
+	X(191, cublasCsyr2_v2_64, wide, "libcublas.so.11") \
+	X(192, cublasCsyr2k_v2, wide, "libcublas.so.12") \
+	X(193, cublasCsyr2k_v2, wide, "libcublas.so.11") \
+	X(194, cublasCsyr2k_v2_64, wide, "libcublas.so.12") \
+	X(195, cublasCsyr2k_v2_64, wide, "libcublas.so.11") \
+	X(196, cublasCsyr_v2, wide, "libcublas.so.12") \
+	X(197, cublasCsyr_v2, wide, "libcublas.so.11") \
+	X(198, cublasCsyr_v2_64, wide, "libcublas.so.12") \
+	X(199, cublasCsyr_v2_64, wide, "libcublas.so.11") \
+	X(200, cublasCsyrk3mEx, wide, "libcublas.so.12") \
+	X(201, cublasCsyrk3mEx, wide, "libcublas.so.11") \
+	X(202, cublasCsyrk3mEx_64, wide, "libcublas.so.12") \
+	X(203, cublasCsyrk3mEx_64, wide, "libcublas.so.11") \
+	X(204, cublasCsyrkEx, wide, "libcublas.so.12") \
+	X(205, cublasCsyrkEx, wide, "libcublas.so.11") \
+	X(206, cublasCsyrkEx_64, wide, "libcublas.so.12") \
+	X(207, cublasCsyrkEx_64, wide, "libcublas.so.11") \
+	X(208, cublasCsyrk_v2, wide, "libcublas.so.12") \
+	X(209, cublasCsyrk_v2, wide, "libcublas.so.11") \
+	X(210, cublasCsyrk_v2_64, wide, "libcublas.so.12") \
+	X(211, cublasCsyrk_v2_64, wide, "libcublas.so.11") \
+	X(212, cublasCsyrkx, wide, "libcublas.so.12") \
+	X(213, cublasCsyrkx, wide, "libcublas.so.11") \
+	X(214, cublasCsyrkx_64, wide, "libcublas.so.12") \
+	X(215, cublasCsyrkx_64, wide, "libcublas.so.11") \
+	X(216, cublasCtbmv_v2, wide, "libcublas.so.12") \
+	X(217, cublasCtbmv_v2, wide, "libcublas.so.11") \
+	X(218, cublasCtbmv_v2_64, wide, "libcublas.so.12") \
+	X(219, cublasCtbmv_v2_64, wide, "libcublas.so.11") \
+	X(220, cublasCtbsv_v2, wide, "libcublas.so.12") \
+	X(221, cublasCtbsv_v2, wide, "libcublas.so.11") \
+	X(222, cublasCtbsv_v2_64, wide, "libcublas.so.12") \
+	X(223, cublasCtbsv_v2_64, wide, "libcublas.so.11") \
+	X(224, cublasCtpmv_v2, wide, "libcublas.so.12") \
+	X(225, cublasCtpmv_v2, wide, "libcublas.so.11") \
+	X(226, cublasCtpmv_v2_64, wide, "libcublas.so.12") \
+	X(227, cublasCtpmv_v2_64, wide, "libcublas.so.11") \
+	X(228, cublasCtpsv_v2, wide, "libcublas.so.12") \
+	X(229, cublasCtpsv_v2, wide, "libcublas.so.11") \
+	X(230, cublasCtpsv_v2_64, wide, "libcublas.so.12") \
+	X(231, cublasCtpsv_v2_64, wide, "libcublas.so.11") \
+	X(232, cublasCtpttr, wide, "libcublas.so.12") \
+	X(233, cublasCtpttr, wide, "libcublas.so.11") \
+	X(234, cublasCtrmm_v2, wide, "libcublas.so.12") \
+	X(235, cublasCtrmm_v2, wide, "libcublas.so.11") \
+	X(236, cublasCtrmm_v2_64, wide, "libcublas.so.12") \
+	X(237, cublasCtrmm_v2_64, wide, "libcublas.so.11") \
+	X(238, cublasCtrmv_v2, wide, "libcublas.so.12") \
+	X(239, cublasCtrmv_v2, wide, "libcublas.so.11") \
+	X(240, cublasCtrmv_v2_64, wide, "libcublas.so.12") \
+	X(241, cublasCtrmv_v2_64, wide, "libcublas.so.11") \
+	X(242, cublasCtrsmBatched, wide, "libcublas.so.12") \
+	X(243, cublasCtrsmBatched, wide, "libcublas.so.11") \
+	X(244, cublasCtrsmBatched_64, wide, "libcublas.so.12") \
+	X(245, cublasCtrsmBatched_64, wide, "libcublas.so.11") \
+	X(246, cublasCtrsm_v2, wide, "libcublas.so.12") \
+	X(247, cublasCtrsm_v2, wide, "libcublas.so.11") \
+	X(248, cublasCtrsm_v2_64, wide, "libcublas.so.12") \
+	X(249, cublasCtrsm_v2_64, wide, "libcublas.so.11") \
+	X(250, cublasCtrsv_v2, wide, "libcublas.so.12") \
+	X(251, cublasCtrsv_v2, wide, "libcublas.so.11") \
+	X(252, cublasCtrsv_v2_64, wide, "libcublas.so.12") \
+	X(253, cublasCtrsv_v2_64, wide, "libcublas.so.11") \
+	X(254, cublasCtrttp, wide, "libcublas.so.12") \
+	X(255, cublasCtrttp, wide, "libcublas.so.11") \
+	X(256, cublasDasum_v2, narrow, "libcublas.so.12") \
+	X(257, cublasDasum_v2, narrow, "libcublas.so.11") \
+	X(258, cublasDasum_v2_64, narrow, "libcublas.so.12") \
+	X(259, cublasDasum_v2_64, narrow, "libcublas.so.11") \
+	X(260, cublasDaxpy_v2, wide, "libcublas.so.12") \
+	X(261, cublasDaxpy_v2, wide, "libcublas.so.11") \
+	X(262, cublasDaxpy_v2_64, wide, "libcublas.so.12") \
+	X(263, cublasDaxpy_v2_64, wide, "libcublas.so.11") \
+	X(264, cublasDcopy_v2, wide, "libcublas.so.12") \
+	X(265, cublasDcopy_v2, wide, "libcublas.so.11") \
+	X(266, cublasDcopy_v2_64, wide, "libcublas.so.12") \
+	X(267, cublasDcopy_v2_64, wide, "libcublas.so.11") \
+	X(268, cublasDdgmm, wide, "libcublas.so.12") \
+	X(269, cublasDdgmm, wide, "libcublas.so.11") \
+	X(270, cublasDdgmm_64, wide, "libcublas.so.12") \
+	X(271, cublasDdgmm_64, wide, "libcublas.so.11") \
+	X(272, cublasDdot_v2, wide, "libcublas.so.12") \
+	X(273, cublasDdot_v2, wide, "libcublas.so.11") \
+	X(274, cublasDdot_v2_64, wide, "libcublas.so.12") \
+	X(275, cublasDdot_v2_64, wide, "libcublas.so.11") \
+	X(276, cublasDestroy_v2, narrow, "libcublas.so.12") \
+	X(277, cublasDestroy_v2, narrow, "libcublas.so.11") \
+	X(278, cublasDgbmv_v2, wide, "libcublas.so.12") \
+	X(279, cublasDgbmv_v2, wide, "libcublas.so.11") \
+	X(280, cublasDgbmv_v2_64, wide, "libcublas.so.12") \
+	X(281, cublasDgbmv_v2_64, wide, "libcublas.so.11") \
+	X(282, cublasDgeam, wide, "libcublas.so.12") \
+	X(283, cublasDgeam, wide, "libcublas.so.11") \
+	X(284, cublasDgeam_64, wide, "libcublas.so.12") \
+	X(285, cublasDgeam_64, wide, "libcublas.so.11") \
+	X(286, cublasDgelsBatched, wide, "libcublas.so.12") \
+	X(287, cublasDgelsBatched, wide, "libcublas.so.11") \
+	X(288, cublasDgemmBatched, wide, "libcublas.so.12") \
+	X(289, cublasDgemmBatched, wide, "libcublas.so.11") \
+	X(290, cublasDgemmBatched_64, wide, "libcublas.so.12") \
+	X(291, cublasDgemmBatched_64, wide, "libcublas.so.11") \
+	X(292, cublasDgemmGroupedBatched, wide, "libcublas.so.12") \
+	X(293, cublasDgemmGroupedBatched, wide, "libcublas.so.11") \
+	X(294, cublasDgemmGroupedBatched_64, wide, "libcublas.so.12") \
+	X(295, cublasDgemmGroupedBatched_64, wide, "libcublas.so.11") \
+	X(296, cublasDgemmStridedBatched, wide, "libcublas.so.12") \
+	X(297, cublasDgemmStridedBatched, wide, "libcublas.so.11") \
+	X(298, cublasDgemmStridedBatched_64, wide, "libcublas.so.12") \
+	X(299, cublasDgemmStridedBatched_64, wide, "libcublas.so.11") \
+	X(300, cublasDgemm_v2, wide, "libcublas.so.12") \
+	X(301, cublasDgemm_v2, wide, "libcublas.so.11") \
+	X(302, cublasDgemm_v2_64, wide, "libcublas.so.12") \
+	X(303, cublasDgemm_v2_64, wide, "libcublas.so.11") \
+	X(304, cublasDgemvBatched, wide, "libcublas.so.12") \
+	X(305, cublasDgemvBatched, wide, "libcublas.so.11") \
+	X(306, cublasDgemvBatched_64, wide, "libcublas.so.12") \
+	X(307, cublasDgemvBatched_64, wide, "libcublas.so.11") \
+	X(308, cublasDgemvStridedBatched, wide, "libcublas.so.12") \
+	X(309, cublasDgemvStridedBatched, wide, "libcublas.so.11") \
+	X(310, cublasDgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(311, cublasDgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(312, cublasDgemv_v2, wide, "libcublas.so.12") \
+	X(313, cublasDgemv_v2, wide, "libcublas.so.11") \
+	X(314, cublasDgemv_v2_64, wide, "libcublas.so.12") \
+	X(315, cublasDgemv_v2_64, wide, "libcublas.so.11") \
+	X(316, cublasDgeqrfBatched, wide, "libcublas.so.12") \
+	X(317, cublasDgeqrfBatched, wide, "libcublas.so.11") \
+	X(318, cublasDger_v2, wide, "libcublas.so.12") \
+	X(319, cublasDger_v2, wide, "libcublas.so.11") \
+	X(320, cublasDger_v2_64, wide, "libcublas.so.12") \
+	X(321, cublasDger_v2_64, wide, "libcublas.so.11") \
+	X(322, cublasDgetrfBatched, wide, "libcublas.so.12") \
+	X(323, cublasDgetrfBatched, wide, "libcublas.so.11") \
+	X(324, cublasDgetriBatched, wide, "libcublas.so.12") \
+	X(325, cublasDgetriBatched, wide, "libcublas.so.11") \
+	X(326, cublasDgetrsBatched, wide, "libcublas.so.12") \
+	X(327, cublasDgetrsBatched, wide, "libcublas.so.11") \
+	X(328, cublasDmatinvBatched, wide, "libcublas.so.12") \
+	X(329, cublasDmatinvBatched, wide, "libcublas.so.11") \
+	X(330, cublasDnrm2_v2, narrow, "libcublas.so.12") \
+	X(331, cublasDnrm2_v2, narrow, "libcublas.so.11") \
+	X(332, cublasDnrm2_v2_64, narrow, "libcublas.so.12") \
+	X(333, cublasDnrm2_v2_64, narrow, "libcublas.so.11") \
+	X(334, cublasDotEx, wide, "libcublas.so.12") \
+	X(335, cublasDotEx, wide, "libcublas.so.11") \
+	X(336, cublasDotEx_64, wide, "libcublas.so.12") \
+	X(337, cublasDotEx_64, wide, "libcublas.so.11") \
+	X(338, cublasDotcEx, wide, "libcublas.so.12") \
+	X(339, cublasDotcEx, wide, "libcublas.so.11") \
+	X(340, cublasDotcEx_64, wide, "libcublas.so.12") \
+	X(341, cublasDotcEx_64, wide, "libcublas.so.11") \
+	X(342, cublasDrot_v2, wide, "libcublas.so.12") \
+	X(343, cublasDrot_v2, wide, "libcublas.so.11") \
+	X(344, cublasDrot_v2_64, wide, "libcublas.so.12") \
+	X(345, cublasDrot_v2_64, wide, "libcublas.so.11") \
+	X(346, cublasDrotg_v2, narrow, "libcublas.so.12") \
+	X(347, cublasDrotg_v2, narrow, "libcublas.so.11") \
+	X(348, cublasDrotm_v2, wide, "libcublas.so.12") \
+	X(349, cublasDrotm_v2, wide, "libcublas.so.11") \
+	X(350, cublasDrotm_v2_64, wide, "libcublas.so.12") \
+	X(351, cublasDrotm_v2_64, wide, "libcublas.so.11") \
+	X(352, cublasDrotmg_v2, wide, "libcublas.so.12") \
+	X(353, cublasDrotmg_v2, wide, "libcublas.so.11") \
+	X(354, cublasDsbmv_v2, wide, "libcublas.so.12") \
+	X(355, cublasDsbmv_v2, wide, "libcublas.so.11") \
+	X(356, cublasDsbmv_v2_64, wide, "libcublas.so.12") \
+	X(357, cublasDsbmv_v2_64, wide, "libcublas.so.11") \
+	X(358, cublasDscal_v2, narrow, "libcublas.so.12") \
+	X(359, cublasDscal_v2, narrow, "libcublas.so.11") \
+	X(360, cublasDscal_v2_64, narrow, "libcublas.so.12") \
+	X(361, cublasDscal_v2_64, narrow, "libcublas.so.11") \
+	X(362, cublasDspmv_v2, wide, "libcublas.so.12") \
+	X(363, cublasDspmv_v2, wide, "libcublas.so.11") \
+	X(364, cublasDspmv_v2_64, wide, "libcublas.so.12") \
+	X(365, cublasDspmv_v2_64, wide, "libcublas.so.11") \
+	X(366, cublasDspr2_v2, wide, "libcublas.so.12") \
+	X(367, cublasDspr2_v2, wide, "libcublas.so.11") \
+	X(368, cublasDspr2_v2_64, wide, "libcublas.so.12") \
+	X(369, cublasDspr2_v2_64, wide, "libcublas.so.11") \
+	X(370, cublasDspr_v2, wide, "libcublas.so.12") \
+	X(371, cublasDspr_v2, wide, "libcublas.so.11") \
+	X(372, cublasDspr_v2_64, wide, "libcublas.so.12") \
+	X(373, cublasDspr_v2_64, wide, "libcublas.so.11") \
+	X(374, cublasDswap_v2, wide, "libcublas.so.12") \
+	X(375, cublasDswap_v2, wide, "libcublas.so.11") \
+	X(376, cublasDswap_v2_64, wide, "libcublas.so.12") \
+	X(377, cublasDswap_v2_64, wide, "libcublas.so.11") \
+	X(378, cublasDsymm_v2, wide, "libcublas.so.12") \
+	X(379, cublasDsymm_v2, wide, "libcublas.so.11") \
+	X(380, cublasDsymm_v2_64, wide, "libcublas.so.12") \
+	X(381, cublasDsymm_v2_64, wide, "libcublas.so.11") \
+	X(382, cublasDsymv_v2, wide, "libcublas.so.12") \
+	X(383, cublasDsymv_v2, wide, "libcublas.so.11") \
+	X(384, cublasDsymv_v2_64, wide, "libcublas.so.12") \
+	X(385, cublasDsymv_v2_64, wide, "libcublas.so.11") \
+	X(386, cublasDsyr2_v2, wide, "libcublas.so.12") \
+	X(387, cublasDsyr2_v2, wide, "libcublas.so.11") \
+	X(388, cublasDsyr2_v2_64, wide, "libcublas.so.12") \
+	X(389, cublasDsyr2_v2_64, wide, "libcublas.so.11") \
+	X(390, cublasDsyr2k_v2, wide, "libcublas.so.12") \
+	X(391, cublasDsyr2k_v2, wide, "libcublas.so.11") \
+	X(392, cublasDsyr2k_v2_64, wide, "libcublas.so.12") \
+	X(393, cublasDsyr2k_v2_64, wide, "libcublas.so.11") \
+	X(394, cublasDsyr_v2, wide, "libcublas.so.12") \
+	X(395, cublasDsyr_v2, wide, "libcublas.so.11") \
+	X(396, cublasDsyr_v2_64, wide, "libcublas.so.12") \
+	X(397, cublasDsyr_v2_64, wide, "libcublas.so.11") \
+	X(398, cublasDsyrk_v2, wide, "libcublas.so.12") \
+	X(399, cublasDsyrk_v2, wide, "libcublas.so.11") \
+	X(400, cublasDsyrk_v2_64, wide, "libcublas.so.12") \
+	X(401, cublasDsyrk_v2_64, wide, "libcublas.so.11") \
+	X(402, cublasDsyrkx, wide, "libcublas.so.12") \
+	X(403, cublasDsyrkx, wide, "libcublas.so.11") \
+	X(404, cublasDsyrkx_64, wide, "libcublas.so.12") \
+	X(405, cublasDsyrkx_64, wide, "libcublas.so.11") \
+	X(406, cublasDtbmv_v2, wide, "libcublas.so.12") \
+	X(407, cublasDtbmv_v2, wide, "libcublas.so.11") \
+	X(408, cublasDtbmv_v2_64, wide, "libcublas.so.12") \
+	X(409, cublasDtbmv_v2_64, wide, "libcublas.so.11") \
+	X(410, cublasDtbsv_v2, wide, "libcublas.so.12") \
+	X(411, cublasDtbsv_v2, wide, "libcublas.so.11") \
+	X(412, cublasDtbsv_v2_64, wide, "libcublas.so.12") \
+	X(413, cublasDtbsv_v2_64, wide, "libcublas.so.11") \
+	X(414, cublasDtpmv_v2, wide, "libcublas.so.12") \
+	X(415, cublasDtpmv_v2, wide, "libcublas.so.11") \
+	X(416, cublasDtpmv_v2_64, wide, "libcublas.so.12") \
+	X(417, cublasDtpmv_v2_64, wide, "libcublas.so.11") \
+	X(418, cublasDtpsv_v2, wide, "libcublas.so.12") \
+	X(419, cublasDtpsv_v2, wide, "libcublas.so.11") \
+	X(420, cublasDtpsv_v2_64, wide, "libcublas.so.12") \
+	X(421, cublasDtpsv_v2_64, wide, "libcublas.so.11") \
+	X(422, cublasDtpttr, wide, "libcublas.so.12") \
+	X(423, cublasDtpttr, wide, "libcublas.so.11") \
+	X(424, cublasDtrmm_v2, wide, "libcublas.so.12") \
+	X(425, cublasDtrmm_v2, wide, "libcublas.so.11") \
+	X(426, cublasDtrmm_v2_64, wide, "libcublas.so.12") \
+	X(427, cublasDtrmm_v2_64, wide, "libcublas.so.11") \
+	X(428, cublasDtrmv_v2, wide, "libcublas.so.12") \
+	X(429, cublasDtrmv_v2, wide, "libcublas.so.11") \
+	X(430, cublasDtrmv_v2_64, wide, "libcublas.so.12") \
+	X(431, cublasDtrmv_v2_64, wide, "libcublas.so.11") \
+	X(432, cublasDtrsmBatched, wide, "libcublas.so.12") \
+	X(433, cublasDtrsmBatched, wide, "libcublas.so.11") \
+	X(434, cublasDtrsmBatched_64, wide, "libcublas.so.12") \
+	X(435, cublasDtrsmBatched_64, wide, "libcublas.so.11") \
+	X(436, cublasDtrsm_v2, wide, "libcublas.so.12") \
+	X(437, cublasDtrsm_v2, wide, "libcublas.so.11") \
+	X(438, cublasDtrsm_v2_64, wide, "libcublas.so.12") \
+	X(439, cublasDtrsm_v2_64, wide, "libcublas.so.11") \
+	X(440, cublasDtrsv_v2, wide, "libcublas.so.12") \
+	X(441, cublasDtrsv_v2, wide, "libcublas.so.11") \
+	X(442, cublasDtrsv_v2_64, wide, "libcublas.so.12") \
+	X(443, cublasDtrsv_v2_64, wide, "libcublas.so.11") \
+	X(444, cublasDtrttp, wide, "libcublas.so.12") \
+	X(445, cublasDtrttp, wide, "libcublas.so.11") \
+	X(446, cublasDzasum_v2, narrow, "libcublas.so.12") \
+	X(447, cublasDzasum_v2, narrow, "libcublas.so.11") \
+	X(448, cublasDzasum_v2_64, narrow, "libcublas.so.12") \
+	X(449, cublasDzasum_v2_64, narrow, "libcublas.so.11") \
+	X(450, cublasDznrm2_v2, narrow, "libcublas.so.12") \
+	X(451, cublasDznrm2_v2, narrow, "libcublas.so.11") \
+	X(452, cublasDznrm2_v2_64, narrow, "libcublas.so.12") \
+	X(453, cublasDznrm2_v2_64, narrow, "libcublas.so.11") \
+	X(454, cublasGemmBatchedEx, wide, "libcublas.so.12") \
+	X(455, cublasGemmBatchedEx, wide, "libcublas.so.11") \
+	X(456, cublasGemmBatchedEx_64, wide, "libcublas.so.12") \
+	X(457, cublasGemmBatchedEx_64, wide, "libcublas.so.11") \
+	X(458, cublasGemmEx, wide, "libcublas.so.12") \
+	X(459, cublasGemmEx, wide, "libcublas.so.11") \
+	X(460, cublasGemmEx_64, wide, "libcublas.so.12") \
+	X(461, cublasGemmEx_64, wide, "libcublas.so.11") \
+	X(462, cublasGemmGroupedBatchedEx, wide, "libcublas.so.12") \
+	X(463, cublasGemmGroupedBatchedEx, wide, "libcublas.so.11") \
+	X(464, cublasGemmGroupedBatchedEx_64, wide, "libcublas.so.12") \
+	X(465, cublasGemmGroupedBatchedEx_64, wide, "libcublas.so.11") \
+	X(466, cublasGemmStridedBatchedEx, wide, "libcublas.so.12") \
+	X(467, cublasGemmStridedBatchedEx, wide, "libcublas.so.11") \
+	X(468, cublasGemmStridedBatchedEx_64, wide, "libcublas.so.12") \
+	X(469, cublasGemmStridedBatchedEx_64, wide, "libcublas.so.11") \
+	X(470, cublasGetAtomicsMode, narrow, "libcublas.so.12") \
+	X(471, cublasGetAtomicsMode, narrow, "libcublas.so.11") \
+	X(472, cublasGetEmulationSpecialValuesSupport, narrow, "libcublas.so.12") \
+	X(473, cublasGetEmulationSpecialValuesSupport, narrow, "libcublas.so.11") \
+	X(474, cublasGetEmulationStrategy, narrow, "libcublas.so.12") \
+	X(475, cublasGetEmulationStrategy, narrow, "libcublas.so.11") \
+	X(476, cublasGetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.12") \
+	X(477, cublasGetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.11") \
+	X(478, cublasGetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.12") \
+	X(479, cublasGetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.11") \
+	X(480, cublasGetFixedPointEmulationMantissaControl, narrow, "libcublas.so.12") \
+	X(481, cublasGetFixedPointEmulationMantissaControl, narrow, "libcublas.so.11") \
+	X(482, cublasGetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.12") \
+	X(483, cublasGetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.11") \
+	X(484, cublasGetLoggerCallback, narrow, "libcublas.so.12") \
+	X(485, cublasGetLoggerCallback, narrow, "libcublas.so.11") \
+	X(486, cublasGetMathMode, narrow, "libcublas.so.12") \
+	X(487, cublasGetMathMode, narrow, "libcublas.so.11") \
+	X(488, cublasGetMatrix, wide, "libcublas.so.12") \
+	X(489, cublasGetMatrix, wide, "libcublas.so.11") \
+	X(490, cublasGetMatrixAsync, wide, "libcublas.so.12") \
+	X(491, cublasGetMatrixAsync, wide, "libcublas.so.11") \
+	X(492, cublasGetMatrixAsync_64, wide, "libcublas.so.12") \
+	X(493, cublasGetMatrixAsync_64, wide, "libcublas.so.11") \
+	X(494, cublasGetMatrix_64, wide, "libcublas.so.12") \
+	X(495, cublasGetMatrix_64, wide, "libcublas.so.11") \
+	X(496, cublasGetPointerMode_v2, narrow, "libcublas.so.12") \
+	X(497, cublasGetPointerMode_v2, narrow, "libcublas.so.11") \
+	X(498, cublasGetProperty, narrow, "libcublas.so.12") \
+	X(499, cublasGetProperty, narrow, "libcublas.so.11") \
+	X(500, cublasGetSmCountTarget, narrow, "libcublas.so.12") \
+	X(501, cublasGetSmCountTarget, narrow, "libcublas.so.11") \
+	X(502, cublasGetStream_v2, narrow, "libcublas.so.12") \
+	X(503, cublasGetStream_v2, narrow, "libcublas.so.11") \
+	X(504, cublasGetVector, wide, "libcublas.so.12") \
+	X(505, cublasGetVector, wide, "libcublas.so.11") \
+	X(506, cublasGetVectorAsync, wide, "libcublas.so.12") \
+	X(507, cublasGetVectorAsync, wide, "libcublas.so.11") \
+	X(508, cublasGetVectorAsync_64, wide, "libcublas.so.12") \
+	X(509, cublasGetVectorAsync_64, wide, "libcublas.so.11") \
+	X(510, cublasGetVector_64, wide, "libcublas.so.12") \
+	X(511, cublasGetVector_64, wide, "libcublas.so.11") \
+	X(512, cublasGetVersion_v2, narrow, "libcublas.so.12") \
+	X(513, cublasGetVersion_v2, narrow, "libcublas.so.11") \
+	X(514, cublasHSHgemvBatched, wide, "libcublas.so.12") \
+	X(515, cublasHSHgemvBatched, wide, "libcublas.so.11") \
+	X(516, cublasHSHgemvBatched_64, wide, "libcublas.so.12") \
+	X(517, cublasHSHgemvBatched_64, wide, "libcublas.so.11") \
+	X(518, cublasHSHgemvStridedBatched, wide, "libcublas.so.12") \
+	X(519, cublasHSHgemvStridedBatched, wide, "libcublas.so.11") \
+	X(520, cublasHSHgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(521, cublasHSHgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(522, cublasHSSgemvBatched, wide, "libcublas.so.12") \
+	X(523, cublasHSSgemvBatched, wide, "libcublas.so.11") \
+	X(524, cublasHSSgemvBatched_64, wide, "libcublas.so.12") \
+	X(525, cublasHSSgemvBatched_64, wide, "libcublas.so.11") \
+	X(526, cublasHSSgemvStridedBatched, wide, "libcublas.so.12") \
+	X(527, cublasHSSgemvStridedBatched, wide, "libcublas.so.11") \
+	X(528, cublasHSSgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(529, cublasHSSgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(530, cublasHgemm, wide, "libcublas.so.12") \
+	X(531, cublasHgemm, wide, "libcublas.so.11") \
+	X(532, cublasHgemmBatched, wide, "libcublas.so.12") \
+	X(533, cublasHgemmBatched, wide, "libcublas.so.11") \
+	X(534, cublasHgemmBatched_64, wide, "libcublas.so.12") \
+	X(535, cublasHgemmBatched_64, wide, "libcublas.so.11") \
+	X(536, cublasHgemmStridedBatched, wide, "libcublas.so.12") \
+	X(537, cublasHgemmStridedBatched, wide, "libcublas.so.11") \
+	X(538, cublasHgemmStridedBatched_64, wide, "libcublas.so.12") \
+	X(539, cublasHgemmStridedBatched_64, wide, "libcublas.so.11") \
+	X(540, cublasHgemm_64, wide, "libcublas.so.12") \
+	X(541, cublasHgemm_64, wide, "libcublas.so.11") \
+	X(542, cublasIamaxEx, wide, "libcublas.so.12") \
+	X(543, cublasIamaxEx, wide, "libcublas.so.11") \
+	X(544, cublasIamaxEx_64, wide, "libcublas.so.12") \
+	X(545, cublasIamaxEx_64, wide, "libcublas.so.11") \
+	X(546, cublasIaminEx, wide, "libcublas.so.12") \
+	X(547, cublasIaminEx, wide, "libcublas.so.11") \
+	X(548, cublasIaminEx_64, wide, "libcublas.so.12") \
+	X(549, cublasIaminEx_64, wide, "libcublas.so.11") \
+	X(550, cublasIcamax_v2, narrow, "libcublas.so.12") \
+	X(551, cublasIcamax_v2, narrow, "libcublas.so.11") \
+	X(552, cublasIcamax_v2_64, narrow, "libcublas.so.12") \
+	X(553, cublasIcamax_v2_64, narrow, "libcublas.so.11") \
+	X(554, cublasIcamin_v2, narrow, "libcublas.so.12") \
+	X(555, cublasIcamin_v2, narrow, "libcublas.so.11") \
+	X(556, cublasIcamin_v2_64, narrow, "libcublas.so.12") \
+	X(557, cublasIcamin_v2_64, narrow, "libcublas.so.11") \
+	X(558, cublasIdamax_v2, narrow, "libcublas.so.12") \
+	X(559, cublasIdamax_v2, narrow, "libcublas.so.11") \
+	X(560, cublasIdamax_v2_64, narrow, "libcublas.so.12") \
+	X(561, cublasIdamax_v2_64, narrow, "libcublas.so.11") \
+	X(562, cublasIdamin_v2, narrow, "libcublas.so.12") \
+	X(563, cublasIdamin_v2, narrow, "libcublas.so.11") \
+	X(564, cublasIdamin_v2_64, narrow, "libcublas.so.12") \
+	X(565, cublasIdamin_v2_64, narrow, "libcublas.so.11") \
+	X(566, cublasIsamax_v2, narrow, "libcublas.so.12") \
+	X(567, cublasIsamax_v2, narrow, "libcublas.so.11") \
+	X(568, cublasIsamax_v2_64, narrow, "libcublas.so.12") \
+	X(569, cublasIsamax_v2_64, narrow, "libcublas.so.11") \
+	X(570, cublasIsamin_v2, narrow, "libcublas.so.12") \
+	X(571, cublasIsamin_v2, narrow, "libcublas.so.11") \
+	X(572, cublasIsamin_v2_64, narrow, "libcublas.so.12") \
+	X(573, cublasIsamin_v2_64, narrow, "libcublas.so.11") \
+	X(574, cublasIzamax_v2, narrow, "libcublas.so.12") \
+	X(575, cublasIzamax_v2, narrow, "libcublas.so.11") \
+	X(576, cublasIzamax_v2_64, narrow, "libcublas.so.12") \
+	X(577, cublasIzamax_v2_64, narrow, "libcublas.so.11") \
+	X(578, cublasIzamin_v2, narrow, "libcublas.so.12") \
+	X(579, cublasIzamin_v2, narrow, "libcublas.so.11") \
+	X(580, cublasIzamin_v2_64, narrow, "libcublas.so.12") \
+	X(581, cublasIzamin_v2_64, narrow, "libcublas.so.11") \
+	X(582, cublasLoggerConfigure, narrow, "libcublas.so.12") \
+	X(583, cublasLoggerConfigure, narrow, "libcublas.so.11") \
+	X(584, cublasLtCreate, narrow, "libcublasLt.so.12") \
+	X(585, cublasLtCreate, narrow, "libcublasLt.so.11") \
+	X(586, cublasLtDestroy, narrow, "libcublasLt.so.12") \
+	X(587, cublasLtDestroy, narrow, "libcublasLt.so.11") \
+	X(588, cublasLtEmulationDescCreate, narrow, "libcublasLt.so.12") \
+	X(589, cublasLtEmulationDescCreate, narrow, "libcublasLt.so.11") \
+	X(590, cublasLtEmulationDescDestroy, narrow, "libcublasLt.so.12") \
+	X(591, cublasLtEmulationDescDestroy, narrow, "libcublasLt.so.11") \
+	X(592, cublasLtEmulationDescGetAttribute, narrow, "libcublasLt.so.12") \
+	X(593, cublasLtEmulationDescGetAttribute, narrow, "libcublasLt.so.11") \
+	X(594, cublasLtEmulationDescInit_internal, narrow, "libcublasLt.so.12") \
+	X(595, cublasLtEmulationDescInit_internal, narrow, "libcublasLt.so.11") \
+	X(596, cublasLtEmulationDescSetAttribute, narrow, "libcublasLt.so.12") \
+	X(597, cublasLtEmulationDescSetAttribute, narrow, "libcublasLt.so.11") \
+	X(598, cublasLtGetProperty, narrow, "libcublasLt.so.12") \
+	X(599, cublasLtGetProperty, narrow, "libcublasLt.so.11") \
+	X(600, cublasLtHeuristicsCacheGetCapacity, narrow, "libcublasLt.so.12") \
+	X(601, cublasLtHeuristicsCacheGetCapacity, narrow, "libcublasLt.so.11") \
+	X(602, cublasLtHeuristicsCacheSetCapacity, narrow, "libcublasLt.so.12") \
+	X(603, cublasLtHeuristicsCacheSetCapacity, narrow, "libcublasLt.so.11") \
+	X(604, cublasLtLoggerForceDisable, narrow, "libcublasLt.so.12") \
+	X(605, cublasLtLoggerForceDisable, narrow, "libcublasLt.so.11") \
+	X(606, cublasLtLoggerOpenFile, narrow, "libcublasLt.so.12") \
+	X(607, cublasLtLoggerOpenFile, narrow, "libcublasLt.so.11") \
+	X(608, cublasLtLoggerSetCallback, narrow, "libcublasLt.so.12") \
+	X(609, cublasLtLoggerSetCallback, narrow, "libcublasLt.so.11") \
+	X(610, cublasLtLoggerSetFile, narrow, "libcublasLt.so.12") \
+	X(611, cublasLtLoggerSetFile, narrow, "libcublasLt.so.11") \
+	X(612, cublasLtLoggerSetLevel, narrow, "libcublasLt.so.12") \
+	X(613, cublasLtLoggerSetLevel, narrow, "libcublasLt.so.11") \
+	X(614, cublasLtLoggerSetMask, narrow, "libcublasLt.so.12") \
+	X(615, cublasLtLoggerSetMask, narrow, "libcublasLt.so.11") \
+	X(616, cublasLtMatmul, wide, "libcublasLt.so.12") \
+	X(617, cublasLtMatmul, wide, "libcublasLt.so.11") \
+	X(618, cublasLtMatmulAlgoCapGetAttribute, narrow, "libcublasLt.so.12") \
+	X(619, cublasLtMatmulAlgoCapGetAttribute, narrow, "libcublasLt.so.11") \
+	X(620, cublasLtMatmulAlgoCheck, wide, "libcublasLt.so.12") \
+	X(621, cublasLtMatmulAlgoCheck, wide, "libcublasLt.so.11") \
+	X(622, cublasLtMatmulAlgoConfigGetAttribute, narrow, "libcublasLt.so.12") \
+	X(623, cublasLtMatmulAlgoConfigGetAttribute, narrow, "libcublasLt.so.11") \
+	X(624, cublasLtMatmulAlgoConfigSetAttribute, narrow, "libcublasLt.so.12") \
+	X(625, cublasLtMatmulAlgoConfigSetAttribute, narrow, "libcublasLt.so.11") \
+	X(626, cublasLtMatmulAlgoGetHeuristic, wide, "libcublasLt.so.12") \
+	X(627, cublasLtMatmulAlgoGetHeuristic, wide, "libcublasLt.so.11") \
+	X(628, cublasLtMatmulAlgoGetIds, wide, "libcublasLt.so.12") \
+	X(629, cublasLtMatmulAlgoGetIds, wide, "libcublasLt.so.11") \
+	X(630, cublasLtMatmulAlgoInit, wide, "libcublasLt.so.12") \
+	X(631, cublasLtMatmulAlgoInit, wide, "libcublasLt.so.11") \
+	X(632, cublasLtMatmulDescCreate, narrow, "libcublasLt.so.12") \
+	X(633, cublasLtMatmulDescCreate, narrow, "libcublasLt.so.11") \
+	X(634, cublasLtMatmulDescDestroy, narrow, "libcublasLt.so.12") \
+	X(635, cublasLtMatmulDescDestroy, narrow, "libcublasLt.so.11") \
+	X(636, cublasLtMatmulDescGetAttribute, narrow, "libcublasLt.so.12") \
+	X(637, cublasLtMatmulDescGetAttribute, narrow, "libcublasLt.so.11") \
+	X(638, cublasLtMatmulDescInit_internal, narrow, "libcublasLt.so.12") \
+	X(639, cublasLtMatmulDescInit_internal, narrow, "libcublasLt.so.11") \
+	X(640, cublasLtMatmulDescSetAttribute, narrow, "libcublasLt.so.12") \
+	X(641, cublasLtMatmulDescSetAttribute, narrow, "libcublasLt.so.11") \
+	X(642, cublasLtMatmulPreferenceCreate, narrow, "libcublasLt.so.12") \
+	X(643, cublasLtMatmulPreferenceCreate, narrow, "libcublasLt.so.11") \
+	X(644, cublasLtMatmulPreferenceDestroy, narrow, "libcublasLt.so.12") \
+	X(645, cublasLtMatmulPreferenceDestroy, narrow, "libcublasLt.so.11") \
+	X(646, cublasLtMatmulPreferenceGetAttribute, narrow, "libcublasLt.so.12") \
+	X(647, cublasLtMatmulPreferenceGetAttribute, narrow, "libcublasLt.so.11") \
+	X(648, cublasLtMatmulPreferenceInit_internal, narrow, "libcublasLt.so.12") \
+	X(649, cublasLtMatmulPreferenceInit_internal, narrow, "libcublasLt.so.11") \
+	X(650, cublasLtMatmulPreferenceSetAttribute, narrow, "libcublasLt.so.12") \
+	X(651, cublasLtMatmulPreferenceSetAttribute, narrow, "libcublasLt.so.11") \
+	X(652, cublasLtMatrixLayoutCreate, narrow, "libcublasLt.so.12") \
+	X(653, cublasLtMatrixLayoutCreate, narrow, "libcublasLt.so.11") \
+	X(654, cublasLtMatrixLayoutDestroy, narrow, "libcublasLt.so.12") \
+	X(655, cublasLtMatrixLayoutDestroy, narrow, "libcublasLt.so.11") \
+	X(656, cublasLtMatrixLayoutGetAttribute, narrow, "libcublasLt.so.12") \
+	X(657, cublasLtMatrixLayoutGetAttribute, narrow, "libcublasLt.so.11") \
+	X(658, cublasLtMatrixLayoutInit_internal, wide, "libcublasLt.so.12") \
+	X(659, cublasLtMatrixLayoutInit_internal, wide, "libcublasLt.so.11") \
+	X(660, cublasLtMatrixLayoutSetAttribute, narrow, "libcublasLt.so.12") \
+	X(661, cublasLtMatrixLayoutSetAttribute, narrow, "libcublasLt.so.11") \
+	X(662, cublasLtMatrixTransform, wide, "libcublasLt.so.12") \
+	X(663, cublasLtMatrixTransform, wide, "libcublasLt.so.11") \
+	X(664, cublasLtMatrixTransformDescCreate, narrow, "libcublasLt.so.12") \
+	X(665, cublasLtMatrixTransformDescCreate, narrow, "libcublasLt.so.11") \
+	X(666, cublasLtMatrixTransformDescDestroy, narrow, "libcublasLt.so.12") \
+	X(667, cublasLtMatrixTransformDescDestroy, narrow, "libcublasLt.so.11") \
+	X(668, cublasLtMatrixTransformDescGetAttribute, narrow, "libcublasLt.so.12") \
+	X(669, cublasLtMatrixTransformDescGetAttribute, narrow, "libcublasLt.so.11") \
+	X(670, cublasLtMatrixTransformDescInit_internal, narrow, "libcublasLt.so.12") \
+	X(671, cublasLtMatrixTransformDescInit_internal, narrow, "libcublasLt.so.11") \
+	X(672, cublasLtMatrixTransformDescSetAttribute, narrow, "libcublasLt.so.12") \
+	X(673, cublasLtMatrixTransformDescSetAttribute, narrow, "libcublasLt.so.11") \
+	X(674, cublasNrm2Ex, wide, "libcublas.so.12") \
+	X(675, cublasNrm2Ex, wide, "libcublas.so.11") \
+	X(676, cublasNrm2Ex_64, wide, "libcublas.so.12") \
+	X(677, cublasNrm2Ex_64, wide, "libcublas.so.11") \
+	X(678, cublasRotEx, wide, "libcublas.so.12") \
+	X(679, cublasRotEx, wide, "libcublas.so.11") \
+	X(680, cublasRotEx_64, wide, "libcublas.so.12") \
+	X(681, cublasRotEx_64, wide, "libcublas.so.11") \
+	X(682, cublasRotgEx, wide, "libcublas.so.12") \
+	X(683, cublasRotgEx, wide, "libcublas.so.11") \
+	X(684, cublasRotmEx, wide, "libcublas.so.12") \
+	X(685, cublasRotmEx, wide, "libcublas.so.11") \
+	X(686, cublasRotmEx_64, wide, "libcublas.so.12") \
+	X(687, cublasRotmEx_64, wide, "libcublas.so.11") \
+	X(688, cublasRotmgEx, wide, "libcublas.so.12") \
+	X(689, cublasRotmgEx, wide, "libcublas.so.11") \
+	X(690, cublasSasum_v2, narrow, "libcublas.so.12") \
+	X(691, cublasSasum_v2, narrow, "libcublas.so.11") \
+	X(692, cublasSasum_v2_64, narrow, "libcublas.so.12") \
+	X(693, cublasSasum_v2_64, narrow, "libcublas.so.11") \
+	X(694, cublasSaxpy_v2, wide, "libcublas.so.12") \
+	X(695, cublasSaxpy_v2, wide, "libcublas.so.11") \
+	X(696, cublasSaxpy_v2_64, wide, "libcublas.so.12") \
+	X(697, cublasSaxpy_v2_64, wide, "libcublas.so.11") \
+	X(698, cublasScalEx, wide, "libcublas.so.12") \
+	X(699, cublasScalEx, wide, "libcublas.so.11") \
+	X(700, cublasScalEx_64, wide, "libcublas.so.12") \
+	X(701, cublasScalEx_64, wide, "libcublas.so.11") \
+	X(702, cublasScasum_v2, narrow, "libcublas.so.12") \
+	X(703, cublasScasum_v2, narrow, "libcublas.so.11") \
+	X(704, cublasScasum_v2_64, narrow, "libcublas.so.12") \
+	X(705, cublasScasum_v2_64, narrow, "libcublas.so.11") \
+	X(706, cublasScnrm2_v2, narrow, "libcublas.so.12") \
+	X(707, cublasScnrm2_v2, narrow, "libcublas.so.11") \
+	X(708, cublasScnrm2_v2_64, narrow, "libcublas.so.12") \
+	X(709, cublasScnrm2_v2_64, narrow, "libcublas.so.11") \
+	X(710, cublasScopy_v2, wide, "libcublas.so.12") \
+	X(711, cublasScopy_v2, wide, "libcublas.so.11") \
+	X(712, cublasScopy_v2_64, wide, "libcublas.so.12") \
+	X(713, cublasScopy_v2_64, wide, "libcublas.so.11") \
+	X(714, cublasSdgmm, wide, "libcublas.so.12") \
+	X(715, cublasSdgmm, wide, "libcublas.so.11") \
+	X(716, cublasSdgmm_64, wide, "libcublas.so.12") \
+	X(717, cublasSdgmm_64, wide, "libcublas.so.11") \
+	X(718, cublasSdot_v2, wide, "libcublas.so.12") \
+	X(719, cublasSdot_v2, wide, "libcublas.so.11") \
+	X(720, cublasSdot_v2_64, wide, "libcublas.so.12") \
+	X(721, cublasSdot_v2_64, wide, "libcublas.so.11") \
+	X(722, cublasSetAtomicsMode, narrow, "libcublas.so.12") \
+	X(723, cublasSetAtomicsMode, narrow, "libcublas.so.11") \
+	X(724, cublasSetEmulationSpecialValuesSupport, narrow, "libcublas.so.12") \
+	X(725, cublasSetEmulationSpecialValuesSupport, narrow, "libcublas.so.11") \
+	X(726, cublasSetEmulationStrategy, narrow, "libcublas.so.12") \
+	X(727, cublasSetEmulationStrategy, narrow, "libcublas.so.11") \
+	X(728, cublasSetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.12") \
+	X(729, cublasSetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.11") \
+	X(730, cublasSetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.12") \
+	X(731, cublasSetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.11") \
+	X(732, cublasSetFixedPointEmulationMantissaControl, narrow, "libcublas.so.12") \
+	X(733, cublasSetFixedPointEmulationMantissaControl, narrow, "libcublas.so.11") \
+	X(734, cublasSetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.12") \
+	X(735, cublasSetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.11") \
+	X(736, cublasSetLoggerCallback, narrow, "libcublas.so.12") \
+	X(737, cublasSetLoggerCallback, narrow, "libcublas.so.11") \
+	X(738, cublasSetMathMode, narrow, "libcublas.so.12") \
+	X(739, cublasSetMathMode, narrow, "libcublas.so.11") \
+	X(740, cublasSetMatrix, wide, "libcublas.so.12") \
+	X(741, cublasSetMatrix, wide, "libcublas.so.11") \
+	X(742, cublasSetMatrixAsync, wide, "libcublas.so.12") \
+	X(743, cublasSetMatrixAsync, wide, "libcublas.so.11") \
+	X(744, cublasSetMatrixAsync_64, wide, "libcublas.so.12") \
+	X(745, cublasSetMatrixAsync_64, wide, "libcublas.so.11") \
+	X(746, cublasSetMatrix_64, wide, "libcublas.so.12") \
+	X(747, cublasSetMatrix_64, wide, "libcublas.so.11") \
+	X(748, cublasSetPointerMode_v2, narrow, "libcublas.so.12") \
+	X(749, cublasSetPointerMode_v2, narrow, "libcublas.so.11") \
+	X(750, cublasSetSmCountTarget, narrow, "libcublas.so.12") \
+	X(751, cublasSetSmCountTarget, narrow, "libcublas.so.11") \
+	X(752, cublasSetStream_v2, narrow, "libcublas.so.12") \
+	X(753, cublasSetStream_v2, narrow, "libcublas.so.11") \
+	X(754, cublasSetVector, wide, "libcublas.so.12") \
+	X(755, cublasSetVector, wide, "libcublas.so.11") \
+	X(756, cublasSetVectorAsync, wide, "libcublas.so.12") \
+	X(757, cublasSetVectorAsync, wide, "libcublas.so.11") \
+	X(758, cublasSetVectorAsync_64, wide, "libcublas.so.12") \
+	X(759, cublasSetVectorAsync_64, wide, "libcublas.so.11") \
+	X(760, cublasSetVector_64, wide, "libcublas.so.12") \
+	X(761, cublasSetVector_64, wide, "libcublas.so.11") \
+	X(762, cublasSetWorkspace_v2, narrow, "libcublas.so.12") \
+	X(763, cublasSetWorkspace_v2, narrow, "libcublas.so.11") \
+	X(764, cublasSgbmv_v2, wide, "libcublas.so.12") \
+	X(765, cublasSgbmv_v2, wide, "libcublas.so.11") \
+	X(766, cublasSgbmv_v2_64, wide, "libcublas.so.12") \
+	X(767, cublasSgbmv_v2_64, wide, "libcublas.so.11") \
+	X(768, cublasSgeam, wide, "libcublas.so.12") \
+	X(769, cublasSgeam, wide, "libcublas.so.11") \
+	X(770, cublasSgeam_64, wide, "libcublas.so.12") \
+	X(771, cublasSgeam_64, wide, "libcublas.so.11") \
+	X(772, cublasSgelsBatched, wide, "libcublas.so.12") \
+	X(773, cublasSgelsBatched, wide, "libcublas.so.11") \
+	X(774, cublasSgemmBatched, wide, "libcublas.so.12") \
+	X(775, cublasSgemmBatched, wide, "libcublas.so.11") \
+	X(776, cublasSgemmBatched_64, wide, "libcublas.so.12") \
+	X(777, cublasSgemmBatched_64, wide, "libcublas.so.11") \
+	X(778, cublasSgemmEx, wide, "libcublas.so.12") \
+	X(779, cublasSgemmEx, wide, "libcublas.so.11") \
+	X(780, cublasSgemmEx_64, wide, "libcublas.so.12") \
+	X(781, cublasSgemmEx_64, wide, "libcublas.so.11") \
+	X(782, cublasSgemmGroupedBatched, wide, "libcublas.so.12") \
+	X(783, cublasSgemmGroupedBatched, wide, "libcublas.so.11") \
+	X(784, cublasSgemmGroupedBatched_64, wide, "libcublas.so.12") \
+	X(785, cublasSgemmGroupedBatched_64, wide, "libcublas.so.11") \
+	X(786, cublasSgemmStridedBatched, wide, "libcublas.so.12") \
+	X(787, cublasSgemmStridedBatched, wide, "libcublas.so.11") \
+	X(788, cublasSgemmStridedBatched_64, wide, "libcublas.so.12") \
+	X(789, cublasSgemmStridedBatched_64, wide, "libcublas.so.11") \
+	X(790, cublasSgemm_v2, wide, "libcublas.so.12") \
+	X(791, cublasSgemm_v2, wide, "libcublas.so.11") \
+	X(792, cublasSgemm_v2_64, wide, "libcublas.so.12") \
+	X(793, cublasSgemm_v2_64, wide, "libcublas.so.11") \
+	X(794, cublasSgemvBatched, wide, "libcublas.so.12") \
+	X(795, cublasSgemvBatched, wide, "libcublas.so.11") \
+	X(796, cublasSgemvBatched_64, wide, "libcublas.so.12") \
+	X(797, cublasSgemvBatched_64, wide, "libcublas.so.11") \
+	X(798, cublasSgemvStridedBatched, wide, "libcublas.so.12") \
+	X(799, cublasSgemvStridedBatched, wide, "libcublas.so.11") \
+	X(800, cublasSgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(801, cublasSgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(802, cublasSgemv_v2, wide, "libcublas.so.12") \
+	X(803, cublasSgemv_v2, wide, "libcublas.so.11") \
+	X(804, cublasSgemv_v2_64, wide, "libcublas.so.12") \
+	X(805, cublasSgemv_v2_64, wide, "libcublas.so.11") \
+	X(806, cublasSgeqrfBatched, wide, "libcublas.so.12") \
+	X(807, cublasSgeqrfBatched, wide, "libcublas.so.11") \
+	X(808, cublasSger_v2, wide, "libcublas.so.12") \
+	X(809, cublasSger_v2, wide, "libcublas.so.11") \
+	X(810, cublasSger_v2_64, wide, "libcublas.so.12") \
+	X(811, cublasSger_v2_64, wide, "libcublas.so.11") \
+	X(812, cublasSgetrfBatched, wide, "libcublas.so.12") \
+	X(813, cublasSgetrfBatched, wide, "libcublas.so.11") \
+	X(814, cublasSgetriBatched, wide, "libcublas.so.12") \
+	X(815, cublasSgetriBatched, wide, "libcublas.so.11") \
+	X(816, cublasSgetrsBatched, wide, "libcublas.so.12") \
+	X(817, cublasSgetrsBatched, wide, "libcublas.so.11") \
+	X(818, cublasSmatinvBatched, wide, "libcublas.so.12") \
+	X(819, cublasSmatinvBatched, wide, "libcublas.so.11") \
+	X(820, cublasSnrm2_v2, narrow, "libcublas.so.12") \
+	X(821, cublasSnrm2_v2, narrow, "libcublas.so.11") \
+	X(822, cublasSnrm2_v2_64, narrow, "libcublas.so.12") \
+	X(823, cublasSnrm2_v2_64, narrow, "libcublas.so.11") \
+	X(824, cublasSrot_v2, wide, "libcublas.so.12") \
+	X(825, cublasSrot_v2, wide, "libcublas.so.11") \
+	X(826, cublasSrot_v2_64, wide, "libcublas.so.12") \
+	X(827, cublasSrot_v2_64, wide, "libcublas.so.11") \
+	X(828, cublasSrotg_v2, narrow, "libcublas.so.12") \
+	X(829, cublasSrotg_v2, narrow, "libcublas.so.11") \
+	X(830, cublasSrotm_v2, wide, "libcublas.so.12") \
+	X(831, cublasSrotm_v2, wide, "libcublas.so.11") \
+	X(832, cublasSrotm_v2_64, wide, "libcublas.so.12") \
+	X(833, cublasSrotm_v2_64, wide, "libcublas.so.11") \
+	X(834, cublasSrotmg_v2, wide, "libcublas.so.12") \
+	X(835, cublasSrotmg_v2, wide, "libcublas.so.11") \
+	X(836, cublasSsbmv_v2, wide, "libcublas.so.12") \
+	X(837, cublasSsbmv_v2, wide, "libcublas.so.11") \
+	X(838, cublasSsbmv_v2_64, wide, "libcublas.so.12") \
+	X(839, cublasSsbmv_v2_64, wide, "libcublas.so.11") \
+	X(840, cublasSscal_v2, narrow, "libcublas.so.12") \
+	X(841, cublasSscal_v2, narrow, "libcublas.so.11") \
+	X(842, cublasSscal_v2_64, narrow, "libcublas.so.12") \
+	X(843, cublasSscal_v2_64, narrow, "libcublas.so.11") \
+	X(844, cublasSspmv_v2, wide, "libcublas.so.12") \
+	X(845, cublasSspmv_v2, wide, "libcublas.so.11") \
+	X(846, cublasSspmv_v2_64, wide, "libcublas.so.12") \
+	X(847, cublasSspmv_v2_64, wide, "libcublas.so.11") \
+	X(848, cublasSspr2_v2, wide, "libcublas.so.12") \
+	X(849, cublasSspr2_v2, wide, "libcublas.so.11") \
+	X(850, cublasSspr2_v2_64, wide, "libcublas.so.12") \
+	X(851, cublasSspr2_v2_64, wide, "libcublas.so.11") \
+	X(852, cublasSspr_v2, wide, "libcublas.so.12") \
+	X(853, cublasSspr_v2, wide, "libcublas.so.11") \
+	X(854, cublasSspr_v2_64, wide, "libcublas.so.12") \
+	X(855, cublasSspr_v2_64, wide, "libcublas.so.11") \
+	X(856, cublasSswap_v2, wide, "libcublas.so.12") \
+	X(857, cublasSswap_v2, wide, "libcublas.so.11") \
+	X(858, cublasSswap_v2_64, wide, "libcublas.so.12") \
+	X(859, cublasSswap_v2_64, wide, "libcublas.so.11") \
+	X(860, cublasSsymm_v2, wide, "libcublas.so.12") \
+	X(861, cublasSsymm_v2, wide, "libcublas.so.11") \
+	X(862, cublasSsymm_v2_64, wide, "libcublas.so.12") \
+	X(863, cublasSsymm_v2_64, wide, "libcublas.so.11") \
+	X(864, cublasSsymv_v2, wide, "libcublas.so.12") \
+	X(865, cublasSsymv_v2, wide, "libcublas.so.11") \
+	X(866, cublasSsymv_v2_64, wide, "libcublas.so.12") \
+	X(867, cublasSsymv_v2_64, wide, "libcublas.so.11") \
+	X(868, cublasSsyr2_v2, wide, "libcublas.so.12") \
+	X(869, cublasSsyr2_v2, wide, "libcublas.so.11") \
+	X(870, cublasSsyr2_v2_64, wide, "libcublas.so.12") \
+	X(871, cublasSsyr2_v2_64, wide, "libcublas.so.11") \
+	X(872, cublasSsyr2k_v2, wide, "libcublas.so.12") \
+	X(873, cublasSsyr2k_v2, wide, "libcublas.so.11") \
+	X(874, cublasSsyr2k_v2_64, wide, "libcublas.so.12") \
+	X(875, cublasSsyr2k_v2_64, wide, "libcublas.so.11") \
+	X(876, cublasSsyr_v2, wide, "libcublas.so.12") \
+	X(877, cublasSsyr_v2, wide, "libcublas.so.11") \
+	X(878, cublasSsyr_v2_64, wide, "libcublas.so.12") \
+	X(879, cublasSsyr_v2_64, wide, "libcublas.so.11") \
+	X(880, cublasSsyrk_v2, wide, "libcublas.so.12") \
+	X(881, cublasSsyrk_v2, wide, "libcublas.so.11") \
+	X(882, cublasSsyrk_v2_64, wide, "libcublas.so.12") \
+	X(883, cublasSsyrk_v2_64, wide, "libcublas.so.11") \
+	X(884, cublasSsyrkx, wide, "libcublas.so.12") \
+	X(885, cublasSsyrkx, wide, "libcublas.so.11") \
+	X(886, cublasSsyrkx_64, wide, "libcublas.so.12") \
+	X(887, cublasSsyrkx_64, wide, "libcublas.so.11") \
+	X(888, cublasStbmv_v2, wide, "libcublas.so.12") \
+	X(889, cublasStbmv_v2, wide, "libcublas.so.11") \
+	X(890, cublasStbmv_v2_64, wide, "libcublas.so.12") \
+	X(891, cublasStbmv_v2_64, wide, "libcublas.so.11") \
+	X(892, cublasStbsv_v2, wide, "libcublas.so.12") \
+	X(893, cublasStbsv_v2, wide, "libcublas.so.11") \
+	X(894, cublasStbsv_v2_64, wide, "libcublas.so.12") \
+	X(895, cublasStbsv_v2_64, wide, "libcublas.so.11") \
+	X(896, cublasStpmv_v2, wide, "libcublas.so.12") \
+	X(897, cublasStpmv_v2, wide, "libcublas.so.11") \
+	X(898, cublasStpmv_v2_64, wide, "libcublas.so.12") \
+	X(899, cublasStpmv_v2_64, wide, "libcublas.so.11") \
+	X(900, cublasStpsv_v2, wide, "libcublas.so.12") \
+	X(901, cublasStpsv_v2, wide, "libcublas.so.11") \
+	X(902, cublasStpsv_v2_64, wide, "libcublas.so.12") \
+	X(903, cublasStpsv_v2_64, wide, "libcublas.so.11") \
+	X(904, cublasStpttr, wide, "libcublas.so.12") \
+	X(905, cublasStpttr, wide, "libcublas.so.11") \
+	X(906, cublasStrmm_v2, wide, "libcublas.so.12") \
+	X(907, cublasStrmm_v2, wide, "libcublas.so.11") \
+	X(908, cublasStrmm_v2_64, wide, "libcublas.so.12") \
+	X(909, cublasStrmm_v2_64, wide, "libcublas.so.11") \
+	X(910, cublasStrmv_v2, wide, "libcublas.so.12") \
+	X(911, cublasStrmv_v2, wide, "libcublas.so.11") \
+	X(912, cublasStrmv_v2_64, wide, "libcublas.so.12") \
+	X(913, cublasStrmv_v2_64, wide, "libcublas.so.11") \
+	X(914, cublasStrsmBatched, wide, "libcublas.so.12") \
+	X(915, cublasStrsmBatched, wide, "libcublas.so.11") \
+	X(916, cublasStrsmBatched_64, wide, "libcublas.so.12") \
+	X(917, cublasStrsmBatched_64, wide, "libcublas.so.11") \
+	X(918, cublasStrsm_v2, wide, "libcublas.so.12") \
+	X(919, cublasStrsm_v2, wide, "libcublas.so.11") \
+	X(920, cublasStrsm_v2_64, wide, "libcublas.so.12") \
+	X(921, cublasStrsm_v2_64, wide, "libcublas.so.11") \
+	X(922, cublasStrsv_v2, wide, "libcublas.so.12") \
+	X(923, cublasStrsv_v2, wide, "libcublas.so.11") \
+	X(924, cublasStrsv_v2_64, wide, "libcublas.so.12") \
+	X(925, cublasStrsv_v2_64, wide, "libcublas.so.11") \
+	X(926, cublasStrttp, wide, "libcublas.so.12") \
+	X(927, cublasStrttp, wide, "libcublas.so.11") \
+	X(928, cublasSwapEx, wide, "libcublas.so.12") \
+	X(929, cublasSwapEx, wide, "libcublas.so.11") \
+	X(930, cublasSwapEx_64, wide, "libcublas.so.12") \
+	X(931, cublasSwapEx_64, wide, "libcublas.so.11") \
+	X(932, cublasTSSgemvBatched, wide, "libcublas.so.12") \
+	X(933, cublasTSSgemvBatched, wide, "libcublas.so.11") \
+	X(934, cublasTSSgemvBatched_64, wide, "libcublas.so.12") \
+	X(935, cublasTSSgemvBatched_64, wide, "libcublas.so.11") \
+	X(936, cublasTSSgemvStridedBatched, wide, "libcublas.so.12") \
+	X(937, cublasTSSgemvStridedBatched, wide, "libcublas.so.11") \
+	X(938, cublasTSSgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(939, cublasTSSgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(940, cublasTSTgemvBatched, wide, "libcublas.so.12") \
+	X(941, cublasTSTgemvBatched, wide, "libcublas.so.11") \
+	X(942, cublasTSTgemvBatched_64, wide, "libcublas.so.12") \
+	X(943, cublasTSTgemvBatched_64, wide, "libcublas.so.11") \
+	X(944, cublasTSTgemvStridedBatched, wide, "libcublas.so.12") \
+	X(945, cublasTSTgemvStridedBatched, wide, "libcublas.so.11") \
+	X(946, cublasTSTgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(947, cublasTSTgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(948, cublasUint8gemmBias, wide, "libcublas.so.12") \
+	X(949, cublasUint8gemmBias, wide, "libcublas.so.11") \
+	X(950, cublasZaxpy_v2, wide, "libcublas.so.12") \
+	X(951, cublasZaxpy_v2, wide, "libcublas.so.11") \
+	X(952, cublasZaxpy_v2_64, wide, "libcublas.so.12") \
+	X(953, cublasZaxpy_v2_64, wide, "libcublas.so.11") \
+	X(954, cublasZcopy_v2, wide, "libcublas.so.12") \
+	X(955, cublasZcopy_v2, wide, "libcublas.so.11") \
+	X(956, cublasZcopy_v2_64, wide, "libcublas.so.12") \
+	X(957, cublasZcopy_v2_64, wide, "libcublas.so.11") \
+	X(958, cublasZdgmm, wide, "libcublas.so.12") \
+	X(959, cublasZdgmm, wide, "libcublas.so.11") \
+	X(960, cublasZdgmm_64, wide, "libcublas.so.12") \
+	X(961, cublasZdgmm_64, wide, "libcublas.so.11") \
+	X(962, cublasZdotc_v2, wide, "libcublas.so.12") \
+	X(963, cublasZdotc_v2, wide, "libcublas.so.11") \
+	X(964, cublasZdotc_v2_64, wide, "libcublas.so.12") \
+	X(965, cublasZdotc_v2_64, wide, "libcublas.so.11") \
+	X(966, cublasZdotu_v2, wide, "libcublas.so.12") \
+	X(967, cublasZdotu_v2, wide, "libcublas.so.11") \
+	X(968, cublasZdotu_v2_64, wide, "libcublas.so.12") \
+	X(969, cublasZdotu_v2_64, wide, "libcublas.so.11") \
+	X(970, cublasZdrot_v2, wide, "libcublas.so.12") \
+	X(971, cublasZdrot_v2, wide, "libcublas.so.11") \
+	X(972, cublasZdrot_v2_64, wide, "libcublas.so.12") \
+	X(973, cublasZdrot_v2_64, wide, "libcublas.so.11") \
+	X(974, cublasZdscal_v2, narrow, "libcublas.so.12") \
+	X(975, cublasZdscal_v2, narrow, "libcublas.so.11") \
+	X(976, cublasZdscal_v2_64, narrow, "libcublas.so.12") \
+	X(977, cublasZdscal_v2_64, narrow, "libcublas.so.11") \
+	X(978, cublasZgbmv_v2, wide, "libcublas.so.12") \
+	X(979, cublasZgbmv_v2, wide, "libcublas.so.11") \
+	X(980, cublasZgbmv_v2_64, wide, "libcublas.so.12") \
+	X(981, cublasZgbmv_v2_64, wide, "libcublas.so.11") \
+	X(982, cublasZgeam, wide, "libcublas.so.12") \
+	X(983, cublasZgeam, wide, "libcublas.so.11") \
+	X(984, cublasZgeam_64, wide, "libcublas.so.12") \
+	X(985, cublasZgeam_64, wide, "libcublas.so.11") \
+	X(986, cublasZgelsBatched, wide, "libcublas.so.12") \
+	X(987, cublasZgelsBatched, wide, "libcublas.so.11") \
+	X(988, cublasZgemm3m, wide, "libcublas.so.12") \
+	X(989, cublasZgemm3m, wide, "libcublas.so.11") \
+	X(990, cublasZgemm3m_64, wide, "libcublas.so.12") \
+	X(991, cublasZgemm3m_64, wide, "libcublas.so.11") \
+	X(992, cublasZgemmBatched, wide, "libcublas.so.12") \
+	X(993, cublasZgemmBatched, wide, "libcublas.so.11") \
+	X(994, cublasZgemmBatched_64, wide, "libcublas.so.12") \
+	X(995, cublasZgemmBatched_64, wide, "libcublas.so.11") \
+	X(996, cublasZgemmStridedBatched, wide, "libcublas.so.12") \
+	X(997, cublasZgemmStridedBatched, wide, "libcublas.so.11") \
+	X(998, cublasZgemmStridedBatched_64, wide, "libcublas.so.12") \
+	X(999, cublasZgemmStridedBatched_64, wide, "libcublas.so.11") \
+	X(1000, cublasZgemm_v2, wide, "libcublas.so.12") \
+	X(1001, cublasZgemm_v2, wide, "libcublas.so.11") \
+	X(1002, cublasZgemm_v2_64, wide, "libcublas.so.12") \
+	X(1003, cublasZgemm_v2_64, wide, "libcublas.so.11") \
+	X(1004, cublasZgemvBatched, wide, "libcublas.so.12") \
+	X(1005, cublasZgemvBatched, wide, "libcublas.so.11") \
+	X(1006, cublasZgemvBatched_64, wide, "libcublas.so.12") \
+	X(1007, cublasZgemvBatched_64, wide, "libcublas.so.11") \
+	X(1008, cublasZgemvStridedBatched, wide, "libcublas.so.12") \
+	X(1009, cublasZgemvStridedBatched, wide, "libcublas.so.11") \
+	X(1010, cublasZgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(1011, cublasZgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(1012, cublasZgemv_v2, wide, "libcublas.so.12") \
+	X(1013, cublasZgemv_v2, wide, "libcublas.so.11") \
+	X(1014, cublasZgemv_v2_64, wide, "libcublas.so.12") \
+	X(1015, cublasZgemv_v2_64, wide, "libcublas.so.11") \
+	X(1016, cublasZgeqrfBatched, wide, "libcublas.so.12") \
+	X(1017, cublasZgeqrfBatched, wide, "libcublas.so.11") \
+	X(1018, cublasZgerc_v2, wide, "libcublas.so.12") \
+	X(1019, cublasZgerc_v2, wide, "libcublas.so.11") \
+	X(1020, cublasZgerc_v2_64, wide, "libcublas.so.12") \
+	X(1021, cublasZgerc_v2_64, wide, "libcublas.so.11") \
+	X(1022, cublasZgeru_v2, wide, "libcublas.so.12") \
+	X(1023, cublasZgeru_v2, wide, "libcublas.so.11") \
+	X(1024, cublasZgeru_v2_64, wide, "libcublas.so.12") \
+	X(1025, cublasZgeru_v2_64, wide, "libcublas.so.11") \
+	X(1026, cublasZgetrfBatched, wide, "libcublas.so.12") \
+	X(1027, cublasZgetrfBatched, wide, "libcublas.so.11") \
+	X(1028, cublasZgetriBatched, wide, "libcublas.so.12") \
+	X(1029, cublasZgetriBatched, wide, "libcublas.so.11") \
+	X(1030, cublasZgetrsBatched, wide, "libcublas.so.12") \
+	X(1031, cublasZgetrsBatched, wide, "libcublas.so.11") \
+	X(1032, cublasZhbmv_v2, wide, "libcublas.so.12") \
+	X(1033, cublasZhbmv_v2, wide, "libcublas.so.11") \
+	X(1034, cublasZhbmv_v2_64, wide, "libcublas.so.12") \
+	X(1035, cublasZhbmv_v2_64, wide, "libcublas.so.11") \
+	X(1036, cublasZhemm_v2, wide, "libcublas.so.12") \
+	X(1037, cublasZhemm_v2, wide, "libcublas.so.11") \
+	X(1038, cublasZhemm_v2_64, wide, "libcublas.so.12") \
+	X(1039, cublasZhemm_v2_64, wide, "libcublas.so.11") \
+	X(1040, cublasZhemv_v2, wide, "libcublas.so.12") \
+	X(1041, cublasZhemv_v2, wide, "libcublas.so.11") \
+	X(1042, cublasZhemv_v2_64, wide, "libcublas.so.12") \
+	X(1043, cublasZhemv_v2_64, wide, "libcublas.so.11") \
+	X(1044, cublasZher2_v2, wide, "libcublas.so.12") \
+	X(1045, cublasZher2_v2, wide, "libcublas.so.11") \
+	X(1046, cublasZher2_v2_64, wide, "libcublas.so.12") \
+	X(1047, cublasZher2_v2_64, wide, "libcublas.so.11") \
+	X(1048, cublasZher2k_v2, wide, "libcublas.so.12") \
+	X(1049, cublasZher2k_v2, wide, "libcublas.so.11") \
+	X(1050, cublasZher2k_v2_64, wide, "libcublas.so.12") \
+	X(1051, cublasZher2k_v2_64, wide, "libcublas.so.11") \
+	X(1052, cublasZher_v2, wide, "libcublas.so.12") \
+	X(1053, cublasZher_v2, wide, "libcublas.so.11") \
+	X(1054, cublasZher_v2_64, wide, "libcublas.so.12") \
+	X(1055, cublasZher_v2_64, wide, "libcublas.so.11") \
+	X(1056, cublasZherk_v2, wide, "libcublas.so.12") \
+	X(1057, cublasZherk_v2, wide, "libcublas.so.11") \
+	X(1058, cublasZherk_v2_64, wide, "libcublas.so.12") \
+	X(1059, cublasZherk_v2_64, wide, "libcublas.so.11") \
+	X(1060, cublasZherkx, wide, "libcublas.so.12") \
+	X(1061, cublasZherkx, wide, "libcublas.so.11") \
+	X(1062, cublasZherkx_64, wide, "libcublas.so.12") \
+	X(1063, cublasZherkx_64, wide, "libcublas.so.11") \
+	X(1064, cublasZhpmv_v2, wide, "libcublas.so.12") \
+	X(1065, cublasZhpmv_v2, wide, "libcublas.so.11") \
+	X(1066, cublasZhpmv_v2_64, wide, "libcublas.so.12") \
+	X(1067, cublasZhpmv_v2_64, wide, "libcublas.so.11") \
+	X(1068, cublasZhpr2_v2, wide, "libcublas.so.12") \
+	X(1069, cublasZhpr2_v2, wide, "libcublas.so.11") \
+	X(1070, cublasZhpr2_v2_64, wide, "libcublas.so.12") \
+	X(1071, cublasZhpr2_v2_64, wide, "libcublas.so.11") \
+	X(1072, cublasZhpr_v2, wide, "libcublas.so.12") \
+	X(1073, cublasZhpr_v2, wide, "libcublas.so.11") \
+	X(1074, cublasZhpr_v2_64, wide, "libcublas.so.12") \
+	X(1075, cublasZhpr_v2_64, wide, "libcublas.so.11") \
+	X(1076, cublasZmatinvBatched, wide, "libcublas.so.12") \
+	X(1077, cublasZmatinvBatched, wide, "libcublas.so.11") \
+	X(1078, cublasZrot_v2, wide, "libcublas.so.12") \
+	X(1079, cublasZrot_v2, wide, "libcublas.so.11") \
+	X(1080, cublasZrot_v2_64, wide, "libcublas.so.12") \
+	X(1081, cublasZrot_v2_64, wide, "libcublas.so.11") \
+	X(1082, cublasZrotg_v2, narrow, "libcublas.so.12") \
+	X(1083, cublasZrotg_v2, narrow, "libcublas.so.11") \
+	X(1084, cublasZscal_v2, narrow, "libcublas.so.12") \
+	X(1085, cublasZscal_v2, narrow, "libcublas.so.11") \
+	X(1086, cublasZscal_v2_64, narrow, "libcublas.so.12") \
+	X(1087, cublasZscal_v2_64, narrow, "libcublas.so.11") \
+	X(1088, cublasZswap_v2, wide, "libcublas.so.12") \
+	X(1089, cublasZswap_v2, wide, "libcublas.so.11") \
+	X(1090, cublasZswap_v2_64, wide, "libcublas.so.12") \
+	X(1091, cublasZswap_v2_64, wide, "libcublas.so.11") \
+	X(1092, cublasZsymm_v2, wide, "libcublas.so.12") \
+	X(1093, cublasZsymm_v2, wide, "libcublas.so.11") \
+	X(1094, cublasZsymm_v2_64, wide, "libcublas.so.12") \
+	X(1095, cublasZsymm_v2_64, wide, "libcublas.so.11") \
+	X(1096, cublasZsymv_v2, wide, "libcublas.so.12") \
+	X(1097, cublasZsymv_v2, wide, "libcublas.so.11") \
+	X(1098, cublasZsymv_v2_64, wide, "libcublas.so.12") \
+	X(1099, cublasZsymv_v2_64, wide, "libcublas.so.11") \
+	X(1100, cublasZsyr2_v2, wide, "libcublas.so.12") \
+	X(1101, cublasZsyr2_v2, wide, "libcublas.so.11") \
+	X(1102, cublasZsyr2_v2_64, wide, "libcublas.so.12") \
+	X(1103, cublasZsyr2_v2_64, wide, "libcublas.so.11") \
+	X(1104, cublasZsyr2k_v2, wide, "libcublas.so.12") \
+	X(1105, cublasZsyr2k_v2, wide, "libcublas.so.11") \
+	X(1106, cublasZsyr2k_v2_64, wide, "libcublas.so.12") \
+	X(1107, cublasZsyr2k_v2_64, wide, "libcublas.so.11") \
+	X(1108, cublasZsyr_v2, wide, "libcublas.so.12") \
+	X(1109, cublasZsyr_v2, wide, "libcublas.so.11") \
+	X(1110, cublasZsyr_v2_64, wide, "libcublas.so.12") \
+	X(1111, cublasZsyr_v2_64, wide, "libcublas.so.11") \
+	X(1112, cublasZsyrk_v2, wide, "libcublas.so.12") \
+	X(1113, cublasZsyrk_v2, wide, "libcublas.so.11") \
+	X(1114, cublasZsyrk_v2_64, wide, "libcublas.so.12") \
+	X(1115, cublasZsyrk_v2_64, wide, "libcublas.so.11") \
+	X(1116, cublasZsyrkx, wide, "libcublas.so.12") \
+	X(1117, cublasZsyrkx, wide, "libcublas.so.11") \
+	X(1118, cublasZsyrkx_64, wide, "libcublas.so.12") \
+	X(1119, cublasZsyrkx_64, wide, "libcublas.so.11") \
+	X(1120, cublasZtbmv_v2, wide, "libcublas.so.12") \
+	X(1121, cublasZtbmv_v2, wide, "libcublas.so.11") \
+	X(1122, cublasZtbmv_v2_64, wide, "libcublas.so.12") \
+	X(1123, cublasZtbmv_v2_64, wide, "libcublas.so.11") \
+	X(1124, cublasZtbsv_v2, wide, "libcublas.so.12") \
+	X(1125, cublasZtbsv_v2, wide, "libcublas.so.11") \
+	X(1126, cublasZtbsv_v2_64, wide, "libcublas.so.12") \
+	X(1127, cublasZtbsv_v2_64, wide, "libcublas.so.11") \
+	X(1128, cublasZtpmv_v2, wide, "libcublas.so.12") \
+	X(1129, cublasZtpmv_v2, wide, "libcublas.so.11") \
+	X(1130, cublasZtpmv_v2_64, wide, "libcublas.so.12") \
+	X(1131, cublasZtpmv_v2_64, wide, "libcublas.so.11") \
+	X(1132, cublasZtpsv_v2, wide, "libcublas.so.12") \
+	X(1133, cublasZtpsv_v2, wide, "libcublas.so.11") \
+	X(1134, cublasZtpsv_v2_64, wide, "libcublas.so.12") \
+	X(1135, cublasZtpsv_v2_64, wide, "libcublas.so.11") \
+	X(1136, cublasZtpttr, wide, "libcublas.so.12") \
+	X(1137, cublasZtpttr, wide, "libcublas.so.11") \
+	X(1138, cublasZtrmm_v2, wide, "libcublas.so.12") \
+	X(1139, cublasZtrmm_v2, wide, "libcublas.so.11") \
+	X(1140, cublasZtrmm_v2_64, wide, "libcublas.so.12") \
+	X(1141, cublasZtrmm_v2_64, wide, "libcublas.so.11") \
+	X(1142, cublasZtrmv_v2, wide, "libcublas.so.12") \
+	X(1143, cublasZtrmv_v2, wide, "libcublas.so.11") \
+	X(1144, cublasZtrmv_v2_64, wide, "libcublas.so.12") \
+	X(1145, cublasZtrmv_v2_64, wide, "libcublas.so.11") \
+	X(1146, cublasZtrsmBatched, wide, "libcublas.so.12") \
+	X(1147, cublasZtrsmBatched, wide, "libcublas.so.11") \
+	X(1148, cublasZtrsmBatched_64, wide, "libcublas.so.12") \
+	X(1149, cublasZtrsmBatched_64, wide, "libcublas.so.11") \
+	X(1150, cublasZtrsm_v2, wide, "libcublas.so.12") \
+	X(1151, cublasZtrsm_v2, wide, "libcublas.so.11") \
+	X(1152, cublasZtrsm_v2_64, wide, "libcublas.so.12") \
+	X(1153, cublasZtrsm_v2_64, wide, "libcublas.so.11") \
+	X(1154, cublasZtrsv_v2, wide, "libcublas.so.12") \
+	X(1155, cublasZtrsv_v2, wide, "libcublas.so.11") \
+	X(1156, cublasZtrsv_v2_64, wide, "libcublas.so.12") \
+	X(1157, cublasZtrsv_v2_64, wide, "libcublas.so.11") \
+	X(1158, cublasZtrttp, wide, "libcublas.so.12") \
+	X(1159, cublasZtrttp, wide, "libcublas.so.11") \
+	X(1160, cudnnActivationBackward, wide, "libcudnn.so.8") \
+	X(1161, cudnnActivationForward, wide, "libcudnn.so.8") \
+	X(1162, cudnnAddTensor, wide, "libcudnn.so.8") \
+	X(1163, cudnnAdvInferVersionCheck, narrow, "libcudnn.so.8") \
+	X(1164, cudnnAdvTrainVersionCheck, narrow, "libcudnn.so.8") \
+	X(1165, cudnnAdvVersionCheck, narrow, "libcudnn.so.8") \
+	X(1166, cudnnBackendCreateDescriptor, narrow, "libcudnn.so.8") \
+	X(1167, cudnnBackendDestroyDescriptor, narrow, "libcudnn.so.8") \
+	X(1168, cudnnBackendExecute, narrow, "libcudnn.so.8") \
+	X(1169, cudnnBackendFinalize, narrow, "libcudnn.so.8") \
+	X(1170, cudnnBackendGetAttribute, wide, "libcudnn.so.8") \
+	X(1171, cudnnBackendInitialize, narrow, "libcudnn.so.8") \
+	X(1172, cudnnBackendPopulateCudaGraph, narrow, "libcudnn.so.8") \
+	X(1173, cudnnBackendSetAttribute, narrow, "libcudnn.so.8") \
+	X(1174, cudnnBackendUpdateCudaGraph, narrow, "libcudnn.so.8") \
+	X(1175, cudnnBatchNormalizationBackward, wide, "libcudnn.so.8") \
+	X(1176, cudnnBatchNormalizationBackwardEx, wide, "libcudnn.so.8") \
+	X(1177, cudnnBatchNormalizationForwardInference, wide, "libcudnn.so.8") \
+	X(1178, cudnnBatchNormalizationForwardTraining, wide, "libcudnn.so.8") \
+	X(1179, cudnnBatchNormalizationForwardTrainingEx, wide, "libcudnn.so.8") \
+	X(1180, cudnnBuildRNNDynamic, narrow, "libcudnn.so.8") \
+	X(1181, cudnnCTCLoss, wide, "libcudnn.so.8") \
+	X(1182, cudnnCTCLoss_v8, wide, "libcudnn.so.8") \
+	X(1183, cudnnCnnInferVersionCheck, narrow, "libcudnn.so.8") \
+	X(1184, cudnnCnnTrainVersionCheck, narrow, "libcudnn.so.8") \
+	X(1185, cudnnCnnVersionCheck, narrow, "libcudnn.so.8") \
+	X(1186, cudnnConvolutionBackwardBias, wide, "libcudnn.so.8") \
+	X(1187, cudnnConvolutionBackwardData, wide, "libcudnn.so.8") \
+	X(1188, cudnnConvolutionBackwardFilter, wide, "libcudnn.so.8") \
+	X(1189, cudnnConvolutionBiasActivationForward, wide, "libcudnn.so.8") \
+	X(1190, cudnnConvolutionForward, wide, "libcudnn.so.8") \
+	X(1191, cudnnCopyAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1192, cudnnCreate, narrow, "libcudnn.so.8") \
+	X(1193, cudnnCreateActivationDescriptor, narrow, "libcudnn.so.8") \
+	X(1194, cudnnCreateAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1195, cudnnCreateAlgorithmPerformance, narrow, "libcudnn.so.8") \
+	X(1196, cudnnCreateAttnDescriptor, narrow, "libcudnn.so.8") \
+	X(1197, cudnnCreateCTCLossDescriptor, narrow, "libcudnn.so.8") \
+	X(1198, cudnnCreateConvolutionDescriptor, narrow, "libcudnn.so.8") \
+	X(1199, cudnnCreateDropoutDescriptor, narrow, "libcudnn.so.8") \
+	X(1200, cudnnCreateFilterDescriptor, narrow, "libcudnn.so.8") \
+	X(1201, cudnnCreateFusedOpsConstParamPack, narrow, "libcudnn.so.8") \
+	X(1202, cudnnCreateFusedOpsPlan, narrow, "libcudnn.so.8") \
+	X(1203, cudnnCreateFusedOpsVariantParamPack, narrow, "libcudnn.so.8") \
+	X(1204, cudnnCreateLRNDescriptor, narrow, "libcudnn.so.8") \
+	X(1205, cudnnCreateOpTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1206, cudnnCreatePersistentRNNPlan, narrow, "libcudnn.so.8") \
+	X(1207, cudnnCreatePoolingDescriptor, narrow, "libcudnn.so.8") \
+	X(1208, cudnnCreateRNNDataDescriptor, narrow, "libcudnn.so.8") \
+	X(1209, cudnnCreateRNNDescriptor, narrow, "libcudnn.so.8") \
+	X(1210, cudnnCreateReduceTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1211, cudnnCreateSeqDataDescriptor, narrow, "libcudnn.so.8") \
+	X(1212, cudnnCreateSpatialTransformerDescriptor, narrow, "libcudnn.so.8") \
+	X(1213, cudnnCreateTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1214, cudnnCreateTensorTransformDescriptor, narrow, "libcudnn.so.8") \
+	X(1215, cudnnDeriveBNTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1216, cudnnDeriveNormTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1217, cudnnDestroy, narrow, "libcudnn.so.8") \
+	X(1218, cudnnDestroyActivationDescriptor, narrow, "libcudnn.so.8") \
+	X(1219, cudnnDestroyAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1220, cudnnDestroyAlgorithmPerformance, narrow, "libcudnn.so.8") \
+	X(1221, cudnnDestroyAttnDescriptor, narrow, "libcudnn.so.8") \
+	X(1222, cudnnDestroyCTCLossDescriptor, narrow, "libcudnn.so.8") \
+	X(1223, cudnnDestroyConvolutionDescriptor, narrow, "libcudnn.so.8") \
+	X(1224, cudnnDestroyDropoutDescriptor, narrow, "libcudnn.so.8") \
+	X(1225, cudnnDestroyFilterDescriptor, narrow, "libcudnn.so.8") \
+	X(1226, cudnnDestroyFusedOpsConstParamPack, narrow, "libcudnn.so.8") \
+	X(1227, cudnnDestroyFusedOpsPlan, narrow, "libcudnn.so.8") \
+	X(1228, cudnnDestroyFusedOpsVariantParamPack, narrow, "libcudnn.so.8") \
+	X(1229, cudnnDestroyLRNDescriptor, narrow, "libcudnn.so.8") \
+	X(1230, cudnnDestroyOpTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1231, cudnnDestroyPersistentRNNPlan, narrow, "libcudnn.so.8") \
+	X(1232, cudnnDestroyPoolingDescriptor, narrow, "libcudnn.so.8") \
+	X(1233, cudnnDestroyRNNDataDescriptor, narrow, "libcudnn.so.8") \
+	X(1234, cudnnDestroyRNNDescriptor, narrow, "libcudnn.so.8") \
+	X(1235, cudnnDestroyReduceTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1236, cudnnDestroySeqDataDescriptor, narrow, "libcudnn.so.8") \
+	X(1237, cudnnDestroySpatialTransformerDescriptor, narrow, "libcudnn.so.8") \
+	X(1238, cudnnDestroyTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1239, cudnnDestroyTensorTransformDescriptor, narrow, "libcudnn.so.8") \
+	X(1240, cudnnDivisiveNormalizationBackward, wide, "libcudnn.so.8") \
+	X(1241, cudnnDivisiveNormalizationForward, wide, "libcudnn.so.8") \
+	X(1242, cudnnDropoutBackward, wide, "libcudnn.so.8") \
+	X(1243, cudnnDropoutForward, wide, "libcudnn.so.8") \
+	X(1244, cudnnDropoutGetReserveSpaceSize, narrow, "libcudnn.so.8") \
+	X(1245, cudnnDropoutGetStatesSize, narrow, "libcudnn.so.8") \
+	X(1246, cudnnFindConvolutionBackwardDataAlgorithm, wide, "libcudnn.so.8") \
+	X(1247, cudnnFindConvolutionBackwardDataAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1248, cudnnFindConvolutionBackwardFilterAlgorithm, wide, "libcudnn.so.8") \
+	X(1249, cudnnFindConvolutionBackwardFilterAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1250, cudnnFindConvolutionForwardAlgorithm, wide, "libcudnn.so.8") \
+	X(1251, cudnnFindConvolutionForwardAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1252, cudnnFindRNNBackwardDataAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1253, cudnnFindRNNBackwardWeightsAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1254, cudnnFindRNNForwardInferenceAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1255, cudnnFindRNNForwardTrainingAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1256, cudnnFusedOpsExecute, narrow, "libcudnn.so.8") \
+	X(1257, cudnnGetActivationDescriptor, narrow, "libcudnn.so.8") \
+	X(1258, cudnnGetActivationDescriptorSwishBeta, narrow, "libcudnn.so.8") \
+	X(1259, cudnnGetAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1260, cudnnGetAlgorithmPerformance, narrow, "libcudnn.so.8") \
+	X(1261, cudnnGetAlgorithmSpaceSize, narrow, "libcudnn.so.8") \
+	X(1262, cudnnGetAttnDescriptor, wide, "libcudnn.so.8") \
+	X(1263, cudnnGetBatchNormalizationBackwardExWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1264, cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1265, cudnnGetBatchNormalizationTrainingExReserveSpaceSize, wide, "libcudnn.so.8") \
+	X(1266, cudnnGetCTCLossDescriptor, narrow, "libcudnn.so.8") \
+	X(1267, cudnnGetCTCLossDescriptorEx, narrow, "libcudnn.so.8") \
+	X(1268, cudnnGetCTCLossDescriptor_v8, narrow, "libcudnn.so.8") \
+	X(1269, cudnnGetCTCLossDescriptor_v9, narrow, "libcudnn.so.8") \
+	X(1270, cudnnGetCTCLossWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1271, cudnnGetCTCLossWorkspaceSize_v8, wide, "libcudnn.so.8") \
+	X(1272, cudnnGetCallback, narrow, "libcudnn.so.8") \
+	X(1273, cudnnGetConvolution2dDescriptor, wide, "libcudnn.so.8") \
+	X(1274, cudnnGetConvolution2dForwardOutputDim, wide, "libcudnn.so.8") \
+	X(1275, cudnnGetConvolutionBackwardDataAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1276, cudnnGetConvolutionBackwardDataAlgorithm_v7, wide, "libcudnn.so.8") \
+	X(1277, cudnnGetConvolutionBackwardDataWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1278, cudnnGetConvolutionBackwardFilterAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1279, cudnnGetConvolutionBackwardFilterAlgorithm_v7, wide, "libcudnn.so.8") \
+	X(1280, cudnnGetConvolutionBackwardFilterWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1281, cudnnGetConvolutionForwardAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1282, cudnnGetConvolutionForwardAlgorithm_v7, wide, "libcudnn.so.8") \
+	X(1283, cudnnGetConvolutionForwardWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1284, cudnnGetConvolutionGroupCount, narrow, "libcudnn.so.8") \
+	X(1285, cudnnGetConvolutionMathType, narrow, "libcudnn.so.8") \
+	X(1286, cudnnGetConvolutionNdDescriptor, wide, "libcudnn.so.8") \
+	X(1287, cudnnGetConvolutionNdForwardOutputDim, narrow, "libcudnn.so.8") \
+	X(1288, cudnnGetConvolutionReorderType, narrow, "libcudnn.so.8") \
+	X(1289, cudnnGetDropoutDescriptor, narrow, "libcudnn.so.8") \
+	X(1290, cudnnGetFilter4dDescriptor, wide, "libcudnn.so.8") \
+	X(1291, cudnnGetFilterNdDescriptor, wide, "libcudnn.so.8") \
+	X(1292, cudnnGetFilterSizeInBytes, narrow, "libcudnn.so.8") \
+	X(1293, cudnnGetFoldedConvBackwardDataDescriptors, wide, "libcudnn.so.8") \
+	X(1294, cudnnGetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.8") \
+	X(1295, cudnnGetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.8") \
+	X(1296, cudnnGetLRNDescriptor, narrow, "libcudnn.so.8") \
+	X(1297, cudnnGetMultiHeadAttnBuffers, narrow, "libcudnn.so.8") \
+	X(1298, cudnnGetMultiHeadAttnWeights, wide, "libcudnn.so.8") \
+	X(1299, cudnnGetNormalizationBackwardWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1300, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1301, cudnnGetNormalizationTrainingReserveSpaceSize, wide, "libcudnn.so.8") \
+	X(1302, cudnnGetOpTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1303, cudnnGetPooling2dDescriptor, wide, "libcudnn.so.8") \
+	X(1304, cudnnGetPooling2dForwardOutputDim, wide, "libcudnn.so.8") \
+	X(1305, cudnnGetPoolingNdDescriptor, wide, "libcudnn.so.8") \
+	X(1306, cudnnGetPoolingNdForwardOutputDim, narrow, "libcudnn.so.8") \
+	X(1307, cudnnGetProperty, narrow, "libcudnn.so.8") \
+	X(1308, cudnnGetRNNBackwardDataAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1309, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1310, cudnnGetRNNBiasMode, narrow, "libcudnn.so.8") \
+	X(1311, cudnnGetRNNDataDescriptor, wide, "libcudnn.so.8") \
+	X(1312, cudnnGetRNNDescriptor_v6, wide, "libcudnn.so.8") \
+	X(1313, cudnnGetRNNDescriptor_v8, wide, "libcudnn.so.8") \
+	X(1314, cudnnGetRNNForwardInferenceAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1315, cudnnGetRNNForwardTrainingAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1316, cudnnGetRNNLinLayerBiasParams, wide, "libcudnn.so.8") \
+	X(1317, cudnnGetRNNLinLayerMatrixParams, wide, "libcudnn.so.8") \
+	X(1318, cudnnGetRNNMatrixMathType, narrow, "libcudnn.so.8") \
+	X(1319, cudnnGetRNNPaddingMode, narrow, "libcudnn.so.8") \
+	X(1320, cudnnGetRNNParamsSize, narrow, "libcudnn.so.8") \
+	X(1321, cudnnGetRNNProjectionLayers, narrow, "libcudnn.so.8") \
+	X(1322, cudnnGetRNNTempSpaceSizes, wide, "libcudnn.so.8") \
+	X(1323, cudnnGetRNNTrainingReserveSize, narrow, "libcudnn.so.8") \
+	X(1324, cudnnGetRNNWeightParams, wide, "libcudnn.so.8") \
+	X(1325, cudnnGetRNNWeightSpaceSize, narrow, "libcudnn.so.8") \
+	X(1326, cudnnGetRNNWorkspaceSize, narrow, "libcudnn.so.8") \
+	X(1327, cudnnGetReduceTensorDescriptor, wide, "libcudnn.so.8") \
+	X(1328, cudnnGetReductionIndicesSize, narrow, "libcudnn.so.8") \
+	X(1329, cudnnGetReductionWorkspaceSize, narrow, "libcudnn.so.8") \
+	X(1330, cudnnGetSeqDataDescriptor, wide, "libcudnn.so.8") \
+	X(1331, cudnnGetStream, narrow, "libcudnn.so.8") \
+	X(1332, cudnnGetTensor4dDescriptor, wide, "libcudnn.so.8") \
+	X(1333, cudnnGetTensorNdDescriptor, wide, "libcudnn.so.8") \
+	X(1334, cudnnGetTensorSizeInBytes, narrow, "libcudnn.so.8") \
+	X(1335, cudnnGetTensorTransformDescriptor, wide, "libcudnn.so.8") \
+	X(1336, cudnnGraphVersionCheck, narrow, "libcudnn.so.8") \
+	X(1337, cudnnIm2Col, wide, "libcudnn.so.8") \
+	X(1338, cudnnInitTransformDest, narrow, "libcudnn.so.8") \
+	X(1339, cudnnLRNCrossChannelBackward, wide, "libcudnn.so.8") \
+	X(1340, cudnnLRNCrossChannelForward, wide, "libcudnn.so.8") \
+	X(1341, cudnnMakeFusedOpsPlan, narrow, "libcudnn.so.8") \
+	X(1342, cudnnMultiHeadAttnBackwardData, wide, "libcudnn.so.8") \
+	X(1343, cudnnMultiHeadAttnBackwardWeights, wide, "libcudnn.so.8") \
+	X(1344, cudnnMultiHeadAttnForward, wide, "libcudnn.so.8") \
+	X(1345, cudnnNormalizationBackward, wide, "libcudnn.so.8") \
+	X(1346, cudnnNormalizationForwardInference, wide, "libcudnn.so.8") \
+	X(1347, cudnnNormalizationForwardTraining, wide, "libcudnn.so.8") \
+	X(1348, cudnnOpTensor, wide, "libcudnn.so.8") \
+	X(1349, cudnnOpsInferVersionCheck, narrow, "libcudnn.so.8") \
+	X(1350, cudnnOpsTrainVersionCheck, narrow, "libcudnn.so.8") \
+	X(1351, cudnnOpsVersionCheck, narrow, "libcudnn.so.8") \
+	X(1352, cudnnPoolingBackward, wide, "libcudnn.so.8") \
+	X(1353, cudnnPoolingForward, wide, "libcudnn.so.8") \
+	X(1354, cudnnQueryRuntimeError, narrow, "libcudnn.so.8") \
+	X(1355, cudnnRNNBackwardData, wide, "libcudnn.so.8") \
+	X(1356, cudnnRNNBackwardDataEx, wide, "libcudnn.so.8") \
+	X(1357, cudnnRNNBackwardData_v8, wide, "libcudnn.so.8") \
+	X(1358, cudnnRNNBackwardWeights, wide, "libcudnn.so.8") \
+	X(1359, cudnnRNNBackwardWeightsEx, wide, "libcudnn.so.8") \
+	X(1360, cudnnRNNBackwardWeights_v8, wide, "libcudnn.so.8") \
+	X(1361, cudnnRNNForward, wide, "libcudnn.so.8") \
+	X(1362, cudnnRNNForwardInference, wide, "libcudnn.so.8") \
+	X(1363, cudnnRNNForwardInferenceEx, wide, "libcudnn.so.8") \
+	X(1364, cudnnRNNForwardTraining, wide, "libcudnn.so.8") \
+	X(1365, cudnnRNNForwardTrainingEx, wide, "libcudnn.so.8") \
+	X(1366, cudnnRNNGetClip, wide, "libcudnn.so.8") \
+	X(1367, cudnnRNNGetClip_v8, narrow, "libcudnn.so.8") \
+	X(1368, cudnnRNNGetClip_v9, narrow, "libcudnn.so.8") \
+	X(1369, cudnnRNNSetClip, wide, "libcudnn.so.8") \
+	X(1370, cudnnRNNSetClip_v8, wide, "libcudnn.so.8") \
+	X(1371, cudnnRNNSetClip_v9, wide, "libcudnn.so.8") \
+	X(1372, cudnnReduceTensor, wide, "libcudnn.so.8") \
+	X(1373, cudnnReorderFilterAndBias, wide, "libcudnn.so.8") \
+	X(1374, cudnnRestoreAlgorithm, narrow, "libcudnn.so.8") \
+	X(1375, cudnnRestoreDropoutDescriptor, wide, "libcudnn.so.8") \
+	X(1376, cudnnSaveAlgorithm, narrow, "libcudnn.so.8") \
+	X(1377, cudnnScaleTensor, narrow, "libcudnn.so.8") \
+	X(1378, cudnnSetActivationDescriptor, wide, "libcudnn.so.8") \
+	X(1379, cudnnSetActivationDescriptorSwishBeta, wide, "libcudnn.so.8") \
+	X(1380, cudnnSetAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1381, cudnnSetAlgorithmPerformance, wide, "libcudnn.so.8") \
+	X(1382, cudnnSetAttnDescriptor, wide, "libcudnn.so.8") \
+	X(1383, cudnnSetCTCLossDescriptor, narrow, "libcudnn.so.8") \
+	X(1384, cudnnSetCTCLossDescriptorEx, narrow, "libcudnn.so.8") \
+	X(1385, cudnnSetCTCLossDescriptor_v8, narrow, "libcudnn.so.8") \
+	X(1386, cudnnSetCTCLossDescriptor_v9, narrow, "libcudnn.so.8") \
+	X(1387, cudnnSetCallback, narrow, "libcudnn.so.8") \
+	X(1388, cudnnSetConvolution2dDescriptor, wide, "libcudnn.so.8") \
+	X(1389, cudnnSetConvolutionGroupCount, narrow, "libcudnn.so.8") \
+	X(1390, cudnnSetConvolutionMathType, narrow, "libcudnn.so.8") \
+	X(1391, cudnnSetConvolutionNdDescriptor, wide, "libcudnn.so.8") \
+	X(1392, cudnnSetConvolutionReorderType, narrow, "libcudnn.so.8") \
+	X(1393, cudnnSetDropoutDescriptor, wide, "libcudnn.so.8") \
+	X(1394, cudnnSetFilter4dDescriptor, wide, "libcudnn.so.8") \
+	X(1395, cudnnSetFilterNdDescriptor, narrow, "libcudnn.so.8") \
+	X(1396, cudnnSetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.8") \
+	X(1397, cudnnSetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.8") \
+	X(1398, cudnnSetLRNDescriptor, wide, "libcudnn.so.8") \
+	X(1399, cudnnSetOpTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1400, cudnnSetPersistentRNNPlan, narrow, "libcudnn.so.8") \
+	X(1401, cudnnSetPooling2dDescriptor, wide, "libcudnn.so.8") \
+	X(1402, cudnnSetPoolingNdDescriptor, wide, "libcudnn.so.8") \
+	X(1403, cudnnSetRNNAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1404, cudnnSetRNNBiasMode, narrow, "libcudnn.so.8") \
+	X(1405, cudnnSetRNNDataDescriptor, wide, "libcudnn.so.8") \
+	X(1406, cudnnSetRNNDescriptor_v6, wide, "libcudnn.so.8") \
+	X(1407, cudnnSetRNNDescriptor_v8, wide, "libcudnn.so.8") \
+	X(1408, cudnnSetRNNMatrixMathType, narrow, "libcudnn.so.8") \
+	X(1409, cudnnSetRNNPaddingMode, narrow, "libcudnn.so.8") \
+	X(1410, cudnnSetRNNProjectionLayers, narrow, "libcudnn.so.8") \
+	X(1411, cudnnSetReduceTensorDescriptor, wide, "libcudnn.so.8") \
+	X(1412, cudnnSetSeqDataDescriptor, wide, "libcudnn.so.8") \
+	X(1413, cudnnSetSpatialTransformerNdDescriptor, narrow, "libcudnn.so.8") \
+	X(1414, cudnnSetStream, narrow, "libcudnn.so.8") \
+	X(1415, cudnnSetTensor, narrow, "libcudnn.so.8") \
+	X(1416, cudnnSetTensor4dDescriptor, wide, "libcudnn.so.8") \
+	X(1417, cudnnSetTensor4dDescriptorEx, wide, "libcudnn.so.8") \
+	X(1418, cudnnSetTensorNdDescriptor, narrow, "libcudnn.so.8") \
+	X(1419, cudnnSetTensorNdDescriptorEx, narrow, "libcudnn.so.8") \
+	X(1420, cudnnSetTensorTransformDescriptor, wide, "libcudnn.so.8") \
+	X(1421, cudnnSoftmaxBackward, wide, "libcudnn.so.8") \
+	X(1422, cudnnSoftmaxForward, wide, "libcudnn.so.8") \
+	X(1423, cudnnSpatialTfGridGeneratorBackward, narrow, "libcudnn.so.8") \
+	X(1424, cudnnSpatialTfGridGeneratorForward, narrow, "libcudnn.so.8") \
+	X(1425, cudnnSpatialTfSamplerBackward, wide, "libcudnn.so.8") \
+	X(1426, cudnnSpatialTfSamplerForward, wide, "libcudnn.so.8") \
+	X(1427, cudnnTransformFilter, wide, "libcudnn.so.8") \
+	X(1428, cudnnTransformTensor, wide, "libcudnn.so.8") \
+	X(1429, cudnnTransformTensorEx, wide, "libcudnn.so.8")
+
+/* These return no status, and do no work. */
+#define API_PASSED_OVER \
+	"cublasGetCudartVersion", \
+	"cublasGetStatusName", \
+	"cublasGetStatusString", \
+	"cublasXerbla", \
+	"cublasLtDisableCpuInstructionsSetMask", \
+	"cublasLtGetCudartVersion", \
+	"cublasLtGetStatusName", \
+	"cublasLtGetStatusString", \
+	"cublasLtGetVersion", \
+	"cudnnGetCudartVersion", \
+	"cudnnGetErrorString", \
+	"cudnnGetLastErrorString", \
+	"cudnnGetMaxDeviceVersion", \
+	"cudnnGetVersion", \
+	"ncclGetErrorString", \
+	"ncclGetLastError", \
+	"ncclResetDebugInit",
 
 #endif

@@ -5,17 +5,23 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from . import emit, headers, resources
+from . import emit, exports, headers, resources
 from .functions import describe_library
 from .overlay import Overlay, OverlayError, Row
 
 API = Path(__file__).resolve().parent.parent
 PIP_HEADERS = Path(sysconfig.get_path("purelib")) / "nvidia/cu13/include"
+PACKAGES = Path(sys.prefix) / "headers"
+
+
+def driver_first(overlay: Path) -> tuple[bool, Path]:
+    return overlay.stem != "driver", overlay
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Generate culens's API tables.")
     parser.add_argument("--include", type=Path, default=PIP_HEADERS, help="NVIDIA's headers")
+    parser.add_argument("--packages", type=Path, default=PACKAGES, help="the libraries' headers")
     parser.add_argument("--overlays", type=Path, default=API / "overlay")
     parser.add_argument("--output", type=Path, default=API / "generated")
     parser.add_argument("--check", action="store_true", help="fail if the output is stale")
@@ -24,11 +30,13 @@ def main() -> int:
     functions = []
     kinds: Row = {}
     try:
-        for path in sorted(options.overlays.glob("*.toml")):
+        for path in sorted(options.overlays.glob("*.toml"), key=driver_first):
             overlay = Overlay(path)
-            functions += describe_library(headers.parse(overlay, options.include), overlay)
+            versions = headers.parse_versions(overlay, options.include, options.packages)
+            functions += describe_library(versions, overlay)
             kinds |= overlay.sections.get("kinds", {})
-        files = emit.files(functions) | resources.files(functions, kinds)
+        functions.sort(key=lambda function: function.name)
+        files = emit.files(functions) | exports.files(functions) | resources.files(functions, kinds)
     except OverlayError as error:
         print(f"generator: {error}", file=sys.stderr)
         return 2

@@ -1,5 +1,6 @@
 """Describes C types and their members, with the meaning that the overlay adds."""
 
+import re
 from dataclasses import dataclass, replace
 
 from clang import cindex
@@ -11,6 +12,14 @@ from .overlay import Overlay, OverlayError, Row, matching
 
 ADDRESS = Type("address", "address", 8)
 STRING = Type("string", "string", 8)
+PLAIN_TYPES = {
+    "address": ADDRESS,
+    "bytes": Type("bytes", "byte_count", 8),
+    "float": Type("float", "float", 4),
+    "double": Type("float", "float", 8),
+}
+# Numbers whose type another argument tells, with the most bytes that each can have.
+SCALARS = {"scale": 8, "element": 8, "number": 16}
 SIGNED = {TypeKind.CHAR_S, TypeKind.SCHAR, TypeKind.SHORT, TypeKind.INT, TypeKind.LONG}
 SIGNED |= {TypeKind.LONGLONG}
 OPAQUE_TARGETS = {TypeKind.VOID, TypeKind.FUNCTIONPROTO, TypeKind.FUNCTIONNOPROTO}
@@ -33,6 +42,8 @@ def _typedef_names(type_: cindex.Type) -> list[str]:
 
 
 def _pointee(type_: cindex.Type) -> cindex.Type:
+    if type_.kind == TypeKind.INCOMPLETEARRAY:
+        return type_.element_type
     while type_.kind != TypeKind.POINTER:
         type_ = type_.get_declaration().underlying_typedef_type
     return type_.get_pointee()
@@ -57,9 +68,12 @@ def _named_values(constants: dict[str, int]) -> dict[int, str]:
     return named
 
 
-def _enum(name: str, size: int, constants: dict[str, int]) -> Type:
-    rows = tuple((label, value) for value, label in _named_values(constants).items())
-    return Type(name, "enum", size, constants=rows)
+def _enum(name: str, size: int, versions: list[dict[str, int]]) -> Type:
+    """cuDNN 9 renumbered its statuses, but gave none of the old numbers another meaning."""
+    named: dict[int, str] = {}
+    for constants in versions:
+        named |= {value: n for value, n in _named_values(constants).items() if value not in named}
+    return Type(name, "enum", size, constants=tuple((n, value) for value, n in named.items()))
 
 
 def _flags(name: str, size: int, constants: dict[str, int]) -> Type:
@@ -79,9 +93,18 @@ def _case_bits(names: list[str], constants: dict[str, int]) -> int:
     return sum({1 << constants[name] for name in names})
 
 
+def _short_name(type_name: str, prefix: str) -> str:
+    """CUevent is an event, and cudnnTensorDescriptor_t a tensor_desc."""
+    if not type_name.startswith(prefix):
+        return type_name.removeprefix(prefix.upper())
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", type_name.removeprefix(prefix))
+    return "_".join(words).lower().replace("descriptor", "desc")
+
+
 class Describer:
-    def __init__(self, headers: Headers, overlay: Overlay) -> None:
-        self.headers = headers
+    def __init__(self, versions: list[Headers], overlay: Overlay) -> None:
+        self.versions = versions
+        self.headers = versions[0]
         self.overlay = overlay
         self._records: dict[str, Type] = {}
 
@@ -92,16 +115,17 @@ class Describer:
         name, size, kind = (names or [fallback_name])[0], canonical.get_size(), row.get("kind")
         if kind == "flags":
             return _flags(name, size, enum_constants(canonical))
-        if kind in ("address", "opaque"):
+        if kind in ("address", "opaque", "float"):
             return Type(kind, kind, size)
         if kind or (canonical.kind == TypeKind.POINTER and self._is_handle(canonical)):
-            short = row.get("name", name.removeprefix(self.overlay.library["prefix"].upper()))
+            short = row.get("name", _short_name(name, self.overlay.library["prefix"]))
             constants = tuple(row.get("constants", {}).items())
             return Type(short, kind or "handle", size, constants=constants)
-        if canonical.kind == TypeKind.POINTER:
+        if canonical.kind in (TypeKind.POINTER, TypeKind.INCOMPLETEARRAY):
             return self._pointer_type(_pointee(declared))
         if canonical.kind == TypeKind.ENUM:
-            return _enum(name, size, enum_constants(canonical))
+            known = [one.constants(name) for one in self.versions if name in one.typedefs]
+            return _enum(name, size, known or [enum_constants(canonical)])
         if canonical.kind == TypeKind.CONSTANTARRAY:
             element = self.type(declared.get_array_element_type())
             return Type("array", "array", size, element, canonical.get_array_size())
@@ -152,21 +176,28 @@ class Describer:
     ) -> Member:
         def sibling(key: str) -> int:
             names = [other.name for other in siblings]
-            if key in row and row[key] not in names:
+            found = [names.index(name) + 1 for name in row.get(key, "").split("|") if name in names]
+            if key in row and not found:
                 raise OverlayError(f"it has no sibling {row[key]}")
-            return names.index(row[key]) + 1 if key in row else 0
+            return found[0] if found else 0
 
         selector = sibling("selector")
         choices = self.headers.constants(row["enum"]) if "enum" in row else {}
-        if selector:
+        selects_each = False
+        if selector and row.get("as") not in SCALARS:
             enum = siblings[selector - 1].type.get_canonical()
-            choices = enum_constants(enum.get_pointee() if enum.kind == TypeKind.POINTER else enum)
+            selects_each = enum.kind == TypeKind.POINTER
+            choices = enum_constants(enum.get_pointee() if selects_each else enum)
         type_ = self._retype(self.type(one.type, f"{owner}:{one.name}"), row, choices)
+        if selects_each and "length" in row and type_.target:
+            element = Member("", type_, direction=row["direction"])
+            type_ = _pointer(Type(type_.target.name, "struct", type_.size, members=(element,)))
 
         direction = "by_value"
         if is_param and type_.kind in ("pointer", "string"):
-            constant = one.type.get_canonical().get_pointee().is_const_qualified()
-            direction = "in" if constant else "out"
+            direction = "in" if _pointee(one.type).is_const_qualified() else "out"
+        if one.type.kind == TypeKind.INCOMPLETEARRAY and "length" not in row:
+            direction = "by_value"
         direction = row.get("direction", direction)
         if type_.kind in ("pointer", "string") and direction == "by_value":
             type_ = ADDRESS
@@ -199,11 +230,9 @@ class Describer:
         """Applies `as`, `flags` and `count`, to the target where the member is a pointer."""
         meaning = row.get("as", "")
         if meaning in self.overlay.sections.get("variants", {}):
-            variant = _pointer(self._variant(meaning, choices))
-            if "length" not in row:
-                return variant
-            element = Member("", variant, direction=row["direction"])
-            return _pointer(Type(meaning, "struct", variant.size, members=(element,)))
+            return _pointer(self._variant(meaning, choices))
+        if meaning in SCALARS:
+            return _pointer(Type(meaning, "scalar", SCALARS[meaning]))
         if "count" in row:
             target = type_.target or Type("unsigned", "unsigned", 1)
             return _pointer(
@@ -229,10 +258,7 @@ class Describer:
     def _variant(self, name: str, choices: dict[str, int]) -> Type:
         members = []
         for pattern, type_name in self.overlay.sections["variants"][name].items():
-            if type_name == "bytes":
-                type_ = Type("bytes", "byte_count", 8)
-            else:
-                type_ = self.type(self.headers.typedefs[type_name])
+            type_ = PLAIN_TYPES.get(type_name) or self.type(self.headers.typedefs[type_name])
             cases = _case_bits(matching(pattern, list(choices)), choices)
             members.append(Member("", type_, cases=cases))
         size = max(member.type.size for member in members)

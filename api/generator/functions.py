@@ -11,9 +11,11 @@ from .headers import Headers
 from .model import Function, Library
 from .overlay import Overlay, OverlayError
 
-VARIANT = re.compile(r"(?P<base>.+?)(?:_v(?P<revision>\d+))?(?P<per_thread>_pt(?:sz|ds))?")
+VARIANT = re.compile(
+    r"(?P<base>.+?)(?:_v(?P<revision>\d+))?(?:_64|_internal)?(?P<per_thread>_pt(?:sz|ds))?"
+)
 POINTER_TYPEDEF = re.compile(r"PFN_(?P<base>.+)_v(?P<version>\d{4,})(?P<per_thread>_pt(?:sz|ds))?")
-MAX_PARAMS = 32
+FOLLOWED_PARAMS = 32
 MAX_WORDS = 45
 
 
@@ -42,6 +44,8 @@ def _first_versions(headers: Headers) -> dict[str, int]:
     since = {}
     for name in sorted(headers.functions, key=_variant, reverse=True):
         base, _, per_thread = _variant(name)
+        if not versions[base, per_thread]:
+            continue
         signature = _signature(headers.functions[name].type)
         fitting = [pair for pair in versions[base, per_thread] if pair[1] == signature]
         if fitting:
@@ -50,9 +54,12 @@ def _first_versions(headers: Headers) -> dict[str, int]:
     return since
 
 
-def describe_library(headers: Headers, overlay: Overlay) -> list[Function]:
-    describer = Describer(headers, overlay)
-    facts = overlay.library
+def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function]:
+    """A function that several versions have is described as the newest declares it."""
+    describer = Describer(versions, overlay)
+    headers, facts = versions[0], overlay.library
+    cursors = {name: cursor for one in versions[::-1] for name, cursor in one.functions.items()}
+    passed_over = sorted(n for n, c in cursors.items() if c.result_type.spelling != facts["result"])
     results = headers.constants(facts["result"])
     library = Library(
         facts["name"],
@@ -61,24 +68,35 @@ def describe_library(headers: Headers, overlay: Overlay) -> list[Function]:
         describer.type(headers.typedefs[facts["result"]]),
         results[facts["missing_result"]],
         headers.macros[facts["version"]],
+        tuple(facts.get("symbol_versions", ())),
+        tuple(passed_over),
     )
     since = _first_versions(headers)
     functions = []
-    for name, cursor in headers.functions.items():
+    for name, cursor in cursors.items():
+        if name in passed_over:
+            continue
         base, _, per_thread = _variant(name)
         row = overlay.row("functions", [base])
         declared = [Declared(param.spelling, param.type) for param in cursor.get_arguments()]
         params, words = abi.place(describer.members([base], declared, are_params=True))
-        if len(params) > MAX_PARAMS or words.integer + words.floating + words.stack > MAX_WORDS:
+        too_far = any(param.followed for param in params[FOLLOWED_PARAMS:])
+        if too_far or words.integer + words.floating + words.stack > MAX_WORDS:
             raise OverlayError(f"{name} has more arguments than a record holds")
         effects = resources.effects(name, base, params, overlay)
+        roles = {param.role for param in params}
+        has_resource = roles & {"acquires", "releases"} or any(
+            effect.kinds or effect.action.endswith("_primary") for effect in effects
+        )
         flags = {
             "query": row.get("query"),
             "poll": row.get("poll"),
             "per_thread": per_thread,
-            "ordered": any(param.role in ("acquires", "releases") for param in params)
-            or any(effect.kinds or effect.action.endswith("_primary") for effect in effects),
+            "ordered": has_resource and not row.get("light"),
             "sampled": row.get("sampled"),
+            "sited": row.get("sited") or (row.get("light") and "acquires" in roles),
+            "describes": row.get("light") or roles & {"described", "redescribed"},
+            "by_caller": facts.get("by_caller"),
         }
         functions.append(
             Function(

@@ -44,6 +44,8 @@ class Library:
     result_type: Type
     missing_result: int
     version: int
+    symbol_versions: tuple[str, ...]
+    passed_over: tuple[str, ...]
 
 
 @dataclass(frozen=True)

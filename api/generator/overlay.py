@@ -10,10 +10,11 @@ Row = dict[str, Any]
 OPERANDS = (
     *("value", "bytes", "rows", "shape", "levels"),
     *("location", "device", "stream", "owner"),
+    *("sort", "unit", "pitch", "factor"),
 )
 KNOWN_KEYS = {
     "types": {"kind", "name", "constants"},
-    "functions": {"query", "poll", "benign", "hook", "sampled"},
+    "functions": {"query", "poll", "benign", "hook", "sampled", "light", "sited"},
     "effects": {"acquires", "releases", "does", *OPERANDS},
     "members": {
         *("hidden", "as", "flags", "count", "direction", "role"),

@@ -6,7 +6,7 @@ from .overlay import OPERANDS, Overlay, OverlayError, Row
 
 ACTIONS_BY_KEY = {"acquires": "acquire", "releases": "release"}
 KIND_FLAGS = ("in_context", "counted", "address", "code", "part")
-MAX_KINDS = 32
+MAX_KINDS = 64
 
 
 def _exists(members: tuple[Member, ...], path: list[str]) -> bool:
@@ -22,7 +22,8 @@ def _effect(function: str, params: tuple[Member, ...], row: Row) -> Effect:
     if role and "value" not in operands:
         operands["value"] = "|".join(param.name for param in params if param.role == role)
     for key, choices in operands.items():
-        found = [path for path in choices.split("|") if _exists(params, path.split("."))]
+        paths = choices.split("|")
+        found = [path for path in paths if path.isdigit() or _exists(params, path.split("."))]
         if not found:
             raise OverlayError(f"{function} has no argument '{choices}' to be its {key}")
         operands[key] = found[0]
@@ -43,6 +44,7 @@ def _kind_row(name: str, row: Row) -> str:
     many = row.get("many", f"{first}s of {rest}" if rest else f"{first}s")
     return (
         f'\t{{"{name}", "{row["one"]}", "{many}", "{row["release"]}", '
+        f'"{row.get("handles", name)}", '
         f"KIND_{row.get('space', name).upper()}, PLACE_{row.get('place', 'none').upper()}, "
         f"{flags}}},\n"
     )
@@ -51,7 +53,7 @@ def _kind_row(name: str, row: Row) -> str:
 def _effect_row(function: str, effect: Effect, kinds: Row) -> str:
     if unknown := set(effect.kinds) - set(kinds):
         raise OverlayError(f"{function}: there is no kind {', '.join(sorted(unknown))}")
-    bits = " | ".join(f"1U << KIND_{kind.upper()}" for kind in effect.kinds) or 0
+    bits = " | ".join(f"1ULL << KIND_{kind.upper()}" for kind in effect.kinds) or 0
     operands = ", ".join(f'[OPERAND_{key.upper()}] = "{path}"' for key, path in effect.operands)
     return f'\t{{"{function}", ACTION_{effect.action.upper()}, {bits}, {{{operands or 0}}}}},\n'
 
@@ -61,7 +63,7 @@ def files(functions: list[Function], kinds: Row) -> dict[str, str]:
         raise OverlayError(f"there are more than {MAX_KINDS} kinds")
     rows = [
         _effect_row(function.name, effect, kinds)
-        for function in sorted(functions, key=lambda function: function.name)
+        for function in functions
         for effect in function.effects
     ]
     names = "".join(f"\tKIND_{name.upper()},\n" for name in kinds)

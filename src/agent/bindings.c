@@ -2,13 +2,26 @@
 
 #include "agent/image.h"
 #include "agent/kernels.h"
+#include "agent/library_log.h"
 #include "agent/objects.h"
 #include "agent/stubs.h"
 
 /* Only the stand-in driver exports this. */
 #define STAND_IN_MARKER "culens_stand_in"
 
-struct binding bindings[API_FUNCTION_COUNT + SPARE_BINDINGS];
+#define MAX_VERSION 22
+
+#define NEWEST_VERSION(row, name, version) version,
+static const char newest_versions[][MAX_VERSION] = {API_LIBRARIES(NEWEST_VERSION)};
+
+#define OLDER_EXPORT(index, name, shape, version) {API_##name, version},
+static const struct older {
+	uint16_t function;
+	char version[MAX_VERSION];
+} older_exports[] = {API_OLDER_EXPORTS(OLDER_EXPORT)};
+
+struct binding bindings[BINDINGS];
+uint8_t element_sizes[32];
 static _Atomic uint32_t spares_taken;
 _Atomic bool bindings_in_use;
 
@@ -36,16 +49,33 @@ int function_find(const char *name)
 		       : -1;
 }
 
+/* The function of the version that the binding is exported under, if it has one. */
+static void *look_up_exactly(struct binding *binding)
+{
+	size_t index = binding - bindings;
+	const char *version = "", *name;
+
+	if (index < API_FUNCTION_COUNT) {
+		binding->function = index;
+		version = newest_versions[api_builtin.functions[index].library];
+	} else if (index < EXPORTED_BINDINGS) {
+		binding->function = older_exports[index - API_FUNCTION_COUNT].function;
+		version = older_exports[index - API_FUNCTION_COUNT].version;
+	}
+	bindings_in_use = true;
+	name = api_function_name(&api_builtin, binding->function);
+	return *version ? objects_next_symbol_of(name, version) : objects_next_symbol(name);
+}
+
 void *binding_resolve(struct binding *binding)
 {
 	void *real = binding->real;
 
 	if (real)
 		return real;
-	if (!binding_is_spare(binding))
-		binding->function = binding - bindings;
-	bindings_in_use = true;
-	real = objects_next_symbol(api_function_name(&api_builtin, binding->function));
+	real = look_up_exactly(binding);
+	if (!real)
+		real = objects_next_symbol(api_function_name(&api_builtin, binding->function));
 	binding->real = real;
 	return real;
 }
@@ -56,14 +86,35 @@ static bool is_simple_output(const struct api_member *param)
 	const struct api_type *target = &api_builtin.types[pointer->target];
 
 	return param->direction == API_OUT && !param->length && !param->selector &&
-	       pointer->kind == API_POINTER && (target->size == 4 || target->size == 8) &&
-	       target->kind != API_STRING && target->kind != API_UNION && !target->followed;
+	       param->role != API_ROLE_HOST_OR_DEVICE && pointer->kind == API_POINTER &&
+	       (target->size == 4 || target->size == 8) && target->kind != API_STRING &&
+	       target->kind != API_UNION && !target->followed;
+}
+
+/* Whether it is an input array whose length is the same argument as the setter's others. */
+static bool plan_array(struct binding *binding, const struct api_function *function,
+		       const struct api_member *param)
+{
+	const struct api_member *siblings = &api_builtin.members[function->first_param - 1];
+	const struct api_type *target = &api_builtin.types[api_builtin.types[param->type].target];
+	uint8_t length_word = siblings[param->length].offset / 8 + 1;
+
+	if (!(function->flags & API_DESCRIBES) || param->direction != API_IN || !param->length ||
+	    (binding->length_word && binding->length_word != length_word) ||
+	    (param->selector && binding->function != API_cudnnBackendSetAttribute))
+		return false;
+	binding->length_word = length_word;
+	for (size_t selected = 0; param->selector && selected < sizeof(element_sizes); selected++)
+		element_sizes[selected] = api_size_in_use(&api_builtin, target, selected);
+	if (param->selector)
+		binding->selector_word = siblings[param->selector].offset / 8 + 1;
+	return true;
 }
 
 /* Notes what the shortcuts need, and returns the one that can record this function, if any. */
 static enum path plan_shortcut(struct binding *binding, const struct api_function *function)
 {
-	uint8_t count = 0, launched = 0, outputs = 0, kernel_params = 0;
+	uint8_t count = 0, launched = 0, outputs = 0, arrays = 0, kernel_params = 0;
 
 	for (uint32_t i = 0; i < function->param_count; i++) {
 		uint32_t row = function->first_param + i;
@@ -80,13 +131,18 @@ static enum path plan_shortcut(struct binding *binding, const struct api_functio
 				(struct followed){row, target->size, param->offset / 8};
 		count++;
 		outputs += is_simple_output(param);
+		arrays += plan_array(binding, function, param);
 		kernel_params += param->role == API_ROLE_KERNEL_PARAMS;
 	}
 	binding->followed_count = count;
 	binding->launched_word = launched;
 	binding->words = api_function_words(function);
+	if (count > SIMPLE_MAX_OUTPUTS)
+		return PATH_GENERAL;
+	if (!launched && outputs == count)
+		return function->flags & API_SITED ? PATH_SITED : PATH_SIMPLE;
 	if (!launched)
-		return outputs == count && count <= SIMPLE_MAX_OUTPUTS ? PATH_SIMPLE : PATH_GENERAL;
+		return arrays == count ? PATH_SETTER : PATH_GENERAL;
 	return count == 1 && kernel_params && binding->words == LAUNCH_WORDS &&
 			       !function->float_words
 		       ? PATH_LAUNCH
@@ -118,35 +174,72 @@ void binding_choose_path(struct binding *binding)
 	if (function->hook)
 		path = PATH_GENERAL;
 	note_library(binding, function);
+	if (function->library != LIBRARY_DRIVER)
+		library_log_adopt(binding);
 	atomic_store_explicit(&binding->path, path, memory_order_release);
+}
+
+static bool leads_to(struct binding *binding, void *real)
+{
+	if (!binding->real && look_up_exactly(binding) == real)
+		binding->real = real;
+	return binding->real == real;
+}
+
+struct binding *binding_for(uint32_t function, void *real)
+{
+	struct binding *spares = bindings + EXPORTED_BINDINGS;
+	uint32_t spare = LEAST(spares_taken, SPARE_BINDINGS);
+
+	if (leads_to(&bindings[function], real))
+		return &bindings[function];
+	for (size_t i = 0; i < ARRAY_SIZE(older_exports); i++)
+		if (older_exports[i].function == function &&
+		    leads_to(&bindings[API_FUNCTION_COUNT + i], real))
+			return &bindings[API_FUNCTION_COUNT + i];
+	while (spare--)
+		if (spares[spare].real == real && spares[spare].function == function)
+			return &spares[spare];
+	if (spares_taken >= SPARE_BINDINGS || (spare = spares_taken++) >= SPARE_BINDINGS) {
+		image_note(NOTE_BLIND_SPOT, "too many copies of one library: some are not traced");
+		return NULL;
+	}
+	spares[spare].function = function;
+	spares[spare].real = real;
+	return &spares[spare];
+}
+
+struct binding *binding_for_caller(struct binding *binding, const void *caller)
+{
+	/* The last object that was seen to have no copy of its own. Nearly always, none has. */
+	static const void *_Atomic ordinary;
+	struct object object;
+	struct binding *own;
+	void *real;
+
+	if (binding_is_spare(binding) || !object_at(caller, &object) || object.dynamic == ordinary)
+		return binding;
+	real = objects_symbol_for(&object, api_function_name(&api_builtin, binding->function));
+	own = real ? binding_for(binding->function, real) : NULL;
+	if (own && own != binding)
+		return own;
+	ordinary = object.dynamic;
+	return binding;
 }
 
 void *binding_stub_for(uint32_t function, void *real)
 {
-	struct binding *spares = bindings + API_FUNCTION_COUNT;
-	uint32_t spare = LEAST(spares_taken, SPARE_BINDINGS);
+	struct binding *binding = is_stub(real) ? NULL : binding_for(function, real);
 
-	if (is_stub(real))
-		return real;
-	if (binding_resolve(&bindings[function]) == real)
-		return stubs[function];
-	while (spare--)
-		if (spares[spare].real == real && spares[spare].function == function)
-			return stubs[API_FUNCTION_COUNT + spare];
-	if (spares_taken >= SPARE_BINDINGS || (spare = spares_taken++) >= SPARE_BINDINGS) {
-		image_note(NOTE_BLIND_SPOT, "too many copies of one library: some are not traced");
-		return real;
-	}
-	spares[spare].function = function;
-	spares[spare].real = real;
-	return stubs[API_FUNCTION_COUNT + spare];
+	return binding ? stubs[binding - bindings] : real;
 }
 
 void bindings_forget_unloaded(void)
 {
-	uint32_t count = API_FUNCTION_COUNT + LEAST(spares_taken, SPARE_BINDINGS);
+	uint32_t count = EXPORTED_BINDINGS + LEAST(spares_taken, SPARE_BINDINGS);
 	struct object object;
 
+	library_log_forget_unloaded();
 	for (struct binding *binding = bindings; binding < bindings + count; binding++) {
 		void *real = binding->real;
 

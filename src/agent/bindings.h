@@ -1,6 +1,7 @@
 /*
  * A binding ties a stub, which the program calls, to a real function. Each function has one for
- * its export. A second library that defines the same function gets a spare one.
+ * its export, and one for its export under each older major version, so that the loader tells two
+ * of those apart. Any other library that defines the same function gets a spare one.
  */
 #ifndef CULENS_AGENT_BINDINGS_H
 #define CULENS_AGENT_BINDINGS_H
@@ -12,16 +13,26 @@ enum api_row {
 	API_FUNCTIONS(API_ROW)
 };
 
-#define SPARE_BINDINGS 1400
+#define API_LIBRARY_ROW(row, name, version) LIBRARY_##name = (row),
+enum api_library_row {
+	API_LIBRARIES(API_LIBRARY_ROW) LIBRARIES
+};
+
+#define EXPORTED_BINDINGS (API_FUNCTION_COUNT + API_OLDER_COUNT)
+#define SPARE_BINDINGS 2600
+#define BINDINGS (EXPORTED_BINDINGS + SPARE_BINDINGS)
 #define BINDING_SIZE 40
 #define SIMPLE_MAX_OUTPUTS 2
 #define LAUNCH_WORDS 11
+#define SETTER_MAX_ELEMENTS 16
 
 enum path {
 	PATH_UNCHOSEN,
 	PATH_GENERAL,
 	PATH_COUNTED,
 	PATH_SIMPLE, /* Recorded, with nothing to follow but a few scalar outputs. */
+	PATH_SITED,  /* Likewise, with a cheap stack. */
+	PATH_SETTER, /* Recorded, with nothing to follow but short input arrays of one length. */
 	PATH_LAUNCH, /* LAUNCH_WORDS integers, with nothing to follow but a kernel's parameters. */
 };
 
@@ -32,6 +43,8 @@ struct binding {
 	_Atomic uint8_t path;
 	uint8_t followed_count;
 	uint8_t launched_word; /* From 1; 0 if no argument is a kernel to launch. */
+	uint8_t length_word;   /* Of a setter, likewise. */
+	uint8_t selector_word; /* Likewise: the sizes are then in element_sizes. */
 	int32_t usual_result;  /* The result at which a counted call is only counted. */
 	struct followed {
 		uint32_t member;
@@ -44,14 +57,17 @@ struct binding {
 
 static_assert(sizeof(struct binding) == BINDING_SIZE, "the stubs compute with it");
 
-extern struct binding bindings[API_FUNCTION_COUNT + SPARE_BINDINGS];
+extern struct binding bindings[BINDINGS];
+
+/* By the value of its selector, for the one setter whose elements may be of any type. */
+extern uint8_t element_sizes[32];
 
 /* False in a process that has never touched CUDA, nor taken a stack. */
 extern _Atomic bool bindings_in_use;
 
 static inline bool binding_is_spare(const struct binding *binding)
 {
-	return binding >= bindings + API_FUNCTION_COUNT;
+	return binding >= bindings + EXPORTED_BINDINGS;
 }
 
 /* The first row whose name is not before `name`. */
@@ -63,6 +79,12 @@ int function_find(const char *name);
 /* Finds the real function if need be. NULL if no loaded library defines it. */
 void *binding_resolve(struct binding *binding);
 void binding_choose_path(struct binding *binding);
+
+/* NULL if there are no more. */
+struct binding *binding_for(uint32_t function, void *real);
+
+/* The one for the copy of the library that the code at `caller` would have reached. */
+struct binding *binding_for_caller(struct binding *binding, const void *caller);
 
 /* What to hand the program in place of `real`. */
 void *binding_stub_for(uint32_t function, void *real);

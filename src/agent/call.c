@@ -3,6 +3,7 @@
 #include "agent/capture.h"
 #include "agent/hooks.h"
 #include "agent/kernels.h"
+#include "agent/objects.h"
 #include "agent/open_call.h"
 #include "agent/sample.h"
 #include "agent/stacks.h"
@@ -10,14 +11,10 @@
 /* Of a launch's record, apart from the kernel's parameters. */
 #define LAUNCH_RECORD_HEAD (4L * CPU_CACHE_LINE)
 
-static ALWAYS_INLINE void attach_stack(struct ring_call *call)
+static ALWAYS_INLINE void attach_stack(struct ring_call *call, uint64_t (*take)(struct cpu_frame))
 {
-	uint16_t flags = relaxed_load(&call->flags);
-
-	if (flags & (RECORD_OWN | RECORD_STACKED))
-		return;
-	ordered_store(&call->stack, stacks_take(CPU_CALLER()));
-	ordered_store(&call->flags, flags | RECORD_STACKED);
+	if (!(relaxed_load(&call->flags) & (RECORD_OWN | RECORD_STACKED)))
+		open_call_set_stack(call, take(CPU_CALLER()));
 }
 
 int call_finish_recorded(struct ring_call *call, uint64_t end, int result)
@@ -30,7 +27,7 @@ int call_finish_recorded(struct ring_call *call, uint64_t end, int result)
 		return result;
 	function = &api_builtin.functions[relaxed_load(&call->function)];
 	if (unlikely(api_result_failed(function, result)))
-		attach_stack(call);
+		attach_stack(call, stacks_take);
 	while ((out = thread_begin_record(RING_MAX_RECORD))) {
 		uint64_t unknown_kernel;
 
@@ -88,11 +85,13 @@ int call_finish_counted(struct ring_call *call, int result)
 	return result;
 }
 
-static ALWAYS_INLINE int make_call(void *real, const struct api_function *function,
+static ALWAYS_INLINE int make_call(const struct binding *binding, void *real,
 				   struct cpu_arguments *arguments)
 {
+	const struct api_function *function = &api_builtin.functions[binding->function];
+
 	if (unlikely(function->hook))
-		hooks_before(function, arguments);
+		return hooks_call(binding, real, arguments);
 	return cpu_call(real, arguments, function->stack_words);
 }
 
@@ -124,23 +123,24 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 	if (function->flags & API_QUERY && !image.all_calls && !flags) {
 		ordered_store(&call->token,
 			      RING_COUNTED | relaxed_load(count_of(binding->function)));
-		return call_finish_counted(call, make_call(real, function, arguments));
+		return call_finish_counted(call, make_call(binding, real, arguments));
 	}
 	if (ordered) {
-		attach_stack(call);
+		attach_stack(call, stacks_take);
 		capture_before(function, open_call_words(call));
+	} else if (function->flags & API_SITED) {
+		attach_stack(call, stacks_take_with_caller);
 	}
 	ordered_store(&call->token, image_now(ordered));
-	result = make_call(real, function, arguments);
+	result = make_call(binding, real, arguments);
 	return call_finish_recorded(call, image_now(ordered), result);
 }
 
 /* A shim in front of a library forwards to the function that is already being recorded. */
 static inline bool is_forwarded(const struct binding *binding)
 {
-	return binding_is_spare(binding) && thread_can_record() &&
-	       self.open > self.writer.ring->calls &&
-	       relaxed_load(&self.open[-1].function) == binding->function;
+	return binding_is_spare(binding) && open_call_current() &&
+	       relaxed_load(&open_call_current()->function) == binding->function;
 }
 
 int call_general(struct binding *binding, struct cpu_arguments *arguments, uint16_t flags)
@@ -155,6 +155,10 @@ int call_general(struct binding *binding, struct cpu_arguments *arguments, uint1
 	function = &api_builtin.functions[binding->function];
 	if (unlikely(!real))
 		return (int)api_builtin.libraries[function->library].missing_result;
+	if (unlikely(function->flags & API_BY_CALLER) && !flags) {
+		binding = binding_for_caller(binding, cpu_caller_of(arguments));
+		real = binding->real;
+	}
 	if (unlikely(is_forwarded(binding)))
 		return cpu_call(real, arguments, function->stack_words);
 
@@ -166,7 +170,7 @@ int call_general(struct binding *binding, struct cpu_arguments *arguments, uint1
 	} else {
 		if (!flags)
 			thread_count_drop();
-		result = make_call(real, function, arguments);
+		result = make_call(binding, real, arguments);
 	}
 	if (unlikely(function->hook))
 		hooks_after(function, arguments, result);
@@ -194,15 +198,26 @@ bool call_own_is_possible(enum api_row function)
 	return !binding->absent;
 }
 
-int call_own(enum api_row function, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+static int call_as_own(struct binding *binding, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
 	struct cpu_arguments arguments = {.integer = {a, b, c, d}, .stack = no_stack};
 	int result;
 
-	if (!call_own_is_possible(function))
-		return -1;
 	self.own_calls++;
-	result = call_general(&bindings[function], &arguments, RECORD_OWN);
+	result = call_general(binding, &arguments, RECORD_OWN);
 	self.own_calls--;
 	return result;
+}
+
+int call_own(enum api_row function, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+{
+	return call_own_is_possible(function) ? call_as_own(&bindings[function], a, b, c, d) : -1;
+}
+
+int call_own_beside(const void *other, enum api_row function, uint64_t a, uint64_t b, uint64_t c)
+{
+	void *real = object_symbol_beside(other, api_function_name(&api_builtin, function));
+	struct binding *binding = real ? binding_for(function, real) : NULL;
+
+	return binding ? call_as_own(binding, a, b, c, 0) : -1;
 }

@@ -18,4 +18,7 @@ bool call_own_is_possible(enum api_row function);
 /* A call of the agent's own. It fails, and that is all, if the driver lacks the function. */
 int call_own(enum api_row function, uint64_t a, uint64_t b, uint64_t c, uint64_t d);
 
+/* The same, into the copy of a library that has `other` in it. */
+int call_own_beside(const void *other, enum api_row function, uint64_t a, uint64_t b, uint64_t c);
+
 #endif

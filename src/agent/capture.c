@@ -2,6 +2,7 @@
 
 #include "agent/kernels.h"
 #include "agent/peek.h"
+#include "base/x86_64.h"
 
 /* The markers in a launch's `extra` list. */
 enum extra_marker {
@@ -170,18 +171,39 @@ static void follow_string(struct capturing *capturing, uint32_t row, uint8_t ele
 		capture->flags = CAPTURE_CUT;
 }
 
-/* The program may have made a union no larger than the member that it uses. */
-static size_t size_in_use(const struct api_type *type, uint64_t selected)
+/*
+ * It may be narrower than its type, and end where readable memory does. A byte at a time, since a
+ * sanitizer's memcpy would object to those past its end.
+ */
+static void follow_scalar(struct capturing *capturing, uint32_t row, const volatile uint8_t *from,
+			  size_t size, bool is_on_host)
 {
-	const struct api_member *member = &api_builtin.members[type->first];
-	size_t size = 0;
+	size_t in_page = LEAST(size, CPU_PAGE - (uintptr_t)from % CPU_PAGE);
+	struct capture *capture;
 
-	if (type->kind != API_UNION)
-		return type->size;
-	for (uint32_t left = type->count; left--; member++)
-		if (member->selector || api_member_in_use(member, selected))
-			size = MOST(size, member->offset + type_of(member)->size);
-	return size;
+	if (!is_on_host && !peek_is_on_host((const void *)from, in_page))
+		return;
+	if (unlikely(in_page < size) && !peek_is_readable((const void *)from, size))
+		size = in_page;
+	capture = begin(capturing, row, 0, size);
+	for (size_t i = 0; capture && i < size; i++)
+		capture->bytes[i] = from[i];
+	if (capture)
+		keep(capturing, capture);
+}
+
+/* A call may count what there is, though it was given room for less. */
+static uint64_t within_capacity(const struct capturing *capturing, const struct siblings *siblings,
+				uint64_t length)
+{
+	uint64_t capacity;
+
+	for (uint32_t i = 0; i < siblings->count; i++)
+		if (api_builtin.members[siblings->first + i].role == API_ROLE_CAPACITY)
+			return read_sibling(capturing, siblings, i + 1, &capacity)
+				       ? LEAST(length, capacity)
+				       : 0;
+	return length;
 }
 
 static void walk_fields(struct capturing *capturing, const struct api_type *type,
@@ -208,15 +230,25 @@ static void follow_pointer(struct capturing *capturing, uint32_t row,
 	struct capture *capture;
 	size_t count, size;
 
+	if (target->kind == API_SCALAR || member->role == API_ROLE_HOST_OR_DEVICE) {
+		follow_scalar(capturing, row, pointer, target->size,
+			      !capturing->failed && member->role != API_ROLE_HOST_OR_DEVICE);
+		return;
+	}
 	if (member->length && !read_sibling(capturing, siblings, member->length, &length))
 		return;
+	if (member->length && member->direction != API_IN)
+		length = within_capacity(capturing, siblings, length);
 	length -= LEAST(length, member->length_less);
 	if (type_of(member)->kind == API_STRING) {
 		follow_string(capturing, row, siblings->element, pointer, length);
 		return;
 	}
 	count = LEAST(length, CAPTURE_MAX_ELEMENTS);
-	size = member->length ? count * target->size : size_in_use(target, selected);
+	size = api_size_in_use(&api_builtin, target, selected);
+	if (!size && member->length)
+		return;
+	size *= member->length ? count : 1;
 	/* A count that the call wrote may be of what there is, and not of what fitted. */
 	if (member->length && member->direction != API_IN ? !peek_is_readable(pointer, size)
 							  : !can_read(capturing, pointer, size))
@@ -232,7 +264,7 @@ static void follow_pointer(struct capturing *capturing, uint32_t row,
 	if (capture && count < length)
 		capture->flags = CAPTURE_CUT;
 	for (size_t i = 0; capture && target->followed && i < count; i++) {
-		if (member->length && member->selector)
+		if (api_selects_each(&api_builtin, siblings->first, member))
 			selected = element_selector(capturing, siblings, member->selector, i);
 		walk_fields(capturing, target, capture->bytes + i * target->size, selected,
 			    member->length ? i : siblings->element);
@@ -246,7 +278,7 @@ static ALWAYS_INLINE void follow(struct capturing *capturing, uint32_t row,
 	const uint8_t *at = siblings->bytes + member->offset;
 	uint64_t selected = siblings->selected;
 
-	if (member->selector && !member->length &&
+	if (member->selector && !api_selects_each(&api_builtin, siblings->first, member) &&
 	    !read_sibling(capturing, siblings, member->selector, &selected))
 		selected = API_NO_CASE;
 	if (!api_member_in_use(member, selected) || !holds_data(capturing, member))

@@ -1,6 +1,7 @@
 #include "agent/driver_log.h"
 
 #include "agent/call.h"
+#include "agent/log_records.h"
 #include "agent/thread.h"
 
 #define MAX_LINE (4 * KIB)
@@ -16,18 +17,10 @@ static _Atomic uint32_t listener_count;
 
 static void record_line(void *unused, int level, char *message, size_t length)
 {
-	bool attached;
-
 	(void)unused;
-	if (self.own_calls || !message)
-		return;
-	attached = !thread_can_record() && thread_attach();
-	if (thread_can_record())
-		thread_publish_text(&(struct record){.kind = RECORD_LOG, .result = level},
-				    image_now(false), "", 0, message,
-				    strnlen(message, LEAST(length, MAX_LINE)));
-	if (attached)
-		thread_detach_if_exiting();
+	if (!self.own_calls && message)
+		log_record_line(LIBRARY_DRIVER, level, message,
+				strnlen(message, LEAST(length, MAX_LINE)));
 }
 
 void driver_log_subscribe(void)

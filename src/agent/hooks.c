@@ -3,15 +3,25 @@
 #include <errno.h>
 
 #include "agent/driver_log.h"
+#include "agent/guard.h"
 #include "agent/kernels.h"
+#include "agent/library_log.h"
 #include "agent/proc_address.h"
+#include "agent/thread.h"
 
-void hooks_before(const struct api_function *function, struct cpu_arguments *arguments)
+int hooks_call(const struct binding *binding, void *real, struct cpu_arguments *arguments)
 {
+	const struct api_function *function = &api_builtin.functions[binding->function];
+
+	if (function->hook == API_HOOK_SEARCH && image.epoch && image_control->guard)
+		return guard_search(binding->function, real, arguments);
+	if (function->hook == API_HOOK_LIBRARY_LOG && !self.own_calls)
+		return library_log_call(binding, real, arguments);
 	if (function->hook == API_HOOK_UNLOAD)
 		kernels_forget_all();
 	else if (function->hook == API_HOOK_LOG_CALLBACK)
 		driver_log_shield(&arguments->integer[0], &arguments->integer[1]);
+	return cpu_call(real, arguments, function->stack_words);
 }
 
 void hooks_after(const struct api_function *function, const struct cpu_arguments *arguments,

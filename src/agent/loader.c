@@ -22,16 +22,17 @@ __asm__(CPU_DIVERTING_ENTRY("dlsym", "decide_dlsym")
 /* These look the driver up for their own ends, and may compare or call back into what they get. */
 static const char *const given_real_pointers[] = {"libcuda.so", "libnvidia-", "libcupti.so"};
 
-/* With RTLD_DEEPBIND these would find libc's dlsym before the agent's. */
+/* NVIDIA's, and libculens. With RTLD_DEEPBIND these would find libc's dlsym before the agent's. */
 static const char *const nvidia_libraries[] = {
 	"libcudart.",  "libcublas",   "libcudnn",    "libnccl.",  "libcufft",	"libcurand.",
 	"libcusolver", "libcusparse", "libcutensor", "libcudss.", "libcufile.", "libcustatevec.",
-	"libnvinfer",  "libnvjpeg",   "libnvshmem_", "libnpp",
+	"libnvinfer",  "libnvjpeg",   "libnvshmem_", "libnpp",	  "libculens.",
 };
 
+/* From the last row, since cublasLt is also cublas and then a capital. */
 static const struct api_library *library_by_prefix(const char *name)
 {
-	for (uint32_t i = 0; name && i < api_builtin.library_count; i++) {
+	for (uint32_t i = api_builtin.library_count; name && i--;) {
 		const char *prefix = api_text(&api_builtin, api_builtin.libraries[i].prefix);
 		const char *rest = name;
 
@@ -53,6 +54,29 @@ static bool wants_real_pointers(const void *caller)
 		if (object_is_named(&object, given_real_pointers[i]))
 			return true;
 	return false;
+}
+
+static bool is_nvidia_library(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	for (size_t i = 0; i < ARRAY_SIZE(nvidia_libraries); i++)
+		if (starts_with(slash ? slash + 1 : path, nvidia_libraries[i]))
+			return true;
+	return false;
+}
+
+/* Not if it does no work; nor if it is one of the private ones that the libraries share. */
+static bool is_worth_a_note(const struct api_library *library, const char *name, const void *caller)
+{
+	static const char passed_over[][40] = {API_PASSED_OVER};
+	struct object object;
+
+	for (size_t i = 0; i < ARRAY_SIZE(passed_over); i++)
+		if (!strcmp(passed_over[i], name))
+			return false;
+	return library == &api_builtin.libraries[LIBRARY_DRIVER] || !object_at(caller, &object) ||
+	       !is_nvidia_library(object.path);
 }
 
 /* The file name that the program used says nothing: Julia's driver is called libcuda.so. */
@@ -111,7 +135,7 @@ static struct cpu_diversion look_up(dlsym_function *real, void *handle, const ch
 	if (found && comes_from(library, handle, found) && !wants_real_pointers(caller)) {
 		if (row >= 0)
 			found = binding_stub_for(row, found);
-		else
+		else if (is_worth_a_note(library, name, caller))
 			image_note(NOTE_NOT_TRACED, name);
 	}
 	return (struct cpu_diversion){(uintptr_t)found, NULL};
@@ -126,16 +150,6 @@ struct cpu_diversion decide_dlsym(void *handle, const char *name, const void *ca
 	if (!library)
 		return (struct cpu_diversion){(uintptr_t)name, (void *)real};
 	return look_up(real, handle, name, library, caller);
-}
-
-static bool is_nvidia_library(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	for (size_t i = 0; i < ARRAY_SIZE(nvidia_libraries); i++)
-		if (starts_with(slash ? slash + 1 : path, nvidia_libraries[i]))
-			return true;
-	return false;
 }
 
 struct cpu_diversion decide_dlopen(const char *path, uintptr_t flags, const void *caller)

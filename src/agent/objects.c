@@ -101,6 +101,32 @@ bool object_needs(const struct object *object, const char *prefix)
 	return has_name(object, DT_NEEDED, prefix);
 }
 
+bool object_has_version(const struct object *object, const char *version)
+{
+	const char *at = dynamic_table(object, DT_VERDEF);
+
+	while (at) {
+		const ElfW(Verdef) *defined = (const void *)at;
+		const char *name = (const char *)dynamic_table(object, DT_STRTAB) +
+				   ((const ElfW(Verdaux) *)(at + defined->vd_aux))->vda_name;
+
+		if (starts_with(name, version) && starts_with(version, name))
+			return true;
+		at = defined->vd_next ? at + defined->vd_next : NULL;
+	}
+	return false;
+}
+
+static bool is_needed_by(const struct object *object, const struct object *caller)
+{
+	const char *strings = dynamic_table(object, DT_STRTAB);
+
+	for (const ElfW(Dyn) *entry = object->dynamic; strings && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == DT_SONAME)
+			return object_needs(caller, strings + entry->d_un.d_val);
+	return false;
+}
+
 size_t object_build_id(const struct object *object, const uint8_t **id)
 {
 	for (size_t i = 0; i < object->segment_count; i++) {
@@ -156,6 +182,8 @@ struct object object_from_link_map(const struct link_map *map)
 
 struct symbol_search {
 	const char *name;
+	const char *version;	     /* Or NULL. */
+	const struct object *caller; /* Or NULL. */
 	bool past_agent;
 	void *address;
 };
@@ -163,15 +191,16 @@ struct symbol_search {
 /* Takes the objects in load order. Returns whether the search is over. */
 static bool search_object(struct symbol_search *search, struct object object)
 {
-	if (search->past_agent)
+	if (search->past_agent &&
+	    (!search->version || object_has_version(&object, search->version)) &&
+	    (!search->caller || is_needed_by(&object, search->caller)))
 		search->address = object_symbol(&object, search->name);
 	search->past_agent |= object_is_agent(&object);
 	return search->address;
 }
 
-static void *next_symbol_without_lock(const char *name)
+static void *next_symbol_without_lock(struct symbol_search search)
 {
-	struct symbol_search search = {.name = name};
 	const struct link_map *map = _r_debug.r_map;
 
 	while (map && !search_object(&search, object_from_link_map(map)))
@@ -285,21 +314,36 @@ static int match_symbol(struct dl_phdr_info *info, size_t size, void *search)
 	return search_object(search, describe(info));
 }
 
-void *objects_next_symbol(const char *name)
+static void *next_symbol(struct symbol_search search)
 {
-	struct symbol_search search = {.name = name};
-
 	if (is_lone_child())
-		return next_symbol_without_lock(name);
+		return next_symbol_without_lock(search);
 	dl_iterate_phdr(match_symbol, &search);
 	return search.address;
+}
+
+void *objects_next_symbol(const char *name)
+{
+	return next_symbol((struct symbol_search){.name = name});
+}
+
+void *objects_next_symbol_of(const char *name, const char *version)
+{
+	return next_symbol((struct symbol_search){.name = name, .version = version});
+}
+
+void *objects_symbol_for(const struct object *caller, const char *name)
+{
+	void *own = object_is_agent(caller) ? NULL : object_symbol(caller, name);
+
+	return own ? own : next_symbol((struct symbol_search){.name = name, .caller = caller});
 }
 
 void *objects_libc_function(const char *name, void *_Atomic *cache)
 {
 	/* The walk ends at libc, among objects that were loaded at the start and never move. */
 	if (!*cache)
-		*cache = next_symbol_without_lock(name);
+		*cache = next_symbol_without_lock((struct symbol_search){.name = name});
 	return *cache;
 }
 

@@ -7,6 +7,7 @@
 
 #include <link.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 struct object {
 	uintptr_t base;
@@ -21,6 +22,14 @@ bool object_at(const void *address, struct object *out);
 bool object_is_agent(const struct object *object);
 void *object_symbol(const struct object *object, const char *name);
 
+/* In the object that has this address in it. */
+static inline void *object_symbol_beside(const void *address, const char *name)
+{
+	struct object object;
+
+	return object_at(address, &object) ? object_symbol(&object, name) : NULL;
+}
+
 /* Returns its size, or 0 if there is none. */
 size_t object_build_id(const struct object *object, const uint8_t **id);
 
@@ -28,15 +37,23 @@ size_t object_build_id(const struct object *object, const uint8_t **id);
 bool object_is_named(const struct object *object, const char *prefix);
 bool object_needs(const struct object *object, const char *prefix);
 
+bool object_has_version(const struct object *object, const char *version);
+
 /* Whether any may have been unloaded since this was last asked. */
 bool objects_may_have_gone(void);
 
 /* The first definition after the agent's own, in load order. */
 void *objects_next_symbol(const char *name);
 
+/* The same, among objects that define that version of their symbols. */
+void *objects_next_symbol_of(const char *name, const char *version);
+
+/* The definition in `caller` itself, or else in an object that it names as needed; or NULL. */
+void *objects_symbol_for(const struct object *caller, const char *name);
+
 /*
- * The same for a function of libc, kept in *cache. It takes no lock and calls nothing, since
- * allocators and sanitizers use dlsym before libc is ready.
+ * The same as objects_next_symbol for a function of libc, kept in *cache. It takes no lock and
+ * calls nothing, since allocators and sanitizers use dlsym before libc is ready.
  */
 void *objects_libc_function(const char *name, void *_Atomic *cache);
 

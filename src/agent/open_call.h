@@ -32,6 +32,23 @@ static ALWAYS_INLINE void open_call_set_words(struct ring_call *call,
 		ordered_store(word++, arguments->stack[i]);
 }
 
+static ALWAYS_INLINE void open_call_add_flags(struct ring_call *call, uint16_t flags)
+{
+	ordered_store(&call->flags, relaxed_load(&call->flags) | flags);
+}
+
+static ALWAYS_INLINE void open_call_set_stack(struct ring_call *call, uint64_t stack)
+{
+	ordered_store(&call->stack, stack);
+	open_call_add_flags(call, RECORD_STACKED);
+}
+
+/* The innermost, or NULL. */
+static inline struct ring_call *open_call_current(void)
+{
+	return thread_can_record() && self.open > self.writer.ring->calls ? self.open - 1 : NULL;
+}
+
 /* Only this thread stores to its slot, so it may read it as plain memory. */
 static ALWAYS_INLINE const uint64_t *open_call_words(const struct ring_call *call)
 {

@@ -8,6 +8,8 @@
 #include "base/x86_64.h"
 
 #define KERNEL_SIGSET_SIZE 8
+#define KNOWN_PAGES 4
+#define CALLERS_FRAMES (32 * KIB)
 #define NO_SUCH_OPERATION (-1)
 
 /*
@@ -37,6 +39,24 @@ bool peek_is_readable(const void *address, size_t size)
 	     page += CPU_PAGE)
 		if (!page_is_readable(page))
 			return false;
+	return true;
+}
+
+bool peek_is_on_host(const void *address, size_t size)
+{
+	/* Pages just above the stack pointer, which stay for as long as the thread runs below. */
+	static _Thread_local uintptr_t known[KNOWN_PAGES]
+		__attribute__((tls_model("initial-exec")));
+	uintptr_t start = (uintptr_t)address, page = start / CPU_PAGE;
+	uintptr_t *slot = &known[page % KNOWN_PAGES];
+	bool on_stack = start - (uintptr_t)__builtin_frame_address(0) < CALLERS_FRAMES;
+
+	if (on_stack && *slot == page && (start + size - 1) / CPU_PAGE == page)
+		return true;
+	if (!peek_is_readable(address, size))
+		return false;
+	if (on_stack)
+		*slot = page;
 	return true;
 }
 

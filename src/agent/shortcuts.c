@@ -8,10 +8,12 @@
 #include "agent/call.h"
 #include "agent/kernels.h"
 #include "agent/open_call.h"
+#include "agent/stacks.h"
 
 #define NARROW_WORDS 5
-#define SIMPLE_MAX_RECORD                                                                          \
-	(sizeof(struct ring_record) + 8L * NARROW_WORDS + SIMPLE_MAX_OUTPUTS * capture_span(8))
+#define NARROW_RECORD(followed)                                                                    \
+	(sizeof(struct ring_record) + 8L * (NARROW_WORDS + 1) +                                    \
+	 SIMPLE_MAX_OUTPUTS * capture_span(followed))
 #define LAUNCH_RECORD(size) (sizeof(struct ring_record) + 8L * LAUNCH_WORDS + capture_span(size))
 
 int call_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
@@ -62,36 +64,95 @@ static ALWAYS_INLINE struct ring_record *begin_record(const struct ring_call *ca
 	return out;
 }
 
-static HOT NEVER_INLINE int call_simple(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
-					struct binding *binding)
+static ALWAYS_INLINE uint64_t *copy_outputs(uint64_t *word, const struct binding *binding,
+					    const uint64_t *arguments)
 {
-	struct ring_call *call = push_narrow(binding->function, a, b, c, d, e);
-	struct ring_record *out;
-	uint64_t end, *word;
-	int result;
-
-	ordered_store(&call->token, cpu_ticks());
-	result = ((cpu_narrow_function *)relaxed_load(&binding->real))(a, b, c, d, e);
-	end = cpu_ticks();
-	out = begin_record(call, end, result, SIMPLE_MAX_RECORD);
-	if (unlikely(!out))
-		return call_finish_recorded(call, end, result);
-
-	memcpy(out->record.payload, open_call_words(call), 8L * NARROW_WORDS);
-	word = out->record.payload + binding->words;
 	for (int i = 0; i < binding->followed_count; i++) {
 		struct followed output = binding->followed[i];
-		const void *written = (const void *)open_call_words(call)[output.word];
+		const void *written = (const void *)arguments[output.word];
 
 		if (unlikely(!written))
 			continue;
 		*(struct capture *)word++ = (struct capture){output.member, output.size, 0, 0};
 		*word++ = output.size == 8 ? api_load(written, 8) : api_load(written, 4);
 	}
+	return word;
+}
+
+/* Returns NULL where they are not short arrays of whole 4-byte units. */
+static ALWAYS_INLINE uint64_t *copy_arrays(uint64_t *word, const struct binding *binding,
+					   const uint64_t *arguments)
+{
+	uint32_t length = arguments[binding->length_word - 1];
+	uint32_t selected = binding->selector_word ? arguments[binding->selector_word - 1] : 0;
+
+	if (unlikely(length - 1 >= SETTER_MAX_ELEMENTS || selected >= sizeof(element_sizes)))
+		return NULL;
+	for (int i = 0; i < binding->followed_count; i++) {
+		struct followed array = binding->followed[i];
+		const volatile uint32_t *from = (const uint32_t *)arguments[array.word];
+		uint32_t each = binding->selector_word ? element_sizes[selected] : array.size;
+		uint32_t size = length * each, *to = (uint32_t *)(word + 1);
+
+		if (unlikely(!from || (each != 4 && each != 8)))
+			return NULL;
+		*(struct capture *)word = (struct capture){array.member, size, 0, 0};
+		word += capture_span(size) / 8;
+		word[-1] = 0;
+		for (uint32_t unit = 0; unit < size / 4; unit++)
+			to[unit] = from[unit];
+	}
+	return word;
+}
+
+static ALWAYS_INLINE int call_recorded(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+				       struct binding *binding, enum path path, uint64_t stack)
+{
+	struct ring_call *call = push_narrow(binding->function, a, b, c, d, e);
+	struct ring_record *out;
+	uint64_t end, *word;
+	int result;
+
+	if (path == PATH_SITED)
+		open_call_set_stack(call, stack);
+	ordered_store(&call->token, cpu_ticks());
+	result = ((cpu_narrow_function *)relaxed_load(&binding->real))(a, b, c, d, e);
+	end = cpu_ticks();
+	out = begin_record(call, end, result,
+			   NARROW_RECORD(path == PATH_SETTER ? 8 * SETTER_MAX_ELEMENTS : 8));
+	if (unlikely(!out))
+		return call_finish_recorded(call, end, result);
+
+	memcpy(out->record.payload, open_call_words(call), 8L * NARROW_WORDS);
+	word = (path == PATH_SETTER ? copy_arrays : copy_outputs)(
+		out->record.payload + binding->words, binding, open_call_words(call));
+	if (path == PATH_SETTER && unlikely(!word))
+		return call_finish_recorded(call, end, result);
+	if (path == PATH_SITED)
+		*word++ = stack;
 	out->record.words = word - out->record.payload;
 	thread_publish(out);
 	open_call_pop(call);
 	return 0;
+}
+
+static HOT NEVER_INLINE int call_simple(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+					struct binding *binding)
+{
+	return call_recorded(a, b, c, d, e, binding, PATH_SIMPLE, 0);
+}
+
+static HOT NEVER_INLINE int call_sited(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+				       struct binding *binding)
+{
+	return call_recorded(a, b, c, d, e, binding, PATH_SITED,
+			     stacks_take_with_caller(CPU_CALLER()));
+}
+
+static HOT NEVER_INLINE int call_setter(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+					struct binding *binding)
+{
+	return call_recorded(a, b, c, d, e, binding, PATH_SETTER, 0);
 }
 
 HOT int call_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
@@ -103,6 +164,10 @@ HOT int call_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
 		return call_counted(a, b, c, d, e, binding);
 	if (path == PATH_SIMPLE && thread_can_record())
 		return call_simple(a, b, c, d, e, binding);
+	if (path == PATH_SETTER && thread_can_record())
+		return call_setter(a, b, c, d, e, binding);
+	if (path == PATH_SITED && thread_can_record())
+		return call_sited(a, b, c, d, e, binding);
 	return call_general_narrow(a, b, c, d, e, binding);
 }
 

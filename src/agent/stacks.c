@@ -18,9 +18,10 @@
 /* The most frames to take. */
 struct depth {
 	size_t native, unthinned, python;
+	bool with_caller; /* Where there are to be no native frames. */
 };
 
-#define WHOLE ((struct depth){MAX_EACH, MAX_EACH, MAX_EACH})
+#define WHOLE ((struct depth){MAX_EACH, MAX_EACH, MAX_EACH, false})
 
 /* The last stack that was published. */
 struct lineage {
@@ -166,14 +167,19 @@ static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, struct cpu
 }
 
 static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
-						     struct cpu_frame start)
+						     struct cpu_frame start, bool with_caller)
 {
-	uint64_t hash = python_stack_hash(MAX_EACH);
-	uint64_t key = hash ? known_find(&cache->stacks, hash) : memo_find(&cache->memo, start.sp);
+	struct native_frame caller =
+		with_caller ? unwind_caller(start) : (struct native_frame){start.resume, start.sp};
+	uint64_t hash = python_stack_hash(MAX_EACH), key;
 
+	if (hash && with_caller)
+		hash = hash_word(hash, caller.resume);
+	key = hash ? known_find(&cache->stacks, hash) : memo_find(&cache->memo, caller.bottom);
 	if (likely(key))
 		return key;
-	cache->native_count = 0;
+	cache->native[0] = caller;
+	cache->native_count = with_caller;
 	return hash ? define_stack(cache, hash, MAX_EACH) : take_for_memo(cache, start);
 }
 
@@ -189,7 +195,7 @@ static ALWAYS_INLINE uint64_t take(struct cpu_frame start, struct depth depth)
 	cache = current_cache();
 	if (likely(cache))
 		key = depth.native ? take_unwound(cache, start, depth)
-				   : take_without_unwinding(cache, start);
+				   : take_without_unwinding(cache, start, depth.with_caller);
 	thread_end_record(open);
 	return key;
 }
@@ -201,15 +207,20 @@ uint64_t stacks_take(struct cpu_frame start)
 
 uint64_t stacks_take_thinned(struct cpu_frame start)
 {
-	return take(start, (struct depth){MAX_EACH, INNERMOST, MAX_EACH});
+	return take(start, (struct depth){MAX_EACH, INNERMOST, MAX_EACH, false});
 }
 
 uint64_t stacks_take_short(struct cpu_frame start)
 {
-	return take(start, (struct depth){INNERMOST, INNERMOST, 0});
+	return take(start, (struct depth){INNERMOST, INNERMOST, 0, false});
 }
 
 HOT uint64_t stacks_take_quickly(struct cpu_frame start)
 {
 	return take(start, (struct depth){0});
+}
+
+HOT uint64_t stacks_take_with_caller(struct cpu_frame start)
+{
+	return take(start, (struct depth){.with_caller = true});
 }

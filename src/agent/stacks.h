@@ -22,6 +22,9 @@ uint64_t stacks_take_short(struct cpu_frame start);
 /* Several times cheaper, and with no native frames where there are Python ones. */
 uint64_t stacks_take_quickly(struct cpu_frame start);
 
+/* The same, but with the innermost native frame, which tells a framework's call from the user's. */
+uint64_t stacks_take_with_caller(struct cpu_frame start);
+
 /* After a library has been unloaded: its addresses may come to hold other code. */
 void stacks_forget_all(void);
 

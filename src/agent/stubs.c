@@ -10,12 +10,18 @@
 /* clang-format off */
 #define EXPORT(row, name, shape) \
 	CPU_BEGIN(#name) CPU_STUB_##shape(BINDING(#row), TARGET_##shape) CPU_END(#name)
+#define OLDER(index) "older_" #index
+#define EXPORT_OLDER(index, name, shape, version) \
+	CPU_BEGIN(OLDER(index)) \
+	CPU_STUB_##shape(BINDING("(" VALUE(API_FUNCTION_COUNT) "+" #index ")"), TARGET_##shape) \
+	CPU_END(OLDER(index)) ".symver " OLDER(index) "," #name "@" version "\n"
 
 __asm__(CPU_WIDE_ENTRY("enter_wide", "call_wide")
 	".pushsection .text\n.p2align 4\n.globl stubs\n.hidden stubs\nstubs:\n.popsection\n"
 	API_FUNCTIONS(EXPORT)
+	API_OLDER_EXPORTS(EXPORT_OLDER)
 	CPU_BEGIN("spare_stubs") ".hidden spare_stubs\n"
-	".set .Lrow," VALUE(API_FUNCTION_COUNT) "\n"
+	".set .Lrow," VALUE(EXPORTED_BINDINGS) "\n"
 	".rept " VALUE(SPARE_BINDINGS) "\n"
 	".p2align 4\n" CPU_STUB_wide(BINDING(".Lrow"), TARGET_wide) ".set .Lrow,.Lrow+1\n"
 	".endr\n" CPU_END("spare_stubs"));

@@ -4,8 +4,7 @@
 #include "agent/bindings.h"
 
 /* One for each binding, in the same order. */
-extern char stubs[API_FUNCTION_COUNT + SPARE_BINDINGS][CPU_STUB_SIZE]
-	__attribute__((visibility("hidden")));
+extern char stubs[BINDINGS][CPU_STUB_SIZE] __attribute__((visibility("hidden")));
 
 static inline bool is_stub(const void *address)
 {

@@ -186,6 +186,15 @@ size_t unwind(struct cpu_frame start, struct native_frame *frames, size_t limit,
 	return count;
 }
 
+HOT struct native_frame unwind_caller(struct cpu_frame start)
+{
+	struct native_frame caller = {start.resume, start.sp};
+
+	if (is_in_agent(start.resume))
+		unwind(start, &caller, 1, 1);
+	return caller;
+}
+
 void unwind_forget_all(void)
 {
 	for (size_t set = 0; set < ARRAY_SIZE(rules); set++)

@@ -12,6 +12,9 @@
  */
 size_t unwind(struct cpu_frame start, struct native_frame *frames, size_t limit, size_t unthinned);
 
+/* The first of those frames, which is `start` itself unless that is the agent's. */
+struct native_frame unwind_caller(struct cpu_frame start);
+
 /* For when an address may come to hold other code. */
 void unwind_forget_all(void);
 

@@ -6,6 +6,7 @@
 #define CULENS_BASE_MEMORY_H
 
 #include <stddef.h>
+#include <string.h>
 
 void *memory_check(void *allocated) __attribute__((returns_nonnull));
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
@@ -30,5 +31,10 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t size)
 					      sizeof(__typeof__(*(list)->items))))                 \
 		 : (void)0,                                                                        \
 	 &(list)->items[(list)->count++])
+
+/* Keeps the order of the others. */
+#define list_remove(list, index)                                                                   \
+	memmove((list)->items + (index), (list)->items + (index) + 1,                              \
+		(--(list)->count - (index)) * sizeof(__typeof__(*(list)->items)))
 
 #endif

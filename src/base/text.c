@@ -84,9 +84,9 @@ void text_real(struct text *text, double value, size_t size)
 {
 	char buffer[32];
 
-	for (int digits = size == 4 ? 6 : 15; digits <= 17; digits++) {
+	for (int digits = size <= 4 ? 6 : 15; digits <= 17; digits++) {
 		snprintf(buffer, sizeof(buffer), "%.*g", digits, value);
-		if (size == 4 ? strtof(buffer, NULL) == (float)value
+		if (size <= 4 ? strtof(buffer, NULL) == (float)value
 			      : strtod(buffer, NULL) == value)
 			break;
 	}

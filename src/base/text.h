@@ -54,7 +54,7 @@ void text_signed(struct text *text, int64_t value);
 void text_hex(struct text *text, uint64_t value);
 void text_hex_bytes(struct text *text, const void *bytes, size_t size);
 
-/* The fewest digits that read back as the same float (size 4) or double. */
+/* The fewest digits that read back as the same float (size 4 or less) or double. */
 void text_real(struct text *text, double value, size_t size);
 
 /* "1,234,567", and "1 call" or "1,200 calls". */

@@ -83,6 +83,15 @@ struct cpu_arguments {
 	const uint64_t *stack;
 };
 
+/* The return address of a call that came through the wide entry. */
+static ALWAYS_INLINE const void *cpu_caller_of(const struct cpu_arguments *arguments)
+{
+	return (const void *)cpu_resume_below((uintptr_t)arguments->stack);
+}
+
+/* An integer argument of a function that has no others, counted from 0. */
+#define CPU_STACK_INDEX(argument) ((argument)-6)
+
 typedef int cpu_narrow_function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
 
 /* A struct of words, passed by value after all registers, lies where stack arguments do. */

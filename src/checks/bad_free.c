@@ -75,8 +75,5 @@ void bad_free_describe(struct finding *finding)
 		text_add(&finding->advice,
 			 "it may be host memory, not yet set, or freed long before");
 	}
-	if (finding->amount.count > 1) {
-		text_add(out, "; ");
-		text_count(out, finding->amount.count, "time", "times");
-	}
+	describe_repeats(finding);
 }

@@ -12,6 +12,8 @@ static const struct {
 	[RULE_LEAK] = {leak_check, leak_describe},
 	[RULE_GROWTH] = {growth_check, growth_describe},
 	[RULE_BAD_FREE] = {bad_free_check, bad_free_describe},
+	[RULE_SEARCH_CLOBBER] = {search_clobber_check, search_clobber_describe},
+	[RULE_DEBUG_LOGGING] = {debug_logging_check, debug_logging_describe},
 };
 
 static bool same_command(struct words a, struct words b)
@@ -43,6 +45,7 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 {
 	struct survey survey = {
 		.holdings = process->holdings,
+		.logs = &process->logs,
 		.exited = process->ended && process->ending == ENDING_EXITED && !model->stop_reason,
 	};
 	struct findings found = {0};

@@ -3,7 +3,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-static const char *const rule_names[RULES] = {"leak", "growth", "bad-free"};
+static const char *const rule_names[RULES] = {"leak", "growth", "bad-free", "search-clobber",
+					      "debug-logging"};
 
 const char *rule_name(enum rule rule)
 {
@@ -58,6 +59,11 @@ struct finding *findings_add(struct findings *findings, const struct finding *fi
 	}
 	amount_add(&kept->amount, finding->amount);
 	merge_rates(&kept->rate, &finding->rate, same_process);
+	kept->log_cost.ns += finding->log_cost.ns;
+	kept->log_cost.memory = MOST(kept->log_cost.memory, finding->log_cost.memory);
+	kept->log_cost.resident_rise += finding->log_cost.resident_rise;
+	if (finding->log)
+		kept->severity = LEAST(kept->severity, finding->severity);
 	kept->uncertain |= finding->uncertain;
 	for (size_t i = 0; i < finding->pids.count; i++)
 		*list_push(&kept->pids) = finding->pids.items[i];

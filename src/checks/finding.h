@@ -9,6 +9,8 @@ enum rule {
 	RULE_LEAK,
 	RULE_GROWTH,
 	RULE_BAD_FREE,
+	RULE_SEARCH_CLOBBER,
+	RULE_DEBUG_LOGGING,
 	RULES,
 };
 
@@ -30,6 +32,19 @@ struct rate {
 
 /* The kind of a finding about resident memory as a whole. */
 #define KIND_RESIDENT KINDS
+/* Of a finding that is not about a resource. */
+#define KIND_NONE (KINDS + 1)
+
+/* What a verbose log cost, apart from its messages and bytes. */
+struct log_cost {
+	double ns;
+	enum {
+		MEMORY_UNKNOWN, /* The log was too short to tell. */
+		MEMORY_STEADY,
+		MEMORY_ROSE,
+	} memory;
+	uint64_t resident_rise;
+};
 
 struct finding {
 	enum rule rule;
@@ -46,6 +61,9 @@ struct finding {
 	const struct holdings *holdings; /* Of the first process. */
 	const struct pool *pool;
 	const struct bad_free *bad_free;
+	const struct clobber *clobber;
+	const struct verbose_log *log;
+	struct log_cost log_cost;
 	struct rate resident; /* Growth of resident memory that goes with this. */
 	bool one_off;
 	uint64_t key; /* Findings with the same are one. */

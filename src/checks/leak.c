@@ -9,7 +9,8 @@ void leak_check(const struct survey *survey, struct findings *findings)
 		struct finding finding =
 			finding_of_site(judged, RULE_LEAK, site_unreleased(judged->site));
 
-		if (!finding.amount.count || judged->verdict == VERDICT_GROWTH)
+		if (!finding.amount.count || judged->verdict == VERDICT_GROWTH ||
+		    judged->verdict == VERDICT_CHARGED)
 			continue;
 		if (judged->verdict != VERDICT_LEAK) {
 			finding.one_off = true;

@@ -1,4 +1,4 @@
-/* What the rules on memory say alike. */
+/* What the rules say alike. */
 #include "checks/rules.h"
 
 void describe_amount(struct text *out, enum kind kind, struct amount amount)
@@ -8,6 +8,14 @@ void describe_amount(struct text *out, enum kind kind, struct amount amount)
 		text_add(out, " (");
 		text_rough_size(out, (double)amount.bytes);
 		text_char(out, ')');
+	}
+}
+
+void describe_repeats(struct finding *finding)
+{
+	if (finding->amount.count > 1) {
+		text_add(&finding->message, "; ");
+		text_count(&finding->message, finding->amount.count, "time", "times");
 	}
 }
 

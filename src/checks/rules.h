@@ -8,11 +8,15 @@ typedef void rule_check(const struct survey *survey, struct findings *findings);
 typedef void rule_describe(struct finding *finding);
 
 /* They run in this order, and may look at what those before have found. */
-rule_check leak_check, growth_check, bad_free_check;
-rule_describe leak_describe, growth_describe, bad_free_describe;
+rule_check leak_check, growth_check, bad_free_check, search_clobber_check, debug_logging_check;
+rule_describe leak_describe, growth_describe, bad_free_describe, search_clobber_describe,
+	debug_logging_describe;
 
 /* "200 blocks of device memory (800 MiB)" */
 void describe_amount(struct text *out, enum kind kind, struct amount amount);
+
+/* "; 200 times", unless it was once. */
+void describe_repeats(struct finding *finding);
 
 /* ": 4 MiB per iteration, 1.2 GiB per second" and when memory would run out, where known. */
 void describe_rate(struct finding *finding);

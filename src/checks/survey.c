@@ -266,6 +266,25 @@ static void share_verdicts(struct survey *survey)
 	map_free(&driver_lines, NULL);
 }
 
+static void charge_to_handles(struct survey *survey)
+{
+	struct judged *end = survey->sites.items + survey->sites.count;
+	struct map by_site = {0};
+
+	for (struct judged *judged = survey->sites.items; judged < end; judged++)
+		map_put(&by_site, (uintptr_t)judged->site, 0, judged);
+	for (struct judged *judged = survey->sites.items; judged < end; judged++) {
+		const struct judged *owner =
+			map_get(&by_site, (uintptr_t)judged->site->charged_to, 0);
+
+		/* What keeps growing while its handles are released is a leak of its own. */
+		if (owner &&
+		    (owner->verdict || (!judged->verdict && site_unreleased(owner->site).count)))
+			judged->verdict = VERDICT_CHARGED;
+	}
+	map_free(&by_site, NULL);
+}
+
 void survey_sites(struct survey *survey)
 {
 	const struct holdings *holdings = survey->holdings;
@@ -288,7 +307,8 @@ void survey_sites(struct survey *survey)
 			.shown = path_hash(&path, DETAIL_SHOWN),
 			.all = path_hash(&path, DETAIL_ALL),
 			.in_driver = site_is_of_heap(site) &&
-				     path.inner & (1U << ORIGIN_DRIVER | 1U << ORIGIN_RUNTIME),
+				     path.inner & (1U << ORIGIN_DRIVER | 1U << ORIGIN_RUNTIME |
+						   1U << ORIGIN_FRAMEWORK),
 		};
 		all = survey->sites.items[candidate.index].all;
 		if (!map_get(&starts, all, 0))
@@ -302,8 +322,10 @@ void survey_sites(struct survey *survey)
 			*list_push(&candidates) = candidate;
 	}
 	give_verdicts(survey, candidates.items, candidates.count);
-	if (survey->sites.count)
+	if (survey->sites.count) {
 		share_verdicts(survey);
+		charge_to_handles(survey);
+	}
 	free(candidates.items);
 	map_free(&starts, NULL);
 	path_free(&path);
@@ -312,7 +334,15 @@ void survey_sites(struct survey *survey)
 struct finding finding_of_site(const struct judged *judged, enum rule rule, struct amount amount)
 {
 	const struct site *site = judged->site;
+	uint64_t charged = rule == RULE_LEAK ? site->charged : site->charged_at_top;
+	struct rate rate = judged->rate;
 
+	if (charged && amount.count) {
+		amount.bytes = charged;
+		rate.per_second *= (double)charged / (double)amount.count;
+		rate.per_iteration *= (double)charged / (double)amount.count;
+		rate.has_room = site->account->sample.used;
+	}
 	return (struct finding){
 		.rule = rule,
 		.severity = SEVERITY_WARNING,
@@ -320,7 +350,7 @@ struct finding finding_of_site(const struct judged *judged, enum rule rule, stru
 		.kind = site_reported_kind(site),
 		.device = site->account->device,
 		.amount = amount,
-		.rate = judged->rate,
+		.rate = rate,
 		.pool = site_reported_pool(site),
 		.key = hash_word(hash_word(judged->shown, site->kind), judged->verdict),
 	};

@@ -11,7 +11,8 @@ enum verdict {
 	VERDICT_NONE,
 	VERDICT_LEAK,
 	VERDICT_GROWTH,
-	VERDICT_FOLDED, /* It only follows from another site's. */
+	VERDICT_FOLDED,	 /* It only follows from another site's. */
+	VERDICT_CHARGED, /* It is part of a library's handle, whose finding has its bytes. */
 };
 
 struct judged {
@@ -19,16 +20,17 @@ struct judged {
 	enum verdict verdict;
 	struct rate rate;
 	uint64_t shown, all; /* Hashes of its path. */
-	bool in_driver;	     /* It is the driver's own use of the heap. */
+	bool in_driver;	     /* It is the driver's or a library's own use of the heap. */
 };
 
 struct survey {
 	const struct holdings *holdings;
+	const struct verbose_logs *logs;
 	bool exited;		   /* Normally, and all that came before is known. */
 	LIST(struct judged) sites; /* Those that hold anything, or have a verdict. */
 };
 
-/* The caller sets the first two fields, and frees the list. */
+/* The caller sets the first three fields, and frees the list. */
 void survey_sites(struct survey *survey);
 
 /* The start of a finding about that site. */

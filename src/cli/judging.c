@@ -28,7 +28,8 @@ const char *set_status(void *target, const char *text)
 
 const char *add_rules(void *target, const char *text)
 {
-	const char *wanted = "some of leak, growth and bad-free, with commas between them";
+	const char *wanted =
+		"some of leak, growth, bad-free, search-clobber and debug-logging, with commas between them";
 
 	for (size_t length; *(text += strspn(text, ", ")); text += length) {
 		length = strcspn(text, ", ");

@@ -201,6 +201,7 @@ int live_run(struct live_options *options)
 	struct recorder recorder = {
 		.command = options->command,
 		.all_calls = options->all_calls,
+		.guard = options->guard,
 		.names_frames = options->output || options->trace.style.stacks,
 		.sink = {take, &live},
 		.flush = flush,

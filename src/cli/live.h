@@ -12,7 +12,7 @@ struct live_options {
 	const char *log_file; /* A pattern, or NULL for standard error. */
 	uint64_t min_free;
 	bool all_calls;
-	bool host;
+	bool host, guard;
 	bool summary;
 	bool all_notes;
 	struct judging judging;

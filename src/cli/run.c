@@ -20,6 +20,8 @@ static int configure(struct live_options *live, char **words, struct error *err)
 		 "record queries too, not just count them"},
 		{"host", 0, NULL, set_true, &live->host,
 		 "track the heap too: malloc, new and mmap"},
+		{"guard", 0, NULL, set_true, &live->guard,
+		 "keep cuDNN's algorithm searches from overwriting outputs"},
 		{"all", 0, NULL, set_true, &live->all_notes, "show notes, and every finding"},
 		JUDGING_OPTIONS(live->judging),
 		LIVE_OPTIONS(*live),

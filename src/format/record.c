@@ -22,6 +22,13 @@ bool record_other_is_valid(const struct api_tables *api, const struct record *re
 		return record->words >= 2 &&
 		       ends_in_string(record, record_kernel_head(record_kernel_params(kernel)));
 	case RECORD_LOG:
+		return ends_in_string(record, 0) && record->function < api->library_count;
+	case RECORD_LOG_SWITCH:
+		return ends_in_string(record, sizeof(struct record_switch)) &&
+		       record->function < api->library_count;
+	case RECORD_LOGGED:
+		return record->words * 8UL >= sizeof(struct record_logged) &&
+		       record->function < api->library_count;
 	case RECORD_COMMAND:
 	case RECORD_PROCESS:
 	case RECORD_NOTE:

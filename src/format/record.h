@@ -24,7 +24,7 @@ enum record_kind {
 	RECORD_OPEN = 4,   /* A call that has not returned yet: argument words. */
 	RECORD_CLOSED = 5, /* The open call of this thread and depth returned, and has no record. */
 	RECORD_KERNEL = 6, /* struct record_kernel */
-	RECORD_LOG = 7,	   /* A line of the driver's log: a string. result is an enum log_level. */
+	RECORD_LOG = 7,	   /* A string that library `function` logged; result is its log_level. */
 	RECORD_COUNTS = 8, /* struct record_count, repeated: calls that were only counted. */
 	RECORD_DROPS = 9,  /* One word: calls that are neither recorded nor counted. */
 	RECORD_COMMAND = 10, /* Strings: the host, then the command's words. */
@@ -41,6 +41,8 @@ enum record_kind {
 	RECORD_RELEASE = 21,	 /* Likewise. For a tensor, result is the device in both. */
 	RECORD_SAMPLE = 22,	 /* struct record_sample; result is the device, or SAMPLE_HOST. */
 	RECORD_THREAD_END = 23,
+	RECORD_LOG_SWITCH = 24, /* struct record_switch, of library `function`; result: 1 is on. */
+	RECORD_LOGGED = 25,	/* struct record_logged, of library `function`; result messages. */
 };
 
 /* As a mark's result: some frames that came before it have yet to get their places. */
@@ -51,6 +53,7 @@ enum record_flag {
 	RECORD_UNTIMED = 1 << 1, /* Its start is approximate, and its duration unknown. */
 	RECORD_RESUMED = 1 << 2, /* An OPEN record of this call came before. */
 	RECORD_STACKED = 1 << 3, /* The last word of this CALL or OPEN is the key of its stack. */
+	RECORD_GUARDED = 1 << 4, /* A search that left its output as it found it. */
 };
 
 enum block_source {
@@ -73,6 +76,7 @@ enum note_kind {
 	NOTE_NOT_TRACED = 2, /* A function that was looked up, and that the tables lack. */
 	NOTE_BLIND_SPOT = 3, /* A sentence about something else that could not be traced. */
 	NOTE_LIMIT = 4,	     /* A sentence about a detail that is lacking, though no call is. */
+	NOTE_CHANGE = 5,     /* An option that changed what the program did. */
 };
 
 enum ending {
@@ -168,6 +172,21 @@ struct record_sample {
 	uint64_t used, available;
 	uint64_t part;	    /* Of `used`: the driver's pool; or on the host, anonymous memory. */
 	uint64_t part_peak; /* The driver's pool alone has this. */
+};
+
+/* A verbose log went on or off. */
+struct record_switch {
+	uint64_t stack; /* 0 where the environment did it. */
+	char how[];	/* The function, or the variables with their values. */
+};
+
+/*
+ * What a verbose log wrote. Unless the record is untimed, it starts where the library began to
+ * compose that.
+ */
+struct record_logged {
+	uint64_t bytes;
+	uint64_t consumer_ns; /* In the program's callback, or in writing it out. */
 };
 
 static_assert(sizeof(struct record) == 16 && offsetof(struct record, result) == 8, "on disk");

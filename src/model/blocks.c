@@ -96,6 +96,14 @@ const struct block *blocks_around(const struct blocks *blocks, uint64_t address)
 	return found;
 }
 
+/* What goes with its context was never released, so its owner stays charged. */
+static void let_go(struct blocks *blocks, struct block *block, enum block_state state)
+{
+	holdings_remove(blocks->holdings, block->site, (struct amount){1, block->bytes});
+	if (unlikely(block->charged_to) && state == BLOCK_RELEASED)
+		block->charged_to->charged -= block->bytes;
+}
+
 struct block *blocks_acquire(struct blocks *blocks, struct site *site, uint64_t value,
 			     uint64_t bytes, uint64_t ns, bool replaces)
 {
@@ -104,7 +112,7 @@ struct block *blocks_acquire(struct blocks *blocks, struct site *site, uint64_t 
 	if (!block)
 		block = insert(blocks, value);
 	else if (block->state == BLOCK_LIVE)
-		holdings_remove(blocks->holdings, block->site, (struct amount){1, block->bytes});
+		let_go(blocks, block, BLOCK_RELEASED);
 	holdings_add(blocks->holdings, site, bytes, replaces);
 	*block = (struct block){
 		.next = block->next,
@@ -144,7 +152,7 @@ static void remember(struct blocks *blocks, struct block *block)
 static void end_block(struct blocks *blocks, struct block *block, enum block_state state,
 		      struct actor actor)
 {
-	holdings_remove(blocks->holdings, block->site, (struct amount){1, block->bytes});
+	let_go(blocks, block, state);
 	block->site->reused_and_released += block->reused;
 	block->state = state;
 	block->released_by = actor;

@@ -27,7 +27,10 @@ struct block {
 	uint32_t references;
 	uint8_t state, space;
 	bool reused, remembered;
-	struct actor released_by;
+	union {
+		struct site *charged_to; /* While it is live, or NULL. */
+		struct actor released_by;
+	};
 };
 
 /*

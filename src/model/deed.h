@@ -9,10 +9,11 @@
 
 struct deed {
 	enum api_action action;
-	uint32_t kinds;
+	uint64_t kinds;
 	enum kind kind; /* The first of them. */
 	struct actor actor;
 	uint32_t tid;
+	bool nested; /* In another call. */
 	uint64_t start_ns, end_ns;
 	/* Each is 0 where the call has no such operand. */
 	uint64_t value, bytes, owner;

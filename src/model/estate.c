@@ -39,8 +39,16 @@ struct estate *estate_create(uint64_t since_ns)
 
 	estate->holdings.since_ns = since_ns;
 	estate->of_driver.holdings = estate->of_hooks.holdings = &estate->holdings;
-	estate->mappings.holdings = &estate->holdings;
+	estate->mappings.holdings = estate->searches.holdings = &estate->holdings;
+	estate->searches.tunings.holdings = &estate->holdings;
+	estate->searches.of_driver = &estate->of_driver;
+	estate->searches.of_hooks = &estate->of_hooks;
 	return estate;
+}
+
+int estate_device(const struct estate *estate, uint32_t tid)
+{
+	return contexts_device(&estate->contexts, contexts_current(&estate->contexts, tid));
 }
 
 static int device_of(const struct estate *estate, const struct deed *deed)
@@ -54,9 +62,7 @@ static int device_of(const struct estate *estate, const struct deed *deed)
 	from = blocks_find_live(&estate->of_driver, KIND_POOL, deed->owner);
 	if (!from)
 		from = blocks_find_live(&estate->of_driver, KIND_STREAM, deed->stream);
-	return from ? from->site->account->device
-		    : contexts_device(&estate->contexts,
-				      contexts_current(&estate->contexts, deed->tid));
+	return from ? from->site->account->device : estate_device(estate, deed->tid);
 }
 
 static void acquire(struct estate *estate, const struct deed *deed, uint64_t ns)
@@ -74,13 +80,26 @@ static void acquire(struct estate *estate, const struct deed *deed, uint64_t ns)
 		block = blocks_acquire(&estate->of_driver, site, deed->value, deed->bytes, ns,
 				       false);
 		block->owner = contexts_current(&estate->contexts, deed->tid);
+		charges_collect(&estate->charges, block, deed);
+		charges_offer(&estate->charges, block, deed);
 	}
+}
+
+static void release_block(struct estate *estate, struct blocks *blocks, struct block *block,
+			  struct actor actor, uint64_t ns)
+{
+	if (unlikely(searches_any(&estate->searches)) && block && block->state == BLOCK_LIVE &&
+	    (api_kinds[block->site->kind].flags & KIND_IS_ADDRESS ||
+	     block->site->kind == KIND_MAPPING))
+		searches_forget(&estate->searches, block->value,
+				block->site->kind == KIND_MAPPING ? block->extent : block->bytes);
+	blocks_release(blocks, block, actor, ns);
 }
 
 static void release(struct estate *estate, const struct deed *deed, uint64_t ns)
 {
-	blocks_release(&estate->of_driver, blocks_find(&estate->of_driver, deed->kind, deed->value),
-		       deed->actor, ns);
+	release_block(estate, &estate->of_driver,
+		      blocks_find(&estate->of_driver, deed->kind, deed->value), deed->actor, ns);
 }
 
 static void fail_to_release(struct estate *estate, const struct deed *deed, const char *result)
@@ -131,7 +150,7 @@ static void unmap(struct estate *estate, const struct deed *deed)
 		done += mapping->extent;
 		if (allocation && allocation->acquired_ns <= mapping->acquired_ns)
 			blocks_release(blocks, allocation, deed->actor, ns);
-		blocks_release(blocks, mapping, deed->actor, ns);
+		release_block(estate, blocks, mapping, deed->actor, ns);
 	}
 }
 
@@ -166,14 +185,20 @@ static void apply_success(struct estate *estate, const struct deed *deed)
 	case ACTION_LAUNCH_GRAPH:
 		launch_graph(estate, deed);
 		break;
+	case ACTION_COMPLETE:
+		charges_collect(&estate->charges,
+				blocks_find_live(&estate->of_driver, KIND_PLAN, deed->value), deed);
+		break;
 	case ACTION_END_CAPTURE:
 		if (graphs_end_capture(&estate->graphs, deed))
 			acquire(estate, deed, deed->end_ns);
 		break;
 	case ACTION_CREATE_CONTEXT ... ACTION_RESET_PRIMARY:
 		ended = contexts_apply(&estate->contexts, deed);
-		if (ended)
+		if (ended) {
 			blocks_abandon(&estate->of_driver, ended, deed->actor);
+			searches_finish(&estate->searches);
+		}
 		break;
 	default:
 		graphs_apply(&estate->graphs, deed);
@@ -197,12 +222,12 @@ static void release_hooked(struct estate *estate, const struct event *event, enu
 	struct block *block = blocks_find(&estate->of_hooks, kind, gone->address);
 
 	if (likely(block && block->state == BLOCK_LIVE)) {
-		blocks_release(&estate->of_hooks, block, actor, event->start_ns);
+		release_block(estate, &estate->of_hooks, block, actor, event->start_ns);
 		if (estate->suspect.tid == event->record->tid)
 			estate->suspect.value = 0;
 	} else if (kind == KIND_HEAP) {
 		estate->suspect =
-			(struct deed){ACTION_RELEASE, 1U << kind,	  kind,
+			(struct deed){ACTION_RELEASE, 1ULL << kind,	  kind,
 				      actor,	      event->record->tid, .value = gone->address};
 	}
 }
@@ -246,6 +271,9 @@ void estate_close(struct estate *estate, bool crashed)
 		bad_frees_explain(estate, &estate->suspect, false);
 	estate->suspect.value = 0;
 	estate->closed = true;
+	searches_finish(&estate->searches);
+	descriptors_free(&estate->descriptors);
+	charges_free(&estate->charges);
 	blocks_free(&estate->of_driver);
 	blocks_free(&estate->of_hooks);
 	mappings_free(&estate->mappings);

@@ -3,9 +3,11 @@
 #define CULENS_MODEL_ESTATE_H
 
 #include "model/blocks.h"
+#include "model/charges.h"
 #include "model/contexts.h"
 #include "model/graphs.h"
 #include "model/mappings.h"
+#include "model/searches.h"
 
 struct estate {
 	struct holdings holdings;
@@ -14,6 +16,9 @@ struct estate {
 	struct mappings mappings;
 	struct contexts contexts;
 	struct graphs graphs;
+	struct charges charges;
+	struct descriptors descriptors;
+	struct searches searches;
 	struct map bad_frees_by_stack;
 	uint32_t moving_a_file; /* A thread whose mremap is of no anonymous memory, or 0. */
 	bool closed;
@@ -23,6 +28,9 @@ struct estate {
 };
 
 struct estate *estate_create(uint64_t since_ns);
+
+/* That of the thread's current context. */
+int estate_device(const struct estate *estate, uint32_t tid);
 
 /* `result` is the name of the call's, or NULL for a success. */
 void estate_apply(struct estate *estate, const struct deed *deed, const char *result);

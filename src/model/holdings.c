@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
+
 #define SITE_WINDOWS 32
 /* More, since the part of a run that matters may be a short one. */
 #define RESIDENT_WINDOWS 1024
@@ -63,6 +65,8 @@ struct site *holdings_site(struct holdings *holdings, struct actor actor, enum k
 	if (api_kinds[kind].place == PLACE_DEVICE && device != DEVICE_HOST && kind != KIND_TENSOR)
 		site->pool = stack_pool(actor.stack);
 	site->share = share_of(site);
+	site->in_nccl = !site_is_of_heap(site) && kind != KIND_TENSOR &&
+			stack_enters(actor.stack, "libnccl");
 	map_put(&holdings->sites_by_key, major, minor, site);
 	if (holdings->counting && !(api_kinds[kind].flags & KIND_IS_PART))
 		*list_push(&holdings->sites) = site;
@@ -133,6 +137,27 @@ void holdings_split(struct site *site)
 	site->live.count++;
 }
 
+static uint64_t hash_actor(struct actor actor)
+{
+	return hash_word((uintptr_t)actor.stack, (uintptr_t)actor.call);
+}
+
+void holdings_add_clobber(struct holdings *holdings, const struct clobber *clobber)
+{
+	uint64_t major = hash_word(hash_actor(clobber->search), clobber->guarded);
+	uint64_t minor = hash_word(hash_actor(clobber->reader), clobber->doubt != NULL);
+	struct clobber *kept = map_get(&holdings->clobbers_by_key, major, minor);
+
+	if (!holdings->counting)
+		return;
+	if (!kept) {
+		kept = *list_push(&holdings->clobbers) = memory_copy(clobber, sizeof(*clobber));
+		map_put(&holdings->clobbers_by_key, major, minor, kept);
+	}
+	kept->count++;
+	kept->all_overlaps += clobber->overlap;
+}
+
 static void free_site(void *site)
 {
 	history_free(&((struct site *)site)->history);
@@ -145,6 +170,8 @@ void holdings_free(struct holdings *holdings)
 		free(holdings->accounts.items[i]);
 	for (size_t i = 0; i < holdings->bad_frees.count; i++)
 		free(holdings->bad_frees.items[i]);
+	map_free(&holdings->clobbers_by_key, free);
+	free(holdings->clobbers.items);
 	free(holdings->accounts.items);
 	free(holdings->sites.items);
 	free(holdings->bad_frees.items);

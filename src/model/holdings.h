@@ -38,6 +38,11 @@ struct site {
 	uint64_t released_bytes;    /* By its latest release. */
 	struct history history;	    /* Of what was live just before each acquisition. */
 
+	/* Of a library's handles: the live bytes that were allocated inside their creation. */
+	uint64_t charged, charged_at_top;
+	struct site *charged_to; /* Of such bytes: where the latest of them are charged. */
+	bool in_nccl;
+
 	/* Saved before its first change after a peak. Until then, that is what is live. */
 	struct amount at_peak;
 	uint64_t peak_serial;
@@ -59,6 +64,20 @@ struct bad_free {
 	uint64_t value, offset, bytes;
 };
 
+/* The first of `count` calls that read what a search had left, with the same two stacks. */
+struct clobber {
+	struct actor search, reader;
+	uint64_t count, all_overlaps;
+	int device;
+	uint64_t address, bytes; /* Of the searched output. */
+	uint64_t overlap;	 /* The bytes of that which were read. */
+	const char *factor_name; /* NULL where the output is also an input. */
+	double factor;
+	uint32_t plans;	   /* How many were executed on it; 0 for a search by a call of its own. */
+	bool guarded;	   /* --guard undid it. */
+	const char *doubt; /* Why it may have been rewritten in between, or NULL. */
+};
+
 /* A zeroed struct with a since_ns is ready. */
 struct holdings {
 	uint64_t since_ns; /* What is acquired before this is at no listed site. */
@@ -72,9 +91,10 @@ struct holdings {
 	LIST(struct account *) accounts;
 	LIST(struct site *) sites;
 	LIST(struct bad_free *) bad_frees;
+	LIST(struct clobber *) clobbers;
 	struct history resident; /* Its bytes are anonymous memory, and its count all other. */
 	struct map beats;	 /* Of each function, and each kernel: struct beat. */
-	struct map sites_by_key;
+	struct map sites_by_key, clobbers_by_key;
 };
 
 void holdings_advance(struct holdings *holdings, uint64_t ns);
@@ -88,6 +108,9 @@ void holdings_remove(struct holdings *holdings, struct site *site, struct amount
 
 /* Has a site go on holding more blocks than it acquired, where one is cut in two. */
 void holdings_split(struct site *site);
+
+/* Counts one more of it. */
+void holdings_add_clobber(struct holdings *holdings, const struct clobber *clobber);
 void holdings_free(struct holdings *holdings);
 
 static inline struct amount site_at_peak(const struct site *site)

@@ -1,5 +1,6 @@
 #include "model/ledger.h"
 
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -17,6 +18,8 @@ struct meaning {
 	const struct api_effect *effects;
 	uint8_t effect_count;
 	bool releases, acquires, launches, needs_capture;
+	bool needs_search; /* Its effects are all on contents, and none of them is a search. */
+	bool takes_effect_at_end, describes;
 	uint8_t launched_word;
 	uint32_t params_member;
 	struct use {
@@ -33,10 +36,11 @@ struct ledger {
 	struct map estates; /* By image. */
 	struct estate *last_estate;
 	uint32_t last_image;
-	struct setting {
+	struct context_set {
 		uint32_t image, tid;
 		uint64_t context;
 	} last_setting;
+	bool has_searches; /* So far, in the order of the file; or plans that may amount to one. */
 	struct values values;
 };
 
@@ -55,6 +59,9 @@ static void find_effects(struct meaning *meaning, const char *function)
 		meaning->launches |= effect->action == ACTION_LAUNCH_GRAPH;
 		meaning->needs_capture = effect->action == ACTION_RECORD_EVENT ||
 					 effect->action == ACTION_WAIT_EVENT;
+		meaning->needs_search = effect->action >= ACTION_READ;
+		meaning->takes_effect_at_end =
+			meaning->acquires || effect->action == ACTION_COMPLETE;
 	}
 }
 
@@ -65,7 +72,7 @@ static enum kind kind_of_type(const struct api_tables *api, const struct api_typ
 
 	if (type->kind != API_HANDLE)
 		return type->kind == API_ADDRESS && type->size == 8 ? KIND_DEVICE : KINDS;
-	while (kind < KINDS && strcmp(api_kinds[kind].name, api_text(api, type->name)) != 0)
+	while (kind < KINDS && fnmatch(api_kinds[kind].handles, api_text(api, type->name), 0))
 		kind++;
 	return kind;
 }
@@ -121,14 +128,9 @@ static void note_progress(struct holdings *holdings, const struct meaning *meani
 		beat_add(&holdings->launches, &holdings->now);
 }
 
-static void note_uses(const struct ledger *ledger, struct blocks *blocks,
-		      const struct meaning *meaning, const struct record *call)
+static void note_uses(struct blocks *blocks, const struct meaning *meaning,
+		      const struct record *call, const struct capture *params)
 {
-	const struct capture *params =
-		meaning->params_member
-			? record_capture(ledger->api, call, meaning->params_member, 0)
-			: NULL;
-
 	for (const struct use *use = meaning->uses; use < meaning->uses + MAX_USES && use->word;
 	     use++)
 		if (call->payload[use->word - 1])
@@ -141,25 +143,60 @@ static void note_uses(const struct ledger *ledger, struct blocks *blocks,
 	}
 }
 
+/* A call may acquire an array of handles. */
+static void apply_to_each(struct estate *estate, struct deed *deed, const struct value *values,
+			  const char *result)
+{
+	if (!values || values->form != VALUE_LIST) {
+		estate_apply(estate, deed, result);
+		return;
+	}
+	for (const struct value *value = values->children; value; value = value->next) {
+		deed->value = value->bits;
+		estate_apply(estate, deed, result);
+	}
+}
+
 static void replay_effects(struct ledger *ledger, struct estate *estate, const struct event *event)
 {
 	const struct api_tables *api = ledger->api;
 	const struct record *call = event->record;
 	const struct meaning *meaning = &ledger->meanings[call->function];
-	const struct api_library *library = &api->libraries[api->functions[call->function].library];
+	const struct api_function *function = &api->functions[call->function];
+	const struct value *arguments = ledger->values.nodes;
+	struct actor actor = {api_text(api, function->name),
+			      stacks_find(ledger->stacks, record_stack(call))};
+	bool failed = api_result_failed(function, call->result);
+	bool succeeded = call->kind == RECORD_CALL && !failed;
 	const char *result = NULL;
 	struct deed deed;
 
-	if (call->result)
-		result = api_constant_name(api, &api->types[library->result_type],
-					   (uint32_t)call->result);
+	if (failed)
+		result = api_constant_name(
+			api, &api->types[api->libraries[function->library].result_type],
+			(uint32_t)call->result);
 	values_decode(&ledger->values, api, call);
+	if (!(function->flags & API_DESCRIBES))
+		descriptors_link(&estate->descriptors, api, &ledger->values);
+	else if (succeeded)
+		descriptors_learn(&estate->descriptors, api, arguments);
 	for (size_t i = 0; i < meaning->effect_count; i++) {
-		deed_read(&deed, &meaning->effects[i], api, ledger->values.nodes, event);
-		deed.actor = (struct actor){api_function_name(api, call->function),
-					    stacks_find(ledger->stacks, record_stack(call))};
+		const struct api_effect *effect = &meaning->effects[i];
+
+		if (effect->action >= ACTION_SEARCH) {
+			if (succeeded)
+				searches_apply(&estate->searches,
+					       &(struct access){effect, api, arguments, event,
+								actor,
+								estate_device(estate, call->tid)});
+			continue;
+		}
+		deed_read(&deed, effect, api, arguments, event);
+		deed.actor = actor;
 		if (call->kind == RECORD_CALL)
-			estate_apply(estate, &deed, call->result && !result ? "" : result);
+			apply_to_each(estate, &deed,
+				      value_find(api, arguments, effect->operands[OPERAND_VALUE]),
+				      failed && !result ? "" : result);
 		else if (deed.action == ACTION_RELEASE)
 			estate->suspect = deed;
 	}
@@ -168,19 +205,28 @@ static void replay_effects(struct ledger *ledger, struct estate *estate, const s
 /* Calls are both sorted and replayed by this. */
 static uint64_t takes_effect_at(const struct meaning *meaning, const struct event *call)
 {
-	return call->start_ns + (meaning->acquires ? call->duration_ns : 0);
+	return call->start_ns + (meaning->takes_effect_at_end ? call->duration_ns : 0);
 }
 
 static void replay_call(struct ledger *ledger, struct estate *estate, const struct event *event)
 {
 	const struct record *call = event->record;
 	const struct meaning *meaning = &ledger->meanings[call->function];
+	const struct capture *params =
+		meaning->params_member
+			? record_capture(ledger->api, call, meaning->params_member, 0)
+			: NULL;
+	bool searched = searches_any(&estate->searches);
 
 	holdings_advance(&estate->holdings, takes_effect_at(meaning, event));
 	if (!meaning->releases)
 		note_progress(&estate->holdings, meaning, call);
-	note_uses(ledger, &estate->of_driver, meaning, call);
-	if (meaning->effect_count && (!meaning->needs_capture || estate->graphs.captures.count))
+	note_uses(&estate->of_driver, meaning, call, params);
+	if (unlikely(searched) && meaning->launches && !call->result)
+		searches_launch(&estate->searches, event, params);
+	if (meaning->describes ||
+	    (meaning->effect_count && (!meaning->needs_capture || estate->graphs.captures.count) &&
+	     (!meaning->needs_search || searched)))
 		replay_effects(ledger, estate, event);
 }
 
@@ -242,13 +288,18 @@ static bool has_effect(struct ledger *ledger, const struct meaning *meaning,
 		       const struct event *event)
 {
 	const struct record *call = event->record;
-	struct setting setting = {0};
+	struct context_set setting = {0};
 	bool repeats;
 
-	if (!meaning->effect_count)
+	if (meaning->effect_count && meaning->effects->action >= ACTION_SEARCH &&
+	    !meaning->needs_search)
+		ledger->has_searches = true;
+	if (meaning->describes || (ledger->has_searches && meaning->launches))
+		return true;
+	if (!meaning->effect_count || (meaning->needs_search && !ledger->has_searches))
 		return false;
 	if (meaning->effects->action == ACTION_SET_CONTEXT && call->words && !call->result)
-		setting = (struct setting){event->image, call->tid, call->payload[0]};
+		setting = (struct context_set){event->image, call->tid, call->payload[0]};
 	repeats = setting.tid && !memcmp(&setting, &ledger->last_setting, sizeof(setting));
 	ledger->last_setting = setting;
 	return !repeats;
@@ -303,6 +354,8 @@ struct ledger *ledger_create(const struct api_tables *api, const struct stacks *
 	for (uint32_t function = 0; function < api->function_count; function++) {
 		find_effects(&ledger->meanings[function], api_function_name(api, function));
 		find_uses(&ledger->meanings[function], api, &api->functions[function]);
+		ledger->meanings[function].describes =
+			api->functions[function].flags & API_DESCRIBES;
 	}
 	return ledger;
 }

@@ -93,8 +93,7 @@ static struct open_call take_open_call(struct model *model, size_t index)
 {
 	struct open_call taken = model->open.items[index];
 
-	memmove(&model->open.items[index], &model->open.items[index + 1],
-		(--model->open.count - index) * sizeof(taken));
+	list_remove(&model->open, index);
 	return taken;
 }
 
@@ -196,15 +195,26 @@ static void add_remark(struct remarks *remarks, const struct record *record, siz
 		}
 	}
 	if (remarks->list.count < limit)
-		*list_push(&remarks->list) =
-			(struct remark){record->result, memory_string(text, length), 1};
+		*list_push(&remarks->list) = (struct remark){record->function, record->result,
+							     memory_string(text, length), 1};
 	else
 		remarks->left_out++;
 }
 
 static void take_log(struct model *model, const struct event *event)
 {
-	add_remark(&model->log, event->record, MAX_LOG_LINES);
+	add_remark(event->record->function ? &model->library_log : &model->log, event->record,
+		   MAX_LOG_LINES);
+}
+
+static void take_log_switch(struct model *model, const struct event *event)
+{
+	verbose_logs_switch(&process_of(model, event)->logs, model->api, &model->stacks, event);
+}
+
+static void take_logged(struct model *model, const struct event *event)
+{
+	verbose_logs_count(&process_of(model, event)->logs, model->api, event);
 }
 
 static void take_note(struct model *model, const struct event *event)
@@ -288,6 +298,7 @@ static void (*const takers[])(struct model *, const struct event *) = {
 	[RECORD_COMMAND] = take_command, [RECORD_PROCESS] = take_process,
 	[RECORD_NOTE] = take_note,	 [RECORD_PROCESS_END] = take_process_end,
 	[RECORD_STOPPED] = take_stopped, [RECORD_FINISH] = take_finish,
+	[RECORD_LOGGED] = take_logged,	 [RECORD_LOG_SWITCH] = take_log_switch,
 };
 
 /* What came before the scope is still replayed, so that its releases are understood. */
@@ -301,7 +312,7 @@ static NEVER_INLINE bool is_in_scope(struct model *model, const struct event *ev
 		return record_is_definition(record);
 	if (event->start_ns >= model->scope.since_ns ||
 	    (record->kind != RECORD_CALL && record->kind != RECORD_COUNTS &&
-	     record->kind != RECORD_LOG))
+	     record->kind != RECORD_LOG && record->kind != RECORD_LOGGED))
 		return true;
 	if (record->kind == RECORD_CALL && record->flags & RECORD_RESUMED)
 		close_call(model, event, false);
@@ -375,6 +386,7 @@ void model_destroy(struct model *model)
 	map_free(&model->failures_by_result, free);
 	free_remarks(&model->notes);
 	free_remarks(&model->log);
+	free_remarks(&model->library_log);
 	free(model->processes.items);
 	free(model->failures.items);
 	free(model->unfinished.items);

@@ -52,8 +52,9 @@ struct open_call {
 	struct event event; /* Owns its record. */
 };
 
-/* A distinct text: a note, or a line of the driver's log. */
+/* A distinct text: a note, or a line of a log. */
 struct remark {
+	uint32_t library; /* Of a line. */
 	int kind;
 	char *text;
 	uint64_t count;
@@ -99,7 +100,7 @@ struct model {
 	struct tally *tallies; /* By function. */
 	LIST(struct failure *) failures;
 	LIST(struct open_call) unfinished;
-	struct remarks notes, log;
+	struct remarks notes, log, library_log;
 	uint64_t own_calls;
 	uint64_t dropped;   /* By the agents. */
 	uint64_t unwritten; /* After the writer stopped. */

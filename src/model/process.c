@@ -84,6 +84,10 @@ void process_name_values(struct process *process, const struct api_tables *api,
 
 	if (succeeded)
 		learn_kernel(process, values->nodes);
+	if (succeeded && api->functions[event->record->function].flags & API_DESCRIBES)
+		descriptors_learn(&process->descriptors, api, values->nodes);
+	if (api->functions[event->record->function].library)
+		descriptors_link(&process->descriptors, api, values);
 	for (struct value *value = values->nodes + 1; value < end; value++) {
 		if (value->form != VALUE_SCALAR || !api_type_is_handle(value->type) ||
 		    !value->bits || api_constant_name(api, value->type, value->bits))
@@ -103,11 +107,13 @@ void process_forget_objects(struct process *process)
 {
 	map_free(&process->kernels, kernel_destroy);
 	handles_free(&process->handles);
+	descriptors_free(&process->descriptors);
 }
 
 void process_destroy(struct process *process)
 {
 	process_forget_objects(process);
+	verbose_logs_free(&process->logs);
 	free(process->command.bytes);
 	free(process);
 }

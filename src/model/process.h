@@ -2,9 +2,10 @@
 #ifndef CULENS_MODEL_PROCESS_H
 #define CULENS_MODEL_PROCESS_H
 
+#include "model/descriptors.h"
 #include "model/handles.h"
 #include "model/holdings.h"
-#include "model/value.h"
+#include "model/logs.h"
 
 /* Words, each ended by a NUL. */
 struct words {
@@ -21,10 +22,12 @@ struct process {
 	int status;
 	uint64_t calls, dropped;
 	const struct holdings *holdings; /* NULL unless the model keeps them. */
+	struct verbose_logs logs;
 
 	/* These serve to decode calls, and last only while the process does. */
 	struct map kernels;
 	struct handles handles;
+	struct descriptors descriptors;
 };
 
 /* With --host, others are recorded too. */
@@ -39,7 +42,7 @@ struct words words_from(const struct record *record, int skip);
 
 void process_define_kernel(struct process *process, const struct record *record);
 
-/* Fills in the kernels and the handles' numbers, and learns from a call that has succeeded. */
+/* Fills in kernels, descriptors and handles' numbers, and learns from a call that has succeeded. */
 void process_name_values(struct process *process, const struct api_tables *api,
 			 struct values *values, const struct event *event, bool succeeded);
 

@@ -135,6 +135,17 @@ const struct pool *stack_pool(const struct stack *stack)
 	return NULL;
 }
 
+bool stack_enters(const struct stack *stack, const char *name)
+{
+	const struct frame *frames[MOST_RUNTIME_FRAMES];
+	size_t count = stack_frames(stack, frames, ARRAY_SIZE(frames));
+
+	for (size_t i = 0; i < count; i++)
+		if (frames[i]->object && !strncmp(frames[i]->object->name, name, strlen(name)))
+			return true;
+	return false;
+}
+
 static void free_object(void *object)
 {
 	free(((struct object_file *)object)->path);

@@ -56,6 +56,9 @@ size_t stack_frames(const struct stack *stack, const struct frame **frames, size
 /* The pool that a driver call with this stack got memory for, or NULL. Needs no places. */
 const struct pool *stack_pool(const struct stack *stack);
 
+/* Whether one of its innermost frames is in an object whose name starts like that. */
+bool stack_enters(const struct stack *stack, const char *name);
+
 void stacks_free(struct stacks *stacks);
 
 #endif

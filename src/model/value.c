@@ -1,5 +1,8 @@
 #include "model/value.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+
 /* Real tables stay far below this. */
 #define MAX_DEPTH 32
 #define ENUM_SIZE 4
@@ -60,10 +63,15 @@ static void decode(struct decoding *decoding, struct value *value, const struct 
 static void decode_list(struct decoding *decoding, struct value *list, const struct api_type *type,
 			struct region region, bool numbers_elements)
 {
+	/* Where one selector decides a whole array, its elements are as large as what it selects.
+	 */
+	uint32_t step = list->member->selector && numbers_elements && !region.selectors
+				? api_size_in_use(decoding->api, type, region.selected)
+				: type->size;
 	struct value **last = &list->children, *child;
 
 	list->form = VALUE_LIST;
-	for (uint32_t i = 0; region.size >= type->size; i++, region = part_of(region, type->size)) {
+	for (uint32_t i = 0; step && region.size >= step; i++, region = part_of(region, step)) {
 		child = add_child(decoding, list, &last, list->member);
 		if (!child)
 			break;
@@ -111,7 +119,9 @@ static void decode_pointer(struct decoding *decoding, struct value *value, struc
 		return;
 	if (type->kind == API_POINTER)
 		type = &decoding->api->types[type->target];
-	if (type->kind == API_STRING)
+	if (type->kind == API_SCALAR)
+		value->type = type;
+	else if (type->kind == API_STRING)
 		value->form = VALUE_TEXT;
 	else if (member->length)
 		decode_list(decoding, value, type, region, true);
@@ -131,7 +141,7 @@ static void decode_members(struct decoding *decoding, struct value *parent, uint
 		struct region inner = part_of(region, member->offset);
 
 		inner.selectors =
-			member->selector && member->length
+			api_selects_each(decoding->api, first, member)
 				? record_capture(decoding->api, decoding->call,
 						 first + member->selector - 1, region.element)
 				: NULL;
@@ -197,4 +207,58 @@ void values_decode(struct values *values, const struct api_tables *api, const st
 	values->nodes[0] = (struct value){0};
 	decode_members(&decoding, &values->nodes[0], function->first_param, function->param_count,
 		       words);
+}
+
+const struct value *value_find(const struct api_tables *api, const struct value *value,
+			       const char *path)
+{
+	while (value && path && *path) {
+		size_t length = strcspn(path, ".");
+
+		for (value = value->children; value; value = value->next) {
+			const char *name = api_text(api, value->member->name);
+
+			if (!strncmp(name, path, length) && !name[length])
+				break;
+		}
+		path += length + (path[length] == '.');
+	}
+	return path ? value : NULL;
+}
+
+uint64_t value_number(const struct api_tables *api, const struct value *value, const char *path)
+{
+	if (path && isdigit((uint8_t)*path))
+		return strtoull(path, NULL, 10);
+	value = value_find(api, value, path);
+	return value && value->form == VALUE_SCALAR ? value->bits : 0;
+}
+
+int64_t sign_extend(uint64_t bits, uint32_t size)
+{
+	uint64_t sign = 1ULL << (size * 8 - 1);
+
+	return (int64_t)((bits ^ sign) - sign);
+}
+
+static uint32_t float_from_half(uint16_t half)
+{
+	uint32_t exponent = half >> 10 & 31, fraction = half & 1023, bits;
+	float tiny = (float)fraction / (1 << 24);
+
+	memcpy(&bits, &tiny, sizeof(bits));
+	if (exponent)
+		bits = (exponent == 31 ? 255 : exponent + 127 - 15) << 23 | fraction << 13;
+	return (uint32_t)(half >> 15) << 31 | bits;
+}
+
+double real_from_bits(uint64_t bits, uint32_t size)
+{
+	uint32_t low = size == 2 ? float_from_half(bits) : bits;
+	double wide;
+	float narrow;
+
+	memcpy(&wide, &bits, sizeof(wide));
+	memcpy(&narrow, &low, sizeof(narrow));
+	return size <= sizeof(narrow) ? narrow : wide;
 }

@@ -24,6 +24,7 @@ struct value {
 	size_t size;
 	uint64_t number;	     /* Of a handle's short name, or 0. */
 	const struct kernel *kernel; /* That a handle means, or that parameters are for; or NULL. */
+	const struct descriptor *descriptor; /* What a handle holds, or NULL. */
 	struct value *children, *next;
 };
 
@@ -42,6 +43,18 @@ static inline bool value_is_output(const struct value *value)
 {
 	return value->member->direction >= API_OUT;
 }
+
+/* An argument, then fields, with dots between. NULL where it is not there, or the path is NULL. */
+const struct value *value_find(const struct api_tables *api, const struct value *value,
+			       const char *path);
+
+/* Of that, if it is a scalar, and else 0. A path of digits is that number. */
+uint64_t value_number(const struct api_tables *api, const struct value *value, const char *path);
+
+int64_t sign_extend(uint64_t bits, uint32_t size);
+
+/* Of a half, a float or a double. */
+double real_from_bits(uint64_t bits, uint32_t size);
 
 /* The name of an enum's or a handle's value, or NULL. */
 const char *api_constant_name(const struct api_tables *api, const struct api_type *type,

@@ -58,6 +58,8 @@ static void send_command(const struct recorder *recorder, struct outlet *outlet)
 			    recorder->command[0], obstacle);
 		outlet_note(outlet, NOTE_BLIND_SPOT, 0, 0, text.bytes, text.length);
 	}
+	if (recorder->guard)
+		outlet_note(outlet, NOTE_CHANGE, 0, 0, "--guard", strlen("--guard"));
 	text_free(&text);
 }
 
@@ -135,6 +137,7 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	int rc;
 
 	collector->folder.control->all_calls = recorder->all_calls;
+	collector->folder.control->guard = recorder->guard;
 	collector->folder.control->use_ticks = outlet->timebase.use_ticks;
 	send_command(recorder, outlet);
 	recorder->flush(recorder->sink.context);

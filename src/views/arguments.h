@@ -3,13 +3,14 @@
 #define CULENS_VIEWS_ARGUMENTS_H
 
 #include "base/text.h"
-#include "model/value.h"
+#include "model/descriptors.h"
 
 /* Without the parentheses. Unless verbose, long names, lists and strings are cut. */
 void arguments_text(struct text *out, const struct api_tables *api, const struct value *arguments,
 		    bool verbose);
 
-/* Members of the call's object: "args" and, for a launch, "kernel", "symbol" and "params". */
+/* Members of the call's object: "args", "descriptors" and, for a launch, "kernel", "symbol" and
+ * "params". */
 void arguments_json(struct text *out, const struct api_tables *api, const struct value *arguments);
 
 /* Whether the parameters of a VALUE_PARAMS can be told apart. */

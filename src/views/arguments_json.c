@@ -127,6 +127,86 @@ static void put_params(struct text *out, const struct value *value)
 	text_char(out, ']');
 }
 
+static void put_extents(struct text *out, const char *key, const int64_t *extents, uint32_t count)
+{
+	json_open(out, key, '[');
+	for (uint32_t i = 0; i < count; i++) {
+		json_next(out, NULL);
+		text_signed(out, extents[i]);
+	}
+	text_char(out, ']');
+}
+
+static void put_shape(struct text *out, const struct shape *shape)
+{
+	json_string(out, "type", shape->element->name);
+	put_extents(out, "dims", shape->dims, shape->rank);
+	put_extents(out, "strides", shape->strides, shape->rank);
+}
+
+static void put_work(struct text *out, const struct work *work)
+{
+	json_open(out, "operations", '[');
+	for (uint32_t i = 0; i < LEAST(work->operation_count, WORK_OPERATIONS); i++)
+		json_string(out, NULL, work->operations[i].bytes);
+	text_char(out, ']');
+	json_open(out, "tensors", '[');
+	for (uint32_t i = 0; i < work->operand_count; i++) {
+		json_open(out, NULL, '{');
+		json_string(out, "name", work->operands[i].name.bytes);
+		json_next(out, "uid");
+		text_signed(out, work->operands[i].uid);
+		put_shape(out, &work->operands[i].shape);
+		text_char(out, '}');
+	}
+	text_char(out, ']');
+	json_next(out, "beta");
+	put_real(out, api_load(&work->beta, sizeof(work->beta)), sizeof(work->beta));
+}
+
+static void put_settings(struct text *out, const struct api_tables *api,
+			 const struct descriptor *descriptor)
+{
+	for (size_t i = 0; i < descriptor->settings.count; i++) {
+		const struct setting *setting = &descriptor->settings.items[i];
+
+		json_next(out, setting->name.bytes);
+		text_add(out, setting->is_list ? "[" : "");
+		for (uint32_t at = 0; at < setting->count; at++) {
+			text_add(out, at ? "," : "");
+			put_scalar(
+				out, api,
+				&(struct value){.type = setting->type, .bits = setting->bits[at]});
+		}
+		text_add(out, setting->is_list ? "]" : "");
+	}
+}
+
+static void put_descriptors(struct text *out, const struct api_tables *api,
+			    const struct value *arguments)
+{
+	bool any = false;
+
+	for (const struct value *value = arguments->children; value; value = value->next) {
+		const struct descriptor *descriptor = value->descriptor;
+
+		if (!descriptor)
+			continue;
+		if (!any)
+			json_open(out, "descriptors", '{');
+		any = true;
+		json_open(out, api_text(api, value->member->name), '{');
+		if (descriptor->shape.rank)
+			put_shape(out, &descriptor->shape);
+		else if (descriptor->work)
+			put_work(out, descriptor->work);
+		else
+			put_settings(out, api, descriptor);
+		text_char(out, '}');
+	}
+	text_add(out, any ? "}" : "");
+}
+
 static const struct value *find_params(const struct value *value)
 {
 	const struct value *found = value->form == VALUE_PARAMS ? value : NULL;
@@ -151,6 +231,7 @@ void arguments_json(struct text *out, const struct api_tables *api, const struct
 	}
 	if (cut)
 		text_char(out, ']');
+	put_descriptors(out, api, arguments);
 	if (!params)
 		return;
 	json_string(out, "kernel", params->kernel ? params->kernel->name : NULL);

@@ -1,8 +1,11 @@
+#include <strings.h>
+
 #include "base/escape.h"
 #include "views/arguments.h"
 #include "views/names.h"
 
 #define BRIEF_ELEMENTS 16
+#define BRIEF_RESULTS 2
 #define BRIEF_STRING 120
 #define BRIEF_BYTES 16
 #define BRIEF_KERNEL_NAME 80
@@ -110,10 +113,84 @@ static const char *constant_of(const struct printer *printer, const struct value
 	return api_constant_name(printer->api, value->type, value->bits);
 }
 
+static void print_scalar(const struct printer *printer, const struct value *value);
+
+static void print_extents(struct text *out, const int64_t *extents, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		text_char(out, i ? ',' : '[');
+		text_signed(out, extents[i]);
+	}
+	text_char(out, ']');
+}
+
+static void print_shape(struct text *out, const struct shape *shape)
+{
+	enum layout layout = shape_layout(shape);
+
+	text_add(out, shape->element->name);
+	print_extents(out, shape->dims, shape->rank);
+	if (layout == LAYOUT_CHANNELS_LAST)
+		text_add(out, ":NHWC");
+	if (layout == LAYOUT_STRIDED) {
+		text_char(out, ':');
+		print_extents(out, shape->strides, shape->rank);
+	}
+}
+
+static void print_work(struct text *out, const struct work *work)
+{
+	const char *separator = "(";
+
+	for (uint32_t i = 0; i < LEAST(work->operation_count, WORK_OPERATIONS); i++) {
+		text_add(out, i ? "+" : "");
+		text_add(out, work->operations[i].bytes);
+	}
+	text_add(out, work->operation_count > WORK_OPERATIONS ? "+..." : "");
+	for (uint32_t i = 0; i < work->operand_count; i++, separator = ", ") {
+		text_format(out, "%s%s=", separator, work->operands[i].name.bytes);
+		print_shape(out, &work->operands[i].shape);
+	}
+	if (work->beta != 0) {
+		text_format(out, "%sbeta=", separator);
+		text_real(out, work->beta, sizeof(float));
+	}
+	text_add(out, work->operand_count || work->beta != 0 ? ")" : "");
+}
+
+static void print_settings(const struct printer *printer, const struct descriptor *descriptor)
+{
+	for (size_t i = 0; i < descriptor->settings.count; i++) {
+		const struct setting *setting = &descriptor->settings.items[i];
+
+		text_format(printer->out, "%s%s=%s", i ? ", " : "{", setting->name.bytes,
+			    setting->is_list ? "[" : "");
+		for (uint32_t at = 0; at < setting->count; at++) {
+			text_add(printer->out, at ? "," : "");
+			print_scalar(printer, &(struct value){.type = setting->type,
+							      .bits = setting->bits[at]});
+		}
+		text_add(printer->out, setting->is_list ? "]" : "");
+	}
+	text_char(printer->out, '}');
+}
+
+static void print_descriptor(const struct printer *printer, const struct descriptor *descriptor)
+{
+	if (descriptor->shape.rank)
+		print_shape(printer->out, &descriptor->shape);
+	else if (descriptor->work)
+		print_work(printer->out, descriptor->work);
+	else
+		print_settings(printer, descriptor);
+}
+
 static void print_handle(const struct printer *printer, const struct value *value)
 {
 	if (value->kernel)
 		print_kernel(printer, value->kernel);
+	else if (value->descriptor)
+		print_descriptor(printer, value->descriptor);
 	else if (value->number)
 		text_format(printer->out, "%s#%lu", api_text(printer->api, value->type->name),
 			    value->number);
@@ -167,9 +244,13 @@ static void print_value(const struct printer *printer, const struct value *value
 static void print_list(const struct printer *printer, const struct value *list)
 {
 	const struct value *element = list->children;
+	/* A search's results are many, and the best come first. */
+	int brief = element && element->form == VALUE_FIELDS && value_is_output(list)
+			    ? BRIEF_RESULTS
+			    : BRIEF_ELEMENTS;
 
 	text_char(printer->out, '[');
-	for (int count = 0; element && (printer->verbose || count < BRIEF_ELEMENTS); count++) {
+	for (int count = 0; element && (printer->verbose || count < brief); count++) {
 		text_add(printer->out, count ? ", " : "");
 		print_value(printer, element);
 		element = element->next;
@@ -189,9 +270,34 @@ static bool is_quiet(const struct printer *printer, const struct value *field)
 static bool speaks_for_itself(const struct printer *printer, const struct value *field, bool top)
 {
 	return field->form == VALUE_SCALAR && api_type_is_handle(field->type) &&
-	       !value_is_output(field) &&
+	       !value_is_output(field) && !field->descriptor &&
 	       (field->kernel || constant_of(printer, field) ||
 		(field->number && (top || field->type->count)));
+}
+
+/* Whether `shape` is xDesc, and `address` is x or xData. */
+static bool is_shape_of(const struct printer *printer, const struct value *shape,
+			const struct value *address)
+{
+	const char *name, *other;
+	size_t stem;
+
+	if (!shape || !address || !shape->descriptor || !shape->descriptor->shape.rank ||
+	    address->type->kind != API_ADDRESS)
+		return false;
+	name = api_text(printer->api, shape->member->name);
+	other = api_text(printer->api, address->member->name);
+	stem = strlen(name) - LEAST(strlen(name), strlen("Desc"));
+	return !strncasecmp(name, other, stem) && (!other[stem] || !strcmp(other + stem, "Data"));
+}
+
+static void print_tensor(const struct printer *printer, const struct value *shape,
+			 const struct value *address)
+{
+	text_format(printer->out, "%s=", api_text(printer->api, address->member->name));
+	print_shape(printer->out, &shape->descriptor->shape);
+	text_char(printer->out, '@');
+	print_address(printer->out, address->bits);
 }
 
 /* Returns the last field that it has printed. */
@@ -206,6 +312,10 @@ static const struct value *print_field(const struct printer *printer, const stru
 			    role == API_ROLE_GRID ? "grid" : "block", field->bits, y->bits,
 			    z->bits);
 		return z;
+	}
+	if (is_shape_of(printer, field, y) || is_shape_of(printer, y, field)) {
+		print_tensor(printer, field->descriptor ? field : y, field->descriptor ? y : field);
+		return y;
 	}
 	if (field->form == VALUE_PARAMS) {
 		text_add(printer->out, params_are_known(field) ? "params=" : "kernelParams=");

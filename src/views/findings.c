@@ -43,7 +43,12 @@ static void finding_text(struct text *out, const struct finding *finding, bool c
 		    severity_name(finding->severity), rule_name(finding->rule), colour ? PLAIN : "",
 		    finding->message.bytes);
 	text_add(out, finding->uncertain ? " (uncertain: the recording has gaps)\n" : "\n");
-	stack_text_folded(out, "at", finding->actor.call, finding->actor.stack);
+	if (!finding->log || finding->actor.stack)
+		stack_text_folded(out, finding->log ? "turned on at" : "at", finding->actor.call,
+				  finding->actor.stack);
+	if (finding->clobber)
+		stack_text_folded(out, "searched at", finding->clobber->search.call,
+				  finding->clobber->search.stack);
 	if (bad && bad->cause == FREED_TWICE)
 		stack_text_folded(out, "first freed at", bad->first_free.call,
 				  bad->first_free.stack);
@@ -109,6 +114,26 @@ static void rate_json(struct text *out, const struct finding *finding)
 		json_real(out, "seconds_left", (double)rate->room / rate->per_second);
 }
 
+static void clobber_json(struct text *out, const struct clobber *clobber)
+{
+	json_string(out, "search_call", clobber->search.call);
+	stack_json_led(out, "search_stack", NULL, clobber->search.stack);
+	json_bool(out, "guarded", clobber->guarded);
+}
+
+static void log_json(struct text *out, const struct finding *finding)
+{
+	const struct log_cost *cost = &finding->log_cost;
+
+	json_string(out, "api", finding->log->library);
+	json_string(out, "enabled_by", finding->log->how);
+	json_number(out, "time_ns", (uint64_t)cost->ns);
+	if (cost->memory == MEMORY_UNKNOWN)
+		json_string(out, "memory_rose", NULL);
+	else
+		json_bool(out, "memory_rose", cost->memory == MEMORY_ROSE);
+}
+
 static void finding_json(struct text *out, const struct finding *finding)
 {
 	const struct bad_free *bad = finding->bad_free;
@@ -123,9 +148,13 @@ static void finding_json(struct text *out, const struct finding *finding)
 	json_string(out, "advice", finding->advice.bytes);
 	json_string(out, "kind",
 		    finding->kind == KIND_RESIDENT ? "resident"
-		    : bad && !bad->site		   ? NULL
-						   : api_kinds[finding->kind].name);
-	json_string(out, "call", finding->kind == KIND_RESIDENT ? NULL : finding->actor.call);
+		    : finding->kind == KIND_NONE || (bad && !bad->site)
+			    ? NULL
+			    : api_kinds[finding->kind].name);
+	json_string(out, "call",
+		    finding->kind == KIND_RESIDENT || (finding->log && !finding->actor.stack)
+			    ? NULL
+			    : finding->actor.call);
 	json_device(out, finding->device);
 	json_open(out, "pids", '[');
 	for (size_t i = 0; i < finding->pids.count; i++)
@@ -137,6 +166,10 @@ static void finding_json(struct text *out, const struct finding *finding)
 		stack_json_led(out, "allocation_stack", NULL, bad->site->actor.stack);
 	if (bad && bad->cause == FREED_TWICE)
 		stack_json_led(out, "first_free_stack", NULL, bad->first_free.stack);
+	if (finding->clobber)
+		clobber_json(out, finding->clobber);
+	if (finding->log)
+		log_json(out, finding);
 	text_char(out, '}');
 }
 

@@ -25,6 +25,12 @@ static void begin_text(struct text *out, uint64_t ns, int pid, uint32_t tid)
 	text_add(out, "] ");
 }
 
+static void indent(struct text *out, const struct record *record)
+{
+	for (int depth = 0; depth < record->depth; depth++)
+		text_add(out, "  ");
+}
+
 static void result_text(struct text *out, const struct line_style *style, const struct call *call)
 {
 	const struct record *record = call->event->record;
@@ -55,8 +61,7 @@ static void call_text(struct text *out, const struct line_style *style, const st
 
 	begin_text(out, event->start_ns + (resumed ? event->duration_ns : 0), call->process->pid,
 		   event->record->tid);
-	for (int depth = 0; depth < event->record->depth; depth++)
-		text_add(out, "  ");
+	indent(out, event->record);
 	text_add(out, resumed ? "<... resumed> " : "");
 	text_add(out, event->record->flags & RECORD_OWN ? "(culens) " : "");
 	paint(out, style, BOLD);
@@ -94,7 +99,7 @@ static void call_json(struct text *out, const struct line_style *style, const st
 
 	begin_json(out, call->state == CALL_BLOCKED ? "blocked" : "call");
 	json_string(out, "name", api_text(api, call->function->name));
-	json_string(out, "api", api_text(api, api->libraries[call->function->library].name));
+	json_string(out, "api", api_library_name(api, call->function->library));
 	place_json(out, call->event, call->process);
 	if (call->state == CALL_RETURNED)
 		json_number(out, "duration_ns", call->event->duration_ns);
@@ -133,10 +138,12 @@ void line_for_log(struct text *out, const struct line_style *style, const struct
 		  const struct process *process)
 {
 	const char *message = (const char *)event->record->payload;
+	const char *library = api_library_name(style->api, event->record->function);
 	size_t length = record_line_length(event->record);
 
 	if (style->json) {
 		begin_json(out, "log");
+		json_string(out, "api", library);
 		place_json(out, event, process);
 		json_string(out, "level", name_log_level(event->record->result));
 		json_next(out, "message");
@@ -145,8 +152,10 @@ void line_for_log(struct text *out, const struct line_style *style, const struct
 		return;
 	}
 	begin_text(out, event->start_ns, process->pid, event->record->tid);
+	if (event->record->function)
+		indent(out, event->record);
 	paint(out, style, YELLOW);
-	text_format(out, "--- driver %s: ", name_log_level(event->record->result));
+	text_format(out, "--- %s %s: ", library, name_log_level(event->record->result));
 	escape_terminal(out, message, length);
 	paint(out, style, PLAIN);
 	text_char(out, '\n');

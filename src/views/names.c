@@ -111,21 +111,3 @@ const char *name_log_level(int level)
 {
 	return level == LOG_ERROR ? "error" : "warning";
 }
-
-int64_t sign_extend(uint64_t bits, uint32_t size)
-{
-	uint64_t sign = 1ULL << (size * 8 - 1);
-
-	return (int64_t)((bits ^ sign) - sign);
-}
-
-double real_from_bits(uint64_t bits, uint32_t size)
-{
-	uint32_t low = bits;
-	double wide;
-	float narrow;
-
-	memcpy(&wide, &bits, sizeof(wide));
-	memcpy(&narrow, &low, sizeof(narrow));
-	return size == sizeof(narrow) ? narrow : wide;
-}

@@ -25,7 +25,4 @@ void name_command(struct text *out, struct words command, size_t limit);
 
 const char *name_log_level(int level);
 
-int64_t sign_extend(uint64_t bits, uint32_t size);
-double real_from_bits(uint64_t bits, uint32_t size);
-
 #endif

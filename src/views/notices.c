@@ -74,11 +74,17 @@ void notices_of_gaps(struct text *out, const char *prefix, const struct model *m
 			    model_has_note(model, NOTE_BLIND_SPOT) ? ", as far as culens could see"
 								   : "");
 	for (size_t i = 0; i < model->notes.list.count; i++) {
-		if (model->notes.list.items[i].kind == NOTE_BLIND_SPOT ||
-		    model->notes.list.items[i].kind == NOTE_LIMIT) {
+		const struct remark *note = &model->notes.list.items[i];
+
+		if (note->kind == NOTE_BLIND_SPOT || note->kind == NOTE_LIMIT ||
+		    note->kind == NOTE_CHANGE) {
 			text_add(out, prefix);
-			escape_string(out, model->notes.list.items[i].text);
-			text_char(out, '\n');
+			escape_string(out, note->text);
+			text_add(
+				out,
+				note->kind == NOTE_CHANGE
+					? " was on, so the program may behave otherwise without culens\n"
+					: "\n");
 		}
 	}
 	if (model_has_note(model, NOTE_STAND_IN))

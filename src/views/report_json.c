@@ -68,6 +68,7 @@ static void put_recording(struct text *out, const struct recording *recording, s
 	put_notes(out, "not_traced", model, 1 << NOTE_NOT_TRACED);
 	put_notes(out, "blind_spots", model, 1 << NOTE_BLIND_SPOT);
 	put_notes(out, "limits", model, 1 << NOTE_LIMIT);
+	put_notes(out, "changed_by", model, 1 << NOTE_CHANGE);
 	json_string(out, "stopped", model->stop_reason);
 	json_open(out, "problems", '[');
 	for (size_t i = 0; i < recording->problems.count; i++)
@@ -135,17 +136,29 @@ static void put_unfinished(struct text *out, const struct recording *recording, 
 	}
 }
 
-static void put_log(struct text *out, const struct recording *recording, size_t index)
+static void put_lines(struct text *out, const struct api_tables *api, const struct remarks *log,
+		      size_t index)
 {
-	for (size_t i = 0; i < recording->model->log.list.count; i++) {
-		const struct remark *line = &recording->model->log.list.items[i];
+	for (size_t i = 0; i < log->list.count; i++) {
+		const struct remark *line = &log->list.items[i];
 
 		begin_item(out, index);
+		json_string(out, "api", api_library_name(api, line->library));
 		json_string(out, "level", name_log_level(line->kind));
 		json_string(out, "message", line->text);
 		json_number(out, "count", line->count);
 		text_char(out, '}');
 	}
+}
+
+static void put_log(struct text *out, const struct recording *recording, size_t index)
+{
+	put_lines(out, recording->model->api, &recording->model->log, index);
+}
+
+static void put_library_log(struct text *out, const struct recording *recording, size_t index)
+{
+	put_lines(out, recording->model->api, &recording->model->library_log, index);
 }
 
 void report_closed_pools(struct text *out, const struct recording *recording, size_t index)
@@ -166,9 +179,10 @@ static const struct {
 	const char *key;
 	void (*put)(struct text *out, const struct recording *recording, size_t index);
 } lists[] = {
-	{"processes", put_processes},	       {"failed_calls", put_failures},
-	{"unfinished", put_unfinished},	       {"driver_log", put_log},
-	{"closed_pools", report_closed_pools}, {"recordings", put_recording},
+	{"processes", put_processes},	  {"failed_calls", put_failures},
+	{"unfinished", put_unfinished},	  {"driver_log", put_log},
+	{"library_log", put_library_log}, {"closed_pools", report_closed_pools},
+	{"recordings", put_recording},
 };
 
 void report_json(struct text *out, const struct recording *recordings, size_t count,

@@ -72,14 +72,32 @@ static void failure_row(struct text *out, const struct model *model, size_t inde
 	}
 }
 
-static void log_row(struct text *out, const struct model *model, size_t index)
+static void line_row(struct text *out, const struct remark *line)
 {
-	const struct remark *line = &model->log.list.items[index];
-
 	text_format(out, "%s: ", name_log_level(line->kind));
 	escape_string(out, line->text);
 	if (line->count > 1)
 		text_format(out, " (%lu times)", line->count);
+}
+
+static void log_row(struct text *out, const struct model *model, size_t index)
+{
+	line_row(out, &model->log.list.items[index]);
+}
+
+static void library_log_row(struct text *out, const struct model *model, size_t index)
+{
+	const struct remark *line = &model->library_log.list.items[index];
+
+	text_format(out, "%s ", api_library_name(model->api, line->library));
+	line_row(out, line);
+}
+
+static void lines_left_out(struct text *out, const struct remarks *log)
+{
+	if (log->left_out)
+		text_format(out, "  and %lu other lines, which `culens trace` shows\n",
+			    log->left_out);
 }
 
 static void unfinished_row(struct text *out, const struct model *model, size_t index)
@@ -134,9 +152,10 @@ void report_text(struct text *out, const struct recording *recordings, size_t co
 			unfinished_row);
 		section(out, "Failed calls", model, model->failures.count, limit, failure_row);
 		section(out, "The driver's log", model, model->log.list.count, limit, log_row);
-		if (model->log.left_out)
-			text_format(out, "  and %lu other lines, which `culens trace` shows\n",
-				    model->log.left_out);
+		lines_left_out(out, &model->log);
+		section(out, "The libraries' logs", model, model->library_log.list.count, limit,
+			library_log_row);
+		lines_left_out(out, &model->library_log);
 		call_table_add(&table, model->api, model->tallies);
 		dropped += model->dropped + model->unwritten;
 	}

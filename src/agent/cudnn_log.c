@@ -1,0 +1,175 @@
+/*
+ * cuDNN has one callback, and with one it no longer writes its own log. So the agent's is always in
+ * place, and hands each message to the program's or writes it where cuDNN would have.
+ */
+#include <errno.h>
+
+#include "agent/call.h"
+#include "agent/cudnn_destination.h"
+#include "agent/library_log.h"
+#include "agent/log_records.h"
+#include "agent/objects.h"
+#include "agent/pages.h"
+#include "agent/thread.h"
+
+#define ERRORS_AND_WARNINGS (1U << CUDNN_ERROR | 1U << CUDNN_WARNING)
+
+typedef void cudnn_callback(int severity, void *user_data, const void *details, const char *lines);
+
+static const char *const variables[] = {"CUDNN_LOGLEVEL_DBG", "CUDNN_LOGINFO_DBG",
+					"CUDNN_LOGDEST_DBG", NULL};
+
+static struct cudnn_destination destinations[LOG_COPIES];
+
+static struct cudnn_destination *destination_of(const struct library_log *log)
+{
+	return &destinations[log - library_logs[LIBRARY_CUDNN]];
+}
+
+/* On one line, and without the time and thread, so that repeats can be told. */
+static void record_message(int severity, const char *lines)
+{
+	char text[LOG_MAX_MESSAGE];
+	size_t length = 0;
+
+	for (; *lines && length + 1 < sizeof(text); lines += strlen(lines) + 1) {
+		const char *line = lines + strspn(lines, " ");
+		size_t size = strnlen(line, sizeof(text) - length - 1);
+
+		if (starts_with(line, "Time: ") || starts_with(line, "Process="))
+			continue;
+		memcpy(text + length, line, size);
+		length += size;
+		text[length++] = ' ';
+	}
+	log_record_message(LIBRARY_CUDNN, severity == CUDNN_WARNING ? LOG_WARNING : LOG_ERROR, text,
+			   length - (length > 0));
+}
+
+static bool is_warning(const char *line)
+{
+	return starts_with(line + strspn(line, " "), "Warning: ");
+}
+
+/* An error's traceback has a line for each warning on the way, but only while those are on. */
+static char *copy_without_warnings(const char *lines, size_t size)
+{
+	const char *line = lines;
+	char *copy, *at;
+
+	while (*line && !is_warning(line))
+		line += strlen(line) + 1;
+	copy = at = *line ? pages_take(size + 1) : NULL;
+	for (line = lines; copy && *line; line += strlen(line) + 1)
+		if (!is_warning(line))
+			at = stpcpy(at, line) + 1;
+	return copy;
+}
+
+static void take_message(int severity, void *context, const void *details, const char *lines)
+{
+	struct library_log *log = context;
+	cudnn_callback *callback = (cudnn_callback *)log->callback;
+	char *copy = NULL;
+	size_t size;
+	int64_t start;
+
+	if (self.own_calls)
+		return;
+	if (severity < CUDNN_INFO)
+		record_message(severity, lines);
+	if (severity != CUDNN_FATAL && !(log->mask >> severity & 1))
+		return;
+	size = cudnn_message_size(lines);
+	if (severity < CUDNN_WARNING && !(log->mask >> CUDNN_WARNING & 1))
+		copy = copy_without_warnings(lines, size);
+	start = clock_ns(CLOCK_MONOTONIC);
+	if (callback)
+		callback(severity, log->user_data, details, copy ? copy : lines);
+	else
+		cudnn_destination_write(destination_of(log), severity, copy ? copy : lines);
+	if (copy)
+		pages_return(copy, size + 1);
+	if (severity == CUDNN_INFO)
+		log_record_cost(LIBRARY_CUDNN, size, true, start);
+}
+
+/* Each version has its own way with a mask, so it is asked what it made of one. */
+static bool read_settings(struct library_log *log, void **user_data, void **callback)
+{
+	uint32_t mask = 0;
+
+	if (call_own_beside(log->anchor, API_cudnnGetCallback, (uintptr_t)&mask,
+			    (uintptr_t)user_data, (uintptr_t)callback))
+		return false;
+	log->mask = mask;
+	return true;
+}
+
+static bool is_verbose(const struct library_log *log)
+{
+	return log->mask >> CUDNN_INFO & 1;
+}
+
+static bool listen(struct library_log *log)
+{
+	return !call_own_beside(log->anchor, API_cudnnSetCallback, log->mask | ERRORS_AND_WARNINGS,
+				(uintptr_t)log, (uintptr_t)take_message);
+}
+
+void cudnn_log_adopt(struct library_log *log)
+{
+	void *user_data = NULL, *callback = NULL;
+	struct object object;
+
+	if (!object_at(log->anchor, &object) || !read_settings(log, &user_data, &callback))
+		return;
+	log->user_data = user_data;
+	log->callback = callback;
+	if (cudnn_destination_find(destination_of(log), &object, log->mask && !callback))
+		log->listening = listen(log);
+	if (is_verbose(log))
+		log_record_variables(LIBRARY_CUDNN, variables);
+}
+
+static int set_callback(struct library_log *log, void *real, struct cpu_arguments *arguments)
+{
+	void *user_data = (void *)arguments->integer[1], *callback = (void *)arguments->integer[2];
+	bool was_verbose = is_verbose(log);
+	int result, error;
+
+	if (log->listening) {
+		arguments->integer[1] = (uintptr_t)log;
+		arguments->integer[2] = (uintptr_t)take_message;
+	}
+	result = cpu_call(real, arguments, 0);
+	if (result)
+		return result;
+	error = errno;
+	log->user_data = user_data;
+	log->callback = callback;
+	if (!log->listening)
+		log->mask = arguments->integer[0];
+	else if (read_settings(log, &user_data, &callback))
+		listen(log);
+	if (was_verbose || is_verbose(log))
+		log_record_switch(LIBRARY_CUDNN, API_cudnnSetCallback, is_verbose(log));
+	errno = error;
+	return result;
+}
+
+int cudnn_log_call(struct library_log *log, enum api_row function, void *real,
+		   struct cpu_arguments *arguments)
+{
+	int result;
+
+	if (function == API_cudnnSetCallback)
+		return set_callback(log, real, arguments);
+	result = cpu_call(real, arguments, 0);
+	if (!result && log->listening) {
+		*(uint32_t *)arguments->integer[0] = log->mask;
+		*(void **)arguments->integer[1] = log->user_data;
+		*(void **)arguments->integer[2] = log->callback;
+	}
+	return result;
+}

@@ -1,0 +1,162 @@
+#include "model/tunings.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+
+#define MAX_TUNINGS 16
+#define MAX_SEEN 64
+
+struct seen {
+	uint64_t items[MAX_SEEN];
+	uint32_t count;
+};
+
+struct tuning {
+	uint64_t key; /* Of the graph and all its addresses. */
+	uint64_t addresses[SETTING_MAX_ELEMENTS];
+	struct footprint output;
+	struct seen plans, stacks;
+	uint64_t last_plan;
+	struct clobber clobber;
+};
+
+/* Returns whether it is new. */
+static bool see(struct seen *seen, uint64_t item)
+{
+	for (uint32_t i = 0; i < seen->count; i++)
+		if (seen->items[i] == item)
+			return false;
+	if (seen->count < MAX_SEEN)
+		seen->items[seen->count++] = item;
+	return true;
+}
+
+static uint64_t key_of(const struct execution *execution)
+{
+	return hash_bytes(execution->plan->work->identity, execution->addresses,
+			  sizeof(execution->addresses));
+}
+
+static void end(struct tunings *tunings, size_t index, bool harmed, const char *doubt)
+{
+	struct tuning *tuning = tunings->list.items[index];
+
+	tuning->clobber.plans = tuning->plans.count;
+	tuning->clobber.doubt = doubt;
+	if (harmed && tuning->plans.count > 1)
+		holdings_add_clobber(tunings->holdings, &tuning->clobber);
+	footprint_free(&tuning->output);
+	free(tuning);
+	list_remove(&tunings->list, index);
+}
+
+bool tunings_continue(struct tunings *tunings, const struct execution *execution)
+{
+	uint64_t plan = execution->plan->identity,
+		 key = tunings->list.count ? key_of(execution) : 0;
+
+	for (size_t i = 0; i < tunings->list.count; i++) {
+		struct tuning *tuning = tunings->list.items[i];
+		bool tried_several = tuning->plans.count > 1, comes_back, from_elsewhere;
+
+		if (tuning->key != key)
+			continue;
+		comes_back = !see(&tuning->plans, plan) && plan != tuning->last_plan;
+		from_elsewhere = see(&tuning->stacks, (uintptr_t)execution->actor.stack);
+		tuning->last_plan = plan;
+		tuning->clobber.reader = execution->actor;
+		/* Either is the winner's run, for which the tuning was. */
+		if (tried_several && (comes_back || from_elsewhere))
+			end(tunings, i, true, NULL);
+		return true;
+	}
+	return false;
+}
+
+static bool is_also_an_input(const struct execution *execution, uint32_t output)
+{
+	const struct work *work = execution->plan->work;
+
+	for (uint32_t i = 0; i < work->operand_count; i++)
+		if (work->operands[i].is_input &&
+		    execution->addresses[i] == execution->addresses[output])
+			return true;
+	return false;
+}
+
+void tunings_begin(struct tunings *tunings, const struct execution *execution)
+{
+	const struct work *work = execution->plan->work;
+	struct tuning *tuning;
+	uint32_t at = 0;
+
+	while (at < work->operand_count &&
+	       !(work->operands[at].is_output && execution->addresses[at] &&
+		 (work->operands[at].is_added_to || is_also_an_input(execution, at))))
+		at++;
+	if (at == work->operand_count)
+		return;
+	if (tunings->list.count == MAX_TUNINGS)
+		end(tunings, 0, true, NULL);
+	tuning = *list_push(&tunings->list) = memory_zeroed(1, sizeof(*tuning));
+	tuning->key = key_of(execution);
+	memcpy(tuning->addresses, execution->addresses, sizeof(tuning->addresses));
+	tuning->output = footprint_of_shape(execution->addresses[at], &work->operands[at].shape);
+	see(&tuning->plans, tuning->last_plan = execution->plan->identity);
+	see(&tuning->stacks, (uintptr_t)execution->actor.stack);
+	tuning->clobber = (struct clobber){
+		.search = execution->actor,
+		.device = execution->device,
+		.address = execution->addresses[at],
+		.bytes = footprint_size(&tuning->output),
+		.overlap = footprint_size(&tuning->output),
+		.factor_name = work->operands[at].is_added_to ? "beta" : NULL,
+		.factor = work->beta,
+	};
+}
+
+void tunings_read(struct tunings *tunings, const struct footprint *footprint)
+{
+	for (size_t i = tunings->list.count; i--;)
+		if (tunings->list.items[i]->plans.count > 1 &&
+		    footprint_overlap(&tunings->list.items[i]->output, footprint))
+			end(tunings, i, true, NULL);
+}
+
+/* With new inputs, the next plan is the next term of a sum. */
+static bool renews_input(const struct tuning *tuning, const struct footprint *footprint)
+{
+	for (size_t i = 0; tuning->plans.count == 1 && i < ARRAY_SIZE(tuning->addresses); i++)
+		if (tuning->addresses[i] && footprint_spans(footprint, tuning->addresses[i]))
+			return true;
+	return false;
+}
+
+void tunings_write(struct tunings *tunings, const struct footprint *footprint)
+{
+	for (size_t i = tunings->list.count; i--;)
+		if (footprint_overlap(&tunings->list.items[i]->output, footprint) ||
+		    renews_input(tunings->list.items[i], footprint))
+			end(tunings, i, false, NULL);
+}
+
+void tunings_doubt(struct tunings *tunings, uint64_t address, const char *reason)
+{
+	struct range byte = {address, address + 1};
+
+	for (size_t i = tunings->list.count; i--;)
+		if (address == ANY_ADDRESS ||
+		    footprint_spans(&tunings->list.items[i]->output, address) ||
+		    renews_input(tunings->list.items[i],
+				 &(struct footprint){.ranges = {&byte, 1, 1}}))
+			end(tunings, i, true, reason);
+}
+
+void tunings_finish(struct tunings *tunings)
+{
+	while (tunings->list.count)
+		end(tunings, 0, true, NULL);
+	free(tunings->list.items);
+	*tunings = (struct tunings){.holdings = tunings->holdings};
+}
