@@ -105,6 +105,8 @@ install(TARGETS culens RUNTIME DESTINATION bin)
 install(TARGETS culens-agent culens-agent-host cl-witness DESTINATION ${PARTS_FOLDER})
 install(FILES docs/culens.1 DESTINATION share/man/man1)
 
+add_subdirectory(src/embed)
+
 if(CULENS_DEVELOP)
   add_subdirectory(standin)
   add_subdirectory(tests)

@@ -9,7 +9,7 @@ PREBUILT ?=
 JOBS ?= $(shell nproc)
 
 VENV = .venv/bin
-C_FILES = $(shell find api bench examples src standin tests \( -name '*.[ch]' -o -name '*.cpp' \) -not -path 'api/generated/*')
+C_FILES = $(shell find api bench examples include src standin tests \( -name '*.[ch]' -o -name '*.cpp' \) -not -path 'api/generated/*')
 MAKEFLAGS += --no-print-directory
 export CULENS_BUILD = $(abspath $(BUILD))
 
@@ -51,7 +51,7 @@ lint: lint-tools headers all
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
 	$(VENV)/python -m api.generator --check
-	! groff -man -ww -z docs/culens.1 2>&1 | grep .
+	! (cd docs && for page in culens.1 man3/*.3; do groff -man -ww -z $$page; done) 2>&1 | grep .
 
 format: lint-tools
 	clang-format -i $(C_FILES)
