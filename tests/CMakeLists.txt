@@ -27,6 +27,12 @@ if(CMOCKA)
     add_executable(unit_${name} ${source})
     target_link_libraries(unit_${name} PRIVATE core ${CMOCKA})
   endforeach()
+  # These compile libculens in, so that it gets the sanitizers, and export a made-up cuDNN to it.
+  file(GLOB EMBED_SOURCES CONFIGURE_DEPENDS ../src/embed/*.c)
+  foreach(unit unit_embed_log unit_embed_search)
+    target_sources(${unit} PRIVATE ${EMBED_SOURCES})
+    set_target_properties(${unit} PROPERTIES ENABLE_EXPORTS ON)
+  endforeach()
 endif()
 
 file(GLOB PYTHON_SOURCES CONFIGURE_DEPENDS ../src/agent/python*.c)
