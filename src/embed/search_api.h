@@ -24,6 +24,7 @@ enum {
 };
 
 /* cudnnConvolutionFwdAlgoPerf_t, and its two twins. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the layout is cuDNN's. */
 struct performance {
 	int algorithm, status;
 	float time;
