@@ -38,8 +38,9 @@ test: test-tools all
 
 gpu-test: all
 	@$(PYTHON) -c 'from bench.machine import gpu; exit(not gpu() and "gpu-test needs a GPU, and nvidia-smi shows none")'
-	CULENS_TEST_DRIVER=real $(PYTHON) -m pytest -q -m any_driver -rap tests $(PYTEST_FLAGS) \
-		$$($(PYTHON) -c 'import xdist; print("-n $(JOBS)")' 2>/dev/null)
+	CULENS_TEST_DRIVER=real $(PYTHON) -m pytest -q -m 'any_driver and not alone' -rap tests \
+		$$($(PYTHON) -c 'import xdist; print("-n $(JOBS)")' 2>/dev/null) $(PYTEST_FLAGS)
+	CULENS_TEST_DRIVER=real $(PYTHON) -m pytest -q -m alone -rap tests
 
 bench: all
 	$(PYTHON) -m bench $(ONLY)

@@ -103,9 +103,15 @@ def calls() -> None:
     verdict("a launch", launches[RUN.name] / launches[BARE.name], "x", most=1.08)
 
 
+def has_torchvision(group: str) -> bool:
+    found = importlib.util.find_spec("torchvision")
+    if not found:
+        print(f"\n{group} is left out: it needs torch and torchvision")
+    return bool(found)
+
+
 def training() -> None:
-    if not importlib.util.find_spec("torchvision"):
-        print("\ntraining is left out: it needs torch and torchvision")
+    if not has_torchvision("training"):
         return
     with team(
         [ALL_CALLS, HOST, SNAPSHOT] + [BARE, CONTROL, RUN] * COPIES + peers(), TRAIN
@@ -116,6 +122,17 @@ def training() -> None:
     show("A launch-bound ResNet-18 training step", times)
     verdict("a training step", times[RUN.name] / times[BARE.name], "x", most=1.05)
     verdict("a call of that training on disk, all recorded", size, " bytes", most=16)
+
+
+def libraries() -> None:
+    if not has_torchvision("libraries"):
+        return
+    environment = {"SEARCH_AND_REDUCE": "1", "NCCL_SOCKET_IFNAME": "lo"}
+    with team([BARE, CONTROL, RUN] * COPIES, TRAIN, environment) as workers:
+        times = take_turns(workers, "steps", 5, 40)
+        check_nothing_lost(workers)
+    show("The same with cudnn.benchmark=True, in a one-rank NCCL group", times)
+    verdict("such a step", times[RUN.name] / times[BARE.name], "x", most=1.05)
 
 
 def heap() -> None:
@@ -139,6 +156,7 @@ ANYWHERE: dict[str, Callable[[], None]] = {"stand-in": stand_in, "recorder": rec
 ON_A_GPU: dict[str, Callable[[], None]] = {
     "calls": calls,
     "training": training,
+    "libraries": libraries,
     "sanitizer": sanitizer,
 }
 

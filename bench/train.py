@@ -10,6 +10,11 @@ import torchvision
 
 def main(requests_path: str, replies_path: str, core: str) -> None:
     model = torchvision.models.resnet18(num_classes=10).cuda()
+    if os.environ.get("SEARCH_AND_REDUCE"):
+        torch.backends.cudnn.benchmark = True
+        store = torch.distributed.HashStore()
+        torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
+        model = torch.nn.parallel.DistributedDataParallel(model)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9)
     images = torch.randn(8, 3, 32, 32, device="cuda")
     labels = torch.randint(10, (8,), device="cuda")

@@ -112,6 +112,19 @@ CUresult check_no_capture(void)
 		      "That is not allowed during a capture");
 }
 
+/* No capture here minds what other threads do, so the mode is only kept. */
+CUresult cuThreadExchangeStreamCaptureMode(int *mode)
+{
+	static _Thread_local int current;
+	int earlier = current;
+
+	if (!mode)
+		return CUDA_ERROR_INVALID_VALUE;
+	current = *mode;
+	*mode = earlier;
+	return CUDA_SUCCESS;
+}
+
 CUresult cuStreamBeginCapture_v2(CUstream stream, int mode)
 {
 	RETURN_IF_FAILED(check_context());

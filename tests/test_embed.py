@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from cudnns import real_cudnn
+from libraries import real_cudnn
 from harness import BUILD, MIB, ROOT, build, run
 from julias import julia
 

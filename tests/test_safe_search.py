@@ -5,7 +5,7 @@ import json
 from collections import Counter
 
 import pytest
-from cudnns import environment_for_cudnn
+from libraries import environment_for_cudnn
 from harness import BUILD, REAL_DRIVER, calls, culens, run
 
 PROGRAM = BUILD / "tests/safe_search"
@@ -14,7 +14,7 @@ TIMED, TIMED_LOW_MEMORY, GUESSED_NO_MEMORY, GUESSED_CAPTURING = 1, 2, 3, 4
 each_pass = pytest.mark.parametrize("which", [2, 0, 1], ids=["forward", "data", "filter"])
 
 
-def libraries():
+def with_libculens():
     env = environment_for_cudnn()
     return env | {"LD_LIBRARY_PATH": f"{BUILD}/lib:{env['LD_LIBRARY_PATH']}"}
 
@@ -24,7 +24,7 @@ def lines(done):
 
 
 def searches(*words):
-    return lines(run(PROGRAM, *words, env=libraries()))
+    return lines(run(PROGRAM, *words, env=with_libculens()))
 
 
 @pytest.mark.any_driver
@@ -55,7 +55,7 @@ def allocations_between_marks(trace):
 @each_pass
 def test_the_trace_shows_scratch_only_when_beta_is_not_0(which):
     command = ("run", "-o", "out.culens", "--", PROGRAM, "marked", which)
-    first, *_ = lines(culens(*command, env=libraries()))
+    first, *_ = lines(culens(*command, env=with_libculens()))
     scratch, workspace = first["output"], first["peak"] - first["output"]
     with_0, with_1 = allocations_between_marks(calls("out.culens"))
     assert with_0[workspace] == 1
@@ -97,6 +97,8 @@ def test_short_memory_gives_smaller_workspaces_and_then_the_heuristic(which):
     assert (no_scratch["method"], no_scratch["peak"]) == (GUESSED_NO_MEMORY, 0)
 
 
+@pytest.mark.any_driver
+@pytest.mark.alone
 @pytest.mark.parametrize(("beta", "method"), [(0, TIMED_LOW_MEMORY), (1, GUESSED_NO_MEMORY)])
 def test_a_full_device_still_gets_an_answer(beta, method):
     _, search = searches("full", beta)

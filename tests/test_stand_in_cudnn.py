@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, MIB, REAL_DRIVER, ROOT, build, run
+from libraries import CONVOLUTIONS, all_that_was_written, cudnn_variables
 
-CONVOLUTIONS = BUILD / "tests/convolutions"
 TOOLKIT = Path("/usr/local/cuda")
 HEADER = ROOT / "standin/cudnn/cudnn_api.h"
 LIBRARY = BUILD / "standin/cudnn/libcudnn.so.9"
@@ -175,14 +175,7 @@ def test_header_agrees_with_the_real_one():
 
 
 def log_of(words, env):
-    """All that a run writes, less the arguments of calls and what differs between runs."""
-    done = convolutions(*words, env=env)
-    texts = [done.stdout, done.stderr]
-    for path in Path().glob("*.log"):
-        texts += [re.sub(r"\d+", "N", path.name), path.read_text()]
-        path.unlink()
-    texts = [re.sub(r"^i!     .*\n", "", text, flags=re.M) for text in texts]
-    return [re.sub(r"Time: .*|(Process|Thread)=\d+|\(v\d+ \d+\)", "", text) for text in texts]
+    return all_that_was_written(convolutions(*words, env=env))
 
 
 @needs("lib64/libcudnn.so.9")
@@ -201,6 +194,6 @@ def log_of(words, env):
     ],
 )
 def test_log_is_like_the_real_one(settings):
-    env = {f"CUDNN_{k}_DBG": v for k, v in (pair.split("=") for pair in settings.split())}
+    env = cudnn_variables(settings)
     for words in (["log-none"], *(["log-count", mask] for mask in (0, 2, 4, 8))):
         assert log_of(words, env) == log_of(words, env | REAL_CUDNN)

@@ -17,6 +17,8 @@ static ALWAYS_INLINE void blocks_publish(enum record_kind kind, enum block_sourc
 		out->start = out->end = when;
 		out->record =
 			(struct record){kind, 0, 0, source, sizeof(block) / 8, device, self.tid};
+		if (source != BLOCK_TENSOR)
+			out->record.flags = self.block_flags;
 		*(struct record_block *)out->record.payload = block;
 		thread_publish(out);
 	} else {

@@ -34,7 +34,7 @@ static void take_text(const struct library_log *log, const char *text)
 	if (self.own_calls)
 		return;
 	if (callback)
-		callback(text);
+		LOG_CALL_BACK(callback(text));
 	log_record_cost(LIBRARY_CUBLAS, size, is_first, start);
 }
 
@@ -55,7 +55,7 @@ static void take_message(const struct library_log *log, int level, const char *f
 	}
 	start = clock_ns(CLOCK_MONOTONIC);
 	if (callback)
-		callback(level, function, message);
+		LOG_CALL_BACK(callback(level, function, message));
 	if (level > LT_ERROR)
 		log_record_cost(LIBRARY_CUBLASLT, size, true, start);
 }

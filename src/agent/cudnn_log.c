@@ -85,7 +85,7 @@ static void take_message(int severity, void *context, const void *details, const
 		copy = copy_without_warnings(lines, size);
 	start = clock_ns(CLOCK_MONOTONIC);
 	if (callback)
-		callback(severity, log->user_data, details, copy ? copy : lines);
+		LOG_CALL_BACK(callback(severity, log->user_data, details, copy ? copy : lines));
 	else
 		cudnn_destination_write(destination_of(log), severity, copy ? copy : lines);
 	if (copy)

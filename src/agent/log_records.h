@@ -3,6 +3,7 @@
 #define CULENS_AGENT_LOG_RECORDS_H
 
 #include "agent/bindings.h"
+#include "agent/thread.h"
 
 #define LOG_MAX_MESSAGE 2048
 
@@ -22,5 +23,15 @@ void log_record_variables(enum api_library_row library, const char *const *names
  */
 void log_record_cost(enum api_library_row library, size_t bytes, bool is_new_message,
 		     int64_t since_ns);
+
+/* Around the program's callback, so that what it keeps is known for what it is. */
+#define LOG_CALL_BACK(call)                                                                        \
+	do {                                                                                       \
+		uint16_t outer_flags = self.block_flags;                                           \
+                                                                                                   \
+		self.block_flags = RECORD_IN_LOG;                                                  \
+		call;                                                                              \
+		self.block_flags = outer_flags;                                                    \
+	} while (0)
 
 #endif

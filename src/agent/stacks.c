@@ -155,14 +155,16 @@ static ALWAYS_INLINE uint64_t take_unwound(struct stack_cache *cache, struct cpu
 	return likely(key) ? key : define_stack(cache, hash, depth.python);
 }
 
-static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, struct cpu_frame start)
+static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, struct cpu_frame start,
+					   bool with_caller)
 {
 	uint64_t key = take_unwound(cache, start, WHOLE);
 
 	/* The interpreter may have been found just now, and the memo knows nothing of its frames.
 	 */
-	if (!python_stack_hash(1))
-		memo_add(&cache->memo, cache->native, cache->native_count, key);
+	if (python_stack_hash(1))
+		return take_unwound(cache, start, (struct depth){with_caller, 1, MAX_EACH, false});
+	memo_add(&cache->memo, cache->native, cache->native_count, key);
 	return key;
 }
 
@@ -180,7 +182,8 @@ static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
 		return key;
 	cache->native[0] = caller;
 	cache->native_count = with_caller;
-	return hash ? define_stack(cache, hash, MAX_EACH) : take_for_memo(cache, start);
+	return hash ? define_stack(cache, hash, MAX_EACH)
+		    : take_for_memo(cache, start, with_caller);
 }
 
 /* Meanwhile the cache is in use, so a signal handler's calls are dropped. */

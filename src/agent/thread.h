@@ -19,8 +19,9 @@ struct thread {
 	uint32_t tid;
 	struct lane *lane;
 	uint32_t calls_until_retry;
-	uint32_t own_calls; /* How many of the agent's own calls are open. */
-	bool exiting;	    /* Its destructor has run, so it must give a ring back by itself. */
+	uint32_t own_calls;   /* How many of the agent's own calls are open. */
+	uint16_t block_flags; /* For the heap's records. */
+	bool exiting;	      /* Its destructor has run, so it must give a ring back by itself. */
 	struct {
 		uint64_t handle, head, count;
 	} last_poll;

@@ -60,7 +60,19 @@ static void compare_with_memory(struct log_cost *cost, const struct verbose_log 
 	}
 }
 
-static struct log_cost cost_of(const struct verbose_log *log, const struct holdings *holdings)
+/* With --host it is known, however short the run. */
+static uint64_t kept_by_callback(const struct findings *findings)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < findings->list.count; i++)
+		if (findings->list.items[i]->in_log && findings->list.items[i]->rule == RULE_GROWTH)
+			bytes += findings->list.items[i]->amount.bytes;
+	return bytes;
+}
+
+static struct log_cost cost_of(const struct verbose_log *log, const struct holdings *holdings,
+			       uint64_t kept)
 {
 	struct log_cost cost = {.ns = (double)log->consumer_ns};
 
@@ -68,6 +80,10 @@ static struct log_cost cost_of(const struct verbose_log *log, const struct holdi
 		cost.ns += (double)log->volume.latest.bytes * (double)log->composing_ns /
 			   (double)log->composed_bytes;
 	compare_with_memory(&cost, log, &holdings->resident);
+	if (kept && log->volume.latest.count) {
+		cost.memory = MEMORY_ROSE;
+		cost.resident_rise = kept;
+	}
 	return cost;
 }
 
@@ -88,7 +104,8 @@ void debug_logging_check(const struct survey *survey, struct findings *findings)
 				     DEVICE_HOST,
 				     log->volume.latest,
 				     .log = log,
-				     .log_cost = cost_of(log, survey->holdings),
+				     .log_cost = cost_of(log, survey->holdings,
+							 kept_by_callback(findings)),
 				     .key = hash_string(
 					     hash_string(path_hash(&path, DETAIL_SHOWN), log->how),
 					     log->library),

@@ -66,6 +66,7 @@ struct finding {
 	struct log_cost log_cost;
 	struct rate resident; /* Growth of resident memory that goes with this. */
 	bool one_off;
+	bool in_log;  /* What grows is kept by a log's callback. */
 	uint64_t key; /* Findings with the same are one. */
 };
 

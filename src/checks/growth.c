@@ -193,6 +193,10 @@ void growth_describe(struct finding *finding)
 		text_format(&finding->advice,
 			    "this line only made the pool grow; %s shows who holds each piece",
 			    finding->pool->setting);
+	else if (finding->in_log)
+		text_add(
+			&finding->advice,
+			"a log's callback keeps these; bound its queue, and empty it on each wake-up");
 	else if (finding->kind == KIND_TENSOR)
 		text_add(
 			&finding->advice,

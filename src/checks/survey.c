@@ -220,7 +220,8 @@ static void give_verdicts(struct survey *survey, struct candidate *candidates, s
 		    (kept_on || is_no_warm_up(candidate) ||
 		     is_a_leaking_phase(candidate, holdings,
 					next_leak(survey, candidates, candidate)))) {
-			judged->verdict = VERDICT_LEAK;
+			/* A log's messages are still in their queue, and no release is missing. */
+			judged->verdict = site->in_log ? VERDICT_GROWTH : VERDICT_LEAK;
 			judged->rate = rate_of(candidate, site_unreleased(site));
 		} else if (kept_on && is_worth_calling_growth(candidate, survey)) {
 			judged->verdict = VERDICT_GROWTH;
@@ -304,8 +305,9 @@ void survey_sites(struct survey *survey)
 		path_expand_stack(&path, site->actor.stack);
 		*list_push(&survey->sites) = (struct judged){
 			.site = site,
-			.shown = path_hash(&path, DETAIL_SHOWN),
-			.all = path_hash(&path, DETAIL_ALL),
+			/* Which call a log's message came from says nothing of who keeps it. */
+			.shown = path_hash(&path, site->in_log ? DETAIL_LEAD : DETAIL_SHOWN),
+			.all = path_hash(&path, site->in_log ? DETAIL_LEAD : DETAIL_ALL),
 			.in_driver = site_is_of_heap(site) &&
 				     path.inner & (1U << ORIGIN_DRIVER | 1U << ORIGIN_RUNTIME |
 						   1U << ORIGIN_FRAMEWORK),
@@ -351,6 +353,7 @@ struct finding finding_of_site(const struct judged *judged, enum rule rule, stru
 		.device = site->account->device,
 		.amount = amount,
 		.rate = rate,
+		.in_log = site->in_log,
 		.pool = site_reported_pool(site),
 		.key = hash_word(hash_word(judged->shown, site->kind), judged->verdict),
 	};

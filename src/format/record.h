@@ -54,6 +54,7 @@ enum record_flag {
 	RECORD_RESUMED = 1 << 2, /* An OPEN record of this call came before. */
 	RECORD_STACKED = 1 << 3, /* The last word of this CALL or OPEN is the key of its stack. */
 	RECORD_GUARDED = 1 << 4, /* A search that left its output as it found it. */
+	RECORD_IN_LOG = 1 << 5,	 /* Acquired in the program's callback for a library's log. */
 };
 
 enum block_source {

@@ -257,6 +257,7 @@ void estate_apply_block(struct estate *estate, const struct event *event, const 
 	}
 	site = holdings_site(&estate->holdings, (struct actor){sources[source].acquire, stack},
 			     kind, kind == KIND_TENSOR ? (uint16_t)record->result : DEVICE_HOST);
+	site->in_log = record->flags & RECORD_IN_LOG;
 	if (kind == KIND_MMAP)
 		mappings_add(&estate->mappings, site, block->address, block->size, event->start_ns,
 			     replaces);

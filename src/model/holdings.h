@@ -42,6 +42,7 @@ struct site {
 	uint64_t charged, charged_at_top;
 	struct site *charged_to; /* Of such bytes: where the latest of them are charged. */
 	bool in_nccl;
+	bool in_log; /* It is in the program's callback for a library's log. */
 
 	/* Saved before its first change after a peak. Until then, that is what is live. */
 	struct amount at_peak;

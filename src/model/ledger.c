@@ -184,11 +184,13 @@ static void replay_effects(struct ledger *ledger, struct estate *estate, const s
 		const struct api_effect *effect = &meaning->effects[i];
 
 		if (effect->action >= ACTION_SEARCH) {
+			struct access access = {effect, api,   arguments,
+						event,	actor, estate_device(estate, call->tid)};
+
 			if (succeeded)
-				searches_apply(&estate->searches,
-					       &(struct access){effect, api, arguments, event,
-								actor,
-								estate_device(estate, call->tid)});
+				searches_apply(&estate->searches, &access);
+			else if (function->library)
+				searches_pass_over(&estate->searches, event);
 			continue;
 		}
 		deed_read(&deed, effect, api, arguments, event);
@@ -226,7 +228,7 @@ static void replay_call(struct ledger *ledger, struct estate *estate, const stru
 		searches_launch(&estate->searches, event, params);
 	if (meaning->describes ||
 	    (meaning->effect_count && (!meaning->needs_capture || estate->graphs.captures.count) &&
-	     (!meaning->needs_search || searched)))
+	     (!meaning->needs_search || searched || call->flags & RECORD_RESUMED)))
 		replay_effects(ledger, estate, event);
 }
 
@@ -339,6 +341,15 @@ void ledger_add(struct ledger *ledger, const struct event *event)
 	default:
 		break;
 	}
+}
+
+void ledger_add_blocked(struct ledger *ledger, const struct event *event)
+{
+	const struct meaning *meaning = &ledger->meanings[event->record->function];
+
+	if (meaning->effect_count && meaning->effects->action >= ACTION_SEARCH &&
+	    ledger_heeds_call(ledger->api, event->record))
+		merge_add(ledger->merge, event, event->start_ns);
 }
 
 struct ledger *ledger_create(const struct api_tables *api, const struct stacks *stacks,

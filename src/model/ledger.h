@@ -16,6 +16,9 @@ struct ledger *ledger_create(const struct api_tables *api, const struct stacks *
 /* Takes any event, in the order of the file; but an OPEN only once it is known never to return. */
 void ledger_add(struct ledger *ledger, const struct event *event);
 
+/* Takes an OPEN as it comes. */
+void ledger_add_blocked(struct ledger *ledger, const struct event *event);
+
 /* False for most calls, which a caller in a hurry can then keep to itself. */
 static inline bool ledger_heeds_call(const struct api_tables *api, const struct record *call)
 {

@@ -144,6 +144,8 @@ static void take_open(struct model *model, const struct event *event)
 	close_call(model, event, true);
 	open.event.record = memory_copy(event->record, record_size(event->record));
 	*list_push(&model->open) = open;
+	if (model->ledger)
+		ledger_add_blocked(model->ledger, event);
 	observe_call(model, event, CALL_BLOCKED);
 }
 

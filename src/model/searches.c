@@ -193,21 +193,30 @@ static bool is_inside_known_call(const struct searches *searches, const struct e
 	return known && event->start_ns - known->start_ns - 1 < known->duration_ns;
 }
 
+void searches_pass_over(struct searches *searches, const struct event *event)
+{
+	struct event *known;
+
+	if (!searches_any(searches) && !searches->known_calls.count)
+		return;
+	known = map_get_or_add(&searches->known_calls, event->record->tid, 0, sizeof(*event));
+	known->start_ns = event->start_ns;
+	known->duration_ns = event->record->kind == RECORD_OPEN ? INT64_MAX : event->duration_ns;
+}
+
 void searches_apply(struct searches *searches, const struct access *access)
 {
-	const struct event *event = access->event;
+	struct event event = *access->event;
 
-	if (is_inside_known_call(searches, event))
+	if (is_inside_known_call(searches, &event))
 		return;
 	if (access->effect->action == ACTION_MAY_WRITE)
 		doubt_each_address(searches, access->arguments);
 	else if (access->effect->action != ACTION_EXECUTE)
 		apply_to_footprint(searches, access);
 	else if (!execute(searches, access))
-		return;
-	if (searches_any(searches))
-		*(struct event *)map_get_or_add(&searches->known_calls, event->record->tid, 0,
-						sizeof(*event)) = *event;
+		event.duration_ns = 0;
+	searches_pass_over(searches, &event);
 }
 
 void searches_launch(struct searches *searches, const struct event *event,

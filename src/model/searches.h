@@ -26,6 +26,12 @@ static inline bool searches_any(const struct searches *searches)
 /* Takes a call that has succeeded. */
 void searches_apply(struct searches *searches, const struct access *access);
 
+/*
+ * Takes the same sort of call where it has failed, or is blocked. The calls in a blocked one come
+ * before its own record.
+ */
+void searches_pass_over(struct searches *searches, const struct event *event);
+
 /* `params` is NULL for a graph, and for a kernel whose parameters are not known. */
 void searches_launch(struct searches *searches, const struct event *event,
 		     const struct capture *params);

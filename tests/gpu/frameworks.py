@@ -1,12 +1,13 @@
 """Commands for the workloads. Each skips the test if what it needs is not installed."""
 
 import importlib.util
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from harness import run
+
+from bench.machine import toolkit_program
 
 WORKLOADS = Path(__file__).parent / "workloads"
 
@@ -18,7 +19,7 @@ def python(workload, package):
 
 
 def build_with_nvcc(source, *flags):
-    nvcc = shutil.which("nvcc")
+    nvcc = toolkit_program("nvcc")
     if not nvcc:
         pytest.skip("nvcc is not installed")
     runpath = f"-Xlinker=-rpath={Path(nvcc).resolve().parent.parent}/lib64"

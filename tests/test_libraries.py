@@ -1,0 +1,233 @@
+"""Tracing cuDNN, cuBLAS and NCCL: how they are found, how their calls read, and what they leak."""
+
+from pathlib import Path
+
+import pytest
+from harness import BUILD, KIB, REAL_DRIVER, build, call_lines, calls, culens, leads_to, record, run
+from libraries import CONVOLUTIONS, environment_for_cudnn, real_library
+
+LEAKS = "tests/programs/convolutions_leaks.c"
+HERE = "-Wl,-rpath,$ORIGIN"
+
+
+def convolutions(*words, **options):
+    return record(CONVOLUTIONS, *words, env=environment_for_cudnn(), **options)[1]
+
+
+def lines(*filters):
+    return call_lines(culens("trace", *filters, "out.culens").stdout)
+
+
+@pytest.mark.any_driver
+@pytest.mark.parametrize("options", [[], ["--all-calls"]], ids=["default", "all-calls"])
+@pytest.mark.parametrize("kind", ["float", "half", "double"])
+def test_a_convolution_shows_its_tensors_and_scalars_and_what_it_launched(kind, options):
+    convolutions("beta-zero", "forward", kind, options=options)
+    first, second = lines("-e", "cudnnConvolutionForward")
+    assert f"(cudnn#1, alpha=1.0, x={kind}[16,1,1,16]@0x" in first and "convDesc={pad_h=0," in first
+    assert f"beta=0.0, y={kind}[16,1,1,16]@0x" in first and "beta=1.0" in second
+    launch = calls("out.culens", "-e", "cuLaunchKernel*")[-1]
+    call = calls("out.culens", "-e", "cudnnConvolutionForward")[-1]
+    assert call["api"] == "cudnn" and (call["args"]["alpha"], call["args"]["beta"]) == (1, 1)
+    shape = {"type": kind, "dims": [16, 1, 1, 16], "strides": [16, 16, 16, 1]}
+    assert call["descriptors"]["yDesc"] == shape
+    assert launch["depth"] >= 1 and 0 < launch["start_ns"] - call["start_ns"] < call["duration_ns"]
+
+
+@pytest.mark.any_driver
+def test_a_plan_shows_its_graph():
+    convolutions("one-plan-repeated")
+    graph = (
+        "convolution_forward(x=float[4,16,8,8], w=float[16,16,3,3], y=float[4,16,8,8], beta=1.0)"
+    )
+    assert all(f"executionPlan={graph}" in x for x in lines("-e", "cudnnBackendExecute"))
+    held = calls("out.culens", "-e", "cudnnBackendExecute")[0]["descriptors"]
+    assert held["variantPack"]["unique_ids"] == [x["uid"] for x in held["executionPlan"]["tensors"]]
+
+
+DESCRIBE = """
+#define F(name) ((int (*)())dlsym(cudnn, "cudnn" #name))
+int main(int count, char **words) {
+    void *cudnn = dlopen(words[1], RTLD_LAZY | RTLD_DEEPBIND), *tensor;
+    int dims[] = {32, 64, 56, 56}, strides[] = {802816, 12544, 224, 2}, got[8], rank, type;
+    size_t size;
+    F(CreateTensorDescriptor)(&tensor);
+    for (int format = 0; format < 2; format++) {
+        F(SetTensorNdDescriptorEx)(tensor, format, 2 * format, 4, dims);
+        F(GetTensorSizeInBytes)(tensor, &size);
+    }
+    for (int again = 0; again < 2; again++)
+        F(SetTensorNdDescriptor)(tensor, 1, 4, dims, strides);
+    F(GetTensorNdDescriptor)(tensor, 4, &type, &rank, got, got + 4);
+    F(DestroyTensorDescriptor)(tensor);
+    printf("%d", ((size_t (*)(void))dlsym(cudnn, "cudnnGetVersion"))() >= 90000);
+}"""
+
+
+@pytest.mark.any_driver
+def test_the_real_cudnn_by_its_path_and_with_deepbind():
+    command = [build("program", DESCRIBE), real_library("libcudnn.so.9")]
+    done, summary = record(*command, options=["--all-calls"])
+    assert done.stdout == "1" and summary["recordings"][0]["not_traced"] == []
+    strides = "[802816,12544,224,2]"
+    assert [x.split(" = ")[0] for x in lines("-e", "cudnnGet*")] == [
+        "cudnnGetTensorSizeInBytes(tensorDesc=float[32,64,56,56], size -> 25088 KiB)",
+        "cudnnGetTensorSizeInBytes(tensorDesc=half[32,64,56,56]:NHWC, size -> 12544 KiB)",
+        f"cudnnGetTensorNdDescriptor(tensorDesc=double[32,64,56,56]:{strides}, nbDimsRequested=4, "
+        "dataType -> CUDNN_DATA_DOUBLE, nbDims -> 4, dimA -> [32, 64, 56, 56], "
+        "strideA -> [802816, 12544, 224, 2])",
+    ]
+
+
+def test_the_shortcut_for_setters_records_what_the_general_path_does():
+    """The first call of a function always takes the general path."""
+    build("libcudnn.so.9", "int cudnnSetTensorNdDescriptor() { return 0; }")
+    source = """int cudnnSetTensorNdDescriptor(long, int, int, int *, int *);
+    int main(void) {
+        int numbers[80];
+        for (int i = 0; i < 80; i++) numbers[i] = i;
+        for (int i = 0; i < 70; i++) cudnnSetTensorNdDescriptor(8, 0, i, numbers, numbers + 3);
+    }"""
+    record(build("program", source, "libcudnn.so.9", HERE))
+    for rank, call in enumerate(calls("out.culens")):
+        kept = min(rank, 64)
+        assert call["args"]["dimA"] == list(range(kept))
+        assert call["args"]["strideA"] == list(range(3, 3 + kept))
+
+
+def versioned(soname, function, result):
+    Path("versions").write_text(f"{soname} {{ global: {function}; }};")
+    source = f"int {function}(void) {{ return {result}; }}"
+    return build(soname, source, "-Wl,--version-script=versions")
+
+
+def plug_in(name, function, library):
+    source = f"int {function}(void); int go(void) {{ return {function}() + 100; }}"
+    return build(name, source, library, HERE)
+
+
+PLUG_INS = """#define CALL(pointer) ((int (*)(void))(pointer))()
+int main(int count, char **words) {
+    for (int i = 1; i < 2 * count - 1; i++)
+        printf("%d ", CALL(dlsym(dlopen(words[(i + 1) / 2], RTLD_NOW), "go")) - 100);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("function", "older", "newer", "results"),
+    [
+        (
+            "cublasSetMathMode",
+            "libcublas.so.12",
+            "libcublas.so.13",
+            ["NOT_INITIALIZED", "ALLOC_FAILED"],
+        ),
+        ("cudnnSetStream", "libcudnn.so.8", "libcudnn.so.9", ["NOT_INITIALIZED", "BAD_PARAM"]),
+    ],
+)
+def test_two_major_versions_share_a_process(function, older, newer, results):
+    plug_ins = [
+        plug_in("old.so", function, versioned(older, function, 1)),
+        plug_in("new.so", function, versioned(newer, function, 3)),
+    ]
+    program = build("program", PLUG_INS)
+    assert record(program, *plug_ins[::-1])[0].stdout == "3 3 1 1 "
+    assert record(program, *plug_ins)[0].stdout == "1 1 3 3 "
+    assert [x["result"].split("STATUS_")[1] for x in calls("out.culens")[::2]] == results
+
+
+def test_each_caller_reaches_its_own_nccl():
+    def nccl(name, result):
+        return build(name, f"int ncclGroupEnd(void) {{ return {result}; }}")
+
+    built_in = "int ncclGroupEnd(void) { return 5; } int go(void) { return ncclGroupEnd() + 100; }"
+    plug_ins = [
+        plug_in("a.so", "ncclGroupEnd", nccl("libnccl.so.2", 1)),
+        plug_in("b.so", "ncclGroupEnd", nccl("libnccl-f00d.so.2", 2)),
+        build("c.so", built_in),
+    ]
+    program = build("program", PLUG_INS)
+    done, summary = record(program, *plug_ins)
+    assert done.stdout == run(program, *plug_ins).stdout == "1 1 2 2 5 5 "
+    assert summary["calls"] == {"ncclGroupEnd": 6}
+
+
+SCALARS = """
+#include <sys/mman.h>
+int cublasSscal_v2(), cublasZscal_v2(), cublasHgemm(), cublasGemmEx(), cublasIsamax_v2();
+#define GEMM_EX(alpha, c_type, compute) \\
+    cublasGemmEx(8L, 0, 0, 1, 1, 1, alpha, 0L, 0, 1, 0L, 0, 1, alpha, 0L, c_type, 1, compute, -1)
+int main(void) {
+    char *pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    float *last = (float *)(pages + 4096) - 1, *device = last + 1, pair[] = {1.5, -2};
+    double pairs[] = {0.1, 3};
+    unsigned short half = 0xb600;
+    int seven = 7;
+    mprotect(device, 4096, PROT_NONE);
+    *last = 0.25;
+    for (int again = 0; again < 2; again++) {
+        cublasSscal_v2(8L, 1, pair, device, 1);
+        cublasSscal_v2(8L, 1, device, device, 1);
+        cublasZscal_v2(8L, 1, pairs, device, 1);
+        cublasHgemm(8L, 0, 0, 1, 1, 1, &half, 0L, 1, 0L, 1, &half, 0L, 1);
+        GEMM_EX(last, 0, 77); GEMM_EX(pairs, 1, 70); GEMM_EX(pair, 4, 68);
+        GEMM_EX(&half, 2, 64); GEMM_EX(&seven, 10, 72);
+        cublasIsamax_v2(8L, 1, device, 1, &seven);
+        cublasIsamax_v2(8L, 1, device, 1, device);
+    }
+    printf("%p", device);
+}"""
+
+
+def test_scalars_are_shown_by_value_where_the_host_can_read_them():
+    names = ["Sscal_v2", "Zscal_v2", "Hgemm", "GemmEx", "Isamax_v2"]
+    library = build("libcublas.so.13", "".join(f"int cublas{x}() {{ return 0; }}" for x in names))
+    device = record(build("program", SCALARS, library, HERE))[0].stdout
+    shown = [x["args"].get("alpha", x["args"].get("result")) for x in calls("out.culens")]
+    by_type = [0.25, 0.1, [1.5, -2], -0.375, 7]
+    assert shown == [1.5, device, {"x": 0.1, "y": 3}, -0.375, *by_type, 7, None] * 2
+
+
+@pytest.mark.any_driver
+@pytest.mark.parametrize("options", [[], ["--host"]], ids=["default", "host"])
+def test_leaked_handles_are_charged_with_their_memory(options):
+    (finding,) = convolutions("leak-handles", 40, options=options)["findings"]
+    print(finding["message"])
+    assert (finding["rule"], finding["kind"], finding["count"]) == ("leak", "cudnn_handle", 40)
+    assert leads_to(finding["stack"], LEAKS, "handle")
+    trace, inside = calls("out.culens", "-e", "cudnnCreate,cuMemAlloc,cuMemHostAlloc"), 0
+    for call in trace:
+        if call["name"] == "cudnnCreate":
+            end = call["start_ns"] + call["duration_ns"]
+        elif call.get("depth") and call["start_ns"] < end:
+            inside += call["args"]["bytesize"]
+    assert finding["bytes"] == inside and (REAL_DRIVER or inside == 40 * 256 * KIB)
+
+
+@pytest.mark.any_driver
+def test_leaked_descriptors_are_named_and_tidy_ones_are_not():
+    assert convolutions("tidy", 100)["findings"] == []
+    findings = convolutions("leak-descriptors", 100)["findings"]
+    assert [(x["rule"], x["kind"], x["count"]) for x in findings] == [
+        ("leak", "descriptor", 100)
+    ] * 4
+    for mark in ("tensor", "filter", "convolution", "backend"):
+        assert any(leads_to(x["stack"], LEAKS, mark) for x in findings)
+
+
+PLANS = """
+import ctypes, os, signal, sys, time
+cudnn, plan = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
+for _ in range(400):
+    cudnn.cudnnBackendCreateDescriptor(5, ctypes.byref(plan))
+    time.sleep(0.001)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_plans_that_pile_up_are_growth_at_the_python_line():
+    Path("plans.py").write_text(PLANS)
+    command = ["python3", "plans.py", BUILD / "standin/cudnn/libcudnn.so.9"]
+    (finding,) = record(*command, status=-9)[1]["findings"]
+    assert (finding["rule"], finding["kind"], finding["count"]) == ("growth", "plan", 400)
+    assert (finding["stack"][0]["line"], finding["call"]) == (5, "cudnnBackendCreateDescriptor")
