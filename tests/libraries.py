@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, REAL_DRIVER
+from harness import BUILD, REAL_DRIVER, build
 
 CONVOLUTIONS = BUILD / "tests/convolutions"
 
@@ -53,6 +53,12 @@ def environment_for_real_cudnn():
     if REAL_DRIVER:
         return environment_for_cudnn()
     return {"LD_LIBRARY_PATH": f"{BUILD}/standin:{real_cudnn().parent}"}
+
+
+def build_versioned(soname, source):
+    """A library whose symbols have its name for their version, as NVIDIA's do."""
+    Path("versions").write_text(f"{soname} {{ global: cu*; }};")
+    return build(soname, source, "-Wl,--version-script=versions")
 
 
 def comparable(text):

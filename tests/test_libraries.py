@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, KIB, REAL_DRIVER, build, call_lines, calls, culens, leads_to, record, run
-from libraries import CONVOLUTIONS, environment_for_cudnn, real_library
+from libraries import CONVOLUTIONS, build_versioned, environment_for_cudnn, real_library
 
 LEAKS = "tests/programs/convolutions_leaks.c"
 HERE = "-Wl,-rpath,$ORIGIN"
@@ -96,9 +96,7 @@ def test_the_shortcut_for_setters_records_what_the_general_path_does():
 
 
 def versioned(soname, function, result):
-    Path("versions").write_text(f"{soname} {{ global: {function}; }};")
-    source = f"int {function}(void) {{ return {result}; }}"
-    return build(soname, source, "-Wl,--version-script=versions")
+    return build_versioned(soname, f"int {function}(void) {{ return {result}; }}")
 
 
 def plug_in(name, function, library):
@@ -195,12 +193,12 @@ def test_leaked_handles_are_charged_with_their_memory(options):
     print(finding["message"])
     assert (finding["rule"], finding["kind"], finding["count"]) == ("leak", "cudnn_handle", 40)
     assert leads_to(finding["stack"], LEAKS, "handle")
-    trace, inside = calls("out.culens", "-e", "cudnnCreate,cuMemAlloc,cuMemHostAlloc"), 0
-    for call in trace:
-        if call["name"] == "cudnnCreate":
-            end = call["start_ns"] + call["duration_ns"]
-        elif call.get("depth") and call["start_ns"] < end:
-            inside += call["args"]["bytesize"]
+    creations = calls("out.culens", "-e", "cudnnCreate")
+    inside = sum(
+        x["args"]["bytesize"]
+        for x in calls("out.culens", "-e", "cuMemAlloc,cuMemHostAlloc")
+        if any(0 < x["start_ns"] - y["start_ns"] < y["duration_ns"] for y in creations)
+    )
     assert finding["bytes"] == inside and (REAL_DRIVER or inside == 40 * 256 * KIB)
 
 

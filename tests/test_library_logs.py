@@ -8,6 +8,7 @@ from harness import REAL_DRIVER, build, culens, events, leads_to, record, report
 from libraries import (
     CONVOLUTIONS,
     all_that_was_written,
+    build_versioned,
     cudnn_variables,
     environment_for_cudnn,
     environment_for_real_cudnn,
@@ -208,3 +209,44 @@ def test_nccl_is_a_warning_only_where_it_logs_each_call(variables, expected):
     (line,) = summary["library_log"]
     assert (line["api"], line["message"]) == ("nccl", "AllReduce : invalid \033[31mcount")
     assert "\033" not in culens("report", "out.culens").stdout
+
+
+WARNS = r"""
+static unsigned mask; static void *data; static void (*callback)(int, void *, void *, const char *);
+static int composed;
+int cudnnGetCallback(unsigned *m, void **d, void **c) { *m = mask; *d = data; *c = callback; return 0; }
+int cudnnSetCallback(unsigned m, void *d, void *c) { mask = m; data = d; callback = c; return 0; }
+size_t cudnnGetVersion(void) { return composed; }
+int cudnnBackendFinalize(long fails) {
+    if (!fails && mask & 4 && ++composed) callback(2, data, NULL, "called:\0  Warning: slow\0");
+    if (fails && mask & 2)
+        callback(1, data, NULL, mask & 4 ? "called:\0  Warning: a\0  Error: b\0" : "called:\0  Error: b\0");
+    return fails;
+}"""
+WARNED = """
+int cudnnSetCallback(unsigned, void *, void *), cudnnBackendFinalize(long);
+size_t cudnnGetVersion(void);
+static void print(int severity, void *data, void *details, const char *lines) {
+    for (; *lines; lines += strlen(lines) + 1) puts(lines);
+}
+int main(void) {
+    cudnnSetCallback(2, NULL, print);
+    cudnnBackendFinalize(2000);
+    for (int i = 0; i < 100000; i++) cudnnBackendFinalize(0);
+    cudnnBackendFinalize(2000);
+    printf("%zu", cudnnGetVersion());
+}"""
+
+
+def test_warnings_on_every_call_are_turned_off_and_never_reach_the_program():
+    library = build_versioned("libcudnn.so.9", WARNS)
+    done, summary = record(build("program", WARNED, library, "-Wl,-rpath,$ORIGIN"))
+    *printed, composed = done.stdout.splitlines()
+    assert printed == ["called:", "  Error: b"] * 2
+    first, warning, cut_off, last = summary["library_log"]
+    assert (first["message"], last["message"]) == (
+        "called: Warning: a Error: b",
+        "called: Error: b",
+    )
+    assert int(composed) == warning["count"] + 1 > 200 and "only its errors" in cut_off["message"]
+    assert summary["recordings"][0]["limits"] == []

@@ -102,7 +102,11 @@ def test_short_memory_gives_smaller_workspaces_and_then_the_heuristic(which):
 @pytest.mark.parametrize(("beta", "method"), [(0, TIMED_LOW_MEMORY), (1, GUESSED_NO_MEMORY)])
 def test_a_full_device_still_gets_an_answer(beta, method):
     _, search = searches("full", beta)
-    assert (search["method"], search["workspace"]) == (method, 0)
+    # With no byte to spare, the real cuDNN cannot time even what needs no workspace.
+    assert (search["method"], search["workspace"]) == (
+        GUESSED_NO_MEMORY if REAL_DRIVER else method,
+        0,
+    )
 
 
 @pytest.mark.any_driver

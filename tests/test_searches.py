@@ -31,8 +31,10 @@ def traced(*words, options=()):
 @pytest.mark.parametrize("direction", PASSES)
 def test_the_first_result_is_wrong_and_the_guard_makes_it_right(direction, kind, size):
     search, reader = PASSES[direction]
-    assert bare("clobber", direction, kind) == "2 1\n"
-    for options, expected in (([], "2 1\n"), (["--guard"], "1 1\n")):
+    # The real search fills a double output with zeros, which this one held anyway.
+    wrong = "1 1\n" if REAL_DRIVER and kind == "double" else "2 1\n"
+    assert bare("clobber", direction, kind) == wrong
+    for options, expected in (([], wrong), (["--guard"], "1 1\n")):
         output, (finding,) = traced("clobber", direction, kind, options=options)
         assert output == expected
         assert (finding["severity"], finding["count"], finding["bytes"]) == ("error", 1, size)
@@ -48,12 +50,13 @@ def test_the_first_result_is_wrong_and_the_guard_makes_it_right(direction, kind,
     [
         ("clobber-z", "1 1"),
         ("overlap", "1 1"),
-        ("overlap filter double", "1 1"),
+        ("overlap filter half", "1 1"),
         ("rewritten-partly data", "1 1"),
         ("threads", "1 1"),
         ("other-kernel", "1 1"),
         ("strided", "6 6 5"),
         ("stream", "right"),
+        ("stream forward double", "right"),
     ],
 )
 def test_other_forms_of_the_bug(command, right):

@@ -234,13 +234,24 @@ void *binding_stub_for(uint32_t function, void *real)
 	return binding ? stubs[binding - bindings] : real;
 }
 
+static struct binding *end_of_taken(void)
+{
+	return bindings + EXPORTED_BINDINGS + LEAST(spares_taken, SPARE_BINDINGS);
+}
+
+void bindings_unchoose(enum api_library_row library)
+{
+	for (struct binding *binding = bindings; binding < end_of_taken(); binding++)
+		if (api_builtin.functions[binding->function].library == library)
+			binding->path = PATH_UNCHOSEN;
+}
+
 void bindings_forget_unloaded(void)
 {
-	uint32_t count = EXPORTED_BINDINGS + LEAST(spares_taken, SPARE_BINDINGS);
 	struct object object;
 
 	library_log_forget_unloaded();
-	for (struct binding *binding = bindings; binding < bindings + count; binding++) {
+	for (struct binding *binding = bindings; binding < end_of_taken(); binding++) {
 		void *real = binding->real;
 
 		binding->absent = false;

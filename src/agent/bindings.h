@@ -80,6 +80,9 @@ int function_find(const char *name);
 void *binding_resolve(struct binding *binding);
 void binding_choose_path(struct binding *binding);
 
+/* Has the next call of each of a library's functions choose its path again. */
+void bindings_unchoose(enum api_library_row library);
+
 /* NULL if there are no more. */
 struct binding *binding_for(uint32_t function, void *real);
 

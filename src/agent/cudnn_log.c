@@ -12,7 +12,8 @@
 #include "agent/pages.h"
 #include "agent/thread.h"
 
-#define ERRORS_AND_WARNINGS (1U << CUDNN_ERROR | 1U << CUDNN_WARNING)
+#define NO_MORE_WARNINGS                                                                           \
+	"(culens) it warns on too many calls, so only its errors are taken from here on"
 
 typedef void cudnn_callback(int severity, void *user_data, const void *details, const char *lines);
 
@@ -66,6 +67,19 @@ static char *copy_without_warnings(const char *lines, size_t size)
 	return copy;
 }
 
+/*
+ * Some healthy calls always warn, as batch normalisation does, and a warning costs cuDNN tens of
+ * microseconds to compose. A callback cannot change the mask, so the next call does.
+ */
+static void give_up_warnings(struct library_log *log)
+{
+	if (!atomic_exchange(&log->borrowed, false))
+		return;
+	log_record_line(LIBRARY_CUDNN, LOG_WARNING, NO_MORE_WARNINGS, strlen(NO_MORE_WARNINGS));
+	log->is_stale = true;
+	bindings_unchoose(LIBRARY_CUDNN);
+}
+
 static void take_message(int severity, void *context, const void *details, const char *lines)
 {
 	struct library_log *log = context;
@@ -76,7 +90,10 @@ static void take_message(int severity, void *context, const void *details, const
 
 	if (self.own_calls)
 		return;
-	if (severity < CUDNN_INFO)
+	if (severity == CUDNN_WARNING && !(log->mask >> CUDNN_WARNING & 1) &&
+	    log_is_flooded(LIBRARY_CUDNN, LOG_WARNING))
+		give_up_warnings(log);
+	else if (severity < CUDNN_INFO)
 		record_message(severity, lines);
 	if (severity != CUDNN_FATAL && !(log->mask >> severity & 1))
 		return;
@@ -113,8 +130,10 @@ static bool is_verbose(const struct library_log *log)
 
 static bool listen(struct library_log *log)
 {
-	return !call_own_beside(log->anchor, API_cudnnSetCallback, log->mask | ERRORS_AND_WARNINGS,
-				(uintptr_t)log, (uintptr_t)take_message);
+	uint32_t mask = log->mask | 1U << CUDNN_ERROR | (uint32_t)log->borrowed << CUDNN_WARNING;
+
+	return !call_own_beside(log->anchor, API_cudnnSetCallback, mask, (uintptr_t)log,
+				(uintptr_t)take_message);
 }
 
 void cudnn_log_adopt(struct library_log *log)
@@ -122,10 +141,15 @@ void cudnn_log_adopt(struct library_log *log)
 	void *user_data = NULL, *callback = NULL;
 	struct object object;
 
+	if (log->listening) {
+		listen(log);
+		return;
+	}
 	if (!object_at(log->anchor, &object) || !read_settings(log, &user_data, &callback))
 		return;
 	log->user_data = user_data;
 	log->callback = callback;
+	log->borrowed = true;
 	if (cudnn_destination_find(destination_of(log), &object, log->mask && !callback))
 		log->listening = listen(log);
 	if (is_verbose(log))

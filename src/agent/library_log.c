@@ -55,8 +55,12 @@ static struct library_log *log_of(const struct binding *binding)
 
 void library_log_adopt(const struct binding *binding)
 {
-	if (!self.own_calls)
-		log_of(binding);
+	struct library_log *log = self.own_calls ? NULL : log_of(binding);
+	int error = errno;
+
+	if (log && atomic_exchange(&log->is_stale, false))
+		keepers[library_of(binding)].adopt(log);
+	errno = error;
 }
 
 int library_log_call(const struct binding *binding, void *real, struct cpu_arguments *arguments)

@@ -19,12 +19,13 @@ struct library_log {
 	void *_Atomic callback, *_Atomic user_data;
 	_Atomic uint32_t mask;
 	_Atomic bool listening; /* The agent's callback is in place of the program's. */
-	_Atomic bool borrowed;	/* The log is on for the agent alone. */
+	_Atomic bool borrowed;	/* A level is on for the agent alone. */
+	_Atomic bool is_stale;	/* It is to be adopted again, before the next call. */
 };
 
 extern struct library_log library_logs[LIBRARIES][LOG_COPIES];
 
-/* Before the first call into a library. Keeps errno. */
+/* Before the first call through each of a library's bindings. Keeps errno. */
 void library_log_adopt(const struct binding *binding);
 
 /* Makes a call that bears on the log. */

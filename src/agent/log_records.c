@@ -41,16 +41,22 @@ void log_record_line(enum api_library_row library, int level, const char *text, 
 		text, length);
 }
 
+/* When the messages so far will have been paid for. Threads that race get one too many. */
+static _Atomic int64_t paid_ns[LIBRARIES][LOG_WARNING + 1];
+
+bool log_is_flooded(enum api_library_row library, enum log_level level)
+{
+	return paid_ns[library][level] - clock_ns(CLOCK_MONOTONIC) >= BURST * MESSAGE_GAP;
+}
+
 void log_record_message(enum api_library_row library, enum log_level level, const char *text,
 			size_t length)
 {
-	/* When the messages so far will have been paid for. Threads that race get one too many. */
-	static _Atomic int64_t paid_ns[LIBRARIES][LOG_WARNING + 1];
 	static _Atomic uint32_t noted_in;
-	int64_t now = clock_ns(CLOCK_MONOTONIC), paid = MOST(paid_ns[library][level], now);
+	int64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	if (paid - now < BURST * MESSAGE_GAP) {
-		paid_ns[library][level] = paid + MESSAGE_GAP;
+	if (!log_is_flooded(library, level)) {
+		paid_ns[library][level] = MOST(paid_ns[library][level], now) + MESSAGE_GAP;
 		log_record_line(library, level, text, LEAST(length, LOG_MAX_MESSAGE));
 	} else if (atomic_exchange(&noted_in, image.epoch) != image.epoch) {
 		image_note(NOTE_LIMIT, "some of the libraries' errors or warnings are left out: "

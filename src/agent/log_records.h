@@ -9,7 +9,10 @@
 
 void log_record_line(enum api_library_row library, int level, const char *text, size_t length);
 
-/* The same, unless the library has lately had too many of that level. */
+/* Whether the library has lately had too many of that level. */
+bool log_is_flooded(enum api_library_row library, enum log_level level);
+
+/* Records the line unless it has. */
 void log_record_message(enum api_library_row library, enum log_level level, const char *text,
 			size_t length);
 

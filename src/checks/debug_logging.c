@@ -4,7 +4,7 @@
 #include "model/path.h"
 
 /* Resident memory is sampled ten times a second, and moves by whole pages and arenas. */
-#define SHORTEST_SPAN (500 * MILLISECOND)
+#define SHORTEST_SPAN (200 * MILLISECOND)
 #define LEAST_BYTES (4 * MIB)
 /* Of the log's bytes, what memory must rise by. A queue keeps more; a first line alone, less. */
 #define KEPT_SHARE 0.25
@@ -40,23 +40,24 @@ static double rise(const struct history *history, double from, double to)
 	       history_floor(history, BY_TIME, from, to).bytes;
 }
 
-/* In each half, since start-up alone would do for the first. */
+/* Over the second third of the messages, and over the last: a slow start has few of them. */
 static void compare_with_memory(struct log_cost *cost, const struct verbose_log *log,
 				const struct history *resident)
 {
-	const struct beat *beat = &log->volume.beat;
-	double first = (double)beat->first.by[BY_TIME], last = (double)beat->last.by[BY_TIME];
-	double middle = (first + last) / 2;
+	const struct history *volume = &log->volume;
+	double least = KEPT_SHARE * (double)volume->latest.bytes / 3, from, middle, to;
 
-	if (!resident->beat.count || last - first < SHORTEST_SPAN ||
-	    log->volume.latest.bytes < LEAST_BYTES)
+	if (!resident->beat.count || volume->latest.bytes < LEAST_BYTES)
+		return;
+	from = (double)volume->windows[volume->window_count / 3].start.by[BY_TIME];
+	middle = (double)volume->windows[volume->window_count * 2 / 3].start.by[BY_TIME];
+	to = (double)volume->beat.last.by[BY_TIME];
+	if (LEAST(middle - from, to - middle) < SHORTEST_SPAN)
 		return;
 	cost->memory = MEMORY_STEADY;
-	if (rise(resident, first, middle) > KEPT_SHARE * rise(&log->volume, first, middle) &&
-	    rise(resident, middle, last) >
-		    KEPT_SHARE * MOST(rise(&log->volume, middle, last), LEAST_BYTES / 2.0)) {
+	if (rise(resident, from, middle) > least && rise(resident, middle, to) > least) {
 		cost->memory = MEMORY_ROSE;
-		cost->resident_rise = (uint64_t)rise(resident, first, last);
+		cost->resident_rise = (uint64_t)(rise(resident, from, to) * 3 / 2);
 	}
 }
 
@@ -129,7 +130,7 @@ static void describe_cost(struct finding *finding)
 	text_add(out, by_calls ? "), in calls that took " : ") cost about ");
 	text_duration(out, (uint64_t)cost->ns);
 	if (cost->memory == MEMORY_ROSE) {
-		text_add(out, "; host memory rose in step, by ");
+		text_add(out, "; host memory rose in step, by about ");
 		text_rough_size(out, (double)cost->resident_rise);
 	} else {
 		text_add(out, cost->memory == MEMORY_STEADY

@@ -107,6 +107,7 @@ def test_pytorch_with_the_search_on_and_one_rank(options):
     assert any("(x=float[8,3,32,32], " in line for line in plans)
     assert any("=half[8,64,8,8]" in line for line in plans)
     assert summary["calls"]["ncclAllReduce"] > 100
+    assert sum(x["count"] for x in summary["library_log"]) < 1000
 
 
 def test_pytorch_with_the_variable_on():
@@ -115,4 +116,6 @@ def test_pytorch_with_the_variable_on():
     (finding,) = summary["findings"]
     print(done.stderr)
     with open("cudnn.log") as log:
-        assert finding["count"] == sum(line.startswith("I! ") for line in log) - 2
+        # A few come before the agent's callback is in place.
+        assert 2 <= sum(line.startswith("I! ") for line in log) - finding["count"] <= 5
+    assert not finding["memory_rose"]
