@@ -83,6 +83,8 @@ set_source_files_properties(src/agent/objects.c src/agent/loader.c src/agent/hos
 target_link_options(agent PUBLIC -static-libgcc LINKER:-z,now,-z,nodelete,-z,defs,--as-needed)
 set(AGENT_VERSIONS ${PROJECT_SOURCE_DIR}/api/generated/versions.map)
 target_link_options(agent PUBLIC LINKER:--version-script=${AGENT_VERSIONS})
+# Through this it also finds the tables of code that Julia compiles: see unwind.c.
+target_link_options(agent PUBLIC LINKER:--wrap=_Unwind_Find_FDE)
 target_link_libraries(agent PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 add_library(culens-agent SHARED)
 # The same with the heap's hooks, for --host.

@@ -14,6 +14,25 @@ static bool publish(const struct record *header, const void *bytes, size_t size,
 	return thread_publish_text(header, image_now(false), bytes, size, string, length);
 }
 
+uint64_t frames_publish(const struct record_frame *frame)
+{
+	return publish(&(struct record){.kind = RECORD_FRAME}, frame, sizeof(*frame), NULL, 0)
+		       ? frame->key
+		       : 0;
+}
+
+bool frames_publish_place(union frame_scratch *scratch, uint64_t frame, int index,
+			  const char *function, const char *file, int line)
+{
+	size_t start = strnlen(function, PATH_MAX - 1) + 1, length = strnlen(file, PATH_MAX);
+
+	memcpy(scratch->path, function, start - 1);
+	scratch->path[start - 1] = '\0';
+	memcpy(scratch->path + start, file, length);
+	return publish(&(struct record){.kind = RECORD_PLACE, .function = index, .result = line},
+		       &frame, sizeof(frame), scratch->path, start + length);
+}
+
 static bool line_has_address(const char *line, uintptr_t address)
 {
 	char *end;
@@ -103,9 +122,7 @@ uint64_t frames_define_native(struct known *known, union frame_scratch *scratch,
 			return 0;
 	}
 	record.key = hash_word(hash_word(RECORD_FRAME, record.object), record.offset) | 1;
-	return publish(&(struct record){.kind = RECORD_FRAME}, &record, sizeof(record), NULL, 0)
-		       ? known_add(known, hash, record.key)
-		       : 0;
+	return known_add(known, hash, frames_publish(&record));
 }
 
 uint64_t frames_define_python(struct known *known, union frame_scratch *scratch,

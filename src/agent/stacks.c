@@ -4,6 +4,7 @@
 
 #include "agent/bindings.h"
 #include "agent/frames.h"
+#include "agent/julia_frames.h"
 #include "agent/memo.h"
 #include "agent/pages.h"
 #include "agent/thread.h"
@@ -18,10 +19,13 @@
 /* The most frames to take. */
 struct depth {
 	size_t native, unthinned, python;
+	bool statement;	  /* Whether Julia's top-level statement is wanted. */
 	bool with_caller; /* Where there are to be no native frames. */
 };
 
-#define WHOLE ((struct depth){MAX_EACH, MAX_EACH, MAX_EACH, false})
+#define WHOLE ((struct depth){MAX_EACH, MAX_EACH, MAX_EACH, .statement = true})
+/* The memo goes by return addresses, which are the same for every statement. */
+#define FOR_MEMO ((struct depth){MAX_EACH, MAX_EACH, .python = MAX_EACH})
 
 /* The last stack that was published. */
 struct lineage {
@@ -42,6 +46,7 @@ struct stack_cache {
 	uint64_t keys[STACK_MAX_FRAMES], record[2 + STACK_MAX_FRAMES];
 	struct lineage last[2]; /* Short stacks apart, since they have no outer frames to share. */
 	union frame_scratch scratch;
+	struct julia_unnamed unnamed;
 };
 
 void stacks_forget_all(void)
@@ -82,18 +87,36 @@ static ALWAYS_INLINE struct stack_cache *current_cache(void)
 		       : renew_cache();
 }
 
+static bool define_native_frames(struct stack_cache *cache, struct julia_statement statement)
+{
+	bool has_julia = julia_is_here();
+	uint64_t key;
+
+	for (size_t i = 0; i < cache->native_count; i++) {
+		uintptr_t resume = cache->native[i].resume;
+
+		key = has_julia ? julia_define_frame(&cache->frames, &cache->scratch,
+						     &cache->unnamed, resume)
+				: frames_define_native(&cache->frames, &cache->scratch, resume);
+		if (!key)
+			return false;
+		cache->native_keys[i] = key;
+	}
+	if (has_julia)
+		julia_name_frames(&cache->unnamed, &cache->scratch);
+	key = statement.file ? julia_define_statement(&cache->frames, &cache->scratch, statement)
+			     : 0;
+	if (key)
+		cache->native_keys[statement.index] = key;
+	return true;
+}
+
 /* Leaves the keys of both kinds of frame in `keys`, in order. Returns how many, or 0. */
 static size_t define_frames(struct stack_cache *cache, size_t python_limit)
 {
 	size_t python_count, native = 0;
 	uint64_t *key = cache->keys;
 
-	for (size_t i = 0; i < cache->native_count; i++) {
-		cache->native_keys[i] = frames_define_native(&cache->frames, &cache->scratch,
-							     cache->native[i].resume);
-		if (!cache->native_keys[i])
-			return 0;
-	}
 	python_count = python_limit ? python_frames(cache->python, python_limit) : 0;
 	python_place_frames(cache->python, python_count, cache->native, cache->native_count);
 	for (size_t i = 0; i < python_count; i++) {
@@ -132,10 +155,11 @@ static uint64_t publish_stack(struct stack_cache *cache, struct lineage *last, s
 }
 
 static NEVER_INLINE uint64_t define_stack(struct stack_cache *cache, uint64_t hash,
-					  size_t python_limit)
+					  size_t python_limit, struct julia_statement statement)
 {
 	int error = errno;
-	size_t count = define_frames(cache, python_limit);
+	size_t count =
+		define_native_frames(cache, statement) ? define_frames(cache, python_limit) : 0;
 	uint64_t key = count ? publish_stack(cache, &cache->last[!python_limit], count) : 0;
 
 	known_add(&cache->stacks, hash, key);
@@ -147,23 +171,28 @@ static ALWAYS_INLINE uint64_t take_unwound(struct stack_cache *cache, struct cpu
 					   struct depth depth)
 {
 	uint64_t hash = depth.python ? python_stack_hash(depth.python) : 1, key;
+	struct julia_statement statement = {0};
 
 	cache->native_count = unwind(start, cache->native, depth.native, depth.unthinned);
 	for (size_t i = 0; i < cache->native_count; i++)
 		hash = hash_word(hash, cache->native[i].resume);
+	if (depth.statement && unlikely(julia.eval_size)) {
+		statement = julia_statement_in(cache->native, cache->native_count);
+		hash = hash_word(hash_word(hash, (uintptr_t)statement.file), statement.line);
+	}
 	key = known_find(&cache->stacks, hash);
-	return likely(key) ? key : define_stack(cache, hash, depth.python);
+	return likely(key) ? key : define_stack(cache, hash, depth.python, statement);
 }
 
 static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, struct cpu_frame start,
 					   bool with_caller)
 {
-	uint64_t key = take_unwound(cache, start, WHOLE);
+	uint64_t key = take_unwound(cache, start, FOR_MEMO);
 
 	/* The interpreter may have been found just now, and the memo knows nothing of its frames.
 	 */
 	if (python_stack_hash(1))
-		return take_unwound(cache, start, (struct depth){with_caller, 1, MAX_EACH, false});
+		return take_unwound(cache, start, (struct depth){with_caller, 1, .python = MAX_EACH});
 	memo_add(&cache->memo, cache->native, cache->native_count, key);
 	return key;
 }
@@ -182,7 +211,7 @@ static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
 		return key;
 	cache->native[0] = caller;
 	cache->native_count = with_caller;
-	return hash ? define_stack(cache, hash, MAX_EACH)
+	return hash ? define_stack(cache, hash, MAX_EACH, (struct julia_statement){0})
 		    : take_for_memo(cache, start, with_caller);
 }
 
@@ -210,12 +239,12 @@ uint64_t stacks_take(struct cpu_frame start)
 
 uint64_t stacks_take_thinned(struct cpu_frame start)
 {
-	return take(start, (struct depth){MAX_EACH, INNERMOST, MAX_EACH, false});
+	return take(start, (struct depth){MAX_EACH, INNERMOST, MAX_EACH, .statement = true});
 }
 
 uint64_t stacks_take_short(struct cpu_frame start)
 {
-	return take(start, (struct depth){INNERMOST, INNERMOST, 0, false});
+	return take(start, (struct depth){INNERMOST, .unthinned = INNERMOST});
 }
 
 HOT uint64_t stacks_take_quickly(struct cpu_frame start)

@@ -9,11 +9,13 @@
 #include <unwind.h>
 
 #include "agent/installed.h"
+#include "agent/julia.h"
 #include "format/ring.h"
 
 #define SET_BITS (CPU_ADDRESS_BITS - 32)
 #define WAYS 2
 #define MAX_FRAME_SIZE (16 * MIB)
+#define MAX_RULE_SIZE (8 * MIB)
 
 enum rule_kind {
 	RULE_UNKNOWN,
@@ -27,8 +29,9 @@ union rule {
 	uint64_t bits;
 	struct {
 		uint32_t tag;
-		uint32_t kind : 2, size : 21;
+		uint32_t kind : 2, size : 20;
 		uint32_t installed : 1;
+		uint32_t compiler : 1; /* Julia's. */
 		uint32_t saved_fp : 8; /* How far below the caller's stack pointer; 0 if it is not.
 					*/
 	};
@@ -51,10 +54,26 @@ enum {
 	FIRST_UNDEFINED = 6,
 };
 
+struct fde_bases {
+	void *text, *data, *function;
+};
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): libgcc's and the linker's. */
 struct frame_state *__frame_state_for(void *address, struct frame_state *state);
-const void *_Unwind_Find_FDE(void *address, void *bases);
+const void *__real__Unwind_Find_FDE(void *address, struct fde_bases *bases);
+const void *__wrap__Unwind_Find_FDE(void *address, struct fde_bases *bases);
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+
+/* The linker sends libgcc's own searches here, so it reads Julia's tables as it does any other. */
+const void *__wrap__Unwind_Find_FDE(void *address, struct fde_bases *bases)
+{
+	const void *fde = __real__Unwind_Find_FDE(address, bases);
+
+	if (fde)
+		return fde;
+	*bases = (struct fde_bases){0};
+	return julia_find_fde((uintptr_t)address, &bases->function);
+}
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 /* Its code lies between its header and its dynamic section. */
@@ -63,17 +82,23 @@ static ALWAYS_INLINE bool is_in_agent(uintptr_t address)
 	return address - (uintptr_t)__ehdr_start < (uintptr_t)_DYNAMIC - (uintptr_t)__ehdr_start;
 }
 
+const void *unwind_function_at(uintptr_t resume)
+{
+	struct fde_bases bases;
+
+	return __wrap__Unwind_Find_FDE((void *)(resume - 1), &bases) ? bases.function : NULL;
+}
+
 static union rule read_rule(uintptr_t resume)
 {
 	union rule end = {.kind = RULE_NONE}, complex = {.kind = RULE_NONE, .size = 1};
-	void *call = (void *)(resume - 1), *bases[3];
 	struct frame_state state = {0};
 	long fp_offset;
 
 	/* Where it has no table, libgcc would go on to read the code. */
-	if (!_Unwind_Find_FDE(call, bases))
+	if (!unwind_function_at(resume))
 		return end;
-	if (!__frame_state_for(call, &state))
+	if (!__frame_state_for((void *)(resume - 1), &state))
 		return complex;
 	if (state.saved[CPU_DWARF_RESUME] >= FIRST_UNDEFINED)
 		return end;
@@ -82,28 +107,31 @@ static union rule read_rule(uintptr_t resume)
 	    state.reg_or_offset[CPU_DWARF_RESUME] != -8 ||
 	    state.saved[CPU_DWARF_FP] > SAVED_AT_OFFSET || fp_offset & ~(0xffL * 8) ||
 	    (state.cfa_reg != CPU_DWARF_SP && state.cfa_reg != CPU_DWARF_FP) ||
-	    state.cfa_offset & ~(MAX_FRAME_SIZE - 8))
+	    state.cfa_offset & ~(MAX_RULE_SIZE - 8))
 		return complex;
 	return (union rule){.kind = state.cfa_reg == CPU_DWARF_SP ? RULE_FROM_SP : RULE_FROM_FP,
 			    .size = state.cfa_offset / 8,
 			    .saved_fp = fp_offset / 8};
 }
 
-static bool is_installed(uintptr_t resume)
+/* The frame in which Julia evaluates a statement is kept, since it stands for that line. */
+static bool is_installed(const struct object *object, uintptr_t resume)
 {
-	struct object object;
-
-	return object_at((const void *)(resume - 1), &object) &&
-	       (path_is_installed(object.path) || object_symbol(&object, PYTHON_LOOP));
+	return (loaded_path_is_installed(object->path) || object_symbol(object, PYTHON_LOOP)) &&
+	       !julia_evaluates_at(resume);
 }
 
 /* Threads may race here: each entry is whole, and true of its address. */
 static NEVER_INLINE union rule learn_rule(_Atomic uint64_t *set, uintptr_t resume)
 {
 	union rule rule = read_rule(resume);
+	struct object object;
 
 	rule.tag = resume >> SET_BITS;
-	rule.installed = is_installed(resume);
+	if (object_at((const void *)(resume - 1), &object)) {
+		rule.compiler = julia_is_compiler(&object);
+		rule.installed = rule.compiler || is_installed(&object, resume);
+	}
 	relaxed_store(&set[1], relaxed_load(&set[0]));
 	relaxed_store(&set[0], rule.bits);
 	return rule;
@@ -121,6 +149,13 @@ static ALWAYS_INLINE union rule rule_at(uintptr_t resume)
 			return rule;
 	}
 	return learn_rule(set, resume);
+}
+
+bool unwind_is_irregular(uintptr_t resume)
+{
+	union rule rule = rule_at(resume);
+
+	return rule.kind == RULE_NONE && rule.size;
 }
 
 struct slow_walk {
@@ -174,6 +209,8 @@ size_t unwind(struct cpu_frame start, struct native_frame *frames, size_t limit,
 		if (!is_in_agent(at.resume) && (count < unthinned || !rule.installed) &&
 		    (unthinned >= limit || !recurs(frames, count, at.resume, &seen)))
 			frames[count++] = (struct native_frame){at.resume, at.sp};
+		else if (unlikely(rule.compiler))
+			break; /* Who made it compile would only multiply the stacks. */
 		if (unlikely(rule.kind == RULE_NONE))
 			return rule.size ? unwind_slowly(frames, limit) : count;
 		if (unlikely(sp <= at.sp || sp - at.sp > MAX_FRAME_SIZE || sp % 8))

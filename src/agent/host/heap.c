@@ -9,6 +9,7 @@
 
 #include "agent/blocks.h"
 #include "agent/installed.h"
+#include "agent/julia.h"
 #include "agent/python.h"
 #include "agent/shared_file.h"
 #include "agent/stacks.h"
@@ -49,12 +50,13 @@ static ALWAYS_INLINE void leave_allocator(const bool *was_inside)
 /* Until now, libc may not have been ready for what the agent asks of it. */
 __attribute__((constructor)) static void start_tracking(void)
 {
-	struct definition python;
+	struct definition runtime;
 	struct object allocator;
 
 	started = shared_folder_is_set();
-	tracks_at_once = started &&
-			 (!path_is_installed("") || objects_first_definition(PYTHON_LOOP, &python));
+	tracks_at_once = started && (!loaded_path_is_installed("") ||
+				     objects_first_definition(PYTHON_LOOP, &runtime) ||
+				     objects_first_definition(JULIA_START, &runtime));
 	/* Now, since it registers handlers, and libc calls malloc while it holds their locks. */
 	if (tracks_at_once)
 		image_attach();
