@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 #include "agent/image.h"
+#include "agent/julia.h"
 #include "agent/objects.h"
 #include "agent/stacks.h"
 #include "agent/stubs.h"
@@ -146,7 +147,10 @@ struct cpu_diversion decide_dlsym(void *handle, const char *name, const void *ca
 	static void *_Atomic cache;
 	dlsym_function *real = (dlsym_function *)objects_libc_function("dlsym", &cache);
 	const struct api_library *library = library_by_prefix(name);
+	void *hook = julia_see_lookup(real, handle, name, caller);
 
+	if (hook)
+		return (struct cpu_diversion){(uintptr_t)hook, NULL};
 	if (!library)
 		return (struct cpu_diversion){(uintptr_t)name, (void *)real};
 	return look_up(real, handle, name, library, caller);
