@@ -3,9 +3,13 @@
 #include <fnmatch.h>
 #include <stddef.h>
 
-#include "base/macros.h"
+#include "base/installed.h"
 
 #define PACKAGES "*-packages/"
+/* A depot can be anywhere. It keeps a version of a package under five characters of its hash. */
+#define DEPOT "*/packages/"
+#define HEX8 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+#define SLUG "/[[:alnum:]][[:alnum:]][[:alnum:]][[:alnum:]][[:alnum:]]/"
 
 /* The first row that matches decides. Each glob in a row ends with a NUL. */
 struct rule {
@@ -17,7 +21,8 @@ static const struct rule objects[] = {
 	{ORIGIN_DRIVER, "*/libcuda.so*\0*/libnvidia-*\0"},
 	{ORIGIN_RUNTIME, "*/libcudart[.-]*\0*/cupy_backends/cuda/api/*\0"},
 	{ORIGIN_INTERPRETER, "*/libpython3*\0*/bin/python\0*/bin/python3*\0*/libffi[.-]*\0"
-			     "*/lib-dynload/_ctypes.*\0"},
+			     "*/lib-dynload/_ctypes.*\0*/libjulia[.-]*\0*/bin/julia\0"
+			     "*/julia/sys.so\0*/julia/libLLVM*\0*/julia/libuv.*\0"},
 	{ORIGIN_SYSTEM,
 	 "*/libc.so*\0*/libc-2.*\0*/ld-linux*\0*/ld-2.*\0*/libstdc++.so*\0*/libc++*.so*\0"
 	 "*/libpthread*\0*/libgcc_s*\0*/libgomp*\0*/libomp*\0*/lib-dynload/*\0"
@@ -31,10 +36,8 @@ static const struct rule objects[] = {
 	{ORIGIN_BINDING, PACKAGES "cupy*\0" PACKAGES "cuda/*\0" PACKAGES "numba*\0" PACKAGES
 				  "triton/*\0" PACKAGES "torch/*\0" PACKAGES
 				  "numpy*\0*/.triton/*\0*/cuda_utils.*\0*/__triton_launcher.*\0"},
-	{ORIGIN_PACKAGE,
-	 PACKAGES "*\0/usr/lib*\0/lib/*\0/lib64/*\0/usr/bin/*\0/bin/*\0/usr/local/lib*\0"
-		  "/usr/local/cuda*\0/opt/nvidia/*\0*conda*/lib/*\0*/envs/*/lib/*\0"
-		  "*/.julia/*\0/nix/store/*\0"},
+	/* A depot's package images, whose places go by their files, and its artifacts. */
+	{ORIGIN_PACKAGE, "*/compiled/v1.*\0*/artifacts/" HEX8 HEX8 HEX8 HEX8 HEX8 "/*\0"},
 };
 
 static const struct rule python_files[] = {
@@ -46,6 +49,16 @@ static const struct rule python_files[] = {
 	{ORIGIN_USER, "*.py\0"},
 	/* What pip writes to start a package. */
 	{ORIGIN_SYSTEM, "*/bin/*\0"},
+};
+
+static const struct rule julia_files[] = {
+	{ORIGIN_BINDING,
+	 DEPOT "CUDA*" SLUG "*\0" DEPOT "cu[A-Z]*" SLUG "*\0" DEPOT "GPU*" SLUG "*\0"},
+	{ORIGIN_PACKAGE, "*/.julia/packages/*\0" DEPOT "*" SLUG "src/*\0" DEPOT "*" SLUG
+			 "ext/*\0" DEPOT "*" SLUG "lib/*\0"},
+	/* Only Base's files have relative names. */
+	{ORIGIN_SYSTEM,
+	 "[!/]*.jl\0*/share/julia/base/*\0*/share/julia/Compiler/*\0*/stdlib/v1.*\0"},
 };
 
 static const struct rule source_files[] = {
@@ -88,12 +101,34 @@ static enum origin look_up(const struct rule *rules, size_t count, const char *n
 
 enum origin origin_of_object(const char *path)
 {
-	return look_up(objects, ARRAY_SIZE(objects), path);
+	enum origin origin = look_up(objects, ARRAY_SIZE(objects), path);
+
+	return origin == ORIGIN_USER && path_is_installed(path) ? ORIGIN_PACKAGE : origin;
 }
 
 enum origin origin_of_python(const char *file)
 {
 	return look_up(python_files, ARRAY_SIZE(python_files), file);
+}
+
+enum origin origin_of_julia(const char *file, uint32_t line)
+{
+	/* Generated code has no line, whoever wrote its generator. */
+	if (!file || (!line && !file_is_julia(file)))
+		return ORIGIN_SYSTEM;
+	return look_up(julia_files, ARRAY_SIZE(julia_files), file);
+}
+
+bool file_is_julia(const char *file)
+{
+	return file && matches("*.jl\0", file);
+}
+
+bool function_is_julia_wrapper(const char *function)
+{
+	return function &&
+	       matches("jfptr_*_[0-9]*\0jlcapi_*_[0-9]*\0jlplt_*_[0-9]*\0tojlinvoke[0-9]*\0",
+		       function);
 }
 
 enum origin origin_of_code(const char *function, const char *file)

@@ -3,16 +3,17 @@
 #define CULENS_MODEL_ORIGIN_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum origin {
 	ORIGIN_USER,
 	ORIGIN_PACKAGE,	  /* Installed, and not known here. It leads where the user has no frame. */
-	ORIGIN_BINDING,	  /* A framework's Python side, which acquires what it is asked to. */
+	ORIGIN_BINDING,	  /* A framework's scripted side, which acquires what it is asked to. */
 	ORIGIN_FRAMEWORK, /* Keeps pools, caches and handles of its own. */
 	ORIGIN_DRIVER,	  /* Likewise. */
 	ORIGIN_RUNTIME,	  /* The CUDA runtime. */
-	ORIGIN_SYSTEM,	  /* The C and C++ libraries, their headers, and Python's own modules. */
-	ORIGIN_INTERPRETER, /* Its native frames say nothing that the Python ones do not. */
+	ORIGIN_SYSTEM, /* The C and C++ libraries, their headers, and a language's own modules. */
+	ORIGIN_INTERPRETER, /* Its frames say nothing that those of Python or Julia do not. */
 };
 
 /* A framework's allocator, which takes device memory in bulk and hands it out in pieces. */
@@ -25,6 +26,11 @@ struct pool {
 
 enum origin origin_of_object(const char *path);
 enum origin origin_of_python(const char *file);
+
+/* Names may be NULL. A wrapper only adapts a calling convention. */
+enum origin origin_of_julia(const char *file, uint32_t line);
+bool file_is_julia(const char *file);
+bool function_is_julia_wrapper(const char *function);
 
 /* For a place in one of the user's own binaries. Either name may be NULL. */
 enum origin origin_of_code(const char *function, const char *file);

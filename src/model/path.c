@@ -7,6 +7,27 @@
 
 #define AUTOGRAD_NODE "torch::autograd::generated::"
 
+static bool is_wrapper(const struct place *place)
+{
+	return !place->file && (place->julia || function_is_julia_wrapper(place->function));
+}
+
+/* Julia compiles some top-level statements. Those have a frame of their own, with a better line. */
+static bool is_statement_again(const struct path *path, const struct frame *frame)
+{
+	const char *name = frame->place_count ? frame->places->function : NULL;
+
+	if (!name || !frame->places->julia || frame->offset)
+		return false;
+	for (size_t i = 0; i < path->steps.count; i++) {
+		const struct place *place = &path->steps.items[i].place;
+
+		if (place->julia && place->function && !strcmp(place->function, name))
+			return true;
+	}
+	return false;
+}
+
 static void add_steps(struct path *path, const struct frame *frame)
 {
 	enum origin origin = frame->object ? frame->object->origin : ORIGIN_PACKAGE;
@@ -14,8 +35,9 @@ static void add_steps(struct path *path, const struct frame *frame)
 	if (frame->native && !frame->place_count)
 		*list_push(&path->steps) = (struct step){frame, {.origin = origin}, false};
 	for (size_t i = 0; i < frame->place_count; i++)
-		*list_push(&path->steps) =
-			(struct step){frame, frame->places[i], i + 1 < frame->place_count};
+		if (!is_wrapper(&frame->places[i]))
+			*list_push(&path->steps) =
+				(struct step){frame, frame->places[i], i + 1 < frame->place_count};
 }
 
 /* A static runtime's inner functions have no names, but lie inside one that has. */
@@ -33,12 +55,12 @@ static void mark_static_runtime(struct path *path)
 			steps[i].place.origin = ORIGIN_RUNTIME;
 }
 
-/* Lower is better. Among libraries, a line of Python says more than a native function. */
+/* Lower is better. Among libraries, a line of Python or Julia says more than a native function. */
 static int rank(const struct step *step)
 {
 	if (step->place.origin == ORIGIN_USER)
 		return 0;
-	if (step->frame->native && step->place.origin == ORIGIN_SYSTEM)
+	if (!step_is_managed(step) && step->place.origin == ORIGIN_SYSTEM)
 		return INT_MAX;
 	/* PyTorch's backward pass has a thread of its own, and there only this names the operation.
 	 */
@@ -46,7 +68,7 @@ static int rank(const struct step *step)
 	    !strncmp(step->place.function, AUTOGRAD_NODE, strlen(AUTOGRAD_NODE)) &&
 	    strstr(step->place.function, "::apply"))
 		return ORIGIN_INTERPRETER;
-	return (step->frame->native ? ORIGIN_INTERPRETER : 0) + (int)step->place.origin;
+	return (step_is_managed(step) ? 0 : ORIGIN_INTERPRETER) + (int)step->place.origin;
 }
 
 void path_expand_stack(struct path *path, const struct stack *stack)
@@ -56,7 +78,8 @@ void path_expand_stack(struct path *path, const struct stack *stack)
 
 	path->steps.count = path->lead = path->inner = 0;
 	for (size_t i = 0; i < count; i++)
-		add_steps(path, frames[i]);
+		if (!is_statement_again(path, frames[i]))
+			add_steps(path, frames[i]);
 	mark_static_runtime(path);
 	for (size_t i = 1; i < path->steps.count; i++)
 		if (rank(&path->steps.items[i]) < rank(&path->steps.items[path->lead]))

@@ -11,6 +11,12 @@ struct step {
 	bool inlined;
 };
 
+/* Whether it is Python or Julia, whose memory is a collector's to free. */
+static inline bool step_is_managed(const struct step *step)
+{
+	return !step->frame->native || step->place.julia;
+}
+
 struct path {
 	LIST(struct step) steps; /* Innermost first. */
 	size_t lead;		 /* The user's innermost step, or else the best that there is. */

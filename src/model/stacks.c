@@ -48,16 +48,18 @@ static void define_place(struct stacks *stacks, const struct record *record)
 
 	if (record->function != frame->place_count)
 		return;
-	place = (struct place){copy_unless_empty(names->function_and_file),
-			       copy_unless_empty(record_place_file(record)),
-			       record->result,
-			       frame->object ? frame->object->origin : ORIGIN_PACKAGE,
-			       0,
-			       0};
+	place = (struct place){.function = copy_unless_empty(names->function_and_file),
+			       .file = copy_unless_empty(record_place_file(record)),
+			       .line = record->result,
+			       .origin = frame->object ? frame->object->origin : ORIGIN_PACKAGE};
+	/* Of code that is made at run time, only Julia's has places. */
+	place.julia = frame->native && (!frame->object || file_is_julia(place.file));
 	place.function_hash = hash_string(hash_string(0, place.function), place.file);
 	place.hash = hash_word(place.function_hash, place.line);
 	if (!frame->native)
 		place.origin = origin_of_python(place.file);
+	else if (place.julia)
+		place.origin = origin_of_julia(place.file, place.line);
 	else if (place.origin == ORIGIN_USER)
 		place.origin = origin_of_code(place.function, place.file);
 	frame->places = memory_check(

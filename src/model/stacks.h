@@ -17,6 +17,7 @@ struct place {
 	char *function, *file; /* Either may be NULL. */
 	uint32_t line;
 	enum origin origin;
+	bool julia;
 	uint64_t function_hash, hash; /* Of function and file; and of those and the line. */
 };
 
@@ -24,8 +25,8 @@ struct place {
 struct frame {
 	bool native;
 	const struct object_file *object; /* NULL for Python, and for code made at run time. */
-	uint64_t offset;
-	uint64_t last_stack; /* The key of the latest that has it. */
+	uint64_t offset;		  /* 0 for a top-level statement of Julia's. */
+	uint64_t last_stack;		  /* The key of the latest that has it. */
 	size_t place_count;
 	struct place *places;
 };

@@ -12,7 +12,8 @@
 
 enum {
 	OF_SYMBOL,
-	OF_ENTRY
+	OF_ENTRY,
+	OF_JULIA,
 };
 
 const char *names_of_symbol(struct names *names, const char *symbol)
@@ -77,6 +78,25 @@ static void qualify(struct text *out, struct names *names, struct scopes *scopes
 	text_add(out, name);
 }
 
+static bool is_julia(Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+
+	return dwarf_diecu(die, &unit, NULL, NULL) && dwarf_srclang(&unit) == DW_LANG_Julia;
+}
+
+/* The name of an inlined function ends in a semicolon. */
+static const char *name_in_julia(struct names *names, const char *plain)
+{
+	char *name = map_get(&names->known, (uintptr_t)plain, OF_JULIA);
+
+	if (!name) {
+		name = memory_string(plain, strcspn(plain, ";"));
+		map_put(&names->known, (uintptr_t)plain, OF_JULIA, name);
+	}
+	return name;
+}
+
 const char *names_of_entry(struct names *names, struct scopes *scopes, Dwarf_Die *die,
 			   const char *symbol)
 {
@@ -86,6 +106,8 @@ const char *names_of_entry(struct names *names, struct scopes *scopes, Dwarf_Die
 
 	if (mangled)
 		return names_of_symbol(names, mangled);
+	if (plain && is_julia(die))
+		return name_in_julia(names, plain);
 	/* The symbol may be the fuller name, or the public alias of an internal one. */
 	if (symbol && (!plain || *plain == '_' || demangle_applies(symbol)))
 		return names_of_symbol(names, symbol);

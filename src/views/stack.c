@@ -65,6 +65,17 @@ void stack_text_whole(struct text *out, const char *indent, const struct stack *
 	path_free(&path);
 }
 
+/* A package's name, or that of one of the standard libraries. */
+static const char *julia_library_of(const char *file)
+{
+	const char *package = strstr(file, "/packages/"), *standard = strstr(file, "/stdlib/v");
+
+	if (package)
+		return package + strlen("/packages/");
+	standard = standard ? strchr(standard + strlen("/stdlib/"), '/') : NULL;
+	return standard ? standard + 1 : "Base";
+}
+
 /* A package's name, or a binary's; of length 0 for what tells nothing. */
 static size_t library_of(const struct step *step, const char **name)
 {
@@ -73,7 +84,9 @@ static size_t library_of(const struct step *step, const char **name)
 		object && strncmp(object->name, "lib", 3) != 0 ? object->path : step->place.file;
 	const char *package = path ? strstr(path, "-packages/") : NULL;
 
-	if (package)
+	if (step->place.julia && step->place.file)
+		*name = julia_library_of(step->place.file);
+	else if (package)
 		*name = package + strlen("-packages/");
 	else if (step->place.origin == ORIGIN_RUNTIME)
 		*name = "cudart";
@@ -172,6 +185,8 @@ static void steps_json(struct text *out, const char *key, const struct path *pat
 		} else {
 			json_bool(out, "python", true);
 		}
+		if (step->place.julia)
+			json_bool(out, "julia", true);
 		if (step->inlined)
 			json_bool(out, "inlined", true);
 		if (step->place.origin != ORIGIN_USER)
