@@ -47,6 +47,7 @@ struct stack_cache {
 	struct lineage last[2]; /* Short stacks apart, since they have no outer frames to share. */
 	union frame_scratch scratch;
 	struct julia_unnamed unnamed;
+	struct julia_statement statement; /* Among the native frames, if there are any. */
 };
 
 void stacks_forget_all(void)
@@ -87,8 +88,9 @@ static ALWAYS_INLINE struct stack_cache *current_cache(void)
 		       : renew_cache();
 }
 
-static bool define_native_frames(struct stack_cache *cache, struct julia_statement statement)
+static bool define_native_frames(struct stack_cache *cache)
 {
+	struct julia_statement statement = cache->statement;
 	bool has_julia = julia_is_here();
 	uint64_t key;
 
@@ -104,8 +106,9 @@ static bool define_native_frames(struct stack_cache *cache, struct julia_stateme
 	}
 	if (has_julia)
 		julia_name_frames(&cache->unnamed, &cache->scratch);
-	key = statement.file ? julia_define_statement(&cache->frames, &cache->scratch, statement)
-			     : 0;
+	key = cache->native_count && statement.file
+		      ? julia_define_statement(&cache->frames, &cache->scratch, statement)
+		      : 0;
 	if (key)
 		cache->native_keys[statement.index] = key;
 	return true;
@@ -155,11 +158,10 @@ static uint64_t publish_stack(struct stack_cache *cache, struct lineage *last, s
 }
 
 static NEVER_INLINE uint64_t define_stack(struct stack_cache *cache, uint64_t hash,
-					  size_t python_limit, struct julia_statement statement)
+					  size_t python_limit)
 {
 	int error = errno;
-	size_t count =
-		define_native_frames(cache, statement) ? define_frames(cache, python_limit) : 0;
+	size_t count = define_native_frames(cache) ? define_frames(cache, python_limit) : 0;
 	uint64_t key = count ? publish_stack(cache, &cache->last[!python_limit], count) : 0;
 
 	known_add(&cache->stacks, hash, key);
@@ -171,17 +173,18 @@ static ALWAYS_INLINE uint64_t take_unwound(struct stack_cache *cache, struct cpu
 					   struct depth depth)
 {
 	uint64_t hash = depth.python ? python_stack_hash(depth.python) : 1, key;
-	struct julia_statement statement = {0};
 
 	cache->native_count = unwind(start, cache->native, depth.native, depth.unthinned);
 	for (size_t i = 0; i < cache->native_count; i++)
 		hash = hash_word(hash, cache->native[i].resume);
-	if (depth.statement && unlikely(julia.eval_size)) {
-		statement = julia_statement_in(cache->native, cache->native_count);
-		hash = hash_word(hash_word(hash, (uintptr_t)statement.file), statement.line);
+	if (unlikely(julia.eval_size)) {
+		cache->statement = julia_statement_in(cache->native,
+						      depth.statement ? cache->native_count : 0);
+		hash = hash_word(hash_word(hash, (uintptr_t)cache->statement.file),
+				 cache->statement.line);
 	}
 	key = known_find(&cache->stacks, hash);
-	return likely(key) ? key : define_stack(cache, hash, depth.python, statement);
+	return likely(key) ? key : define_stack(cache, hash, depth.python);
 }
 
 static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, struct cpu_frame start,
@@ -211,8 +214,7 @@ static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
 		return key;
 	cache->native[0] = caller;
 	cache->native_count = with_caller;
-	return hash ? define_stack(cache, hash, MAX_EACH, (struct julia_statement){0})
-		    : take_for_memo(cache, start, with_caller);
+	return hash ? define_stack(cache, hash, MAX_EACH) : take_for_memo(cache, start, with_caller);
 }
 
 /* Meanwhile the cache is in use, so a signal handler's calls are dropped. */
@@ -254,5 +256,8 @@ HOT uint64_t stacks_take_quickly(struct cpu_frame start)
 
 HOT uint64_t stacks_take_with_caller(struct cpu_frame start)
 {
+	/* Its top-level statement is in no return address. */
+	if (unlikely(julia.eval_size))
+		return stacks_take(start);
 	return take(start, (struct depth){.with_caller = true});
 }

@@ -7,6 +7,9 @@
 #define SHORTEST_RISE SECOND
 #define FEWEST_LAUNCHES 20
 #define LONGEST_START_UP (30 * SECOND)
+/* Julia compiles for minutes, and keeps what it compiles. */
+#define LONGEST_COMPILATION (600 * SECOND)
+#define COMPILERS_PACE (4.0 * MIB / SECOND)
 #define NEW_CODE_SHARE 0.02
 #define SMALL_SHARE 0.15
 /* What a tensor or a handle can keep alive on the host: a graph of operations, a module's code. */
@@ -34,11 +37,27 @@ static bool rises(const struct holdings *holdings, enum measure measure, double 
 			(double)history_highest(resident, measure, middle).bytes);
 }
 
+static bool runs_julia(const struct holdings *holdings)
+{
+	const struct frame *frames[STACK_MAX_FRAMES];
+
+	for (size_t i = 0; i < holdings->sites.count; i++)
+		for (size_t left = stack_frames(holdings->sites.items[i]->actor.stack, frames,
+						ARRAY_SIZE(frames));
+		     left--;)
+			if (frames[left]->object && strstr(frames[left]->object->path, "/libjulia"))
+				return true;
+	return false;
+}
+
 /* With no launches to go by, imports and compilers look much like a loop. */
 static bool may_be_start_up(const struct holdings *holdings, const struct trend *trend)
 {
 	double level = history_floor(&holdings->resident, BY_TIME, trend->to, trend->to).bytes;
 
+	if (trend->rise.ns < LONGEST_COMPILATION &&
+	    trend->rise.bytes < COMPILERS_PACE * trend->rise.ns && runs_julia(holdings))
+		return true;
 	/* They keep touching new code, and they end before they have added much. */
 	return trend->rise.ns < LONGEST_START_UP &&
 	       (trend->rise.count > NEW_CODE_SHARE * trend->rise.bytes ||

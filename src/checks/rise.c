@@ -39,8 +39,8 @@ static enum voice voice_of(const struct site *site, const struct path *path)
 	if (lead->place.origin > ORIGIN_PACKAGE)
 		inner |= 1U << lead->place.origin;
 	if (site_is_of_heap(site))
-		return lead->frame->native && !(inner & ~(1U << ORIGIN_SYSTEM)) ? VOICE_OWN
-										: VOICE_LIBRARY;
+		return !step_is_managed(lead) && !(inner & ~(1U << ORIGIN_SYSTEM)) ? VOICE_OWN
+										   : VOICE_LIBRARY;
 	if (inner & STATEFUL || site_is_of_tensors(site) ||
 	    (api_kinds[site->kind].flags & KIND_IS_CODE && inner & 1U << ORIGIN_RUNTIME &&
 	     !passes_through(path, path->lead, "cudaLibraryLoad", NULL)))
@@ -128,12 +128,27 @@ bool site_may_rise(const struct site *site)
 	       site_held_any_before(site) && !is_one_for_each_thread(site);
 }
 
+/* Julia keeps all that it compiles, and compiles whenever the program reaches new code. */
+static bool is_julias_compiler(const struct path *path)
+{
+	for (size_t i = 0; i < path->steps.count; i++) {
+		const struct object_file *object = path->steps.items[i].frame->object;
+
+		if (object && (strstr(object->path, "/julia/libLLVM") ||
+			       strstr(object->path, "/libjulia-codegen")))
+			return true;
+	}
+	return false;
+}
+
 bool site_rises(const struct holdings *holdings, const struct site *site, const struct path *path,
 		struct rise *rise)
 {
 	const struct beat *beat = &site->history.beat;
 	bool of_heap = site_is_of_heap(site);
 
+	if (of_heap && is_julias_compiler(path))
+		return false;
 	rise->voice = voice_of(site, path);
 	if (beat_span(beat, BY_LAUNCHES) >= FEWEST_LAUNCHES &&
 	    rises_by(holdings, site, BY_LAUNCHES, rise))

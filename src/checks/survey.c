@@ -23,7 +23,7 @@ struct candidate {
 	struct rise rise;
 	struct cycle cycle;
 	const struct moment *start; /* Of the first site with its path. */
-	bool in_python;
+	bool managed;
 };
 
 static double span_of(const struct candidate *candidate)
@@ -161,7 +161,7 @@ static bool is_worth_calling_growth(const struct candidate *candidate, const str
 	       ((rise->steps >= STEPS_IN_A_HURRY || !survey->exited) && !site_is_in_use(site));
 }
 
-/* Python frees at exit what it happens to, and a pool nothing, so neither leaks by not doing so. */
+/* A collector frees at exit what it happens to, and a pool nothing, so that is no leak. */
 static bool can_leak(const struct candidate *candidate, const struct survey *survey)
 {
 	const struct site *site = candidate->site;
@@ -169,7 +169,7 @@ static bool can_leak(const struct candidate *candidate, const struct survey *sur
 	return survey->exited && candidate->rise.trend.in_count &&
 	       (double)site_unreleased(site).count >= candidate->rise.trend.rise.count * 0.6 &&
 	       (!site->pool || site->share == SHARE_ORDERED_TENSORS) &&
-	       !(candidate->in_python && (site_is_of_tensors(site) || site_is_of_heap(site)));
+	       !(candidate->managed && (site_is_of_tensors(site) || site_is_of_heap(site)));
 }
 
 static struct rate rate_of(const struct candidate *candidate, struct amount held)
@@ -318,7 +318,7 @@ void survey_sites(struct survey *survey)
 		candidate.start = map_get(&starts, all, 0);
 		if (!site_may_rise(site) || !path_lead(&path))
 			continue;
-		candidate.in_python = !path_lead(&path)->frame->native;
+		candidate.managed = step_is_managed(path_lead(&path));
 		if (site_rises(holdings, site, &path, &candidate.rise) &&
 		    matters(&candidate, holdings))
 			*list_push(&candidates) = candidate;
