@@ -127,7 +127,8 @@ bool file_is_julia(const char *file)
 bool function_is_julia_wrapper(const char *function)
 {
 	return function &&
-	       matches("jfptr_*_[0-9]*\0jlcapi_*_[0-9]*\0jlplt_*_[0-9]*\0tojlinvoke[0-9]*\0",
+	       matches("jfptr_*_[0-9]*\0jlcapi_*_[0-9]*\0jlplt_*_[0-9]*\0tojlinvoke[0-9]*\0"
+		       "jl_fvar_base*\0",
 		       function);
 }
 
