@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from libraries import real_cudnn
 from harness import BUILD, MIB, ROOT, build, run
 from julias import julia
+from libraries import real_cudnn
 
 LIBRARY = BUILD / "lib/libculens.so.1"
 HEADER = ROOT / "include/culens.h"

@@ -1,10 +1,11 @@
 """Every way to get a function, and every known way for a hook of the loader to go wrong."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import AGENT, BUILD, LIVES, SAXPY, build, calls, culens, record, run
+from harness import AGENT, BUILD, LIVES, ROOT, SAXPY, build, calls, culens, record, run
 
 STAND_IN = BUILD / "standin/libcuda.so.1"
 OPEN_DRIVER = """
@@ -372,4 +373,10 @@ def test_the_agent_needs_only_libc_and_exports_only_what_it_intercepts():
 
     loader = {"dlsym", "dlopen", "dlclose", "_exit", "_Exit"}
     pytorch = {"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"}
-    assert exports(AGENT) == exports(STAND_IN) - {"culens_stand_in"} | loader | pytorch
+    tables = (ROOT / "api/generated/functions.h").read_text()
+    traced = set(re.findall(r"X\(\d+, (\w+), (?:narrow|wide)", tables))
+    versions = set(
+        re.findall(r"^(\S+) \{", (ROOT / "api/generated/versions.map").read_text(), re.M)
+    )
+    assert exports(STAND_IN) - {"culens_stand_in"} < traced
+    assert {x.split("@")[0] for x in exports(AGENT)} == traced | versions | loader | pytorch

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, ROOT, build, calls, culens, leads_to, record
 from julias import julia
+from libraries import real_cudnn
 
 STACKS, MEMORY = (Path(f"tests/programs/julia_{name}.jl") for name in ("stacks", "memory"))
 WITH_AND_WITHOUT_HOST = pytest.mark.parametrize("options", [[], ["--host"]], ids=["plain", "host"])
@@ -121,3 +122,26 @@ def test_an_unknown_version_is_not_asked_and_the_report_says_so():
     int main(void) { dlsym(RTLD_DEFAULT, "ijl_ver_string"); start_cuda(); }"""
     done = culens("run", "-o", "out.culens", "--", build("program", source, "-lcuda"))
     assert done.stderr.count("cannot name the code that Julia 1.99.0 compiles") == 1
+
+
+LOG_BUG = Path("tests/programs/log_bug.jl")
+
+
+@WITH_AND_WITHOUT_HOST
+def test_a_consumer_that_pops_one_message_for_each_wake_up(options):
+    done, summary = record_julia(ROOT / LOG_BUG, real_cudnn(), 400, options=options)
+    by_rule = {x["rule"]: x for x in summary["findings"]}
+    assert sorted(x["rule"] for x in summary["findings"]) == ["debug-logging", "growth"], (
+        done.stderr
+    )
+    log = by_rule["debug-logging"]
+    assert log["count"] - 2000 < int(done.stdout) < log["count"] and log["memory_rose"]
+    assert leads_to(log["stack"], LOG_BUG, "enables")
+    assert not options or leads_to(by_rule["growth"]["stack"], LOG_BUG, "queues")
+
+
+def test_ccalls_into_cudnn_have_their_line_and_a_drained_log_does_not_grow():
+    _, summary = record_julia(ROOT / LOG_BUG, real_cudnn(), 2, "drain")
+    assert [x["rule"] for x in summary["findings"]] == ["debug-logging"]
+    made, described = calls("out.culens", "-k", "-e", "cudnnCreate*,cudnnSetTensor4d*")[-2:]
+    assert leads_to(made["stack"], LOG_BUG, "creates") and described["args"]["c"] == 64

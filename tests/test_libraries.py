@@ -204,8 +204,15 @@ def test_leaked_handles_are_charged_with_their_memory(options):
 
 @pytest.mark.any_driver
 def test_leaked_descriptors_are_named_and_tidy_ones_are_not():
-    assert convolutions("tidy", 100)["findings"] == []
-    findings = convolutions("leak-descriptors", 100)["findings"]
+    def of_the_program(scenario):
+        """Each step makes a handle, and the real cuDNN never unloads the modules of one."""
+        found = convolutions(scenario, 100)["findings"]
+        cudnns = [x for x in found if "cudnnCreate acquires this itself" in x["advice"]]
+        assert [x["kind"] for x in cudnns] == ["module"] * REAL_DRIVER
+        return [x for x in found if x not in cudnns]
+
+    assert of_the_program("tidy") == []
+    findings = of_the_program("leak-descriptors")
     assert [(x["rule"], x["kind"], x["count"]) for x in findings] == [
         ("leak", "descriptor", 100)
     ] * 4

@@ -130,7 +130,8 @@ def test_a_log_that_keeps_nothing_does_not_raise_memory():
 
 
 CUBLAS = """
-int cublasSetMathMode(void *, int), cublasSetLoggerCallback(void *), cublasGetLoggerCallback(void *);
+int cublasSetMathMode(void *, int), cublasSetLoggerCallback(void *);
+int cublasGetLoggerCallback(void *);
 int cublasLtMatmulDescCreate(void **, int, int), cublasLtMatmulDescDestroy(void *);
 int cublasLtLoggerSetCallback(void *), cublasLtLoggerSetLevel(int);
 static int pieces;
@@ -146,7 +147,7 @@ int main(int words, char **word) {
         cublasLtMatmulDescDestroy(operation);
     }
     cublasGetLoggerCallback(&callback);
-    printf("%d pieces, callback %s\\n", pieces, !callback ? "none" : callback == count ? "ours" : "?");
+    printf("%d pieces, %s\\n", pieces, callback == count ? "ours" : callback ? "?" : "0");
 }"""
 
 
@@ -214,13 +215,16 @@ def test_nccl_is_a_warning_only_where_it_logs_each_call(variables, expected):
 WARNS = r"""
 static unsigned mask; static void *data; static void (*callback)(int, void *, void *, const char *);
 static int composed;
-int cudnnGetCallback(unsigned *m, void **d, void **c) { *m = mask; *d = data; *c = callback; return 0; }
+int cudnnGetCallback(unsigned *m, void **d, void **c) {
+    *m = mask; *d = data; *c = callback; return 0;
+}
 int cudnnSetCallback(unsigned m, void *d, void *c) { mask = m; data = d; callback = c; return 0; }
 size_t cudnnGetVersion(void) { return composed; }
 int cudnnBackendFinalize(long fails) {
     if (!fails && mask & 4 && ++composed) callback(2, data, NULL, "called:\0  Warning: slow\0");
     if (fails && mask & 2)
-        callback(1, data, NULL, mask & 4 ? "called:\0  Warning: a\0  Error: b\0" : "called:\0  Error: b\0");
+        callback(1, data, NULL, mask & 4 ? "called:\0  Warning: a\0  Error: b\0"
+                                         : "called:\0  Error: b\0");
     return fails;
 }"""
 WARNED = """

@@ -220,7 +220,7 @@ def test_python_with_ctypes_and_multiprocessing():
 def test_an_installation_can_be_moved_even_to_a_path_with_spaces():
     subprocess.run(["cmake", "--install", BUILD, "--prefix", "here"], check=True)
     installed = {str(path.relative_to("here")) for path in Path("here").rglob("*/*/*")}
-    assert {name for name in installed if name.startswith("lib/")} == {
+    assert {name for name in installed if name.startswith("lib/culens/")} == {
         "lib/culens/libculens-agent.so",
         "lib/culens/libculens-agent-host.so",
         "lib/culens/cl-witness",

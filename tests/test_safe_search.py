@@ -5,8 +5,8 @@ import json
 from collections import Counter
 
 import pytest
-from libraries import environment_for_cudnn
 from harness import BUILD, REAL_DRIVER, calls, culens, run
+from libraries import environment_for_cudnn
 
 PROGRAM = BUILD / "tests/safe_search"
 TIMED, TIMED_LOW_MEMORY, GUESSED_NO_MEMORY, GUESSED_CAPTURING = 1, 2, 3, 4

@@ -195,7 +195,8 @@ static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, struct cpu
 	/* The interpreter may have been found just now, and the memo knows nothing of its frames.
 	 */
 	if (python_stack_hash(1))
-		return take_unwound(cache, start, (struct depth){with_caller, 1, .python = MAX_EACH});
+		return take_unwound(cache, start,
+				    (struct depth){with_caller, 1, .python = MAX_EACH});
 	memo_add(&cache->memo, cache->native, cache->native_count, key);
 	return key;
 }
@@ -214,7 +215,8 @@ static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
 		return key;
 	cache->native[0] = caller;
 	cache->native_count = with_caller;
-	return hash ? define_stack(cache, hash, MAX_EACH) : take_for_memo(cache, start, with_caller);
+	return hash ? define_stack(cache, hash, MAX_EACH)
+		    : take_for_memo(cache, start, with_caller);
 }
 
 /* Meanwhile the cache is in use, so a signal handler's calls are dropped. */

@@ -64,7 +64,8 @@ struct finding {
 	const struct clobber *clobber;
 	const struct verbose_log *log;
 	struct log_cost log_cost;
-	struct rate resident; /* Growth of resident memory that goes with this. */
+	struct rate resident;	      /* Growth of resident memory that goes with this. */
+	const struct site *made_with; /* The handle in whose creation a library acquired it. */
 	bool one_off;
 	bool in_log;  /* What grows is kept by a log's callback. */
 	uint64_t key; /* Findings with the same are one. */

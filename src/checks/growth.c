@@ -208,7 +208,9 @@ void growth_describe(struct finding *finding)
 	if (finding->pool)
 		text_format(&finding->message, " in %s's pool", finding->pool->name);
 	describe_rate(finding);
-	if (finding->pool)
+	if (finding->made_with)
+		describe_library_leak(finding);
+	else if (finding->pool)
 		text_format(&finding->advice,
 			    "this line only made the pool grow; %s shows who holds each piece",
 			    finding->pool->setting);

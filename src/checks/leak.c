@@ -28,6 +28,10 @@ void leak_describe(struct finding *finding)
 	if (finding->pool)
 		text_format(&finding->message, ", in %s's pool", finding->pool->name);
 	describe_rate(finding);
+	if (finding->made_with) {
+		describe_library_leak(finding);
+		return;
+	}
 	if (finding->one_off)
 		text_add(&finding->advice, "it does not keep growing; to be tidy, ");
 	text_format(&finding->advice, "release %s with %s",

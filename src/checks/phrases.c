@@ -19,6 +19,13 @@ void describe_repeats(struct finding *finding)
 	}
 }
 
+void describe_library_leak(struct finding *finding)
+{
+	text_format(&finding->advice,
+		    "%s acquires this itself, and it outlasts the %s; create one, and use it again",
+		    finding->made_with->actor.call, api_kinds[finding->made_with->kind].one);
+}
+
 static void describe_time(struct text *out, double seconds)
 {
 	static const struct {

@@ -15,6 +15,9 @@ rule_describe leak_describe, growth_describe, bad_free_describe, search_clobber_
 /* "200 blocks of device memory (800 MiB)" */
 void describe_amount(struct text *out, enum kind kind, struct amount amount);
 
+/* The advice where a library keeps what it acquired for a handle. */
+void describe_library_leak(struct finding *finding);
+
 /* "; 200 times", unless it was once. */
 void describe_repeats(struct finding *finding);
 

@@ -353,6 +353,7 @@ struct finding finding_of_site(const struct judged *judged, enum rule rule, stru
 		.device = site->account->device,
 		.amount = amount,
 		.rate = rate,
+		.made_with = site->charged_to,
 		.in_log = site->in_log,
 		.pool = site_reported_pool(site),
 		.key = hash_word(hash_word(judged->shown, site->kind), judged->verdict),

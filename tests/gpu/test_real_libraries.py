@@ -77,8 +77,9 @@ def test_leaked_handles_are_charged(scenario, count, kind, mark):
 
 def test_leaks_of_cublas_lt():
     findings = traced("leak-lt")["findings"]
-    assert [x["count"] for x in findings] == [100] * 4
-    for mark in ("lt-handle", "lt-operation", "lt-layout", "lt-preference"):
+    assert [x["count"] for x in findings] == [100] * 3
+    # cublasLtCreate gives the same handle each time.
+    for mark in ("lt-operation", "lt-layout", "lt-preference"):
         assert any(leads_to(x["stack"], SOURCE, mark) for x in findings)
 
 
