@@ -136,6 +136,7 @@ static enum path plan_shortcut(struct binding *binding, const struct api_functio
 	}
 	binding->followed_count = count;
 	binding->launched_word = launched;
+	binding->stack_words = function->stack_words;
 	binding->words = api_function_words(function);
 	if (count > SIMPLE_MAX_OUTPUTS)
 		return PATH_GENERAL;
@@ -168,7 +169,7 @@ void binding_choose_path(struct binding *binding)
 
 	binding->usual_result = function->flags & API_POLL ? (int32_t)function->benign_result : 0;
 	if (function->flags & API_QUERY && !image.all_calls)
-		path = PATH_COUNTED;
+		path = function->float_words ? PATH_GENERAL : PATH_COUNTED;
 	else if (!image.use_ticks || function->flags & (API_ORDERED | API_SAMPLED))
 		path = PATH_GENERAL;
 	if (function->hook)

@@ -51,7 +51,7 @@ struct binding {
 		uint16_t size;
 		uint16_t word;
 	} followed[SIMPLE_MAX_OUTPUTS];
-	uint8_t words;
+	uint8_t words, stack_words;
 	_Atomic bool absent; /* The agent has wanted it for itself, and the driver lacks it. */
 };
 

@@ -23,21 +23,21 @@ static void end(bool attached)
 		thread_detach_if_exiting();
 }
 
-static void publish(struct record header, const void *bytes, size_t size, const char *text,
+static void publish(struct record *header, const void *bytes, size_t size, const char *text,
 		    size_t length)
 {
 	bool attached = begin();
 
 	if (thread_can_record()) {
-		header.depth = self.open - self.writer.ring->calls;
-		thread_publish_text(&header, image_now(false), bytes, size, text, length);
+		header->depth = self.open - self.writer.ring->calls;
+		thread_publish_text(header, image_now(false), bytes, size, text, length);
 	}
 	end(attached);
 }
 
 void log_record_line(enum api_library_row library, int level, const char *text, size_t length)
 {
-	publish((struct record){.kind = RECORD_LOG, .function = library, .result = level}, "", 0,
+	publish(&(struct record){.kind = RECORD_LOG, .function = library, .result = level}, "", 0,
 		text, length);
 }
 
@@ -66,7 +66,7 @@ void log_record_message(enum api_library_row library, enum log_level level, cons
 
 static void publish_switch(enum api_library_row library, bool on, uint64_t stack, const char *how)
 {
-	publish((struct record){.kind = RECORD_LOG_SWITCH, .function = library, .result = on},
+	publish(&(struct record){.kind = RECORD_LOG_SWITCH, .function = library, .result = on},
 		&(struct record_switch){stack}, sizeof(struct record_switch), how, strlen(how));
 }
 

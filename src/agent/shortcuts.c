@@ -33,19 +33,24 @@ static ALWAYS_INLINE struct ring_call *push_narrow(uint16_t function, uint64_t a
 	return call;
 }
 
+static ALWAYS_INLINE int finish_counted(struct ring_call *call, const struct binding *binding,
+					_Atomic uint64_t *count, int result)
+{
+	if (unlikely(result != binding->usual_result) || unlikely(!thread_is_current()))
+		return call_finish_counted(call, result);
+	open_call_count_and_pop(call, count);
+	return result;
+}
+
 static HOT NEVER_INLINE int call_counted(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
 					 struct binding *binding)
 {
 	struct ring_call *call = push_narrow(binding->function, a, b, c, d, e);
 	_Atomic uint64_t *count = count_of(binding->function);
-	int result;
 
 	ordered_store(&call->token, RING_COUNTED | relaxed_load(count));
-	result = ((cpu_narrow_function *)relaxed_load(&binding->real))(a, b, c, d, e);
-	if (unlikely(result != binding->usual_result) || unlikely(!thread_is_current()))
-		return call_finish_counted(call, result);
-	open_call_count_and_pop(call, count);
-	return result;
+	return finish_counted(call, binding, count,
+			      ((cpu_narrow_function *)relaxed_load(&binding->real))(a, b, c, d, e));
 }
 
 /* The record of a success, or NULL where that takes the general path. */
@@ -204,12 +209,30 @@ static ALWAYS_INLINE int call_launch(struct binding *binding, const struct cpu_a
 	return 0;
 }
 
+static HOT NEVER_INLINE int call_counted_wide(struct binding *binding,
+					      const struct cpu_arguments *arguments)
+{
+	struct ring_call *call = open_call_push(binding->function, 0);
+	_Atomic uint64_t *count = count_of(binding->function);
+
+	open_call_set_words(call, arguments, ARRAY_SIZE(arguments->integer), 0,
+			    binding->stack_words);
+	ordered_store(&call->token, RING_COUNTED | relaxed_load(count));
+	return finish_counted(
+		call, binding, count,
+		cpu_call(relaxed_load(&binding->real), arguments, binding->stack_words));
+}
+
 HOT int call_wide(struct binding *binding, struct cpu_arguments *arguments)
 {
+	enum path path = atomic_load_explicit(&binding->path, memory_order_acquire);
 	const struct record_kernel *kernel = NULL;
 
-	if (atomic_load_explicit(&binding->path, memory_order_acquire) == PATH_LAUNCH &&
-	    thread_can_record() && likely(!binding_is_spare(binding)))
+	if (unlikely(!thread_can_record() || binding_is_spare(binding)))
+		path = PATH_GENERAL;
+	if (path == PATH_COUNTED)
+		return call_counted_wide(binding, arguments);
+	if (path == PATH_LAUNCH)
 		kernel = kernels_find(arguments->integer[binding->launched_word - 1]);
 	return likely(kernel) ? call_launch(binding, arguments, kernel)
 			      : call_general(binding, arguments, 0);

@@ -16,7 +16,7 @@
 	CPU_STUB_##shape(BINDING("(" VALUE(API_FUNCTION_COUNT) "+" #index ")"), TARGET_##shape) \
 	CPU_END(OLDER(index)) ".symver " OLDER(index) "," #name "@" version "\n"
 
-__asm__(CPU_WIDE_ENTRY("enter_wide", "call_wide")
+__asm__(CPU_WIDE_ENTRY("enter_wide", "call_wide") CPU_CALL_WITH_ANY_STACK
 	".pushsection .text\n.p2align 4\n.globl stubs\n.hidden stubs\nstubs:\n.popsection\n"
 	API_FUNCTIONS(EXPORT)
 	API_OLDER_EXPORTS(EXPORT_OLDER)

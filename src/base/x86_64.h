@@ -113,12 +113,16 @@ typedef int cpu_narrow_function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t
 
 #define CPU_MAX_STACK_WORDS 45
 
+/* Defined by CPU_CALL_WITH_ANY_STACK. */
+int cpu_call_with_any_stack(void *function, const struct cpu_arguments *arguments,
+			    uint64_t stack_words) __attribute__((visibility("hidden")));
+
 static ALWAYS_INLINE int cpu_call(void *function, const struct cpu_arguments *arguments,
 				  uint32_t stack_words)
 {
 	if (likely(stack_words <= 6))
 		return CPU_CALL_WITH_STACK(6, function, arguments, stack_words);
-	return CPU_CALL_WITH_STACK(CPU_MAX_STACK_WORDS, function, arguments, stack_words);
+	return cpu_call_with_any_stack(function, arguments, stack_words);
 }
 
 /* clang-format off */
@@ -142,6 +146,19 @@ static ALWAYS_INLINE int cpu_call(void *function, const struct cpu_arguments *ar
 	"lea 128(%rsp),%rax\nmov %rax,112(%rsp)\n" \
 	"mov %r11,%rdi\nmov %rsp,%rsi\ncall " handler "\n" \
 	"add $120,%rsp\n.cfi_adjust_cfa_offset -120\nret\n" CPU_END(name)
+
+/* An odd number of words gets one of padding, which keeps the stack aligned. */
+#define CPU_CALL_WITH_ANY_STACK \
+	CPU_BEGIN("cpu_call_with_any_stack") ".hidden cpu_call_with_any_stack\n" \
+	"push %rbp\n.cfi_adjust_cfa_offset 8\n.cfi_offset %rbp,-16\n" \
+	"mov %rsp,%rbp\n.cfi_def_cfa_register %rbp\n" \
+	"mov %rdi,%r11\nmov %rsi,%r10\nmov 112(%r10),%rax\n" \
+	"test $1,%dl\njz 1f\npush %rax\n" \
+	"1: push -8(%rax,%rdx,8)\ndec %rdx\njnz 1b\n" \
+	"mov (%r10),%rdi\nmov 8(%r10),%rsi\nmov 16(%r10),%rdx\n" \
+	"mov 24(%r10),%rcx\nmov 32(%r10),%r8\nmov 40(%r10),%r9\n" \
+	".irp n,0,1,2,3,4,5,6,7\nmovq 48+8*\\n(%r10),%xmm\\n\n.endr\n" \
+	"call *%r11\nleave\n.cfi_def_cfa %rsp,8\nret\n" CPU_END("cpu_call_with_any_stack")
 
 /*
  * Defines a function of two arguments that leaves no frame between its caller and the real one,
