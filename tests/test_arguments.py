@@ -1,7 +1,19 @@
 """What a line says about a call."""
 
 import pytest
-from harness import ARGUMENTS, FAILURES, SAXPY, call_lines, calls, culens, events, record, run
+from harness import (
+    ARGUMENTS,
+    FAILURES,
+    REAL_DRIVER,
+    SAXPY,
+    build,
+    call_lines,
+    calls,
+    culens,
+    events,
+    record,
+    run,
+)
 
 pytestmark = pytest.mark.any_driver
 SCENARIOS = ["scalars", "handles", "structs", "launches", "reloads", "graphs", "bad_pointers"]
@@ -88,3 +100,30 @@ def test_the_driver_fails_as_a_gpu_does_with_and_without_culens(scenario):
     traced, summary = record(FAILURES, scenario)
     assert traced.stdout == run(FAILURES, scenario).stdout
     assert summary["failed_calls"]
+
+
+CONFIGURED = """
+int main(void) {
+    CUlaunchAttribute attributes[10] = {0};
+    uint64_t a = 1, b = 2, null = 0;
+    void *params[] = {&a, &b, &null, &null};
+    start_cuda();
+    CUkernel kernel = load_kernel(SAXPY);
+    for (int i = 0; i < 10; i++) attributes[i] = (CUlaunchAttribute){8, .value.priority = i};
+    for (int count = -1; count <= 10; count++)
+        cuLaunchKernelEx(&(CUlaunchConfig){2, 1, 1, 1, 1, 1, 0, NULL, attributes, abs(count)},
+                         kernel, params, NULL);
+}"""
+
+
+@pytest.mark.skipif(REAL_DRIVER, reason="its kernel is given nonsense")
+def test_configured_launches_have_their_attributes_on_either_path():
+    """The first launch of a kernel, and one with many attributes, take the general path."""
+    record(build("program", CONFIGURED, "-l:libcuda.so.1"))
+    launches = calls("out.culens", "-e", "cuLaunchKernelEx")
+    assert {(x["result"], str(x["params"])) for x in launches} == {
+        ("CUDA_SUCCESS", str(launches[0]["params"]))
+    }
+    assert [[a["value"]["priority"] for a in x["args"]["config"]["attrs"]] for x in launches] == [
+        list(range(abs(count))) for count in range(-1, 11)
+    ]

@@ -236,3 +236,50 @@ def test_plans_that_pile_up_are_growth_at_the_python_line():
     (finding,) = record(*command, status=-9)[1]["findings"]
     assert (finding["rule"], finding["kind"], finding["count"]) == ("growth", "plan", 400)
     assert (finding["stack"][0]["line"], finding["call"]) == (5, "cudnnBackendCreateDescriptor")
+
+
+FLEETING = """
+#include "tests/programs/convolutions.h"
+static void *make(int n) {
+    cudnnTensorDescriptor_t tensor;
+    CHECK(cudnnCreateTensorDescriptor(&tensor));
+    CHECK(cudnnSetTensorNdDescriptor(tensor, 0, 4, (int[]){n, 1, 1, 1}, (int[]){1, 1, 1, 1}));
+    return tensor;
+}
+int main(int count, char **words) {
+    int leak_from = atoi(words[1]), period = atoi(words[2]);
+    cudnnHandle_t handle; CUdeviceptr data; float half = 0.5;
+    start_cuda(); CHECK(cudnnCreate(&handle)); OK(cuMemAlloc_v2(&data, 400));
+    for (int step = 0; step < 8000; step++) {
+        void *used = make(1 + step % 100);
+        CHECK(cudnnAddTensor(handle, &half, used, (void *)data, &half, used, (void *)data));
+        if (step >= leak_from && step % period == 0) make(1);
+        CHECK(cudnnDestroyTensorDescriptor(used));
+    }
+}"""
+
+
+def fleeting(leak_from, period):
+    libraries = ["-l:libcuda.so.1", BUILD / "standin/cudnn/libcudnn.so.9"]
+    command = [build("program", FLEETING, *libraries), leak_from, period]
+    return record(*command, env=environment_for_cudnn())[1]
+
+
+def test_fleeting_descriptors_come_to_be_counted_and_still_show_their_content():
+    summary = fleeting(8000, 1)
+    assert summary["findings"] == [] and summary["calls"]["cudnnCreateTensorDescriptor"] == 8000
+    assert len(calls("out.culens", "-e", "cudnnCreateTensorDescriptor")) < 2000
+    uses = calls("out.culens", "-e", "cudnnAddTensor")
+    assert [x["descriptors"]["cDesc"]["dims"][0] for x in uses] == [*range(1, 101)] * 80
+    assert {(x["args"]["alpha"], x["args"]["beta"]) for x in uses} == {(0.5, 0.5)}
+
+
+@pytest.mark.parametrize(
+    ("leak_from", "period", "unseen"), [(0, 1, 0), (0, 200, 0), (4000, 1, 7), (4000, 20, 7)]
+)
+def test_a_leak_among_fleeting_descriptors_is_found_even_if_it_starts_late(
+    leak_from, period, unseen
+):
+    (finding,) = fleeting(leak_from, period)["findings"]
+    assert finding["rule"] == "leak"
+    assert 0 <= (8000 - leak_from) // period - finding["count"] <= unseen

@@ -99,6 +99,7 @@ class Tables:
 
 def _tables_c(functions: list[Function]) -> str:
     tables = Tables(functions)
+    assert len(tables.rows["members"]) <= 0xFFFF, "a binding has 16 bits for a member"
     out = [BANNER, '#include "api/tables.h"\n\n', "static const char text[] =\n"]
     out += [f'\t"{name}\\0"\n' for name in tables.text]
     out.append("\t;\n")

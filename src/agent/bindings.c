@@ -4,6 +4,7 @@
 #include "agent/kernels.h"
 #include "agent/library_log.h"
 #include "agent/objects.h"
+#include "agent/plan.h"
 #include "agent/stubs.h"
 
 /* Only the stand-in driver exports this. */
@@ -21,7 +22,6 @@ static const struct older {
 } older_exports[] = {API_OLDER_EXPORTS(OLDER_EXPORT)};
 
 struct binding bindings[BINDINGS];
-uint8_t element_sizes[32];
 static _Atomic uint32_t spares_taken;
 _Atomic bool bindings_in_use;
 
@@ -80,76 +80,6 @@ void *binding_resolve(struct binding *binding)
 	return real;
 }
 
-static bool is_simple_output(const struct api_member *param)
-{
-	const struct api_type *pointer = &api_builtin.types[param->type];
-	const struct api_type *target = &api_builtin.types[pointer->target];
-
-	return param->direction == API_OUT && !param->length && !param->selector &&
-	       param->role != API_ROLE_HOST_OR_DEVICE && pointer->kind == API_POINTER &&
-	       (target->size == 4 || target->size == 8) && target->kind != API_STRING &&
-	       target->kind != API_UNION && !target->followed;
-}
-
-/* Whether it is an input array whose length is the same argument as the setter's others. */
-static bool plan_array(struct binding *binding, const struct api_function *function,
-		       const struct api_member *param)
-{
-	const struct api_member *siblings = &api_builtin.members[function->first_param - 1];
-	const struct api_type *target = &api_builtin.types[api_builtin.types[param->type].target];
-	uint8_t length_word = siblings[param->length].offset / 8 + 1;
-
-	if (!(function->flags & API_DESCRIBES) || param->direction != API_IN || !param->length ||
-	    (binding->length_word && binding->length_word != length_word) ||
-	    (param->selector && binding->function != API_cudnnBackendSetAttribute))
-		return false;
-	binding->length_word = length_word;
-	for (size_t selected = 0; param->selector && selected < sizeof(element_sizes); selected++)
-		element_sizes[selected] = api_size_in_use(&api_builtin, target, selected);
-	if (param->selector)
-		binding->selector_word = siblings[param->selector].offset / 8 + 1;
-	return true;
-}
-
-/* Notes what the shortcuts need, and returns the one that can record this function, if any. */
-static enum path plan_shortcut(struct binding *binding, const struct api_function *function)
-{
-	uint8_t count = 0, launched = 0, outputs = 0, arrays = 0, kernel_params = 0;
-
-	for (uint32_t i = 0; i < function->param_count; i++) {
-		uint32_t row = function->first_param + i;
-		const struct api_member *param = &api_builtin.members[row];
-		const struct api_type *target =
-			&api_builtin.types[api_builtin.types[param->type].target];
-
-		if (param->role == API_ROLE_LAUNCHED)
-			launched = param->offset / 8 + 1;
-		if (!(function->followed >> i & 1))
-			continue;
-		if (count < ARRAY_SIZE(binding->followed))
-			binding->followed[count] =
-				(struct followed){row, target->size, param->offset / 8};
-		count++;
-		outputs += is_simple_output(param);
-		arrays += plan_array(binding, function, param);
-		kernel_params += param->role == API_ROLE_KERNEL_PARAMS;
-	}
-	binding->followed_count = count;
-	binding->launched_word = launched;
-	binding->stack_words = function->stack_words;
-	binding->words = api_function_words(function);
-	if (count > SIMPLE_MAX_OUTPUTS)
-		return PATH_GENERAL;
-	if (!launched && outputs == count)
-		return function->flags & API_SITED ? PATH_SITED : PATH_SIMPLE;
-	if (!launched)
-		return arrays == count ? PATH_SETTER : PATH_GENERAL;
-	return count == 1 && kernel_params && binding->words == LAUNCH_WORDS &&
-			       !function->float_words
-		       ? PATH_LAUNCH
-		       : PATH_GENERAL;
-}
-
 static void note_library(const struct binding *binding, const struct api_function *function)
 {
 	const struct api_library *library = &api_builtin.libraries[function->library];
@@ -161,19 +91,11 @@ static void note_library(const struct binding *binding, const struct api_functio
 			   object.path);
 }
 
-/* Threads may race here, and then store the same values. */
 void binding_choose_path(struct binding *binding)
 {
 	const struct api_function *function = &api_builtin.functions[binding->function];
-	enum path path = plan_shortcut(binding, function);
+	enum path path = plan_path(binding);
 
-	binding->usual_result = function->flags & API_POLL ? (int32_t)function->benign_result : 0;
-	if (function->flags & API_QUERY && !image.all_calls)
-		path = function->float_words ? PATH_GENERAL : PATH_COUNTED;
-	else if (!image.use_ticks || function->flags & (API_ORDERED | API_SAMPLED))
-		path = PATH_GENERAL;
-	if (function->hook)
-		path = PATH_GENERAL;
 	note_library(binding, function);
 	if (function->library != LIBRARY_DRIVER)
 		library_log_adopt(binding);

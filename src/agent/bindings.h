@@ -24,7 +24,7 @@ enum api_library_row {
 #define BINDING_SIZE 40
 #define SIMPLE_MAX_OUTPUTS 2
 #define LAUNCH_WORDS 11
-#define SETTER_MAX_ELEMENTS 16
+#define MAX_FOLLOWED 4
 
 enum path {
 	PATH_UNCHOSEN,
@@ -34,6 +34,11 @@ enum path {
 	PATH_SITED,  /* Likewise, with a cheap stack. */
 	PATH_SETTER, /* Recorded, with nothing to follow but short input arrays of one length. */
 	PATH_LAUNCH, /* LAUNCH_WORDS integers, with nothing to follow but a kernel's parameters. */
+	PATH_CONFIGURED_LAUNCH,
+	PATH_SCALED, /* Wide, with nothing to follow but cuDNN's alphas and betas. */
+	PATH_CREATE, /* These three are counted for a fleeting descriptor, and else recorded. */
+	PATH_DESTROY,
+	PATH_FINALIZE,
 };
 
 /* Storing the path publishes the fields after it. */
@@ -45,22 +50,20 @@ struct binding {
 	uint8_t launched_word; /* From 1; 0 if no argument is a kernel to launch. */
 	uint8_t length_word;   /* Of a setter, likewise. */
 	uint8_t selector_word; /* Likewise: the sizes are then in element_sizes. */
-	int32_t usual_result;  /* The result at which a counted call is only counted. */
+	bool is_sited;
+	int32_t usual_result; /* The result at which a counted call is only counted. */
 	struct followed {
-		uint32_t member;
-		uint16_t size;
-		uint16_t word;
-	} followed[SIMPLE_MAX_OUTPUTS];
-	uint8_t words, stack_words;
+		uint16_t member;
+		uint8_t size;
+		uint8_t word;
+	} followed[MAX_FOLLOWED];
+	uint8_t words, float_words, stack_words;
 	_Atomic bool absent; /* The agent has wanted it for itself, and the driver lacks it. */
 };
 
 static_assert(sizeof(struct binding) == BINDING_SIZE, "the stubs compute with it");
 
 extern struct binding bindings[BINDINGS];
-
-/* By the value of its selector, for the one setter whose elements may be of any type. */
-extern uint8_t element_sizes[32];
 
 /* False in a process that has never touched CUDA, nor taken a stack. */
 extern _Atomic bool bindings_in_use;

@@ -65,6 +65,7 @@ static void hold(struct lane *lane)
 	self.lane = lane;
 	self.epoch = image.epoch;
 	self.tid = syscall(SYS_gettid);
+	memset(&self.fleeting, 0, sizeof(self.fleeting));
 	ring_writer_init(&self.writer, lane->ring);
 	for (int depth = 0; depth < RING_MAX_DEPTH; depth++)
 		atomic_store_explicit(&lane->ring->calls[depth].tid, self.tid,

@@ -2,6 +2,7 @@
 #ifndef CULENS_AGENT_THREAD_H
 #define CULENS_AGENT_THREAD_H
 
+#include "agent/fleeting.h"
 #include "agent/image.h"
 
 /* How far past its cursor a thread fetches the ring's lines. */
@@ -18,6 +19,7 @@ struct thread {
 	uint32_t epoch; /* The image's when the ring was taken; 0 without one. */
 	uint32_t tid;
 	struct lane *lane;
+	uint64_t last_end; /* Of its last record. */
 	uint32_t calls_until_retry;
 	uint32_t own_calls;   /* How many of the agent's own calls are open. */
 	uint16_t block_flags; /* For the heap's records. */
@@ -25,6 +27,7 @@ struct thread {
 	struct {
 		uint64_t handle, head, count;
 	} last_poll;
+	struct fleeting fleeting;
 };
 
 extern _Thread_local struct thread self
@@ -71,6 +74,7 @@ static ALWAYS_INLINE struct ring_record *thread_begin_record(size_t size)
 
 static ALWAYS_INLINE void thread_publish(const struct ring_record *record)
 {
+	self.last_end = record->end;
 	ring_publish(&self.writer, sizeof(*record) + (size_t)record->record.words * 8);
 	/* The recorder read these lines a lap ago: take them back while the program runs. */
 	cpu_prefetch_for_write(self.writer.cursor + THREAD_LOOK_AHEAD);

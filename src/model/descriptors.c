@@ -25,6 +25,13 @@ static void destroy(void *context)
 	free(descriptor);
 }
 
+static void empty(struct descriptor *descriptor, const struct api_type *type)
+{
+	work_share(&descriptor->work, NULL);
+	descriptor->settings.count = 0;
+	*descriptor = (struct descriptor){type, .settings = descriptor->settings};
+}
+
 static const char *constant_of(const struct api_tables *api, const struct value *value)
 {
 	return value->type->kind == API_ENUM ? api_constant_name(api, value->type, value->bits)
@@ -159,14 +166,19 @@ void descriptors_learn(struct descriptors *descriptors, const struct api_tables 
 	struct map *by_handle = &descriptors->by_handle;
 
 	for (const struct value *value = arguments->children; value; value = value->next) {
+		struct descriptor *descriptor;
+
 		if (!is_subject(value) || value->form != VALUE_SCALAR || !value->bits)
 			continue;
-		if (value->member->role != API_ROLE_DESCRIBED)
+		if (value->member->role == API_ROLE_RELEASES) {
 			destroy(map_remove(by_handle, value->bits, 0));
-		if (value->member->role != API_ROLE_RELEASES)
-			fill(descriptors,
-			     map_get_or_add(by_handle, value->bits, 0, sizeof(struct descriptor)),
-			     api, arguments);
+			continue;
+		}
+		descriptor = map_get_or_add(by_handle, value->bits, 0, sizeof(*descriptor));
+		/* With another type it is a new one, whose creation was only counted. */
+		if (value->member->role != API_ROLE_DESCRIBED || descriptor->type != value->type)
+			empty(descriptor, value->type);
+		fill(descriptors, descriptor, api, arguments);
 	}
 }
 
@@ -177,8 +189,9 @@ void descriptors_link(const struct descriptors *descriptors, const struct api_ta
 		struct value *value = &values->nodes[i];
 		const struct descriptor *descriptor = find(descriptors, value);
 
-		if (descriptor && (descriptor->settings.count || descriptor->work) &&
-		    !is_subject(value) && !value_is_output(value))
+		if (descriptor && descriptor->type == value->type &&
+		    (descriptor->settings.count || descriptor->work) && !is_subject(value) &&
+		    !value_is_output(value))
 			value->descriptor = descriptor;
 	}
 	scalars_read(api, values);

@@ -6,6 +6,7 @@
 #include "model/work.h"
 
 struct descriptor {
+	const struct api_type *type; /* Of its handle. */
 	struct settings settings;
 	struct shape shape;
 	/* The rest is the backend API's. */

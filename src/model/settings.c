@@ -1,13 +1,17 @@
 #include "model/settings.h"
 
-#include <ctype.h>
-
 #define MAX_SETTINGS 64
+
+/* Names are ASCII, and this runs for each argument of each setter. */
+static bool is_upper(char c)
+{
+	return c >= 'A' && c <= 'Z';
+}
 
 static void label_add(struct label *label, size_t *length, char c)
 {
 	if (*length + 1 < sizeof(label->bytes))
-		label->bytes[(*length)++] = (char)tolower(c);
+		label->bytes[(*length)++] = (char)(is_upper(c) ? c - 'A' + 'a' : c);
 }
 
 struct label label_of_argument(const char *name, bool is_list)
@@ -15,8 +19,8 @@ struct label label_of_argument(const char *name, bool is_list)
 	struct label label = {0};
 	size_t length = 0;
 
-	for (const char *at = name; *at && !(is_list && at > name && !strcmp(at, "A")); at++) {
-		if (at > name && isupper(*at) && islower(at[-1]))
+	for (const char *at = name; *at && !(is_list && at > name && *at == 'A' && !at[1]); at++) {
+		if (at > name && is_upper(*at) && at[-1] >= 'a')
 			label_add(&label, &length, '_');
 		label_add(&label, &length, *at);
 	}
@@ -54,7 +58,8 @@ struct label label_of_attribute(const char *name)
 const struct setting *settings_find(const struct settings *settings, const char *name)
 {
 	for (size_t i = 0; i < settings->count; i++)
-		if (!strcmp(settings->items[i].name.bytes, name))
+		if (*settings->items[i].name.bytes == *name &&
+		    !strcmp(settings->items[i].name.bytes, name))
 			return &settings->items[i];
 	return NULL;
 }

@@ -1,0 +1,100 @@
+/* What the shortcuts share. Each needs a thread that can record, and a binding on its path. */
+#ifndef CULENS_AGENT_SHORTCUTS_H
+#define CULENS_AGENT_SHORTCUTS_H
+
+#include "agent/call.h"
+#include "agent/open_call.h"
+
+#define NARROW_WORDS 5
+#define NARROW_PARAMS                                                                              \
+	uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, struct binding *binding
+#define NARROW_ARGUMENTS a, b, c, d, e, binding
+
+typedef int narrow_shortcut(NARROW_PARAMS);
+typedef int wide_shortcut(struct binding *binding, struct cpu_arguments *arguments);
+
+narrow_shortcut shortcut_counted, shortcut_simple, shortcut_sited;
+
+/* In shortcuts_launch.c. */
+wide_shortcut shortcut_launch;
+narrow_shortcut shortcut_configured_launch;
+
+/* In shortcuts_cudnn.c. */
+wide_shortcut shortcut_scaled;
+narrow_shortcut shortcut_setter, shortcut_create, shortcut_destroy, shortcut_finalize;
+
+static ALWAYS_INLINE struct ring_call *push_narrow(uint16_t function, uint64_t a, uint64_t b,
+						   uint64_t c, uint64_t d, uint64_t e)
+{
+	struct ring_call *call = open_call_push(function, 0);
+
+	ordered_store(&call->words[0], a);
+	ordered_store(&call->words[1], b);
+	ordered_store(&call->words[2], c);
+	ordered_store(&call->words[3], d);
+	ordered_store(&call->words[4], e);
+	return call;
+}
+
+/* Any words on the stack follow all six registers. */
+static ALWAYS_INLINE struct ring_call *push_wide(const struct binding *binding,
+						 const struct cpu_arguments *arguments)
+{
+	struct ring_call *call = open_call_push(binding->function, 0);
+
+	open_call_set_words(call, arguments, ARRAY_SIZE(arguments->integer), binding->float_words,
+			    binding->stack_words);
+	return call;
+}
+
+static ALWAYS_INLINE int call_real(const struct binding *binding, uint64_t a, uint64_t b,
+				   uint64_t c, uint64_t d, uint64_t e)
+{
+	return ((cpu_narrow_function *)relaxed_load(&binding->real))(a, b, c, d, e);
+}
+
+static ALWAYS_INLINE _Atomic uint64_t *start_counting(struct ring_call *call,
+						      const struct binding *binding)
+{
+	_Atomic uint64_t *count = count_of(binding->function);
+
+	ordered_store(&call->token, RING_COUNTED | relaxed_load(count));
+	return count;
+}
+
+static ALWAYS_INLINE int finish_counted(struct ring_call *call, const struct binding *binding,
+					_Atomic uint64_t *count, int result)
+{
+	if (unlikely(result != binding->usual_result) || unlikely(!thread_is_current()))
+		return call_finish_counted(call, result);
+	open_call_count_and_pop(call, count);
+	return result;
+}
+
+/* The record of a success, or NULL where that takes the general path. */
+static ALWAYS_INLINE struct ring_record *begin_record(const struct ring_call *call, uint64_t end,
+						      int result, size_t size)
+{
+	struct ring_record *out;
+
+	self.open = self.open_end;
+	order_for_signals();
+	if (unlikely(result) || unlikely(!thread_is_current()) ||
+	    unlikely(!ring_has_room(&self.writer, size)))
+		return NULL;
+	out = (struct ring_record *)self.writer.cursor;
+	open_call_describe(call, out, end, 0);
+	return out;
+}
+
+/* `end` is past its last word. */
+static ALWAYS_INLINE int finish_record(struct ring_call *call, struct ring_record *out,
+				       const uint64_t *end)
+{
+	out->record.words = end - out->record.payload;
+	thread_publish(out);
+	open_call_pop(call);
+	return 0;
+}
+
+#endif
