@@ -254,3 +254,23 @@ def test_warnings_on_every_call_are_turned_off_and_never_reach_the_program():
     )
     assert int(composed) == warning["count"] + 1 > 200 and "only its errors" in cut_off["message"]
     assert summary["recordings"][0]["limits"] == []
+
+
+PYTORCH = """
+void report(void *, long, size_t, size_t, short)
+    __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
+__attribute__((constructor)) static void start(void) { report(NULL, 0, 0, 0, 0); }
+"""
+
+
+def test_under_pytorch_cudnn_is_asked_for_reasons_and_the_program_still_gets_them(cudnn):
+    name = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+    c10 = build("libc10.so", f"void {name}(void) {{}}")
+    env = cudnn | {"LD_PRELOAD": f"{c10}:{build('libtorch.so', PYTORCH, c10)}"}
+    env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+    for words in (["log-count", 2], ["log-none"]):
+        expected = all_that_was_written(run(CONVOLUTIONS, *words, env=env))
+        done, summary = record(CONVOLUTIONS, *words, env=env)
+        assert all_that_was_written(done) == expected and "last error: [(n <= 0)" in done.stdout
+    assert summary["library_log"][0]["message"].startswith("(n <= 0)")
+    assert "cudnnSetCallback" not in culens("trace", "--own-calls", "out.culens").stdout

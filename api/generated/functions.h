@@ -2,8 +2,8 @@
 #ifndef CULENS_API_FUNCTIONS_H
 #define CULENS_API_FUNCTIONS_H
 
-#define API_FUNCTION_COUNT 1560
-#define API_OLDER_COUNT 1430
+#define API_FUNCTION_COUNT 1561
+#define API_OLDER_COUNT 1431
 
 /* X(row in the table, name, the version that its exports have by default) */
 #define API_LIBRARIES(X) \
@@ -1407,177 +1407,178 @@
 	X(1386, cudnnGetFusedOpsConstParamPackAttribute, narrow) \
 	X(1387, cudnnGetFusedOpsVariantParamPackAttribute, narrow) \
 	X(1388, cudnnGetLRNDescriptor, narrow) \
-	X(1389, cudnnGetMultiHeadAttnBuffers, narrow) \
-	X(1390, cudnnGetMultiHeadAttnWeights, wide) \
-	X(1391, cudnnGetNormalizationBackwardWorkspaceSize, wide) \
-	X(1392, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide) \
-	X(1393, cudnnGetNormalizationTrainingReserveSpaceSize, wide) \
-	X(1394, cudnnGetOpTensorDescriptor, narrow) \
-	X(1395, cudnnGetPooling2dDescriptor, wide) \
-	X(1396, cudnnGetPooling2dForwardOutputDim, wide) \
-	X(1397, cudnnGetPoolingNdDescriptor, wide) \
-	X(1398, cudnnGetPoolingNdForwardOutputDim, narrow) \
-	X(1399, cudnnGetProperty, narrow) \
-	X(1400, cudnnGetRNNBackwardDataAlgorithmMaxCount, narrow) \
-	X(1401, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, narrow) \
-	X(1402, cudnnGetRNNBiasMode, narrow) \
-	X(1403, cudnnGetRNNDataDescriptor, wide) \
-	X(1404, cudnnGetRNNDescriptor_v6, wide) \
-	X(1405, cudnnGetRNNDescriptor_v8, wide) \
-	X(1406, cudnnGetRNNForwardInferenceAlgorithmMaxCount, narrow) \
-	X(1407, cudnnGetRNNForwardTrainingAlgorithmMaxCount, narrow) \
-	X(1408, cudnnGetRNNLinLayerBiasParams, wide) \
-	X(1409, cudnnGetRNNLinLayerMatrixParams, wide) \
-	X(1410, cudnnGetRNNMatrixMathType, narrow) \
-	X(1411, cudnnGetRNNPaddingMode, narrow) \
-	X(1412, cudnnGetRNNParamsSize, narrow) \
-	X(1413, cudnnGetRNNProjectionLayers, narrow) \
-	X(1414, cudnnGetRNNTempSpaceSizes, wide) \
-	X(1415, cudnnGetRNNTrainingReserveSize, narrow) \
-	X(1416, cudnnGetRNNWeightParams, wide) \
-	X(1417, cudnnGetRNNWeightSpaceSize, narrow) \
-	X(1418, cudnnGetRNNWorkspaceSize, narrow) \
-	X(1419, cudnnGetReduceTensorDescriptor, wide) \
-	X(1420, cudnnGetReductionIndicesSize, narrow) \
-	X(1421, cudnnGetReductionWorkspaceSize, narrow) \
-	X(1422, cudnnGetSeqDataDescriptor, wide) \
-	X(1423, cudnnGetStream, narrow) \
-	X(1424, cudnnGetTensor4dDescriptor, wide) \
-	X(1425, cudnnGetTensorNdDescriptor, wide) \
-	X(1426, cudnnGetTensorSizeInBytes, narrow) \
-	X(1427, cudnnGetTensorTransformDescriptor, wide) \
-	X(1428, cudnnGraphVersionCheck, narrow) \
-	X(1429, cudnnIm2Col, wide) \
-	X(1430, cudnnInitTransformDest, narrow) \
-	X(1431, cudnnLRNCrossChannelBackward, wide) \
-	X(1432, cudnnLRNCrossChannelForward, wide) \
-	X(1433, cudnnMakeFusedOpsPlan, narrow) \
-	X(1434, cudnnMultiHeadAttnBackwardData, wide) \
-	X(1435, cudnnMultiHeadAttnBackwardWeights, wide) \
-	X(1436, cudnnMultiHeadAttnForward, wide) \
-	X(1437, cudnnNormalizationBackward, wide) \
-	X(1438, cudnnNormalizationForwardInference, wide) \
-	X(1439, cudnnNormalizationForwardTraining, wide) \
-	X(1440, cudnnOpTensor, wide) \
-	X(1441, cudnnOpsInferVersionCheck, narrow) \
-	X(1442, cudnnOpsTrainVersionCheck, narrow) \
-	X(1443, cudnnOpsVersionCheck, narrow) \
-	X(1444, cudnnPoolingBackward, wide) \
-	X(1445, cudnnPoolingForward, wide) \
-	X(1446, cudnnQueryRuntimeError, narrow) \
-	X(1447, cudnnRNNBackwardData, wide) \
-	X(1448, cudnnRNNBackwardDataEx, wide) \
-	X(1449, cudnnRNNBackwardData_v8, wide) \
-	X(1450, cudnnRNNBackwardWeights, wide) \
-	X(1451, cudnnRNNBackwardWeightsEx, wide) \
-	X(1452, cudnnRNNBackwardWeights_v8, wide) \
-	X(1453, cudnnRNNForward, wide) \
-	X(1454, cudnnRNNForwardInference, wide) \
-	X(1455, cudnnRNNForwardInferenceEx, wide) \
-	X(1456, cudnnRNNForwardTraining, wide) \
-	X(1457, cudnnRNNForwardTrainingEx, wide) \
-	X(1458, cudnnRNNGetClip, wide) \
-	X(1459, cudnnRNNGetClip_v8, narrow) \
-	X(1460, cudnnRNNGetClip_v9, narrow) \
-	X(1461, cudnnRNNSetClip, wide) \
-	X(1462, cudnnRNNSetClip_v8, wide) \
-	X(1463, cudnnRNNSetClip_v9, wide) \
-	X(1464, cudnnReduceTensor, wide) \
-	X(1465, cudnnReorderFilterAndBias, wide) \
-	X(1466, cudnnRestoreAlgorithm, narrow) \
-	X(1467, cudnnRestoreDropoutDescriptor, wide) \
-	X(1468, cudnnSaveAlgorithm, narrow) \
-	X(1469, cudnnScaleTensor, narrow) \
-	X(1470, cudnnSetActivationDescriptor, wide) \
-	X(1471, cudnnSetActivationDescriptorSwishBeta, wide) \
-	X(1472, cudnnSetAlgorithmDescriptor, narrow) \
-	X(1473, cudnnSetAlgorithmPerformance, wide) \
-	X(1474, cudnnSetAttnDescriptor, wide) \
-	X(1475, cudnnSetCTCLossDescriptor, narrow) \
-	X(1476, cudnnSetCTCLossDescriptorEx, narrow) \
-	X(1477, cudnnSetCTCLossDescriptor_v8, narrow) \
-	X(1478, cudnnSetCTCLossDescriptor_v9, narrow) \
-	X(1479, cudnnSetCallback, narrow) \
-	X(1480, cudnnSetConvolution2dDescriptor, wide) \
-	X(1481, cudnnSetConvolutionGroupCount, narrow) \
-	X(1482, cudnnSetConvolutionMathType, narrow) \
-	X(1483, cudnnSetConvolutionNdDescriptor, wide) \
-	X(1484, cudnnSetConvolutionReorderType, narrow) \
-	X(1485, cudnnSetDropoutDescriptor, wide) \
-	X(1486, cudnnSetFilter4dDescriptor, wide) \
-	X(1487, cudnnSetFilterNdDescriptor, narrow) \
-	X(1488, cudnnSetFusedOpsConstParamPackAttribute, narrow) \
-	X(1489, cudnnSetFusedOpsVariantParamPackAttribute, narrow) \
-	X(1490, cudnnSetLRNDescriptor, wide) \
-	X(1491, cudnnSetOpTensorDescriptor, narrow) \
-	X(1492, cudnnSetPersistentRNNPlan, narrow) \
-	X(1493, cudnnSetPooling2dDescriptor, wide) \
-	X(1494, cudnnSetPoolingNdDescriptor, wide) \
-	X(1495, cudnnSetRNNAlgorithmDescriptor, narrow) \
-	X(1496, cudnnSetRNNBiasMode, narrow) \
-	X(1497, cudnnSetRNNDataDescriptor, wide) \
-	X(1498, cudnnSetRNNDescriptor_v6, wide) \
-	X(1499, cudnnSetRNNDescriptor_v8, wide) \
-	X(1500, cudnnSetRNNMatrixMathType, narrow) \
-	X(1501, cudnnSetRNNPaddingMode, narrow) \
-	X(1502, cudnnSetRNNProjectionLayers, narrow) \
-	X(1503, cudnnSetReduceTensorDescriptor, wide) \
-	X(1504, cudnnSetSeqDataDescriptor, wide) \
-	X(1505, cudnnSetSpatialTransformerNdDescriptor, narrow) \
-	X(1506, cudnnSetStream, narrow) \
-	X(1507, cudnnSetTensor, narrow) \
-	X(1508, cudnnSetTensor4dDescriptor, wide) \
-	X(1509, cudnnSetTensor4dDescriptorEx, wide) \
-	X(1510, cudnnSetTensorNdDescriptor, narrow) \
-	X(1511, cudnnSetTensorNdDescriptorEx, narrow) \
-	X(1512, cudnnSetTensorTransformDescriptor, wide) \
-	X(1513, cudnnSoftmaxBackward, wide) \
-	X(1514, cudnnSoftmaxForward, wide) \
-	X(1515, cudnnSpatialTfGridGeneratorBackward, narrow) \
-	X(1516, cudnnSpatialTfGridGeneratorForward, narrow) \
-	X(1517, cudnnSpatialTfSamplerBackward, wide) \
-	X(1518, cudnnSpatialTfSamplerForward, wide) \
-	X(1519, cudnnTransformFilter, wide) \
-	X(1520, cudnnTransformTensor, wide) \
-	X(1521, cudnnTransformTensorEx, wide) \
-	X(1522, ncclAllGather, wide) \
-	X(1523, ncclAllReduce, wide) \
-	X(1524, ncclAlltoAll, wide) \
-	X(1525, ncclBcast, wide) \
-	X(1526, ncclBroadcast, wide) \
-	X(1527, ncclCommAbort, wide) \
-	X(1528, ncclCommCount, wide) \
-	X(1529, ncclCommCuDevice, wide) \
-	X(1530, ncclCommDeregister, wide) \
-	X(1531, ncclCommDestroy, wide) \
-	X(1532, ncclCommFinalize, wide) \
-	X(1533, ncclCommGetAsyncError, wide) \
-	X(1534, ncclCommInitAll, wide) \
-	X(1535, ncclCommInitRank, wide) \
-	X(1536, ncclCommInitRankConfig, wide) \
-	X(1537, ncclCommInitRankScalable, wide) \
-	X(1538, ncclCommRegister, wide) \
-	X(1539, ncclCommRevoke, wide) \
-	X(1540, ncclCommShrink, wide) \
-	X(1541, ncclCommSplit, wide) \
-	X(1542, ncclCommUserRank, wide) \
-	X(1543, ncclCommWindowDeregister, wide) \
-	X(1544, ncclCommWindowRegister, wide) \
-	X(1545, ncclGather, wide) \
-	X(1546, ncclGetUniqueId, wide) \
-	X(1547, ncclGetVersion, wide) \
-	X(1548, ncclGroupEnd, wide) \
-	X(1549, ncclGroupSimulateEnd, wide) \
-	X(1550, ncclGroupStart, wide) \
-	X(1551, ncclMemAlloc, wide) \
-	X(1552, ncclMemFree, wide) \
-	X(1553, ncclRecv, wide) \
-	X(1554, ncclRedOpCreatePreMulSum, wide) \
-	X(1555, ncclRedOpDestroy, wide) \
-	X(1556, ncclReduce, wide) \
-	X(1557, ncclReduceScatter, wide) \
-	X(1558, ncclScatter, wide) \
-	X(1559, ncclSend, wide)
+	X(1389, cudnnGetLastErrorString, narrow) \
+	X(1390, cudnnGetMultiHeadAttnBuffers, narrow) \
+	X(1391, cudnnGetMultiHeadAttnWeights, wide) \
+	X(1392, cudnnGetNormalizationBackwardWorkspaceSize, wide) \
+	X(1393, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide) \
+	X(1394, cudnnGetNormalizationTrainingReserveSpaceSize, wide) \
+	X(1395, cudnnGetOpTensorDescriptor, narrow) \
+	X(1396, cudnnGetPooling2dDescriptor, wide) \
+	X(1397, cudnnGetPooling2dForwardOutputDim, wide) \
+	X(1398, cudnnGetPoolingNdDescriptor, wide) \
+	X(1399, cudnnGetPoolingNdForwardOutputDim, narrow) \
+	X(1400, cudnnGetProperty, narrow) \
+	X(1401, cudnnGetRNNBackwardDataAlgorithmMaxCount, narrow) \
+	X(1402, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, narrow) \
+	X(1403, cudnnGetRNNBiasMode, narrow) \
+	X(1404, cudnnGetRNNDataDescriptor, wide) \
+	X(1405, cudnnGetRNNDescriptor_v6, wide) \
+	X(1406, cudnnGetRNNDescriptor_v8, wide) \
+	X(1407, cudnnGetRNNForwardInferenceAlgorithmMaxCount, narrow) \
+	X(1408, cudnnGetRNNForwardTrainingAlgorithmMaxCount, narrow) \
+	X(1409, cudnnGetRNNLinLayerBiasParams, wide) \
+	X(1410, cudnnGetRNNLinLayerMatrixParams, wide) \
+	X(1411, cudnnGetRNNMatrixMathType, narrow) \
+	X(1412, cudnnGetRNNPaddingMode, narrow) \
+	X(1413, cudnnGetRNNParamsSize, narrow) \
+	X(1414, cudnnGetRNNProjectionLayers, narrow) \
+	X(1415, cudnnGetRNNTempSpaceSizes, wide) \
+	X(1416, cudnnGetRNNTrainingReserveSize, narrow) \
+	X(1417, cudnnGetRNNWeightParams, wide) \
+	X(1418, cudnnGetRNNWeightSpaceSize, narrow) \
+	X(1419, cudnnGetRNNWorkspaceSize, narrow) \
+	X(1420, cudnnGetReduceTensorDescriptor, wide) \
+	X(1421, cudnnGetReductionIndicesSize, narrow) \
+	X(1422, cudnnGetReductionWorkspaceSize, narrow) \
+	X(1423, cudnnGetSeqDataDescriptor, wide) \
+	X(1424, cudnnGetStream, narrow) \
+	X(1425, cudnnGetTensor4dDescriptor, wide) \
+	X(1426, cudnnGetTensorNdDescriptor, wide) \
+	X(1427, cudnnGetTensorSizeInBytes, narrow) \
+	X(1428, cudnnGetTensorTransformDescriptor, wide) \
+	X(1429, cudnnGraphVersionCheck, narrow) \
+	X(1430, cudnnIm2Col, wide) \
+	X(1431, cudnnInitTransformDest, narrow) \
+	X(1432, cudnnLRNCrossChannelBackward, wide) \
+	X(1433, cudnnLRNCrossChannelForward, wide) \
+	X(1434, cudnnMakeFusedOpsPlan, narrow) \
+	X(1435, cudnnMultiHeadAttnBackwardData, wide) \
+	X(1436, cudnnMultiHeadAttnBackwardWeights, wide) \
+	X(1437, cudnnMultiHeadAttnForward, wide) \
+	X(1438, cudnnNormalizationBackward, wide) \
+	X(1439, cudnnNormalizationForwardInference, wide) \
+	X(1440, cudnnNormalizationForwardTraining, wide) \
+	X(1441, cudnnOpTensor, wide) \
+	X(1442, cudnnOpsInferVersionCheck, narrow) \
+	X(1443, cudnnOpsTrainVersionCheck, narrow) \
+	X(1444, cudnnOpsVersionCheck, narrow) \
+	X(1445, cudnnPoolingBackward, wide) \
+	X(1446, cudnnPoolingForward, wide) \
+	X(1447, cudnnQueryRuntimeError, narrow) \
+	X(1448, cudnnRNNBackwardData, wide) \
+	X(1449, cudnnRNNBackwardDataEx, wide) \
+	X(1450, cudnnRNNBackwardData_v8, wide) \
+	X(1451, cudnnRNNBackwardWeights, wide) \
+	X(1452, cudnnRNNBackwardWeightsEx, wide) \
+	X(1453, cudnnRNNBackwardWeights_v8, wide) \
+	X(1454, cudnnRNNForward, wide) \
+	X(1455, cudnnRNNForwardInference, wide) \
+	X(1456, cudnnRNNForwardInferenceEx, wide) \
+	X(1457, cudnnRNNForwardTraining, wide) \
+	X(1458, cudnnRNNForwardTrainingEx, wide) \
+	X(1459, cudnnRNNGetClip, wide) \
+	X(1460, cudnnRNNGetClip_v8, narrow) \
+	X(1461, cudnnRNNGetClip_v9, narrow) \
+	X(1462, cudnnRNNSetClip, wide) \
+	X(1463, cudnnRNNSetClip_v8, wide) \
+	X(1464, cudnnRNNSetClip_v9, wide) \
+	X(1465, cudnnReduceTensor, wide) \
+	X(1466, cudnnReorderFilterAndBias, wide) \
+	X(1467, cudnnRestoreAlgorithm, narrow) \
+	X(1468, cudnnRestoreDropoutDescriptor, wide) \
+	X(1469, cudnnSaveAlgorithm, narrow) \
+	X(1470, cudnnScaleTensor, narrow) \
+	X(1471, cudnnSetActivationDescriptor, wide) \
+	X(1472, cudnnSetActivationDescriptorSwishBeta, wide) \
+	X(1473, cudnnSetAlgorithmDescriptor, narrow) \
+	X(1474, cudnnSetAlgorithmPerformance, wide) \
+	X(1475, cudnnSetAttnDescriptor, wide) \
+	X(1476, cudnnSetCTCLossDescriptor, narrow) \
+	X(1477, cudnnSetCTCLossDescriptorEx, narrow) \
+	X(1478, cudnnSetCTCLossDescriptor_v8, narrow) \
+	X(1479, cudnnSetCTCLossDescriptor_v9, narrow) \
+	X(1480, cudnnSetCallback, narrow) \
+	X(1481, cudnnSetConvolution2dDescriptor, wide) \
+	X(1482, cudnnSetConvolutionGroupCount, narrow) \
+	X(1483, cudnnSetConvolutionMathType, narrow) \
+	X(1484, cudnnSetConvolutionNdDescriptor, wide) \
+	X(1485, cudnnSetConvolutionReorderType, narrow) \
+	X(1486, cudnnSetDropoutDescriptor, wide) \
+	X(1487, cudnnSetFilter4dDescriptor, wide) \
+	X(1488, cudnnSetFilterNdDescriptor, narrow) \
+	X(1489, cudnnSetFusedOpsConstParamPackAttribute, narrow) \
+	X(1490, cudnnSetFusedOpsVariantParamPackAttribute, narrow) \
+	X(1491, cudnnSetLRNDescriptor, wide) \
+	X(1492, cudnnSetOpTensorDescriptor, narrow) \
+	X(1493, cudnnSetPersistentRNNPlan, narrow) \
+	X(1494, cudnnSetPooling2dDescriptor, wide) \
+	X(1495, cudnnSetPoolingNdDescriptor, wide) \
+	X(1496, cudnnSetRNNAlgorithmDescriptor, narrow) \
+	X(1497, cudnnSetRNNBiasMode, narrow) \
+	X(1498, cudnnSetRNNDataDescriptor, wide) \
+	X(1499, cudnnSetRNNDescriptor_v6, wide) \
+	X(1500, cudnnSetRNNDescriptor_v8, wide) \
+	X(1501, cudnnSetRNNMatrixMathType, narrow) \
+	X(1502, cudnnSetRNNPaddingMode, narrow) \
+	X(1503, cudnnSetRNNProjectionLayers, narrow) \
+	X(1504, cudnnSetReduceTensorDescriptor, wide) \
+	X(1505, cudnnSetSeqDataDescriptor, wide) \
+	X(1506, cudnnSetSpatialTransformerNdDescriptor, narrow) \
+	X(1507, cudnnSetStream, narrow) \
+	X(1508, cudnnSetTensor, narrow) \
+	X(1509, cudnnSetTensor4dDescriptor, wide) \
+	X(1510, cudnnSetTensor4dDescriptorEx, wide) \
+	X(1511, cudnnSetTensorNdDescriptor, narrow) \
+	X(1512, cudnnSetTensorNdDescriptorEx, narrow) \
+	X(1513, cudnnSetTensorTransformDescriptor, wide) \
+	X(1514, cudnnSoftmaxBackward, wide) \
+	X(1515, cudnnSoftmaxForward, wide) \
+	X(1516, cudnnSpatialTfGridGeneratorBackward, narrow) \
+	X(1517, cudnnSpatialTfGridGeneratorForward, narrow) \
+	X(1518, cudnnSpatialTfSamplerBackward, wide) \
+	X(1519, cudnnSpatialTfSamplerForward, wide) \
+	X(1520, cudnnTransformFilter, wide) \
+	X(1521, cudnnTransformTensor, wide) \
+	X(1522, cudnnTransformTensorEx, wide) \
+	X(1523, ncclAllGather, wide) \
+	X(1524, ncclAllReduce, wide) \
+	X(1525, ncclAlltoAll, wide) \
+	X(1526, ncclBcast, wide) \
+	X(1527, ncclBroadcast, wide) \
+	X(1528, ncclCommAbort, wide) \
+	X(1529, ncclCommCount, wide) \
+	X(1530, ncclCommCuDevice, wide) \
+	X(1531, ncclCommDeregister, wide) \
+	X(1532, ncclCommDestroy, wide) \
+	X(1533, ncclCommFinalize, wide) \
+	X(1534, ncclCommGetAsyncError, wide) \
+	X(1535, ncclCommInitAll, wide) \
+	X(1536, ncclCommInitRank, wide) \
+	X(1537, ncclCommInitRankConfig, wide) \
+	X(1538, ncclCommInitRankScalable, wide) \
+	X(1539, ncclCommRegister, wide) \
+	X(1540, ncclCommRevoke, wide) \
+	X(1541, ncclCommShrink, wide) \
+	X(1542, ncclCommSplit, wide) \
+	X(1543, ncclCommUserRank, wide) \
+	X(1544, ncclCommWindowDeregister, wide) \
+	X(1545, ncclCommWindowRegister, wide) \
+	X(1546, ncclGather, wide) \
+	X(1547, ncclGetUniqueId, wide) \
+	X(1548, ncclGetVersion, wide) \
+	X(1549, ncclGroupEnd, wide) \
+	X(1550, ncclGroupSimulateEnd, wide) \
+	X(1551, ncclGroupStart, wide) \
+	X(1552, ncclMemAlloc, wide) \
+	X(1553, ncclMemFree, wide) \
+	X(1554, ncclRecv, wide) \
+	X(1555, ncclRedOpCreatePreMulSum, wide) \
+	X(1556, ncclRedOpDestroy, wide) \
+	X(1557, ncclReduce, wide) \
+	X(1558, ncclReduceScatter, wide) \
+	X(1559, ncclScatter, wide) \
+	X(1560, ncclSend, wide)
 
 /* The same under older versions. X(index, name, calling shape, version) */
 #define API_OLDER_EXPORTS(X) \
@@ -2878,139 +2879,140 @@
 	X(1294, cudnnGetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.8") \
 	X(1295, cudnnGetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.8") \
 	X(1296, cudnnGetLRNDescriptor, narrow, "libcudnn.so.8") \
-	X(1297, cudnnGetMultiHeadAttnBuffers, narrow, "libcudnn.so.8") \
-	X(1298, cudnnGetMultiHeadAttnWeights, wide, "libcudnn.so.8") \
-	X(1299, cudnnGetNormalizationBackwardWorkspaceSize, wide, "libcudnn.so.8") \
-	X(1300, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide, "libcudnn.so.8") \
-	X(1301, cudnnGetNormalizationTrainingReserveSpaceSize, wide, "libcudnn.so.8") \
-	X(1302, cudnnGetOpTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1303, cudnnGetPooling2dDescriptor, wide, "libcudnn.so.8") \
-	X(1304, cudnnGetPooling2dForwardOutputDim, wide, "libcudnn.so.8") \
-	X(1305, cudnnGetPoolingNdDescriptor, wide, "libcudnn.so.8") \
-	X(1306, cudnnGetPoolingNdForwardOutputDim, narrow, "libcudnn.so.8") \
-	X(1307, cudnnGetProperty, narrow, "libcudnn.so.8") \
-	X(1308, cudnnGetRNNBackwardDataAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1309, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1310, cudnnGetRNNBiasMode, narrow, "libcudnn.so.8") \
-	X(1311, cudnnGetRNNDataDescriptor, wide, "libcudnn.so.8") \
-	X(1312, cudnnGetRNNDescriptor_v6, wide, "libcudnn.so.8") \
-	X(1313, cudnnGetRNNDescriptor_v8, wide, "libcudnn.so.8") \
-	X(1314, cudnnGetRNNForwardInferenceAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1315, cudnnGetRNNForwardTrainingAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1316, cudnnGetRNNLinLayerBiasParams, wide, "libcudnn.so.8") \
-	X(1317, cudnnGetRNNLinLayerMatrixParams, wide, "libcudnn.so.8") \
-	X(1318, cudnnGetRNNMatrixMathType, narrow, "libcudnn.so.8") \
-	X(1319, cudnnGetRNNPaddingMode, narrow, "libcudnn.so.8") \
-	X(1320, cudnnGetRNNParamsSize, narrow, "libcudnn.so.8") \
-	X(1321, cudnnGetRNNProjectionLayers, narrow, "libcudnn.so.8") \
-	X(1322, cudnnGetRNNTempSpaceSizes, wide, "libcudnn.so.8") \
-	X(1323, cudnnGetRNNTrainingReserveSize, narrow, "libcudnn.so.8") \
-	X(1324, cudnnGetRNNWeightParams, wide, "libcudnn.so.8") \
-	X(1325, cudnnGetRNNWeightSpaceSize, narrow, "libcudnn.so.8") \
-	X(1326, cudnnGetRNNWorkspaceSize, narrow, "libcudnn.so.8") \
-	X(1327, cudnnGetReduceTensorDescriptor, wide, "libcudnn.so.8") \
-	X(1328, cudnnGetReductionIndicesSize, narrow, "libcudnn.so.8") \
-	X(1329, cudnnGetReductionWorkspaceSize, narrow, "libcudnn.so.8") \
-	X(1330, cudnnGetSeqDataDescriptor, wide, "libcudnn.so.8") \
-	X(1331, cudnnGetStream, narrow, "libcudnn.so.8") \
-	X(1332, cudnnGetTensor4dDescriptor, wide, "libcudnn.so.8") \
-	X(1333, cudnnGetTensorNdDescriptor, wide, "libcudnn.so.8") \
-	X(1334, cudnnGetTensorSizeInBytes, narrow, "libcudnn.so.8") \
-	X(1335, cudnnGetTensorTransformDescriptor, wide, "libcudnn.so.8") \
-	X(1336, cudnnGraphVersionCheck, narrow, "libcudnn.so.8") \
-	X(1337, cudnnIm2Col, wide, "libcudnn.so.8") \
-	X(1338, cudnnInitTransformDest, narrow, "libcudnn.so.8") \
-	X(1339, cudnnLRNCrossChannelBackward, wide, "libcudnn.so.8") \
-	X(1340, cudnnLRNCrossChannelForward, wide, "libcudnn.so.8") \
-	X(1341, cudnnMakeFusedOpsPlan, narrow, "libcudnn.so.8") \
-	X(1342, cudnnMultiHeadAttnBackwardData, wide, "libcudnn.so.8") \
-	X(1343, cudnnMultiHeadAttnBackwardWeights, wide, "libcudnn.so.8") \
-	X(1344, cudnnMultiHeadAttnForward, wide, "libcudnn.so.8") \
-	X(1345, cudnnNormalizationBackward, wide, "libcudnn.so.8") \
-	X(1346, cudnnNormalizationForwardInference, wide, "libcudnn.so.8") \
-	X(1347, cudnnNormalizationForwardTraining, wide, "libcudnn.so.8") \
-	X(1348, cudnnOpTensor, wide, "libcudnn.so.8") \
-	X(1349, cudnnOpsInferVersionCheck, narrow, "libcudnn.so.8") \
-	X(1350, cudnnOpsTrainVersionCheck, narrow, "libcudnn.so.8") \
-	X(1351, cudnnOpsVersionCheck, narrow, "libcudnn.so.8") \
-	X(1352, cudnnPoolingBackward, wide, "libcudnn.so.8") \
-	X(1353, cudnnPoolingForward, wide, "libcudnn.so.8") \
-	X(1354, cudnnQueryRuntimeError, narrow, "libcudnn.so.8") \
-	X(1355, cudnnRNNBackwardData, wide, "libcudnn.so.8") \
-	X(1356, cudnnRNNBackwardDataEx, wide, "libcudnn.so.8") \
-	X(1357, cudnnRNNBackwardData_v8, wide, "libcudnn.so.8") \
-	X(1358, cudnnRNNBackwardWeights, wide, "libcudnn.so.8") \
-	X(1359, cudnnRNNBackwardWeightsEx, wide, "libcudnn.so.8") \
-	X(1360, cudnnRNNBackwardWeights_v8, wide, "libcudnn.so.8") \
-	X(1361, cudnnRNNForward, wide, "libcudnn.so.8") \
-	X(1362, cudnnRNNForwardInference, wide, "libcudnn.so.8") \
-	X(1363, cudnnRNNForwardInferenceEx, wide, "libcudnn.so.8") \
-	X(1364, cudnnRNNForwardTraining, wide, "libcudnn.so.8") \
-	X(1365, cudnnRNNForwardTrainingEx, wide, "libcudnn.so.8") \
-	X(1366, cudnnRNNGetClip, wide, "libcudnn.so.8") \
-	X(1367, cudnnRNNGetClip_v8, narrow, "libcudnn.so.8") \
-	X(1368, cudnnRNNGetClip_v9, narrow, "libcudnn.so.8") \
-	X(1369, cudnnRNNSetClip, wide, "libcudnn.so.8") \
-	X(1370, cudnnRNNSetClip_v8, wide, "libcudnn.so.8") \
-	X(1371, cudnnRNNSetClip_v9, wide, "libcudnn.so.8") \
-	X(1372, cudnnReduceTensor, wide, "libcudnn.so.8") \
-	X(1373, cudnnReorderFilterAndBias, wide, "libcudnn.so.8") \
-	X(1374, cudnnRestoreAlgorithm, narrow, "libcudnn.so.8") \
-	X(1375, cudnnRestoreDropoutDescriptor, wide, "libcudnn.so.8") \
-	X(1376, cudnnSaveAlgorithm, narrow, "libcudnn.so.8") \
-	X(1377, cudnnScaleTensor, narrow, "libcudnn.so.8") \
-	X(1378, cudnnSetActivationDescriptor, wide, "libcudnn.so.8") \
-	X(1379, cudnnSetActivationDescriptorSwishBeta, wide, "libcudnn.so.8") \
-	X(1380, cudnnSetAlgorithmDescriptor, narrow, "libcudnn.so.8") \
-	X(1381, cudnnSetAlgorithmPerformance, wide, "libcudnn.so.8") \
-	X(1382, cudnnSetAttnDescriptor, wide, "libcudnn.so.8") \
-	X(1383, cudnnSetCTCLossDescriptor, narrow, "libcudnn.so.8") \
-	X(1384, cudnnSetCTCLossDescriptorEx, narrow, "libcudnn.so.8") \
-	X(1385, cudnnSetCTCLossDescriptor_v8, narrow, "libcudnn.so.8") \
-	X(1386, cudnnSetCTCLossDescriptor_v9, narrow, "libcudnn.so.8") \
-	X(1387, cudnnSetCallback, narrow, "libcudnn.so.8") \
-	X(1388, cudnnSetConvolution2dDescriptor, wide, "libcudnn.so.8") \
-	X(1389, cudnnSetConvolutionGroupCount, narrow, "libcudnn.so.8") \
-	X(1390, cudnnSetConvolutionMathType, narrow, "libcudnn.so.8") \
-	X(1391, cudnnSetConvolutionNdDescriptor, wide, "libcudnn.so.8") \
-	X(1392, cudnnSetConvolutionReorderType, narrow, "libcudnn.so.8") \
-	X(1393, cudnnSetDropoutDescriptor, wide, "libcudnn.so.8") \
-	X(1394, cudnnSetFilter4dDescriptor, wide, "libcudnn.so.8") \
-	X(1395, cudnnSetFilterNdDescriptor, narrow, "libcudnn.so.8") \
-	X(1396, cudnnSetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.8") \
-	X(1397, cudnnSetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.8") \
-	X(1398, cudnnSetLRNDescriptor, wide, "libcudnn.so.8") \
-	X(1399, cudnnSetOpTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1400, cudnnSetPersistentRNNPlan, narrow, "libcudnn.so.8") \
-	X(1401, cudnnSetPooling2dDescriptor, wide, "libcudnn.so.8") \
-	X(1402, cudnnSetPoolingNdDescriptor, wide, "libcudnn.so.8") \
-	X(1403, cudnnSetRNNAlgorithmDescriptor, narrow, "libcudnn.so.8") \
-	X(1404, cudnnSetRNNBiasMode, narrow, "libcudnn.so.8") \
-	X(1405, cudnnSetRNNDataDescriptor, wide, "libcudnn.so.8") \
-	X(1406, cudnnSetRNNDescriptor_v6, wide, "libcudnn.so.8") \
-	X(1407, cudnnSetRNNDescriptor_v8, wide, "libcudnn.so.8") \
-	X(1408, cudnnSetRNNMatrixMathType, narrow, "libcudnn.so.8") \
-	X(1409, cudnnSetRNNPaddingMode, narrow, "libcudnn.so.8") \
-	X(1410, cudnnSetRNNProjectionLayers, narrow, "libcudnn.so.8") \
-	X(1411, cudnnSetReduceTensorDescriptor, wide, "libcudnn.so.8") \
-	X(1412, cudnnSetSeqDataDescriptor, wide, "libcudnn.so.8") \
-	X(1413, cudnnSetSpatialTransformerNdDescriptor, narrow, "libcudnn.so.8") \
-	X(1414, cudnnSetStream, narrow, "libcudnn.so.8") \
-	X(1415, cudnnSetTensor, narrow, "libcudnn.so.8") \
-	X(1416, cudnnSetTensor4dDescriptor, wide, "libcudnn.so.8") \
-	X(1417, cudnnSetTensor4dDescriptorEx, wide, "libcudnn.so.8") \
-	X(1418, cudnnSetTensorNdDescriptor, narrow, "libcudnn.so.8") \
-	X(1419, cudnnSetTensorNdDescriptorEx, narrow, "libcudnn.so.8") \
-	X(1420, cudnnSetTensorTransformDescriptor, wide, "libcudnn.so.8") \
-	X(1421, cudnnSoftmaxBackward, wide, "libcudnn.so.8") \
-	X(1422, cudnnSoftmaxForward, wide, "libcudnn.so.8") \
-	X(1423, cudnnSpatialTfGridGeneratorBackward, narrow, "libcudnn.so.8") \
-	X(1424, cudnnSpatialTfGridGeneratorForward, narrow, "libcudnn.so.8") \
-	X(1425, cudnnSpatialTfSamplerBackward, wide, "libcudnn.so.8") \
-	X(1426, cudnnSpatialTfSamplerForward, wide, "libcudnn.so.8") \
-	X(1427, cudnnTransformFilter, wide, "libcudnn.so.8") \
-	X(1428, cudnnTransformTensor, wide, "libcudnn.so.8") \
-	X(1429, cudnnTransformTensorEx, wide, "libcudnn.so.8")
+	X(1297, cudnnGetLastErrorString, narrow, "libcudnn.so.8") \
+	X(1298, cudnnGetMultiHeadAttnBuffers, narrow, "libcudnn.so.8") \
+	X(1299, cudnnGetMultiHeadAttnWeights, wide, "libcudnn.so.8") \
+	X(1300, cudnnGetNormalizationBackwardWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1301, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1302, cudnnGetNormalizationTrainingReserveSpaceSize, wide, "libcudnn.so.8") \
+	X(1303, cudnnGetOpTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1304, cudnnGetPooling2dDescriptor, wide, "libcudnn.so.8") \
+	X(1305, cudnnGetPooling2dForwardOutputDim, wide, "libcudnn.so.8") \
+	X(1306, cudnnGetPoolingNdDescriptor, wide, "libcudnn.so.8") \
+	X(1307, cudnnGetPoolingNdForwardOutputDim, narrow, "libcudnn.so.8") \
+	X(1308, cudnnGetProperty, narrow, "libcudnn.so.8") \
+	X(1309, cudnnGetRNNBackwardDataAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1310, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1311, cudnnGetRNNBiasMode, narrow, "libcudnn.so.8") \
+	X(1312, cudnnGetRNNDataDescriptor, wide, "libcudnn.so.8") \
+	X(1313, cudnnGetRNNDescriptor_v6, wide, "libcudnn.so.8") \
+	X(1314, cudnnGetRNNDescriptor_v8, wide, "libcudnn.so.8") \
+	X(1315, cudnnGetRNNForwardInferenceAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1316, cudnnGetRNNForwardTrainingAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1317, cudnnGetRNNLinLayerBiasParams, wide, "libcudnn.so.8") \
+	X(1318, cudnnGetRNNLinLayerMatrixParams, wide, "libcudnn.so.8") \
+	X(1319, cudnnGetRNNMatrixMathType, narrow, "libcudnn.so.8") \
+	X(1320, cudnnGetRNNPaddingMode, narrow, "libcudnn.so.8") \
+	X(1321, cudnnGetRNNParamsSize, narrow, "libcudnn.so.8") \
+	X(1322, cudnnGetRNNProjectionLayers, narrow, "libcudnn.so.8") \
+	X(1323, cudnnGetRNNTempSpaceSizes, wide, "libcudnn.so.8") \
+	X(1324, cudnnGetRNNTrainingReserveSize, narrow, "libcudnn.so.8") \
+	X(1325, cudnnGetRNNWeightParams, wide, "libcudnn.so.8") \
+	X(1326, cudnnGetRNNWeightSpaceSize, narrow, "libcudnn.so.8") \
+	X(1327, cudnnGetRNNWorkspaceSize, narrow, "libcudnn.so.8") \
+	X(1328, cudnnGetReduceTensorDescriptor, wide, "libcudnn.so.8") \
+	X(1329, cudnnGetReductionIndicesSize, narrow, "libcudnn.so.8") \
+	X(1330, cudnnGetReductionWorkspaceSize, narrow, "libcudnn.so.8") \
+	X(1331, cudnnGetSeqDataDescriptor, wide, "libcudnn.so.8") \
+	X(1332, cudnnGetStream, narrow, "libcudnn.so.8") \
+	X(1333, cudnnGetTensor4dDescriptor, wide, "libcudnn.so.8") \
+	X(1334, cudnnGetTensorNdDescriptor, wide, "libcudnn.so.8") \
+	X(1335, cudnnGetTensorSizeInBytes, narrow, "libcudnn.so.8") \
+	X(1336, cudnnGetTensorTransformDescriptor, wide, "libcudnn.so.8") \
+	X(1337, cudnnGraphVersionCheck, narrow, "libcudnn.so.8") \
+	X(1338, cudnnIm2Col, wide, "libcudnn.so.8") \
+	X(1339, cudnnInitTransformDest, narrow, "libcudnn.so.8") \
+	X(1340, cudnnLRNCrossChannelBackward, wide, "libcudnn.so.8") \
+	X(1341, cudnnLRNCrossChannelForward, wide, "libcudnn.so.8") \
+	X(1342, cudnnMakeFusedOpsPlan, narrow, "libcudnn.so.8") \
+	X(1343, cudnnMultiHeadAttnBackwardData, wide, "libcudnn.so.8") \
+	X(1344, cudnnMultiHeadAttnBackwardWeights, wide, "libcudnn.so.8") \
+	X(1345, cudnnMultiHeadAttnForward, wide, "libcudnn.so.8") \
+	X(1346, cudnnNormalizationBackward, wide, "libcudnn.so.8") \
+	X(1347, cudnnNormalizationForwardInference, wide, "libcudnn.so.8") \
+	X(1348, cudnnNormalizationForwardTraining, wide, "libcudnn.so.8") \
+	X(1349, cudnnOpTensor, wide, "libcudnn.so.8") \
+	X(1350, cudnnOpsInferVersionCheck, narrow, "libcudnn.so.8") \
+	X(1351, cudnnOpsTrainVersionCheck, narrow, "libcudnn.so.8") \
+	X(1352, cudnnOpsVersionCheck, narrow, "libcudnn.so.8") \
+	X(1353, cudnnPoolingBackward, wide, "libcudnn.so.8") \
+	X(1354, cudnnPoolingForward, wide, "libcudnn.so.8") \
+	X(1355, cudnnQueryRuntimeError, narrow, "libcudnn.so.8") \
+	X(1356, cudnnRNNBackwardData, wide, "libcudnn.so.8") \
+	X(1357, cudnnRNNBackwardDataEx, wide, "libcudnn.so.8") \
+	X(1358, cudnnRNNBackwardData_v8, wide, "libcudnn.so.8") \
+	X(1359, cudnnRNNBackwardWeights, wide, "libcudnn.so.8") \
+	X(1360, cudnnRNNBackwardWeightsEx, wide, "libcudnn.so.8") \
+	X(1361, cudnnRNNBackwardWeights_v8, wide, "libcudnn.so.8") \
+	X(1362, cudnnRNNForward, wide, "libcudnn.so.8") \
+	X(1363, cudnnRNNForwardInference, wide, "libcudnn.so.8") \
+	X(1364, cudnnRNNForwardInferenceEx, wide, "libcudnn.so.8") \
+	X(1365, cudnnRNNForwardTraining, wide, "libcudnn.so.8") \
+	X(1366, cudnnRNNForwardTrainingEx, wide, "libcudnn.so.8") \
+	X(1367, cudnnRNNGetClip, wide, "libcudnn.so.8") \
+	X(1368, cudnnRNNGetClip_v8, narrow, "libcudnn.so.8") \
+	X(1369, cudnnRNNGetClip_v9, narrow, "libcudnn.so.8") \
+	X(1370, cudnnRNNSetClip, wide, "libcudnn.so.8") \
+	X(1371, cudnnRNNSetClip_v8, wide, "libcudnn.so.8") \
+	X(1372, cudnnRNNSetClip_v9, wide, "libcudnn.so.8") \
+	X(1373, cudnnReduceTensor, wide, "libcudnn.so.8") \
+	X(1374, cudnnReorderFilterAndBias, wide, "libcudnn.so.8") \
+	X(1375, cudnnRestoreAlgorithm, narrow, "libcudnn.so.8") \
+	X(1376, cudnnRestoreDropoutDescriptor, wide, "libcudnn.so.8") \
+	X(1377, cudnnSaveAlgorithm, narrow, "libcudnn.so.8") \
+	X(1378, cudnnScaleTensor, narrow, "libcudnn.so.8") \
+	X(1379, cudnnSetActivationDescriptor, wide, "libcudnn.so.8") \
+	X(1380, cudnnSetActivationDescriptorSwishBeta, wide, "libcudnn.so.8") \
+	X(1381, cudnnSetAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1382, cudnnSetAlgorithmPerformance, wide, "libcudnn.so.8") \
+	X(1383, cudnnSetAttnDescriptor, wide, "libcudnn.so.8") \
+	X(1384, cudnnSetCTCLossDescriptor, narrow, "libcudnn.so.8") \
+	X(1385, cudnnSetCTCLossDescriptorEx, narrow, "libcudnn.so.8") \
+	X(1386, cudnnSetCTCLossDescriptor_v8, narrow, "libcudnn.so.8") \
+	X(1387, cudnnSetCTCLossDescriptor_v9, narrow, "libcudnn.so.8") \
+	X(1388, cudnnSetCallback, narrow, "libcudnn.so.8") \
+	X(1389, cudnnSetConvolution2dDescriptor, wide, "libcudnn.so.8") \
+	X(1390, cudnnSetConvolutionGroupCount, narrow, "libcudnn.so.8") \
+	X(1391, cudnnSetConvolutionMathType, narrow, "libcudnn.so.8") \
+	X(1392, cudnnSetConvolutionNdDescriptor, wide, "libcudnn.so.8") \
+	X(1393, cudnnSetConvolutionReorderType, narrow, "libcudnn.so.8") \
+	X(1394, cudnnSetDropoutDescriptor, wide, "libcudnn.so.8") \
+	X(1395, cudnnSetFilter4dDescriptor, wide, "libcudnn.so.8") \
+	X(1396, cudnnSetFilterNdDescriptor, narrow, "libcudnn.so.8") \
+	X(1397, cudnnSetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.8") \
+	X(1398, cudnnSetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.8") \
+	X(1399, cudnnSetLRNDescriptor, wide, "libcudnn.so.8") \
+	X(1400, cudnnSetOpTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1401, cudnnSetPersistentRNNPlan, narrow, "libcudnn.so.8") \
+	X(1402, cudnnSetPooling2dDescriptor, wide, "libcudnn.so.8") \
+	X(1403, cudnnSetPoolingNdDescriptor, wide, "libcudnn.so.8") \
+	X(1404, cudnnSetRNNAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1405, cudnnSetRNNBiasMode, narrow, "libcudnn.so.8") \
+	X(1406, cudnnSetRNNDataDescriptor, wide, "libcudnn.so.8") \
+	X(1407, cudnnSetRNNDescriptor_v6, wide, "libcudnn.so.8") \
+	X(1408, cudnnSetRNNDescriptor_v8, wide, "libcudnn.so.8") \
+	X(1409, cudnnSetRNNMatrixMathType, narrow, "libcudnn.so.8") \
+	X(1410, cudnnSetRNNPaddingMode, narrow, "libcudnn.so.8") \
+	X(1411, cudnnSetRNNProjectionLayers, narrow, "libcudnn.so.8") \
+	X(1412, cudnnSetReduceTensorDescriptor, wide, "libcudnn.so.8") \
+	X(1413, cudnnSetSeqDataDescriptor, wide, "libcudnn.so.8") \
+	X(1414, cudnnSetSpatialTransformerNdDescriptor, narrow, "libcudnn.so.8") \
+	X(1415, cudnnSetStream, narrow, "libcudnn.so.8") \
+	X(1416, cudnnSetTensor, narrow, "libcudnn.so.8") \
+	X(1417, cudnnSetTensor4dDescriptor, wide, "libcudnn.so.8") \
+	X(1418, cudnnSetTensor4dDescriptorEx, wide, "libcudnn.so.8") \
+	X(1419, cudnnSetTensorNdDescriptor, narrow, "libcudnn.so.8") \
+	X(1420, cudnnSetTensorNdDescriptorEx, narrow, "libcudnn.so.8") \
+	X(1421, cudnnSetTensorTransformDescriptor, wide, "libcudnn.so.8") \
+	X(1422, cudnnSoftmaxBackward, wide, "libcudnn.so.8") \
+	X(1423, cudnnSoftmaxForward, wide, "libcudnn.so.8") \
+	X(1424, cudnnSpatialTfGridGeneratorBackward, narrow, "libcudnn.so.8") \
+	X(1425, cudnnSpatialTfGridGeneratorForward, narrow, "libcudnn.so.8") \
+	X(1426, cudnnSpatialTfSamplerBackward, wide, "libcudnn.so.8") \
+	X(1427, cudnnSpatialTfSamplerForward, wide, "libcudnn.so.8") \
+	X(1428, cudnnTransformFilter, wide, "libcudnn.so.8") \
+	X(1429, cudnnTransformTensor, wide, "libcudnn.so.8") \
+	X(1430, cudnnTransformTensorEx, wide, "libcudnn.so.8")
 
 /* These return no status, and do no work. */
 #define API_PASSED_OVER \
@@ -3025,7 +3027,6 @@
 	"cublasLtGetVersion", \
 	"cudnnGetCudartVersion", \
 	"cudnnGetErrorString", \
-	"cudnnGetLastErrorString", \
 	"cudnnGetMaxDeviceVersion", \
 	"cudnnGetVersion", \
 	"ncclGetErrorString", \

@@ -4780,6 +4780,9 @@ static const char text[] =
 	"lrnAlpha\0"
 	"lrnBeta\0"
 	"lrnK\0"
+	"cudnnGetLastErrorString\0"
+	"message\0"
+	"max_size\0"
 	"cudnnGetMultiHeadAttnBuffers\0"
 	"weightSizeInBytes\0"
 	"cudnnGetMultiHeadAttnWeights\0"
@@ -6642,177 +6645,178 @@ static const struct api_function functions[] = {
 	{112371, 112371, 3, 6387, 4, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnGetFusedOpsConstParamPackAttribute */
 	{113620, 113620, 3, 6391, 3, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnGetFusedOpsVariantParamPackAttribute */
 	{114327, 114327, 3, 6394, 5, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnGetLRNDescriptor */
-	{114376, 114376, 3, 6399, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1c}, /* cudnnGetMultiHeadAttnBuffers */
-	{114423, 114423, 3, 6404, 7, API_DESCRIBES, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x40}, /* cudnnGetMultiHeadAttnWeights */
-	{114691, 114691, 3, 6411, 14, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x1000}, /* cudnnGetNormalizationBackwardWorkspaceSize */
-	{114943, 114943, 3, 6425, 12, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x400}, /* cudnnGetNormalizationForwardTrainingWorkspaceSize */
-	{115011, 115011, 3, 6437, 8, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x40}, /* cudnnGetNormalizationTrainingReserveSpaceSize */
-	{115057, 115057, 3, 6445, 4, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnGetOpTensorDescriptor */
-	{115266, 115266, 3, 6449, 9, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x1fe}, /* cudnnGetPooling2dDescriptor */
-	{115559, 115559, 3, 6458, 6, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnGetPooling2dForwardOutputDim */
-	{115593, 115593, 3, 6464, 8, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xfc}, /* cudnnGetPoolingNdDescriptor */
-	{115641, 115641, 3, 6472, 4, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnGetPoolingNdForwardOutputDim */
-	{115692, 115692, 3, 3936, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetProperty */
-	{115709, 115709, 3, 6476, 3, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNBackwardDataAlgorithmMaxCount */
-	{115750, 115750, 3, 6476, 3, 0, 0x10, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNBackwardWeightsAlgorithmMaxCount */
-	{115794, 115794, 3, 6479, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNBiasMode */
-	{115934, 115934, 3, 6481, 9, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x3e}, /* cudnnGetRNNDataDescriptor */
-	{116427, 116162, 3, 6490, 10, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x3fc}, /* cudnnGetRNNDescriptor_v6 */
-	{116488, 116162, 3, 6500, 15, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x7ffe}, /* cudnnGetRNNDescriptor_v8 */
-	{116513, 116513, 3, 6476, 3, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNForwardInferenceAlgorithmMaxCount */
-	{116558, 116558, 3, 6476, 3, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNForwardTrainingAlgorithmMaxCount */
-	{116602, 116602, 3, 6515, 9, API_DESCRIBES, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetRNNLinLayerBiasParams */
-	{116685, 116685, 3, 6524, 9, API_DESCRIBES, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetRNNLinLayerMatrixParams */
-	{116745, 116745, 3, 6533, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNMatrixMathType */
-	{116777, 116777, 3, 6535, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNPaddingMode */
-	{116812, 116812, 3, 6537, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x8}, /* cudnnGetRNNParamsSize */
-	{116834, 116834, 3, 6542, 4, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xc}, /* cudnnGetRNNProjectionLayers */
-	{116886, 116886, 3, 6546, 6, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x30}, /* cudnnGetRNNTempSpaceSizes */
-	{117019, 117019, 3, 6552, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnGetRNNTrainingReserveSize */
-	{117050, 117050, 3, 6557, 10, API_DESCRIBES, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x280}, /* cudnnGetRNNWeightParams */
-	{117126, 117126, 3, 6567, 3, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNWeightSpaceSize */
-	{117153, 117153, 3, 6552, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnGetRNNWorkspaceSize */
-	{117178, 117178, 3, 6570, 6, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3e}, /* cudnnGetReduceTensorDescriptor */
-	{117502, 117502, 3, 6576, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnGetReductionIndicesSize */
-	{117531, 117531, 3, 6576, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnGetReductionWorkspaceSize */
-	{117562, 117562, 3, 6581, 10, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x76}, /* cudnnGetSeqDataDescriptor */
-	{117752, 117752, 3, 6591, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetStream */
-	{117767, 117767, 3, 6593, 10, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x3fe}, /* cudnnGetTensor4dDescriptor */
-	{117826, 117826, 3, 6603, 6, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnGetTensorNdDescriptor */
-	{117853, 117853, 3, 6609, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetTensorSizeInBytes */
-	{117879, 117879, 3, 6611, 7, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x44}, /* cudnnGetTensorTransformDescriptor */
-	{118019, 118019, 3, 132, 0, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnGraphVersionCheck */
-	{118042, 118042, 3, 6618, 6, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x0}, /* cudnnIm2Col */
-	{118064, 118064, 3, 6624, 4, API_DESCRIBES, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnInitTransformDest */
-	{118103, 118103, 3, 6628, 13, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x408}, /* cudnnLRNCrossChannelBackward */
-	{118184, 118184, 3, 6641, 9, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x48}, /* cudnnLRNCrossChannelForward */
-	{118212, 118212, 3, 6650, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnMakeFusedOpsPlan */
-	{118234, 118234, 3, 6654, 23, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 17, 0x0}, /* cudnnMultiHeadAttnBackwardData */
-	{118395, 118395, 3, 6677, 18, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 12, 0x0}, /* cudnnMultiHeadAttnBackwardWeights */
-	{118523, 118523, 3, 6695, 22, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 16, 0x0}, /* cudnnMultiHeadAttnForward */
-	{118609, 118609, 3, 6717, 33, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 1, 26, 0xf0}, /* cudnnNormalizationBackward */
-	{118692, 118692, 3, 6750, 21, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 1, 14, 0x30}, /* cudnnNormalizationForwardInference */
-	{118746, 118746, 3, 6771, 28, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 2, 20, 0x30}, /* cudnnNormalizationForwardTraining */
-	{118780, 118780, 3, 6799, 11, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 5, 0x124}, /* cudnnOpTensor */
-	{118794, 118794, 3, 132, 0, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsInferVersionCheck */
-	{118820, 118820, 3, 132, 0, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsTrainVersionCheck */
-	{118846, 118846, 3, 132, 0, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsVersionCheck */
-	{118867, 118867, 3, 6810, 12, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x204}, /* cudnnPoolingBackward */
-	{118888, 118888, 3, 6822, 8, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnPoolingForward */
-	{118908, 118908, 3, 6830, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x2}, /* cudnnQueryRuntimeError */
-	{119057, 119057, 3, 6834, 27, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 21, 0x20028}, /* cudnnRNNBackwardData */
-	{119078, 119078, 3, 6861, 30, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 24, 0x0}, /* cudnnRNNBackwardDataEx */
-	{119135, 119057, 3, 6891, 22, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 16, 0x0}, /* cudnnRNNBackwardData_v8 */
-	{119159, 119159, 3, 6913, 15, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x88}, /* cudnnRNNBackwardWeights */
-	{119183, 119183, 3, 6928, 14, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x0}, /* cudnnRNNBackwardWeightsEx */
-	{119222, 119159, 3, 6942, 16, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 10, 0x0}, /* cudnnRNNBackwardWeights_v8 */
-	{119249, 119249, 3, 6958, 20, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 14, 0x0}, /* cudnnRNNForward */
-	{119265, 119265, 3, 6978, 19, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 13, 0x808}, /* cudnnRNNForwardInference */
-	{119290, 119290, 3, 6997, 26, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 20, 0x0}, /* cudnnRNNForwardInferenceEx */
-	{119335, 119335, 3, 7023, 21, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 15, 0x808}, /* cudnnRNNForwardTraining */
-	{119359, 119359, 3, 7044, 28, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 22, 0x0}, /* cudnnRNNForwardTrainingEx */
-	{119385, 119385, 3, 7072, 6, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnRNNGetClip */
-	{119494, 119385, 3, 7078, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnRNNGetClip_v8 */
-	{119513, 119385, 3, 7083, 4, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnRNNGetClip_v9 */
-	{119532, 119532, 3, 7087, 6, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 2, 0, 0x0}, /* cudnnRNNSetClip */
-	{119548, 119532, 3, 7093, 5, 0, 0x10, API_HOOK_NONE, 0, 0, 3, 2, 0, 0x0}, /* cudnnRNNSetClip_v8 */
-	{119567, 119532, 3, 7098, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 2, 2, 0, 0x0}, /* cudnnRNNSetClip_v9 */
-	{119586, 119586, 3, 7102, 12, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x240}, /* cudnnReduceTensor */
-	{119631, 119631, 3, 7114, 8, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnReorderFilterAndBias */
-	{119727, 119727, 3, 7122, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnRestoreAlgorithm */
-	{119759, 119759, 3, 7126, 6, 0, 0x30, API_HOOK_NONE, 0, 0, 5, 1, 0, 0x0}, /* cudnnRestoreDropoutDescriptor */
-	{119806, 119806, 3, 7132, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSaveAlgorithm */
-	{119825, 119825, 3, 7136, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnScaleTensor */
-	{119842, 119842, 3, 7140, 4, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 3, 1, 0, 0x0}, /* cudnnSetActivationDescriptor */
-	{119871, 119871, 3, 7144, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 1, 1, 0, 0x0}, /* cudnnSetActivationDescriptorSwishBeta */
-	{119909, 119909, 3, 7146, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetAlgorithmDescriptor */
-	{119937, 119937, 3, 7148, 5, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 1, 0, 0x0}, /* cudnnSetAlgorithmPerformance */
-	{119966, 119966, 3, 7153, 20, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 1, 13, 0x0}, /* cudnnSetAttnDescriptor */
-	{119989, 119989, 3, 7173, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor */
-	{120015, 120015, 3, 7175, 4, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptorEx */
-	{120043, 119989, 3, 7179, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor_v8 */
-	{120072, 119989, 3, 7184, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor_v9 */
-	{120101, 120101, 3, 7189, 3, 0, 0x10, API_HOOK_LIBRARY_LOG, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetCallback */
-	{120118, 120118, 3, 7192, 9, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x0}, /* cudnnSetConvolution2dDescriptor */
-	{120150, 120150, 3, 7201, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionGroupCount */
-	{120180, 120180, 3, 7203, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionMathType */
-	{120208, 120208, 3, 7205, 7, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x1c}, /* cudnnSetConvolutionNdDescriptor */
-	{120254, 120254, 3, 7212, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionReorderType */
-	{120285, 120285, 3, 7214, 6, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 1, 0, 0x0}, /* cudnnSetDropoutDescriptor */
-	{120311, 120311, 3, 7220, 7, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x0}, /* cudnnSetFilter4dDescriptor */
-	{120338, 120338, 3, 7227, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetFilterNdDescriptor */
-	{120365, 120365, 3, 7232, 3, 0, 0x10, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetFusedOpsConstParamPackAttribute */
-	{120405, 120405, 3, 6391, 3, 0, 0x10, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetFusedOpsVariantParamPackAttribute */
-	{120447, 120447, 3, 7235, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 3, 0, 0x0}, /* cudnnSetLRNDescriptor */
-	{120469, 120469, 3, 7240, 4, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetOpTensorDescriptor */
-	{120496, 120496, 3, 7244, 2, 0, 0x10, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetPersistentRNNPlan */
-	{120522, 120522, 3, 7246, 9, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x0}, /* cudnnSetPooling2dDescriptor */
-	{120550, 120550, 3, 7255, 7, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x70}, /* cudnnSetPoolingNdDescriptor */
-	{120578, 120578, 3, 7262, 3, 0, 0x30, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetRNNAlgorithmDescriptor */
-	{120609, 120609, 3, 7265, 2, 0, 0x10, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNBiasMode */
-	{120629, 120629, 3, 7267, 8, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnSetRNNDataDescriptor */
-	{120677, 120655, 3, 7275, 10, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x0}, /* cudnnSetRNNDescriptor_v6 */
-	{120702, 120655, 3, 7285, 15, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x0}, /* cudnnSetRNNDescriptor_v8 */
-	{120727, 120727, 3, 7300, 2, 0, 0x10, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNMatrixMathType */
-	{120753, 120753, 3, 7302, 2, 0, 0x10, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNPaddingMode */
-	{120776, 120776, 3, 7304, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetRNNProjectionLayers */
-	{120804, 120804, 3, 7308, 6, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x0}, /* cudnnSetReduceTensorDescriptor */
-	{120835, 120835, 3, 7314, 8, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x18}, /* cudnnSetSeqDataDescriptor */
-	{120861, 120861, 3, 7322, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetSpatialTransformerNdDescriptor */
-	{120954, 120954, 3, 7327, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetStream */
-	{120969, 120969, 3, 7329, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnSetTensor */
-	{121001, 121001, 3, 7333, 7, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x0}, /* cudnnSetTensor4dDescriptor */
-	{121028, 121028, 3, 7340, 10, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x0}, /* cudnnSetTensor4dDescriptorEx */
-	{121057, 121057, 3, 7350, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnSetTensorNdDescriptor */
-	{121084, 121084, 3, 7355, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetTensorNdDescriptorEx */
-	{121113, 121113, 3, 7360, 7, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x38}, /* cudnnSetTensorTransformDescriptor */
-	{121147, 121147, 3, 7367, 11, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 5, 0x108}, /* cudnnSoftmaxBackward */
-	{121326, 121326, 3, 7378, 9, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x48}, /* cudnnSoftmaxForward */
-	{121346, 121346, 3, 7387, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSpatialTfGridGeneratorBackward */
-	{121395, 121395, 3, 7391, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSpatialTfGridGeneratorForward */
-	{121441, 121441, 3, 7395, 14, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x1124}, /* cudnnSpatialTfSamplerBackward */
-	{121492, 121492, 3, 7409, 9, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x44}, /* cudnnSpatialTfSamplerForward */
-	{121521, 121521, 3, 7418, 8, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnTransformFilter */
-	{121569, 121569, 3, 7426, 7, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x12}, /* cudnnTransformTensor */
-	{121590, 121590, 3, 7433, 8, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnTransformTensorEx */
-	{121613, 121613, 4, 7441, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAllGather */
-	{121837, 121837, 4, 7447, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclAllReduce */
-	{121928, 121928, 4, 7454, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAlltoAll */
-	{121941, 121941, 4, 7460, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclBcast */
-	{121961, 121961, 4, 7466, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclBroadcast */
-	{121975, 121975, 4, 7473, 1, API_ORDERED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommAbort */
-	{121989, 121989, 4, 7474, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCount */
-	{122003, 122003, 4, 7476, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCuDevice */
-	{122020, 122020, 4, 7478, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommDeregister */
-	{122039, 122039, 4, 7473, 1, API_ORDERED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommDestroy */
-	{122055, 122055, 4, 7480, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommFinalize */
-	{122072, 122072, 4, 7481, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x2}, /* ncclCommGetAsyncError */
-	{122105, 122105, 4, 7483, 3, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 0, 0x5}, /* ncclCommInitAll */
-	{122134, 122134, 4, 7486, 4, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 16, 0x1}, /* ncclCommInitRank */
-	{122170, 122170, 4, 7490, 5, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 16, 0x1}, /* ncclCommInitRankConfig */
-	{122193, 122193, 4, 7495, 6, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x1}, /* ncclCommInitRankScalable */
-	{122245, 122245, 4, 7501, 4, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 0, 0x8}, /* ncclCommRegister */
-	{122262, 122262, 4, 7505, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommRevoke */
-	{122289, 122289, 4, 7507, 6, API_ORDERED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0xa}, /* ncclCommShrink */
-	{122351, 122351, 4, 7513, 5, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommSplit */
-	{122371, 122371, 4, 7518, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x2}, /* ncclCommUserRank */
-	{122388, 122388, 4, 7520, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommWindowDeregister */
-	{122424, 122424, 4, 7522, 5, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommWindowRegister */
-	{122456, 122456, 4, 7466, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclGather */
-	{122467, 122467, 4, 7527, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGetUniqueId */
-	{122492, 122492, 4, 7528, 1, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x1}, /* ncclGetVersion */
-	{122507, 122507, 4, 132, 0, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupEnd */
-	{122520, 122520, 4, 7529, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGroupSimulateEnd */
-	{122549, 122549, 4, 132, 0, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupStart */
-	{122564, 122564, 4, 7530, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x1}, /* ncclMemAlloc */
-	{122577, 122577, 4, 7532, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclMemFree */
-	{122589, 122589, 4, 7533, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclRecv */
-	{122603, 122603, 4, 7539, 5, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x1}, /* ncclRedOpCreatePreMulSum */
-	{122708, 122708, 4, 7544, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclRedOpDestroy */
-	{122725, 122725, 4, 7546, 8, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 2, 0x0}, /* ncclReduce */
-	{122736, 122736, 4, 7554, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclReduceScatter */
-	{122764, 122764, 4, 7466, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclScatter */
-	{122776, 122776, 4, 7561, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclSend */
+	{114376, 114376, 3, 6399, 2, API_QUERY, 0x8010, API_HOOK_LIBRARY_LOG, 0, 0, 2, 0, 0, 0x1}, /* cudnnGetLastErrorString */
+	{114417, 114417, 3, 6401, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1c}, /* cudnnGetMultiHeadAttnBuffers */
+	{114464, 114464, 3, 6406, 7, API_DESCRIBES, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x40}, /* cudnnGetMultiHeadAttnWeights */
+	{114732, 114732, 3, 6413, 14, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x1000}, /* cudnnGetNormalizationBackwardWorkspaceSize */
+	{114984, 114984, 3, 6427, 12, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x400}, /* cudnnGetNormalizationForwardTrainingWorkspaceSize */
+	{115052, 115052, 3, 6439, 8, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x40}, /* cudnnGetNormalizationTrainingReserveSpaceSize */
+	{115098, 115098, 3, 6447, 4, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnGetOpTensorDescriptor */
+	{115307, 115307, 3, 6451, 9, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x1fe}, /* cudnnGetPooling2dDescriptor */
+	{115600, 115600, 3, 6460, 6, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnGetPooling2dForwardOutputDim */
+	{115634, 115634, 3, 6466, 8, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xfc}, /* cudnnGetPoolingNdDescriptor */
+	{115682, 115682, 3, 6474, 4, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnGetPoolingNdForwardOutputDim */
+	{115733, 115733, 3, 3936, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetProperty */
+	{115750, 115750, 3, 6478, 3, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNBackwardDataAlgorithmMaxCount */
+	{115791, 115791, 3, 6478, 3, 0, 0x10, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNBackwardWeightsAlgorithmMaxCount */
+	{115835, 115835, 3, 6481, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNBiasMode */
+	{115975, 115975, 3, 6483, 9, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x3e}, /* cudnnGetRNNDataDescriptor */
+	{116468, 116203, 3, 6492, 10, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x3fc}, /* cudnnGetRNNDescriptor_v6 */
+	{116529, 116203, 3, 6502, 15, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x7ffe}, /* cudnnGetRNNDescriptor_v8 */
+	{116554, 116554, 3, 6478, 3, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNForwardInferenceAlgorithmMaxCount */
+	{116599, 116599, 3, 6478, 3, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNForwardTrainingAlgorithmMaxCount */
+	{116643, 116643, 3, 6517, 9, API_DESCRIBES, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetRNNLinLayerBiasParams */
+	{116726, 116726, 3, 6526, 9, API_DESCRIBES, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetRNNLinLayerMatrixParams */
+	{116786, 116786, 3, 6535, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNMatrixMathType */
+	{116818, 116818, 3, 6537, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNPaddingMode */
+	{116853, 116853, 3, 6539, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x8}, /* cudnnGetRNNParamsSize */
+	{116875, 116875, 3, 6544, 4, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xc}, /* cudnnGetRNNProjectionLayers */
+	{116927, 116927, 3, 6548, 6, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x30}, /* cudnnGetRNNTempSpaceSizes */
+	{117060, 117060, 3, 6554, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnGetRNNTrainingReserveSize */
+	{117091, 117091, 3, 6559, 10, API_DESCRIBES, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x280}, /* cudnnGetRNNWeightParams */
+	{117167, 117167, 3, 6569, 3, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNWeightSpaceSize */
+	{117194, 117194, 3, 6554, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnGetRNNWorkspaceSize */
+	{117219, 117219, 3, 6572, 6, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3e}, /* cudnnGetReduceTensorDescriptor */
+	{117543, 117543, 3, 6578, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnGetReductionIndicesSize */
+	{117572, 117572, 3, 6578, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnGetReductionWorkspaceSize */
+	{117603, 117603, 3, 6583, 10, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x76}, /* cudnnGetSeqDataDescriptor */
+	{117793, 117793, 3, 6593, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetStream */
+	{117808, 117808, 3, 6595, 10, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x3fe}, /* cudnnGetTensor4dDescriptor */
+	{117867, 117867, 3, 6605, 6, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnGetTensorNdDescriptor */
+	{117894, 117894, 3, 6611, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetTensorSizeInBytes */
+	{117920, 117920, 3, 6613, 7, API_QUERY, 0x8030, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x44}, /* cudnnGetTensorTransformDescriptor */
+	{118060, 118060, 3, 132, 0, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnGraphVersionCheck */
+	{118083, 118083, 3, 6620, 6, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x0}, /* cudnnIm2Col */
+	{118105, 118105, 3, 6626, 4, API_DESCRIBES, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnInitTransformDest */
+	{118144, 118144, 3, 6630, 13, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x408}, /* cudnnLRNCrossChannelBackward */
+	{118225, 118225, 3, 6643, 9, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x48}, /* cudnnLRNCrossChannelForward */
+	{118253, 118253, 3, 6652, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnMakeFusedOpsPlan */
+	{118275, 118275, 3, 6656, 23, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 17, 0x0}, /* cudnnMultiHeadAttnBackwardData */
+	{118436, 118436, 3, 6679, 18, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 12, 0x0}, /* cudnnMultiHeadAttnBackwardWeights */
+	{118564, 118564, 3, 6697, 22, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 16, 0x0}, /* cudnnMultiHeadAttnForward */
+	{118650, 118650, 3, 6719, 33, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 1, 26, 0xf0}, /* cudnnNormalizationBackward */
+	{118733, 118733, 3, 6752, 21, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 1, 14, 0x30}, /* cudnnNormalizationForwardInference */
+	{118787, 118787, 3, 6773, 28, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 2, 20, 0x30}, /* cudnnNormalizationForwardTraining */
+	{118821, 118821, 3, 6801, 11, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 5, 0x124}, /* cudnnOpTensor */
+	{118835, 118835, 3, 132, 0, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsInferVersionCheck */
+	{118861, 118861, 3, 132, 0, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsTrainVersionCheck */
+	{118887, 118887, 3, 132, 0, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsVersionCheck */
+	{118908, 118908, 3, 6812, 12, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x204}, /* cudnnPoolingBackward */
+	{118929, 118929, 3, 6824, 8, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnPoolingForward */
+	{118949, 118949, 3, 6832, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x2}, /* cudnnQueryRuntimeError */
+	{119098, 119098, 3, 6836, 27, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 21, 0x20028}, /* cudnnRNNBackwardData */
+	{119119, 119119, 3, 6863, 30, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 24, 0x0}, /* cudnnRNNBackwardDataEx */
+	{119176, 119098, 3, 6893, 22, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 16, 0x0}, /* cudnnRNNBackwardData_v8 */
+	{119200, 119200, 3, 6915, 15, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x88}, /* cudnnRNNBackwardWeights */
+	{119224, 119224, 3, 6930, 14, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x0}, /* cudnnRNNBackwardWeightsEx */
+	{119263, 119200, 3, 6944, 16, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 10, 0x0}, /* cudnnRNNBackwardWeights_v8 */
+	{119290, 119290, 3, 6960, 20, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 14, 0x0}, /* cudnnRNNForward */
+	{119306, 119306, 3, 6980, 19, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 13, 0x808}, /* cudnnRNNForwardInference */
+	{119331, 119331, 3, 6999, 26, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 20, 0x0}, /* cudnnRNNForwardInferenceEx */
+	{119376, 119376, 3, 7025, 21, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 15, 0x808}, /* cudnnRNNForwardTraining */
+	{119400, 119400, 3, 7046, 28, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 22, 0x0}, /* cudnnRNNForwardTrainingEx */
+	{119426, 119426, 3, 7074, 6, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnRNNGetClip */
+	{119535, 119426, 3, 7080, 5, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnRNNGetClip_v8 */
+	{119554, 119426, 3, 7085, 4, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnRNNGetClip_v9 */
+	{119573, 119573, 3, 7089, 6, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 2, 0, 0x0}, /* cudnnRNNSetClip */
+	{119589, 119573, 3, 7095, 5, 0, 0x10, API_HOOK_NONE, 0, 0, 3, 2, 0, 0x0}, /* cudnnRNNSetClip_v8 */
+	{119608, 119573, 3, 7100, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 2, 2, 0, 0x0}, /* cudnnRNNSetClip_v9 */
+	{119627, 119627, 3, 7104, 12, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x240}, /* cudnnReduceTensor */
+	{119672, 119672, 3, 7116, 8, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnReorderFilterAndBias */
+	{119768, 119768, 3, 7124, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnRestoreAlgorithm */
+	{119800, 119800, 3, 7128, 6, 0, 0x30, API_HOOK_NONE, 0, 0, 5, 1, 0, 0x0}, /* cudnnRestoreDropoutDescriptor */
+	{119847, 119847, 3, 7134, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSaveAlgorithm */
+	{119866, 119866, 3, 7138, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnScaleTensor */
+	{119883, 119883, 3, 7142, 4, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 3, 1, 0, 0x0}, /* cudnnSetActivationDescriptor */
+	{119912, 119912, 3, 7146, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 1, 1, 0, 0x0}, /* cudnnSetActivationDescriptorSwishBeta */
+	{119950, 119950, 3, 7148, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetAlgorithmDescriptor */
+	{119978, 119978, 3, 7150, 5, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 1, 0, 0x0}, /* cudnnSetAlgorithmPerformance */
+	{120007, 120007, 3, 7155, 20, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 1, 13, 0x0}, /* cudnnSetAttnDescriptor */
+	{120030, 120030, 3, 7175, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor */
+	{120056, 120056, 3, 7177, 4, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptorEx */
+	{120084, 120030, 3, 7181, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor_v8 */
+	{120113, 120030, 3, 7186, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor_v9 */
+	{120142, 120142, 3, 7191, 3, 0, 0x10, API_HOOK_LIBRARY_LOG, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetCallback */
+	{120159, 120159, 3, 7194, 9, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x0}, /* cudnnSetConvolution2dDescriptor */
+	{120191, 120191, 3, 7203, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionGroupCount */
+	{120221, 120221, 3, 7205, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionMathType */
+	{120249, 120249, 3, 7207, 7, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x1c}, /* cudnnSetConvolutionNdDescriptor */
+	{120295, 120295, 3, 7214, 2, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionReorderType */
+	{120326, 120326, 3, 7216, 6, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 1, 0, 0x0}, /* cudnnSetDropoutDescriptor */
+	{120352, 120352, 3, 7222, 7, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x0}, /* cudnnSetFilter4dDescriptor */
+	{120379, 120379, 3, 7229, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetFilterNdDescriptor */
+	{120406, 120406, 3, 7234, 3, 0, 0x10, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetFusedOpsConstParamPackAttribute */
+	{120446, 120446, 3, 6391, 3, 0, 0x10, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetFusedOpsVariantParamPackAttribute */
+	{120488, 120488, 3, 7237, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 2, 3, 0, 0x0}, /* cudnnSetLRNDescriptor */
+	{120510, 120510, 3, 7242, 4, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetOpTensorDescriptor */
+	{120537, 120537, 3, 7246, 2, 0, 0x10, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetPersistentRNNPlan */
+	{120563, 120563, 3, 7248, 9, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x0}, /* cudnnSetPooling2dDescriptor */
+	{120591, 120591, 3, 7257, 7, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x70}, /* cudnnSetPoolingNdDescriptor */
+	{120619, 120619, 3, 7264, 3, 0, 0x30, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetRNNAlgorithmDescriptor */
+	{120650, 120650, 3, 7267, 2, 0, 0x10, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNBiasMode */
+	{120670, 120670, 3, 7269, 8, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnSetRNNDataDescriptor */
+	{120718, 120696, 3, 7277, 10, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x0}, /* cudnnSetRNNDescriptor_v6 */
+	{120743, 120696, 3, 7287, 15, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x0}, /* cudnnSetRNNDescriptor_v8 */
+	{120768, 120768, 3, 7302, 2, 0, 0x10, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNMatrixMathType */
+	{120794, 120794, 3, 7304, 2, 0, 0x10, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNPaddingMode */
+	{120817, 120817, 3, 7306, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetRNNProjectionLayers */
+	{120845, 120845, 3, 7310, 6, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x0}, /* cudnnSetReduceTensorDescriptor */
+	{120876, 120876, 3, 7316, 8, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x18}, /* cudnnSetSeqDataDescriptor */
+	{120902, 120902, 3, 7324, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetSpatialTransformerNdDescriptor */
+	{120995, 120995, 3, 7329, 2, API_QUERY, 0x8010, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetStream */
+	{121010, 121010, 3, 7331, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnSetTensor */
+	{121042, 121042, 3, 7335, 7, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x0}, /* cudnnSetTensor4dDescriptor */
+	{121069, 121069, 3, 7342, 10, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x0}, /* cudnnSetTensor4dDescriptorEx */
+	{121098, 121098, 3, 7352, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnSetTensorNdDescriptor */
+	{121125, 121125, 3, 7357, 5, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetTensorNdDescriptorEx */
+	{121154, 121154, 3, 7362, 7, API_DESCRIBES, 0x30, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x38}, /* cudnnSetTensorTransformDescriptor */
+	{121188, 121188, 3, 7369, 11, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 5, 0x108}, /* cudnnSoftmaxBackward */
+	{121367, 121367, 3, 7380, 9, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x48}, /* cudnnSoftmaxForward */
+	{121387, 121387, 3, 7389, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSpatialTfGridGeneratorBackward */
+	{121436, 121436, 3, 7393, 4, 0, 0x10, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSpatialTfGridGeneratorForward */
+	{121482, 121482, 3, 7397, 14, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x1124}, /* cudnnSpatialTfSamplerBackward */
+	{121533, 121533, 3, 7411, 9, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x44}, /* cudnnSpatialTfSamplerForward */
+	{121562, 121562, 3, 7420, 8, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnTransformFilter */
+	{121610, 121610, 3, 7428, 7, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x12}, /* cudnnTransformTensor */
+	{121631, 121631, 3, 7435, 8, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnTransformTensorEx */
+	{121654, 121654, 4, 7443, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAllGather */
+	{121878, 121878, 4, 7449, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclAllReduce */
+	{121969, 121969, 4, 7456, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAlltoAll */
+	{121982, 121982, 4, 7462, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclBcast */
+	{122002, 122002, 4, 7468, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclBroadcast */
+	{122016, 122016, 4, 7475, 1, API_ORDERED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommAbort */
+	{122030, 122030, 4, 7476, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCount */
+	{122044, 122044, 4, 7478, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCuDevice */
+	{122061, 122061, 4, 7480, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommDeregister */
+	{122080, 122080, 4, 7475, 1, API_ORDERED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommDestroy */
+	{122096, 122096, 4, 7482, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommFinalize */
+	{122113, 122113, 4, 7483, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x2}, /* ncclCommGetAsyncError */
+	{122146, 122146, 4, 7485, 3, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 0, 0x5}, /* ncclCommInitAll */
+	{122175, 122175, 4, 7488, 4, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 16, 0x1}, /* ncclCommInitRank */
+	{122211, 122211, 4, 7492, 5, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 16, 0x1}, /* ncclCommInitRankConfig */
+	{122234, 122234, 4, 7497, 6, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x1}, /* ncclCommInitRankScalable */
+	{122286, 122286, 4, 7503, 4, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 0, 0x8}, /* ncclCommRegister */
+	{122303, 122303, 4, 7507, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommRevoke */
+	{122330, 122330, 4, 7509, 6, API_ORDERED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0xa}, /* ncclCommShrink */
+	{122392, 122392, 4, 7515, 5, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommSplit */
+	{122412, 122412, 4, 7520, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x2}, /* ncclCommUserRank */
+	{122429, 122429, 4, 7522, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommWindowDeregister */
+	{122465, 122465, 4, 7524, 5, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommWindowRegister */
+	{122497, 122497, 4, 7468, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclGather */
+	{122508, 122508, 4, 7529, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGetUniqueId */
+	{122533, 122533, 4, 7530, 1, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x1}, /* ncclGetVersion */
+	{122548, 122548, 4, 132, 0, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupEnd */
+	{122561, 122561, 4, 7531, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGroupSimulateEnd */
+	{122590, 122590, 4, 132, 0, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupStart */
+	{122605, 122605, 4, 7532, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x1}, /* ncclMemAlloc */
+	{122618, 122618, 4, 7534, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclMemFree */
+	{122630, 122630, 4, 7535, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclRecv */
+	{122644, 122644, 4, 7541, 5, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x1}, /* ncclRedOpCreatePreMulSum */
+	{122749, 122749, 4, 7546, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclRedOpDestroy */
+	{122766, 122766, 4, 7548, 8, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 2, 0x0}, /* ncclReduce */
+	{122777, 122777, 4, 7556, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclReduceScatter */
+	{122805, 122805, 4, 7468, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclScatter */
+	{122817, 122817, 4, 7563, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclSend */
 };
 
 static const struct api_type types[] = {
@@ -7395,54 +7399,54 @@ static const struct api_type types[] = {
 	{5869, API_POINTER, 8, 575, 0, 0, 0}, /* pointer */
 	{113571, API_ENUM, 4, 0, 2033, 39, 0}, /* cudnnFusedOpsConstParamLabel_t */
 	{114294, API_ENUM, 4, 0, 2072, 28, 0}, /* cudnnFusedOpsVariantParamLabel_t */
-	{114640, API_ENUM, 4, 0, 2100, 8, 0}, /* cudnnMultiHeadAttnWeightKind_t */
-	{114820, API_ENUM, 4, 0, 2108, 3, 0}, /* cudnnNormOps_t */
-	{114884, API_ENUM, 4, 0, 2111, 2, 0}, /* cudnnNormAlgo_t */
-	{115205, API_ENUM, 4, 0, 2113, 6, 0}, /* cudnnOpTensorOp_t */
+	{114681, API_ENUM, 4, 0, 2100, 8, 0}, /* cudnnMultiHeadAttnWeightKind_t */
+	{114861, API_ENUM, 4, 0, 2108, 3, 0}, /* cudnnNormOps_t */
+	{114925, API_ENUM, 4, 0, 2111, 2, 0}, /* cudnnNormAlgo_t */
+	{115246, API_ENUM, 4, 0, 2113, 6, 0}, /* cudnnOpTensorOp_t */
 	{5869, API_POINTER, 8, 582, 0, 0, 0}, /* pointer */
-	{115432, API_ENUM, 4, 0, 2119, 4, 0}, /* cudnnPoolingMode_t */
+	{115473, API_ENUM, 4, 0, 2119, 4, 0}, /* cudnnPoolingMode_t */
 	{5869, API_POINTER, 8, 584, 0, 0, 0}, /* pointer */
-	{115906, API_ENUM, 4, 0, 2123, 4, 0}, /* cudnnRNNBiasMode_t */
+	{115947, API_ENUM, 4, 0, 2123, 4, 0}, /* cudnnRNNBiasMode_t */
 	{5869, API_POINTER, 8, 586, 0, 0, 0}, /* pointer */
-	{116083, API_ENUM, 4, 0, 2127, 3, 0}, /* cudnnRNNDataLayout_t */
+	{116124, API_ENUM, 4, 0, 2127, 3, 0}, /* cudnnRNNDataLayout_t */
 	{5869, API_POINTER, 8, 588, 0, 0, 0}, /* pointer */
-	{116220, API_ENUM, 4, 0, 2130, 2, 0}, /* cudnnRNNInputMode_t */
+	{116261, API_ENUM, 4, 0, 2130, 2, 0}, /* cudnnRNNInputMode_t */
 	{5869, API_POINTER, 8, 590, 0, 0, 0}, /* pointer */
-	{116281, API_ENUM, 4, 0, 2132, 2, 0}, /* cudnnDirectionMode_t */
+	{116322, API_ENUM, 4, 0, 2132, 2, 0}, /* cudnnDirectionMode_t */
 	{5869, API_POINTER, 8, 592, 0, 0, 0}, /* pointer */
-	{116353, API_ENUM, 4, 0, 2134, 4, 0}, /* cudnnRNNMode_t */
+	{116394, API_ENUM, 4, 0, 2134, 4, 0}, /* cudnnRNNMode_t */
 	{5869, API_POINTER, 8, 594, 0, 0, 0}, /* pointer */
 	{5869, API_POINTER, 8, 560, 0, 0, 0}, /* pointer */
-	{116961, API_ENUM, 4, 0, 2138, 2, 0}, /* cudnnForwardMode_t */
+	{117002, API_ENUM, 4, 0, 2138, 2, 0}, /* cudnnForwardMode_t */
 	{5869, API_POINTER, 8, 491, 0, 0, 0}, /* pointer */
-	{117278, API_ENUM, 4, 0, 2140, 2, 0}, /* cudnnReduceTensorIndices_t */
+	{117319, API_ENUM, 4, 0, 2140, 2, 0}, /* cudnnReduceTensorIndices_t */
 	{5869, API_POINTER, 8, 599, 0, 0, 0}, /* pointer */
-	{117384, API_ENUM, 4, 0, 2142, 4, 0}, /* cudnnIndicesType_t */
+	{117425, API_ENUM, 4, 0, 2142, 4, 0}, /* cudnnIndicesType_t */
 	{5869, API_POINTER, 8, 601, 0, 0, 0}, /* pointer */
-	{117681, API_ENUM, 4, 0, 2146, 4, 0}, /* cudnnSeqDataAxis_t */
+	{117722, API_ENUM, 4, 0, 2146, 4, 0}, /* cudnnSeqDataAxis_t */
 	{5869, API_POINTER, 8, 603, 0, 0, 0}, /* pointer */
-	{117957, API_ENUM, 4, 0, 2150, 2, 0}, /* cudnnFoldingDirection_t */
+	{117998, API_ENUM, 4, 0, 2150, 2, 0}, /* cudnnFoldingDirection_t */
 	{5869, API_POINTER, 8, 605, 0, 0, 0}, /* pointer */
-	{118161, API_ENUM, 4, 0, 2152, 1, 0}, /* cudnnLRNMode_t */
-	{118471, API_ENUM, 4, 0, 2153, 2, 0}, /* cudnnWgradMode_t */
-	{119005, API_ENUM, 4, 0, 2155, 3, 0}, /* cudnnErrQueryMode_t */
-	{119025, API_HANDLE, 8, 0, 0, 0, 0}, /* query_runtime_error */
-	{119443, API_ENUM, 4, 0, 2158, 2, 0}, /* cudnnRNNClipMode_t */
+	{118202, API_ENUM, 4, 0, 2152, 1, 0}, /* cudnnLRNMode_t */
+	{118512, API_ENUM, 4, 0, 2153, 2, 0}, /* cudnnWgradMode_t */
+	{119046, API_ENUM, 4, 0, 2155, 3, 0}, /* cudnnErrQueryMode_t */
+	{119066, API_HANDLE, 8, 0, 0, 0, 0}, /* query_runtime_error */
+	{119484, API_ENUM, 4, 0, 2158, 2, 0}, /* cudnnRNNClipMode_t */
 	{5869, API_POINTER, 8, 611, 0, 0, 0}, /* pointer */
-	{120923, API_ENUM, 4, 0, 2160, 1, 0}, /* cudnnSamplerType_t */
-	{120984, API_SCALAR, 8, 0, 0, 0, 0}, /* element */
+	{120964, API_ENUM, 4, 0, 2160, 1, 0}, /* cudnnSamplerType_t */
+	{121025, API_SCALAR, 8, 0, 0, 0, 0}, /* element */
 	{5869, API_POINTER, 8, 614, 0, 0, 0}, /* pointer */
-	{121228, API_ENUM, 4, 0, 2161, 3, 0}, /* cudnnSoftmaxAlgorithm_t */
-	{121307, API_ENUM, 4, 0, 2164, 2, 0}, /* cudnnSoftmaxMode_t */
-	{121780, API_ENUM, 4, 0, 2166, 13, 0}, /* ncclDataType_t */
-	{121795, API_HANDLE, 8, 0, 0, 0, 0}, /* comm */
-	{121916, API_ENUM, 4, 0, 2179, 7, 0}, /* ncclRedOp_t */
+	{121269, API_ENUM, 4, 0, 2161, 3, 0}, /* cudnnSoftmaxAlgorithm_t */
+	{121348, API_ENUM, 4, 0, 2164, 2, 0}, /* cudnnSoftmaxMode_t */
+	{121821, API_ENUM, 4, 0, 2166, 13, 0}, /* ncclDataType_t */
+	{121836, API_HANDLE, 8, 0, 0, 0, 0}, /* comm */
+	{121957, API_ENUM, 4, 0, 2179, 7, 0}, /* ncclRedOp_t */
 	{5869, API_POINTER, 8, 3, 0, 0, 0}, /* pointer */
 	{5869, API_POINTER, 8, 619, 0, 0, 0}, /* pointer */
-	{122413, API_HANDLE, 8, 0, 0, 0, 0}, /* window */
+	{122454, API_HANDLE, 8, 0, 0, 0, 0}, /* window */
 	{5869, API_POINTER, 8, 623, 0, 0, 0}, /* pointer */
 	{5869, API_POINTER, 8, 620, 0, 0, 0}, /* pointer */
-	{122669, API_ENUM, 4, 0, 2186, 2, 0}, /* ncclScalarResidence_t */
+	{122710, API_ENUM, 4, 0, 2186, 2, 0}, /* ncclScalarResidence_t */
 };
 
 static const struct api_member members[] = {
@@ -13845,65 +13849,67 @@ static const struct api_member members[] = {
 	{114354, 413, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnAlpha */
 	{114363, 413, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnBeta */
 	{114371, 413, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnK */
+	{114400, 72, 0, API_OUT, API_ROLE_NONE, 2, 0, 0, 0x0}, /* message */
+	{114408, 11, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* max_size */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{106126, 513, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{114405, 41, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
+	{114446, 41, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
 	{103887, 41, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{103921, 41, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{106126, 513, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{114671, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wKind */
-	{114405, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
-	{114677, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
+	{114712, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wKind */
+	{114446, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
+	{114718, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
 	{105035, 476, 40, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* wDesc */
-	{114685, 110, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wAddr */
+	{114726, 110, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wAddr */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{51617, 547, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{114900, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{114941, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{44765, 581, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{83153, 476, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{83137, 476, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{83143, 476, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
 	{103808, 476, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzDesc */
 	{83159, 476, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{114908, 476, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleBiasDesc */
+	{114949, 476, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleBiasDesc */
 	{83122, 473, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{114927, 476, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
+	{114968, 476, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
 	{56118, 41, 96, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{107594, 21, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{51617, 547, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{114900, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{114941, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{44765, 581, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{83153, 476, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{104229, 476, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
 	{83137, 476, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
-	{114993, 476, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
+	{115034, 476, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
 	{83122, 473, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{114927, 476, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
+	{114968, 476, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
 	{56118, 41, 80, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{107594, 21, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{51617, 547, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{114900, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{114941, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{44765, 581, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{83122, 473, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
 	{83153, 476, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{56118, 41, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{107594, 21, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{106895, 529, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorDesc */
-	{115223, 583, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorOp */
-	{115234, 566, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorCompType */
-	{115251, 559, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorNanOpt */
+	{115264, 583, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorOp */
+	{115275, 566, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorCompType */
+	{115292, 559, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorNanOpt */
 	{107018, 533, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
 	{51617, 585, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{115451, 559, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
-	{115468, 27, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowHeight */
-	{115481, 27, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowWidth */
-	{115493, 27, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalPadding */
-	{115509, 27, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalPadding */
-	{115527, 27, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalStride */
-	{115542, 27, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalStride */
+	{115492, 559, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
+	{115509, 27, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowHeight */
+	{115522, 27, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowWidth */
+	{115534, 27, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalPadding */
+	{115550, 27, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalPadding */
+	{115568, 27, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalStride */
+	{115583, 27, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalStride */
 	{107018, 533, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
 	{111053, 476, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputTensorDesc */
 	{61440, 27, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* n */
@@ -13913,76 +13919,76 @@ static const struct api_member members[] = {
 	{107018, 533, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
 	{112123, 21, 8, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
 	{51617, 585, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{115451, 559, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
+	{115492, 559, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
 	{111818, 27, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{115621, 27, 40, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* windowDimA */
-	{115632, 27, 48, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* paddingA */
+	{115662, 27, 40, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* windowDimA */
+	{115673, 27, 48, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* paddingA */
 	{62238, 27, 56, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* strideA */
 	{107018, 533, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
 	{111053, 476, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputTensorDesc */
 	{111818, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{115675, 27, 24, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* outputTensorDimA */
+	{115716, 27, 24, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* outputTensorDimA */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
 	{18329, 27, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{115925, 587, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
+	{115966, 587, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
 	{107073, 535, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDataDesc */
 	{106967, 566, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{116104, 589, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* layout */
-	{116111, 27, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxSeqLength */
+	{116145, 589, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* layout */
+	{116152, 27, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxSeqLength */
 	{62068, 27, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* batchSize */
-	{116124, 27, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vectorSize */
+	{116165, 27, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vectorSize */
 	{111732, 21, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* arrayLengthRequested */
-	{116135, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
-	{116150, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
+	{116176, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
+	{116191, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116368, 27, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
-	{116379, 27, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
+	{116409, 27, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
+	{116420, 27, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
 	{106239, 518, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{116389, 591, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
-	{116399, 593, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
-	{116409, 595, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
+	{116430, 591, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
+	{116440, 593, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
+	{116450, 595, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
 	{44765, 596, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{116418, 566, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
+	{116459, 566, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
 	{44765, 596, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{116409, 595, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
-	{115925, 587, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
-	{116452, 593, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dirMode */
-	{116389, 591, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
+	{116450, 595, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
+	{115966, 587, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
+	{116493, 593, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dirMode */
+	{116430, 591, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
 	{106967, 566, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{116418, 566, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
+	{116459, 566, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
 	{108851, 567, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
-	{116460, 27, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputSize */
-	{116368, 27, 80, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
-	{116470, 27, 88, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* projSize */
-	{116379, 27, 96, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
+	{116501, 27, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputSize */
+	{116409, 27, 80, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
+	{116511, 27, 88, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* projSize */
+	{116420, 27, 96, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
 	{106239, 518, 104, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{116479, 53, 112, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* auxFlags */
+	{116520, 53, 112, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* auxFlags */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116632, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
+	{116673, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
 	{83153, 476, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{105035, 504, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
 	{105041, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{116644, 21, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
-	{116655, 504, 56, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* linLayerBiasDesc */
-	{116672, 110, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerBias */
+	{116685, 21, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
+	{116696, 504, 56, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* linLayerBiasDesc */
+	{116713, 110, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerBias */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116632, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
+	{116673, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
 	{83153, 476, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{105035, 504, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
 	{105041, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{116644, 21, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
-	{116717, 504, 56, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* linLayerMatDesc */
-	{116733, 110, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerMat */
+	{116685, 21, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
+	{116758, 504, 56, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* linLayerMatDesc */
+	{116774, 110, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerMat */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116771, 567, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mType */
+	{116812, 567, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mType */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116800, 53, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingMode */
+	{116841, 53, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingMode */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
 	{83153, 476, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
@@ -13990,14 +13996,14 @@ static const struct api_member members[] = {
 	{106967, 482, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116862, 27, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recProjSize */
-	{116874, 27, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outProjSize */
+	{116903, 27, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recProjSize */
+	{116915, 27, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outProjSize */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116980, 597, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fwdMode */
+	{117021, 597, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fwdMode */
 	{83153, 535, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{116988, 41, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
-	{117002, 41, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
+	{117029, 41, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
+	{117043, 41, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
 	{109236, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
@@ -14005,23 +14011,23 @@ static const struct api_member members[] = {
 	{56118, 41, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116632, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
-	{117074, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
-	{117090, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
-	{116644, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
-	{117102, 476, 48, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* mDesc */
-	{117108, 110, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mAddr */
-	{117114, 476, 64, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* bDesc */
-	{117120, 110, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bAddr */
+	{116673, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
+	{117115, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
+	{117131, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
+	{116685, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
+	{117143, 476, 48, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* mDesc */
+	{117149, 110, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mAddr */
+	{117155, 476, 64, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* bDesc */
+	{117161, 110, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bAddr */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{117074, 41, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
+	{117115, 41, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
 	{107163, 538, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorDesc */
-	{117403, 598, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorOp */
-	{117418, 566, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorCompType */
-	{117439, 559, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorNanOpt */
-	{117458, 600, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndices */
-	{117478, 602, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndicesType */
+	{117444, 598, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorOp */
+	{117459, 566, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorCompType */
+	{117480, 559, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorNanOpt */
+	{117499, 600, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndices */
+	{117519, 602, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndicesType */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{107163, 538, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorDesc */
 	{83207, 476, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* aDesc */
@@ -14031,12 +14037,12 @@ static const struct api_member members[] = {
 	{106967, 566, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{111818, 27, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
 	{112123, 21, 24, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
-	{117700, 27, 32, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
-	{117705, 604, 40, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* axes */
-	{117710, 61, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArraySize */
-	{117729, 11, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthSizeRequested */
-	{116135, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
-	{116150, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
+	{117741, 27, 32, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
+	{117746, 604, 40, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* axes */
+	{117751, 61, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArraySize */
+	{117770, 11, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthSizeRequested */
+	{116176, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
+	{116191, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{55010, 433, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* streamId */
 	{107335, 476, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDesc */
@@ -14045,38 +14051,38 @@ static const struct api_member members[] = {
 	{63585, 27, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* c */
 	{111069, 27, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
 	{105041, 27, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{117794, 27, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nStride */
-	{117802, 27, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cStride */
-	{117810, 27, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStride */
-	{117818, 27, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wStride */
+	{117835, 27, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nStride */
+	{117843, 27, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cStride */
+	{117851, 27, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStride */
+	{117859, 27, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wStride */
 	{107335, 476, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDesc */
 	{112123, 21, 8, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
 	{106967, 566, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{111818, 27, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{117700, 27, 32, API_OUT, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
+	{117741, 27, 32, API_OUT, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
 	{62238, 27, 40, API_OUT, API_ROLE_NONE, 4, 0, 0, 0x0}, /* strideA */
 	{107335, 476, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDesc */
 	{7789, 41, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
 	{77135, 545, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transformDesc */
 	{112123, 6, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDimsRequested */
-	{117981, 576, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destFormat */
-	{117992, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* padBeforeA */
-	{118003, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* padAfterA */
-	{118013, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* foldA */
-	{116399, 606, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
+	{118022, 576, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destFormat */
+	{118033, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* padBeforeA */
+	{118044, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* padAfterA */
+	{118054, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* foldA */
+	{116440, 606, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{83153, 476, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{26976, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{105035, 504, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
 	{105043, 505, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{118054, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* colBuffer */
+	{118095, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* colBuffer */
 	{77135, 545, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transformDesc */
 	{111362, 476, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
 	{111543, 476, 16, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* destDesc */
-	{118087, 41, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destSizeInBytes */
+	{118128, 41, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destSizeInBytes */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{106841, 527, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
-	{118176, 607, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnMode */
+	{118217, 607, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnMode */
 	{61507, 475, 24, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* alpha */
 	{83137, 476, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{26978, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
@@ -14089,7 +14095,7 @@ static const struct api_member members[] = {
 	{83166, 40, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{106841, 527, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
-	{118176, 607, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnMode */
+	{118217, 607, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnMode */
 	{61507, 475, 24, API_IN, API_ROLE_NONE, 0, 0, 8, 0x0}, /* alpha */
 	{83153, 476, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{26976, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
@@ -14102,70 +14108,70 @@ static const struct api_member members[] = {
 	{72132, 41, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspaceSizeInBytes */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{106126, 513, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{118265, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* loWinIdx */
-	{118274, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiWinIdx */
-	{118283, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsDQDO */
-	{118301, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsDKDV */
-	{118319, 540, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* doDesc */
-	{118326, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dout */
-	{118331, 540, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dqDesc */
-	{118338, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dqueries */
-	{118347, 40, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
-	{118355, 540, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkDesc */
-	{118362, 40, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkeys */
-	{118368, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
-	{118373, 540, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dvDesc */
-	{118380, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dvalues */
-	{118388, 40, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
-	{114405, 18, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
-	{114677, 40, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
+	{118306, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* loWinIdx */
+	{118315, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiWinIdx */
+	{118324, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsDQDO */
+	{118342, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsDKDV */
+	{118360, 540, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* doDesc */
+	{118367, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dout */
+	{118372, 540, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dqDesc */
+	{118379, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dqueries */
+	{118388, 40, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
+	{118396, 540, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkDesc */
+	{118403, 40, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkeys */
+	{118409, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
+	{118414, 540, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dvDesc */
+	{118421, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dvalues */
+	{118429, 40, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
+	{114446, 18, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
+	{114718, 40, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
 	{103887, 18, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{103877, 40, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
 	{103921, 18, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{103908, 40, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{106126, 513, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{118488, 608, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addGrad */
-	{118496, 540, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
-	{118347, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
-	{118502, 540, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
-	{118368, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
-	{118508, 540, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vDesc */
-	{118388, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
-	{118319, 540, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* doDesc */
-	{118326, 40, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dout */
-	{114405, 18, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
-	{114677, 40, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
-	{118514, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dweights */
+	{118529, 608, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addGrad */
+	{118537, 540, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
+	{118388, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
+	{118543, 540, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
+	{118409, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
+	{118549, 540, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vDesc */
+	{118429, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
+	{118360, 540, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* doDesc */
+	{118367, 40, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dout */
+	{114446, 18, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
+	{114718, 40, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
+	{118555, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dweights */
 	{103887, 18, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{103877, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
 	{103921, 18, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{103908, 40, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{106126, 513, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{118549, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* currIdx */
-	{118265, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* loWinIdx */
-	{118274, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiWinIdx */
-	{118557, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsQO */
-	{118573, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsKV */
-	{118496, 540, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
-	{118347, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
-	{118589, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* residuals */
-	{118502, 540, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
-	{118368, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
-	{118508, 540, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vDesc */
-	{118388, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
-	{118599, 540, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oDesc */
-	{118605, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* out */
-	{114405, 18, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
-	{114677, 40, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
+	{118590, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* currIdx */
+	{118306, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* loWinIdx */
+	{118315, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiWinIdx */
+	{118598, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsQO */
+	{118614, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsKV */
+	{118537, 540, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
+	{118388, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
+	{118630, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* residuals */
+	{118543, 540, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
+	{118409, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
+	{118549, 540, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vDesc */
+	{118429, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
+	{118640, 540, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oDesc */
+	{118646, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* out */
+	{114446, 18, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
+	{114718, 40, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
 	{103887, 18, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{103877, 40, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
 	{103921, 18, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{103908, 40, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{51617, 547, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{114900, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{114941, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{44765, 581, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{103489, 475, 32, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* alphaDataDiff */
 	{103503, 475, 40, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* betaDataDiff */
@@ -14181,13 +14187,13 @@ static const struct api_member members[] = {
 	{103815, 40, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzData */
 	{83159, 476, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
 	{103822, 40, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxData */
-	{114908, 476, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleBiasDesc */
-	{118636, 40, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleData */
-	{118650, 40, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBiasData */
-	{118663, 40, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleData */
-	{118678, 40, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormBiasData */
+	{114949, 476, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleBiasDesc */
+	{118677, 40, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleData */
+	{118691, 40, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBiasData */
+	{118704, 40, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleData */
+	{118719, 40, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormBiasData */
 	{103599, 412, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
-	{114927, 476, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
+	{114968, 476, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
 	{103607, 40, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedMean */
 	{103617, 40, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedInvVariance */
 	{83122, 473, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
@@ -14198,16 +14204,16 @@ static const struct api_member members[] = {
 	{107594, 21, 256, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{51617, 547, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{114900, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{114941, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{44765, 581, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{61507, 475, 32, API_IN, API_ROLE_NONE, 0, 0, 18, 0x0}, /* alpha */
 	{61927, 475, 40, API_IN, API_ROLE_NONE, 0, 0, 18, 0x0}, /* beta */
 	{83153, 476, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{26976, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{114993, 476, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
-	{118727, 40, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScale */
-	{118737, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBias */
-	{114927, 476, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
+	{115034, 476, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
+	{118768, 40, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScale */
+	{118778, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBias */
+	{114968, 476, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
 	{104015, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* estimatedMean */
 	{104029, 40, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* estimatedVariance */
 	{104229, 476, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
@@ -14219,17 +14225,17 @@ static const struct api_member members[] = {
 	{107594, 21, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{51617, 547, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{114900, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{114941, 580, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{44765, 581, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{61507, 475, 32, API_IN, API_ROLE_NONE, 0, 0, 22, 0x0}, /* alpha */
 	{61927, 475, 40, API_IN, API_ROLE_NONE, 0, 0, 22, 0x0}, /* beta */
 	{83153, 476, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{103789, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xData */
-	{114993, 476, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
-	{118727, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScale */
-	{118737, 40, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBias */
+	{115034, 476, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
+	{118768, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScale */
+	{118778, 40, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBias */
 	{104086, 412, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exponentialAverageFactor */
-	{114927, 476, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
+	{114968, 476, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
 	{104111, 40, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningMean */
 	{104129, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningVariance */
 	{103599, 412, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
@@ -14251,7 +14257,7 @@ static const struct api_member members[] = {
 	{83207, 476, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* aDesc */
 	{61716, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* A */
 	{105861, 475, 40, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* alpha2 */
-	{117114, 476, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bDesc */
+	{117155, 476, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bDesc */
 	{61991, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* B */
 	{61927, 475, 64, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* beta */
 	{83213, 476, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
@@ -14277,9 +14283,9 @@ static const struct api_member members[] = {
 	{83137, 476, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{26978, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{119045, 565, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rstatus */
+	{119086, 565, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rstatus */
 	{51617, 609, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{119053, 610, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tag */
+	{119094, 610, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tag */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
 	{109236, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
@@ -14313,8 +14319,8 @@ static const struct api_member members[] = {
 	{26978, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{83143, 535, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
 	{83150, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{119101, 535, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcDesc */
-	{119108, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcAttn */
+	{119142, 535, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcDesc */
+	{119149, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcAttn */
 	{109246, 476, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhyDesc */
 	{109254, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhy */
 	{109258, 476, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcyDesc */
@@ -14331,21 +14337,21 @@ static const struct api_member members[] = {
 	{109298, 40, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhx */
 	{109302, 476, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcxDesc */
 	{109310, 40, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcx */
-	{118355, 535, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkDesc */
-	{118362, 40, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkeys */
+	{118396, 535, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkDesc */
+	{118403, 40, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkeys */
 	{103877, 40, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
 	{103887, 18, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{103908, 40, 224, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{103921, 18, 232, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{119115, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
+	{119156, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
 	{83137, 535, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{26978, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{83150, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
 	{83153, 535, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{83166, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
-	{119129, 476, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
+	{119170, 476, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
 	{109277, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
 	{109254, 40, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhy */
 	{109298, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhx */
@@ -14353,11 +14359,11 @@ static const struct api_member members[] = {
 	{109287, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
 	{109266, 40, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcy */
 	{109310, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcx */
-	{117074, 18, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
-	{117090, 40, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
-	{116988, 18, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
+	{117115, 18, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
+	{117131, 40, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
+	{117029, 18, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
 	{103877, 40, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{117002, 18, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
+	{117043, 18, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
 	{103908, 40, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
@@ -14390,39 +14396,39 @@ static const struct api_member members[] = {
 	{103921, 18, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{118488, 608, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addGrad */
-	{119115, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
+	{118529, 608, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addGrad */
+	{119156, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
 	{83153, 535, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{26976, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{119129, 476, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
+	{119170, 476, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
 	{109277, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
 	{83137, 535, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{26978, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{117074, 18, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
-	{119209, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dweightSpace */
-	{116988, 18, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
+	{117115, 18, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
+	{119250, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dweightSpace */
+	{117029, 18, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
 	{103877, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{117002, 18, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
+	{117043, 18, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
 	{103908, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116980, 597, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fwdMode */
-	{119115, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
+	{117021, 597, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fwdMode */
+	{119156, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
 	{83153, 535, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{26976, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{83137, 535, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{26978, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{119129, 476, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
+	{119170, 476, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
 	{109277, 40, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
 	{109414, 40, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
 	{83213, 476, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
 	{109287, 40, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
 	{109424, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
-	{117074, 18, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
-	{117090, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
-	{116988, 18, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
+	{117115, 18, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
+	{117131, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
+	{117029, 18, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
 	{103877, 40, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{117002, 18, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
+	{117043, 18, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
 	{103908, 40, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
@@ -14459,14 +14465,14 @@ static const struct api_member members[] = {
 	{109414, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
 	{109417, 476, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
 	{109424, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
-	{118502, 535, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
-	{118368, 40, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
+	{118543, 535, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
+	{118409, 40, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
 	{83213, 535, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
-	{119317, 40, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cAttn */
-	{119323, 535, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iDesc */
-	{119329, 40, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iAttn */
-	{118496, 535, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
-	{118347, 40, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
+	{119358, 40, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cAttn */
+	{119364, 535, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iDesc */
+	{119370, 40, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iAttn */
+	{118537, 535, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
+	{118388, 40, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
 	{103877, 40, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
 	{103887, 18, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
@@ -14506,52 +14512,52 @@ static const struct api_member members[] = {
 	{109414, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
 	{109417, 476, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
 	{109424, 40, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
-	{118502, 535, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
-	{118368, 40, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
+	{118543, 535, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
+	{118409, 40, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
 	{83213, 535, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
-	{119317, 40, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cAttn */
-	{119323, 535, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iDesc */
-	{119329, 40, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iAttn */
-	{118496, 535, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
-	{118347, 40, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
+	{119358, 40, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cAttn */
+	{119364, 535, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iDesc */
+	{119370, 40, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iAttn */
+	{118537, 535, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
+	{118388, 40, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
 	{103877, 40, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
 	{103887, 18, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{103908, 40, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{103921, 18, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{119462, 612, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{119471, 559, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
-	{119482, 413, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{119488, 413, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{119503, 612, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{119512, 559, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
+	{119523, 413, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{119529, 413, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{119462, 612, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{119471, 559, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
-	{119482, 413, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{119488, 413, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{119503, 612, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{119512, 559, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
+	{119523, 413, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{119529, 413, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{119462, 612, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{119482, 413, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{119488, 413, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{119503, 612, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{119523, 413, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{119529, 413, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{119462, 611, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{119471, 486, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
-	{119482, 412, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{119488, 412, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{119503, 611, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{119512, 486, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
+	{119523, 412, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{119529, 412, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{119462, 611, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{119471, 486, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
-	{119482, 412, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{119488, 412, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{119503, 611, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{119512, 486, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
+	{119523, 412, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{119529, 412, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{119462, 611, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{119482, 412, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{119488, 412, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{119503, 611, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{119523, 412, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{119529, 412, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{107163, 538, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorDesc */
-	{119604, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* indices */
-	{119612, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* indicesSizeInBytes */
+	{119645, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* indices */
+	{119653, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* indicesSizeInBytes */
 	{72122, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspace */
 	{72132, 18, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspaceSizeInBytes */
 	{61507, 475, 48, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* alpha */
@@ -14563,24 +14569,24 @@ static const struct api_member members[] = {
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{106279, 504, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
 	{111930, 573, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderType */
-	{119657, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterData */
-	{119668, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderedFilterData */
-	{119688, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderBias */
-	{119700, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasData */
-	{119709, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderedBiasData */
+	{119698, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterData */
+	{119709, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderedFilterData */
+	{119729, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderBias */
+	{119741, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasData */
+	{119750, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderedBiasData */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{119749, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpace */
+	{119790, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpace */
 	{110140, 18, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpaceSizeInBytes */
 	{106025, 509, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
 	{106239, 517, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
 	{32321, 472, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{111968, 107, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropout */
 	{111976, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* states */
-	{119789, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stateSizeInBytes */
+	{119830, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stateSizeInBytes */
 	{111983, 11, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seed */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{106025, 509, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
-	{119749, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpace */
+	{119790, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpace */
 	{110140, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpaceSizeInBytes */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{83137, 476, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
@@ -14654,7 +14660,7 @@ static const struct api_member members[] = {
 	{105043, 505, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
 	{111753, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* arrayLength */
 	{111765, 27, 16, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padA */
-	{120240, 27, 24, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* filterStrideA */
+	{120281, 27, 24, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* filterStrideA */
 	{111770, 27, 32, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* dilationA */
 	{51617, 483, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{68351, 482, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* computeType */
@@ -14664,7 +14670,7 @@ static const struct api_member members[] = {
 	{32321, 472, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{111968, 107, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropout */
 	{111976, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* states */
-	{119789, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stateSizeInBytes */
+	{119830, 18, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stateSizeInBytes */
 	{111983, 11, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seed */
 	{106279, 504, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* filterDesc */
 	{106967, 482, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
@@ -14687,98 +14693,98 @@ static const struct api_member members[] = {
 	{114363, 412, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnBeta */
 	{114371, 412, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnK */
 	{106895, 529, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* opTensorDesc */
-	{115223, 582, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorOp */
-	{115234, 482, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorCompType */
-	{115251, 486, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorNanOpt */
+	{115264, 582, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorOp */
+	{115275, 482, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorCompType */
+	{115292, 486, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorNanOpt */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
 	{106729, 531, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* plan */
 	{107018, 533, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* poolingDesc */
 	{51617, 584, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{115451, 486, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
-	{115468, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowHeight */
-	{115481, 21, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowWidth */
-	{115493, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalPadding */
-	{115509, 21, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalPadding */
-	{115527, 21, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalStride */
-	{115542, 21, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalStride */
+	{115492, 486, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
+	{115509, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowHeight */
+	{115522, 21, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowWidth */
+	{115534, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalPadding */
+	{115550, 21, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalPadding */
+	{115568, 21, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalStride */
+	{115583, 21, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalStride */
 	{107018, 533, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* poolingDesc */
 	{51617, 584, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{115451, 486, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
+	{115492, 486, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
 	{111818, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{115621, 27, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* windowDimA */
-	{115632, 27, 40, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* paddingA */
+	{115662, 27, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* windowDimA */
+	{115673, 27, 40, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* paddingA */
 	{62238, 27, 48, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* strideA */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
 	{106025, 509, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{115925, 586, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
+	{115966, 586, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
 	{107073, 535, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* rnnDataDesc */
 	{106967, 482, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{116104, 588, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* layout */
-	{116111, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxSeqLength */
+	{116145, 588, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* layout */
+	{116152, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxSeqLength */
 	{62068, 21, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* batchSize */
-	{116124, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vectorSize */
-	{116135, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
-	{116150, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
+	{116165, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vectorSize */
+	{116176, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
+	{116191, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116368, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
-	{116379, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
+	{116409, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
+	{116420, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
 	{106239, 517, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{116389, 590, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
-	{116399, 592, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
-	{116409, 594, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
+	{116430, 590, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
+	{116440, 592, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
+	{116450, 594, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
 	{44765, 560, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{116418, 482, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
+	{116459, 482, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* rnnDesc */
 	{44765, 560, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{116409, 594, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
-	{115925, 586, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
-	{116452, 592, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dirMode */
-	{116389, 590, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
+	{116450, 594, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
+	{115966, 586, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
+	{116493, 592, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dirMode */
+	{116430, 590, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
 	{106967, 482, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{116418, 482, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
+	{116459, 482, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
 	{108851, 550, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
-	{116460, 21, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputSize */
-	{116368, 21, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
-	{116470, 21, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* projSize */
-	{116379, 21, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
+	{116501, 21, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputSize */
+	{116409, 21, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
+	{116511, 21, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* projSize */
+	{116420, 21, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
 	{106239, 517, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{116479, 6, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* auxFlags */
+	{116520, 6, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* auxFlags */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116771, 550, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mType */
+	{116812, 550, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mType */
 	{104271, 501, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116800, 6, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingMode */
+	{116841, 6, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingMode */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{104271, 501, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{116862, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recProjSize */
-	{116874, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outProjSize */
+	{116903, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recProjSize */
+	{116915, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outProjSize */
 	{107163, 538, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* reduceTensorDesc */
-	{117403, 491, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorOp */
-	{117418, 482, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorCompType */
-	{117439, 486, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorNanOpt */
-	{117458, 599, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndices */
-	{117478, 601, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndicesType */
+	{117444, 491, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorOp */
+	{117459, 482, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorCompType */
+	{117480, 486, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorNanOpt */
+	{117499, 599, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndices */
+	{117519, 601, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndicesType */
 	{107223, 540, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* seqDataDesc */
 	{106967, 482, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{111818, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{117700, 27, 24, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
-	{117705, 604, 32, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* axes */
-	{117710, 11, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArraySize */
-	{116135, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
-	{116150, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
+	{117741, 27, 24, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
+	{117746, 604, 32, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* axes */
+	{117751, 11, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArraySize */
+	{116176, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
+	{116191, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
 	{107300, 542, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* stDesc */
-	{120942, 613, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* samplerType */
+	{120983, 613, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* samplerType */
 	{106967, 482, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{111818, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{117700, 27, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
+	{117741, 27, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{55010, 429, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* streamId */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{83137, 476, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{26978, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{120992, 615, 24, API_IN, API_ROLE_NONE, 0, 0, 2, 0x0}, /* valuePtr */
+	{121033, 615, 24, API_IN, API_ROLE_NONE, 0, 0, 2, 0x0}, /* valuePtr */
 	{107335, 476, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
 	{19854, 575, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* format */
 	{106967, 482, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
@@ -14792,27 +14798,27 @@ static const struct api_member members[] = {
 	{63585, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* c */
 	{111069, 21, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
 	{105041, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{117794, 21, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nStride */
-	{117802, 21, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cStride */
-	{117810, 21, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStride */
-	{117818, 21, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wStride */
+	{117835, 21, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nStride */
+	{117843, 21, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cStride */
+	{117851, 21, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStride */
+	{117859, 21, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wStride */
 	{107335, 476, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
 	{106967, 482, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{111818, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{117700, 27, 24, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
+	{117741, 27, 24, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
 	{62238, 27, 32, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* strideA */
 	{107335, 476, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
 	{19854, 575, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* format */
 	{106967, 482, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{111818, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{117700, 27, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
+	{117741, 27, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
 	{77135, 545, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* transformDesc */
 	{111818, 6, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{117981, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destFormat */
-	{117992, 27, 24, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padBeforeA */
-	{118003, 27, 32, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padAfterA */
-	{118013, 53, 40, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* foldA */
-	{116399, 605, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
+	{118022, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destFormat */
+	{118033, 27, 24, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padBeforeA */
+	{118044, 27, 32, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padAfterA */
+	{118054, 53, 40, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* foldA */
+	{116440, 605, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{44765, 616, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{51617, 617, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
@@ -14835,12 +14841,12 @@ static const struct api_member members[] = {
 	{26978, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{107300, 542, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
-	{121382, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dgrid */
-	{121388, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dtheta */
+	{121423, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dgrid */
+	{121429, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dtheta */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{107300, 542, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
-	{121430, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* theta */
-	{121436, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
+	{121471, 40, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* theta */
+	{121477, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{107300, 542, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
 	{61507, 475, 16, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alpha */
@@ -14849,29 +14855,29 @@ static const struct api_member members[] = {
 	{61927, 475, 40, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* beta */
 	{83159, 476, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
 	{83166, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
-	{121471, 475, 64, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alphaDgrid */
+	{121512, 475, 64, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alphaDgrid */
 	{83143, 476, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
 	{83150, 40, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{121436, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
-	{121482, 475, 96, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* betaDgrid */
-	{121382, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dgrid */
+	{121477, 40, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
+	{121523, 475, 96, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* betaDgrid */
+	{121423, 40, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dgrid */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{107300, 542, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
 	{61507, 475, 16, API_IN, API_ROLE_NONE, 0, 0, 8, 0x0}, /* alpha */
 	{83153, 476, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{26976, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{121436, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
+	{121477, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
 	{61927, 475, 48, API_IN, API_ROLE_NONE, 0, 0, 8, 0x0}, /* beta */
 	{83137, 476, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{26978, 40, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{121542, 545, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transDesc */
+	{121583, 545, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transDesc */
 	{61507, 475, 16, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alpha */
 	{111362, 504, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
-	{121552, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcData */
+	{121593, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcData */
 	{61927, 475, 40, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* beta */
 	{111543, 504, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destDesc */
-	{121560, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destData */
+	{121601, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destData */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{61507, 475, 8, API_IN, API_ROLE_NONE, 0, 0, 6, 0x0}, /* alpha */
 	{83153, 476, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
@@ -14880,138 +14886,138 @@ static const struct api_member members[] = {
 	{83137, 476, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{26978, 40, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{32321, 472, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{121542, 545, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transDesc */
+	{121583, 545, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transDesc */
 	{61507, 475, 16, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alpha */
 	{111362, 476, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
-	{121552, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcData */
+	{121593, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcData */
 	{61927, 475, 40, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* beta */
 	{111543, 476, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destDesc */
-	{121560, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destData */
-	{121800, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{121809, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
-	{121818, 11, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendcount */
-	{121828, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{121795, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121601, 40, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destData */
+	{121841, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{121850, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{121859, 11, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendcount */
+	{121869, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{121836, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{122, 429, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{121800, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{121809, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{121841, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{121850, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
 	{18329, 11, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{121828, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{121869, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
 	{48991, 620, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* op */
-	{121795, 619, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121836, 619, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{122, 429, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{121800, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{121809, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{121841, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{121850, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
 	{18329, 11, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{121828, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{121795, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121869, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{121836, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{122, 429, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{121951, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
+	{121992, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
 	{18329, 11, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{121828, 618, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{121956, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
-	{121795, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121869, 618, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{121997, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
+	{121836, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{122, 429, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{121800, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{121809, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{121841, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{121850, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
 	{18329, 11, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{121828, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{121956, 21, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
-	{121795, 619, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121869, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{121997, 21, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
+	{121836, 619, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{122, 429, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* comm */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* comm */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{18329, 27, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{49, 27, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* device */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{32321, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{122094, 621, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* asyncError */
-	{121795, 622, 0, API_OUT, API_ROLE_ACQUIRES, 2, 0, 0, 0x0}, /* comm */
-	{122121, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ndev */
-	{122126, 27, 16, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* devlist */
-	{121795, 622, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* comm */
-	{122151, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
-	{122158, 372, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commId */
-	{122165, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
-	{121795, 622, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* comm */
-	{122151, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
-	{122158, 372, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commId */
-	{122165, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{122135, 621, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* asyncError */
+	{121836, 622, 0, API_OUT, API_ROLE_ACQUIRES, 2, 0, 0, 0x0}, /* comm */
+	{122162, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ndev */
+	{122167, 27, 16, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* devlist */
+	{121836, 622, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* comm */
+	{122192, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
+	{122199, 372, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commId */
+	{122206, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
+	{121836, 622, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* comm */
+	{122192, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
+	{122199, 372, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commId */
+	{122206, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
 	{10789, 40, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* config */
-	{122218, 622, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
-	{122151, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
-	{122226, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* myrank */
-	{122233, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nId */
-	{122237, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commIds */
+	{122259, 622, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
+	{122192, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
+	{122267, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* myrank */
+	{122274, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nId */
+	{122278, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commIds */
 	{10789, 40, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* config */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{121951, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121992, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
 	{7789, 18, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
 	{32321, 110, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{122277, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* revokeFlags */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{122304, 27, 8, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* excludeRanksList */
-	{122321, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* excludeRanksCount */
-	{122218, 622, 24, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{122318, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* revokeFlags */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{122345, 27, 8, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* excludeRanksList */
+	{122362, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* excludeRanksCount */
+	{122259, 622, 24, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
 	{10789, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* config */
-	{122339, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* shrinkFlags */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{122365, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* color */
+	{122380, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* shrinkFlags */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{122406, 21, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* color */
 	{29212, 21, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* key */
-	{122218, 622, 24, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
+	{122259, 622, 24, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
 	{10789, 40, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* config */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{122165, 27, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{122420, 623, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* win */
-	{121795, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{121951, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{122206, 27, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{122461, 623, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* win */
+	{121836, 619, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121992, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
 	{7789, 18, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
-	{122420, 624, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* win */
-	{122447, 21, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* winFlags */
-	{122483, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* uniqueId */
+	{122461, 624, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* win */
+	{122488, 21, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* winFlags */
+	{122524, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* uniqueId */
 	{9606, 27, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* version */
-	{122541, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* simInfo */
+	{122582, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* simInfo */
 	{43969, 110, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
 	{7789, 18, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
 	{43969, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
-	{121809, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{121850, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
 	{18329, 11, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{121828, 618, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{122598, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* peer */
-	{121795, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121869, 618, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{122639, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* peer */
+	{121836, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{122, 429, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{48991, 625, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* op */
-	{122691, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* scalar */
-	{121828, 618, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{122698, 626, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* residence */
-	{121795, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{122732, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* scalar */
+	{121869, 618, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{122739, 626, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* residence */
+	{121836, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{48991, 620, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* op */
-	{121795, 619, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{121800, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{121809, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{121836, 619, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121841, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{121850, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
 	{18329, 11, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{121828, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{121869, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
 	{48991, 620, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* op */
-	{121956, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
-	{121795, 619, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121997, 21, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
+	{121836, 619, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{122, 429, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{121800, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{121809, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
-	{122754, 11, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvcount */
-	{121828, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{121841, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{121850, 40, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{122795, 11, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvcount */
+	{121869, 618, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
 	{48991, 620, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* op */
-	{121795, 619, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121836, 619, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{122, 429, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{121800, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{121841, 40, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
 	{18329, 11, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{121828, 618, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{122598, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* peer */
-	{121795, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{121869, 618, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{122639, 21, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* peer */
+	{121836, 619, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{122, 429, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 };
 
@@ -17116,94 +17122,94 @@ static const struct api_constant constants[] = {
 	{114182, 101u}, /* CUDNN_SCALAR_INT64_T_BN_ACCUMULATION_COUNT */
 	{114225, 102u}, /* CUDNN_SCALAR_DOUBLE_BN_EXP_AVG_FACTOR */
 	{114263, 103u}, /* CUDNN_SCALAR_DOUBLE_BN_EPSILON */
-	{114452, 0u}, /* CUDNN_MH_ATTN_Q_WEIGHTS */
-	{114476, 1u}, /* CUDNN_MH_ATTN_K_WEIGHTS */
-	{114500, 2u}, /* CUDNN_MH_ATTN_V_WEIGHTS */
-	{114524, 3u}, /* CUDNN_MH_ATTN_O_WEIGHTS */
-	{114548, 4u}, /* CUDNN_MH_ATTN_Q_BIASES */
-	{114571, 5u}, /* CUDNN_MH_ATTN_K_BIASES */
-	{114594, 6u}, /* CUDNN_MH_ATTN_V_BIASES */
-	{114617, 7u}, /* CUDNN_MH_ATTN_O_BIASES */
-	{114734, 0u}, /* CUDNN_NORM_OPS_NORM */
-	{114754, 1u}, /* CUDNN_NORM_OPS_NORM_ACTIVATION */
-	{114785, 2u}, /* CUDNN_NORM_OPS_NORM_ADD_ACTIVATION */
-	{114835, 0u}, /* CUDNN_NORM_ALGO_STANDARD */
-	{114860, 1u}, /* CUDNN_NORM_ALGO_PERSIST */
-	{115084, 0u}, /* CUDNN_OP_TENSOR_ADD */
-	{115104, 1u}, /* CUDNN_OP_TENSOR_MUL */
-	{115124, 2u}, /* CUDNN_OP_TENSOR_MIN */
-	{115144, 3u}, /* CUDNN_OP_TENSOR_MAX */
-	{115164, 4u}, /* CUDNN_OP_TENSOR_SQRT */
-	{115185, 5u}, /* CUDNN_OP_TENSOR_NOT */
-	{115294, 0u}, /* CUDNN_POOLING_MAX */
-	{115312, 1u}, /* CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING */
-	{115356, 2u}, /* CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING */
-	{115400, 3u}, /* CUDNN_POOLING_MAX_DETERMINISTIC */
-	{115814, 0u}, /* CUDNN_RNN_NO_BIAS */
-	{115832, 1u}, /* CUDNN_RNN_SINGLE_INP_BIAS */
-	{115858, 2u}, /* CUDNN_RNN_DOUBLE_BIAS */
-	{115880, 3u}, /* CUDNN_RNN_SINGLE_REC_BIAS */
-	{115960, 0u}, /* CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED */
-	{116001, 1u}, /* CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED */
-	{116040, 2u}, /* CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED */
-	{116184, 0u}, /* CUDNN_LINEAR_INPUT */
-	{116203, 1u}, /* CUDNN_SKIP_INPUT */
-	{116240, 0u}, /* CUDNN_UNIDIRECTIONAL */
-	{116261, 1u}, /* CUDNN_BIDIRECTIONAL */
-	{116302, 0u}, /* CUDNN_RNN_RELU */
-	{116317, 1u}, /* CUDNN_RNN_TANH */
-	{116332, 2u}, /* CUDNN_LSTM */
-	{116343, 3u}, /* CUDNN_GRU */
-	{116912, 0u}, /* CUDNN_FWD_MODE_INFERENCE */
-	{116937, 1u}, /* CUDNN_FWD_MODE_TRAINING */
-	{117209, 0u}, /* CUDNN_REDUCE_TENSOR_NO_INDICES */
-	{117240, 1u}, /* CUDNN_REDUCE_TENSOR_FLATTENED_INDICES */
-	{117305, 0u}, /* CUDNN_32BIT_INDICES */
-	{117325, 1u}, /* CUDNN_64BIT_INDICES */
-	{117345, 2u}, /* CUDNN_16BIT_INDICES */
-	{117365, 3u}, /* CUDNN_8BIT_INDICES */
-	{117588, 0u}, /* CUDNN_SEQDATA_TIME_DIM */
-	{117611, 1u}, /* CUDNN_SEQDATA_BATCH_DIM */
-	{117635, 2u}, /* CUDNN_SEQDATA_BEAM_DIM */
-	{117658, 3u}, /* CUDNN_SEQDATA_VECT_DIM */
-	{117913, 0u}, /* CUDNN_TRANSFORM_FOLD */
-	{117934, 1u}, /* CUDNN_TRANSFORM_UNFOLD */
-	{118132, 0u}, /* CUDNN_LRN_CROSS_CHANNEL_DIM1 */
-	{118429, 0u}, /* CUDNN_WGRAD_MODE_ADD */
-	{118450, 1u}, /* CUDNN_WGRAD_MODE_SET */
-	{118931, 0u}, /* CUDNN_ERRQUERY_RAWCODE */
-	{118954, 1u}, /* CUDNN_ERRQUERY_NONBLOCKING */
-	{118981, 2u}, /* CUDNN_ERRQUERY_BLOCKING */
-	{119401, 0u}, /* CUDNN_RNN_CLIP_NONE */
-	{119421, 1u}, /* CUDNN_RNN_CLIP_MINMAX */
-	{120900, 0u}, /* CUDNN_SAMPLER_BILINEAR */
-	{121168, 0u}, /* CUDNN_SOFTMAX_FAST */
-	{121187, 1u}, /* CUDNN_SOFTMAX_ACCURATE */
-	{121210, 2u}, /* CUDNN_SOFTMAX_LOG */
-	{121252, 0u}, /* CUDNN_SOFTMAX_MODE_INSTANCE */
-	{121280, 1u}, /* CUDNN_SOFTMAX_MODE_CHANNEL */
-	{121627, 0u}, /* ncclInt8 */
-	{121636, 1u}, /* ncclUint8 */
-	{121646, 2u}, /* ncclInt32 */
-	{121656, 3u}, /* ncclUint32 */
-	{121667, 4u}, /* ncclInt64 */
-	{121677, 5u}, /* ncclUint64 */
-	{121688, 6u}, /* ncclFloat16 */
-	{121700, 7u}, /* ncclFloat32 */
-	{121712, 8u}, /* ncclFloat64 */
-	{121724, 9u}, /* ncclBfloat16 */
-	{121737, 10u}, /* ncclFloat8e4m3 */
-	{121752, 11u}, /* ncclFloat8e5m2 */
-	{121767, 12u}, /* ncclNumTypes */
-	{121851, 0u}, /* ncclSum */
-	{121859, 1u}, /* ncclProd */
-	{121868, 2u}, /* ncclMax */
-	{121876, 3u}, /* ncclMin */
-	{121884, 4u}, /* ncclAvg */
-	{121892, 5u}, /* ncclNumOps */
-	{121903, 2147483647u}, /* ncclMaxRedOp */
-	{122628, 0u}, /* ncclScalarDevice */
-	{122645, 1u}, /* ncclScalarHostImmediate */
+	{114493, 0u}, /* CUDNN_MH_ATTN_Q_WEIGHTS */
+	{114517, 1u}, /* CUDNN_MH_ATTN_K_WEIGHTS */
+	{114541, 2u}, /* CUDNN_MH_ATTN_V_WEIGHTS */
+	{114565, 3u}, /* CUDNN_MH_ATTN_O_WEIGHTS */
+	{114589, 4u}, /* CUDNN_MH_ATTN_Q_BIASES */
+	{114612, 5u}, /* CUDNN_MH_ATTN_K_BIASES */
+	{114635, 6u}, /* CUDNN_MH_ATTN_V_BIASES */
+	{114658, 7u}, /* CUDNN_MH_ATTN_O_BIASES */
+	{114775, 0u}, /* CUDNN_NORM_OPS_NORM */
+	{114795, 1u}, /* CUDNN_NORM_OPS_NORM_ACTIVATION */
+	{114826, 2u}, /* CUDNN_NORM_OPS_NORM_ADD_ACTIVATION */
+	{114876, 0u}, /* CUDNN_NORM_ALGO_STANDARD */
+	{114901, 1u}, /* CUDNN_NORM_ALGO_PERSIST */
+	{115125, 0u}, /* CUDNN_OP_TENSOR_ADD */
+	{115145, 1u}, /* CUDNN_OP_TENSOR_MUL */
+	{115165, 2u}, /* CUDNN_OP_TENSOR_MIN */
+	{115185, 3u}, /* CUDNN_OP_TENSOR_MAX */
+	{115205, 4u}, /* CUDNN_OP_TENSOR_SQRT */
+	{115226, 5u}, /* CUDNN_OP_TENSOR_NOT */
+	{115335, 0u}, /* CUDNN_POOLING_MAX */
+	{115353, 1u}, /* CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING */
+	{115397, 2u}, /* CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING */
+	{115441, 3u}, /* CUDNN_POOLING_MAX_DETERMINISTIC */
+	{115855, 0u}, /* CUDNN_RNN_NO_BIAS */
+	{115873, 1u}, /* CUDNN_RNN_SINGLE_INP_BIAS */
+	{115899, 2u}, /* CUDNN_RNN_DOUBLE_BIAS */
+	{115921, 3u}, /* CUDNN_RNN_SINGLE_REC_BIAS */
+	{116001, 0u}, /* CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED */
+	{116042, 1u}, /* CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED */
+	{116081, 2u}, /* CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED */
+	{116225, 0u}, /* CUDNN_LINEAR_INPUT */
+	{116244, 1u}, /* CUDNN_SKIP_INPUT */
+	{116281, 0u}, /* CUDNN_UNIDIRECTIONAL */
+	{116302, 1u}, /* CUDNN_BIDIRECTIONAL */
+	{116343, 0u}, /* CUDNN_RNN_RELU */
+	{116358, 1u}, /* CUDNN_RNN_TANH */
+	{116373, 2u}, /* CUDNN_LSTM */
+	{116384, 3u}, /* CUDNN_GRU */
+	{116953, 0u}, /* CUDNN_FWD_MODE_INFERENCE */
+	{116978, 1u}, /* CUDNN_FWD_MODE_TRAINING */
+	{117250, 0u}, /* CUDNN_REDUCE_TENSOR_NO_INDICES */
+	{117281, 1u}, /* CUDNN_REDUCE_TENSOR_FLATTENED_INDICES */
+	{117346, 0u}, /* CUDNN_32BIT_INDICES */
+	{117366, 1u}, /* CUDNN_64BIT_INDICES */
+	{117386, 2u}, /* CUDNN_16BIT_INDICES */
+	{117406, 3u}, /* CUDNN_8BIT_INDICES */
+	{117629, 0u}, /* CUDNN_SEQDATA_TIME_DIM */
+	{117652, 1u}, /* CUDNN_SEQDATA_BATCH_DIM */
+	{117676, 2u}, /* CUDNN_SEQDATA_BEAM_DIM */
+	{117699, 3u}, /* CUDNN_SEQDATA_VECT_DIM */
+	{117954, 0u}, /* CUDNN_TRANSFORM_FOLD */
+	{117975, 1u}, /* CUDNN_TRANSFORM_UNFOLD */
+	{118173, 0u}, /* CUDNN_LRN_CROSS_CHANNEL_DIM1 */
+	{118470, 0u}, /* CUDNN_WGRAD_MODE_ADD */
+	{118491, 1u}, /* CUDNN_WGRAD_MODE_SET */
+	{118972, 0u}, /* CUDNN_ERRQUERY_RAWCODE */
+	{118995, 1u}, /* CUDNN_ERRQUERY_NONBLOCKING */
+	{119022, 2u}, /* CUDNN_ERRQUERY_BLOCKING */
+	{119442, 0u}, /* CUDNN_RNN_CLIP_NONE */
+	{119462, 1u}, /* CUDNN_RNN_CLIP_MINMAX */
+	{120941, 0u}, /* CUDNN_SAMPLER_BILINEAR */
+	{121209, 0u}, /* CUDNN_SOFTMAX_FAST */
+	{121228, 1u}, /* CUDNN_SOFTMAX_ACCURATE */
+	{121251, 2u}, /* CUDNN_SOFTMAX_LOG */
+	{121293, 0u}, /* CUDNN_SOFTMAX_MODE_INSTANCE */
+	{121321, 1u}, /* CUDNN_SOFTMAX_MODE_CHANNEL */
+	{121668, 0u}, /* ncclInt8 */
+	{121677, 1u}, /* ncclUint8 */
+	{121687, 2u}, /* ncclInt32 */
+	{121697, 3u}, /* ncclUint32 */
+	{121708, 4u}, /* ncclInt64 */
+	{121718, 5u}, /* ncclUint64 */
+	{121729, 6u}, /* ncclFloat16 */
+	{121741, 7u}, /* ncclFloat32 */
+	{121753, 8u}, /* ncclFloat64 */
+	{121765, 9u}, /* ncclBfloat16 */
+	{121778, 10u}, /* ncclFloat8e4m3 */
+	{121793, 11u}, /* ncclFloat8e5m2 */
+	{121808, 12u}, /* ncclNumTypes */
+	{121892, 0u}, /* ncclSum */
+	{121900, 1u}, /* ncclProd */
+	{121909, 2u}, /* ncclMax */
+	{121917, 3u}, /* ncclMin */
+	{121925, 4u}, /* ncclAvg */
+	{121933, 5u}, /* ncclNumOps */
+	{121944, 2147483647u}, /* ncclMaxRedOp */
+	{122669, 0u}, /* ncclScalarDevice */
+	{122686, 1u}, /* ncclScalarHostImmediate */
 };
 
 static const struct api_class classes[] = {
@@ -17231,15 +17237,15 @@ static const struct api_class classes[] = {
 
 const struct api_tables api_builtin = {
 	.text = text,
-	.text_size = 122785,
+	.text_size = 122826,
 	.libraries = libraries,
 	.library_count = 5,
 	.functions = functions,
-	.function_count = 1560,
+	.function_count = 1561,
 	.types = types,
 	.type_count = 627,
 	.members = members,
-	.member_count = 7567,
+	.member_count = 7569,
 	.constants = constants,
 	.constant_count = 2188,
 	.classes = classes,

@@ -59,7 +59,11 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
     describer = Describer(versions, overlay)
     headers, facts = versions[0], overlay.library
     cursors = {name: cursor for one in versions[::-1] for name, cursor in one.functions.items()}
-    passed_over = sorted(n for n, c in cursors.items() if c.result_type.spelling != facts["result"])
+    passed_over = sorted(
+        name
+        for name, cursor in cursors.items()
+        if cursor.result_type.spelling != facts["result"] and name not in facts.get("void", ())
+    )
     results = headers.constants(facts["result"])
     library = Library(
         facts["name"],

@@ -25,6 +25,9 @@ struct binding bindings[BINDINGS];
 static _Atomic uint32_t spares_taken;
 _Atomic bool bindings_in_use;
 
+/* Objects that reach the same copy of a library as its exports do. Nearly always, all do. */
+static const void *_Atomic ordinary_callers[8];
+
 uint32_t function_lower_bound(const char *name)
 {
 	uint32_t low = 0, high = API_FUNCTION_COUNT;
@@ -134,19 +137,21 @@ struct binding *binding_for(uint32_t function, void *real)
 
 struct binding *binding_for_caller(struct binding *binding, const void *caller)
 {
-	/* The last object that was seen to have no copy of its own. Nearly always, none has. */
-	static const void *_Atomic ordinary;
+	static _Atomic uint32_t next;
 	struct object object;
 	struct binding *own;
 	void *real;
 
-	if (binding_is_spare(binding) || !object_at(caller, &object) || object.dynamic == ordinary)
+	if (binding_is_spare(binding) || !object_at(caller, &object))
 		return binding;
+	for (size_t i = 0; i < ARRAY_SIZE(ordinary_callers); i++)
+		if (ordinary_callers[i] == object.dynamic)
+			return binding;
 	real = objects_symbol_for(&object, api_function_name(&api_builtin, binding->function));
 	own = real ? binding_for(binding->function, real) : NULL;
 	if (own && own != binding)
 		return own;
-	ordinary = object.dynamic;
+	ordinary_callers[next++ % ARRAY_SIZE(ordinary_callers)] = object.dynamic;
 	return binding;
 }
 
@@ -174,6 +179,8 @@ void bindings_forget_unloaded(void)
 	struct object object;
 
 	library_log_forget_unloaded();
+	for (size_t i = 0; i < ARRAY_SIZE(ordinary_callers); i++)
+		ordinary_callers[i] = NULL;
 	for (struct binding *binding = bindings; binding < end_of_taken(); binding++) {
 		void *real = binding->real;
 

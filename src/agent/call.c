@@ -3,6 +3,7 @@
 #include "agent/capture.h"
 #include "agent/hooks.h"
 #include "agent/kernels.h"
+#include "agent/library_log.h"
 #include "agent/objects.h"
 #include "agent/open_call.h"
 #include "agent/sample.h"
@@ -17,6 +18,17 @@ static ALWAYS_INLINE void attach_stack(struct ring_call *call, uint64_t (*take)(
 		open_call_set_stack(call, take(CPU_CALLER()));
 }
 
+static NEVER_INLINE void look_into_failure(struct ring_call *call,
+					   const struct api_function *function)
+{
+	attach_stack(call, stacks_take);
+	if (function->library != LIBRARY_CUDNN)
+		return;
+	/* A shortcut has already begun on the record. */
+	thread_end_record(call + 1);
+	cudnn_log_explain_failure();
+}
+
 int call_finish_recorded(struct ring_call *call, uint64_t end, int result)
 {
 	const struct api_function *function;
@@ -27,7 +39,7 @@ int call_finish_recorded(struct ring_call *call, uint64_t end, int result)
 		return result;
 	function = &api_builtin.functions[relaxed_load(&call->function)];
 	if (unlikely(api_result_failed(function, result)))
-		attach_stack(call, stacks_take);
+		look_into_failure(call, function);
 	while ((out = thread_begin_record(RING_MAX_RECORD))) {
 		uint64_t unknown_kernel;
 

@@ -39,7 +39,7 @@ bool cudnn_destination_find(struct cudnn_destination *out, const struct object *
 
 	out->stream = NULL;
 	out->path[0] = '\0';
-	if (!is_8 && !object_has_version(cudnn, "libcudnn.so.9"))
+	if (in_use && !is_8 && !object_has_version(cudnn, "libcudnn.so.9"))
 		return false;
 	if (!name)
 		out->stream = is_8 ? NULL : &stderr;

@@ -1,6 +1,10 @@
 /*
- * cuDNN has one callback, and with one it no longer writes its own log. So the agent's is always in
+ * cuDNN has one callback, and with one it no longer writes its own log. So the agent's is put in
  * place, and hands each message to the program's or writes it where cuDNN would have.
+ *
+ * But any callback slows every call, by a hundredth of a PyTorch step, and cuDNN 9 cannot be put
+ * back as it was without one. So under PyTorch it is only asked why a call has failed. That clears
+ * the reason, which the agent then keeps for the program.
  */
 #include <errno.h>
 
@@ -15,7 +19,16 @@
 #define NO_MORE_WARNINGS                                                                           \
 	"(culens) it warns on too many calls, so only its errors are taken from here on"
 
+#define LAST_ERROR "cudnnGetLastErrorString"
+
+typedef void last_error_function(char *message, size_t size);
 typedef void cudnn_callback(int severity, void *user_data, const void *details, const char *lines);
+
+/* Its pages are backed only as far as they are used. */
+struct last_error {
+	uint32_t tid; /* Whose it is; 0 once the program has read it. */
+	char text[64 * KIB], fresh[64 * KIB];
+};
 
 static const char *const variables[] = {"CUDNN_LOGLEVEL_DBG", "CUDNN_LOGINFO_DBG",
 					"CUDNN_LOGDEST_DBG", NULL};
@@ -150,10 +163,57 @@ void cudnn_log_adopt(struct library_log *log)
 	log->user_data = user_data;
 	log->callback = callback;
 	log->borrowed = true;
-	if (cudnn_destination_find(destination_of(log), &object, log->mask && !callback))
-		log->listening = listen(log);
+	if (cudnn_destination_find(destination_of(log), &object, log->mask && !callback)) {
+		log->is_asked = !log->mask && !callback && image.report_usage && !image.all_calls &&
+				object_symbol(&object, LAST_ERROR);
+		log->listening = !log->is_asked && listen(log);
+	}
 	if (is_verbose(log))
 		log_record_variables(LIBRARY_CUDNN, variables);
+}
+
+static void take_last_error(const struct library_log *log, struct last_error *kept)
+{
+	/* A failure without a reason leaves the last one standing. */
+	((last_error_function *)object_symbol_beside(log->anchor, LAST_ERROR))(kept->fresh,
+									       sizeof(kept->fresh));
+	if (!*kept->fresh)
+		return;
+	kept->tid = self.tid;
+	memcpy(kept->text, kept->fresh, strlen(kept->fresh) + 1);
+	log_record_message(LIBRARY_CUDNN, LOG_ERROR, kept->text, strlen(kept->text));
+}
+
+void cudnn_log_explain_failure(void)
+{
+	int error = errno;
+
+	for (size_t copy = 0; copy < LOG_COPIES && !self.own_calls; copy++) {
+		if (!library_logs[LIBRARY_CUDNN][copy].is_asked)
+			continue;
+		if (!self.lane->last_error)
+			self.lane->last_error = pages_take(sizeof(struct last_error));
+		if (self.lane->last_error)
+			take_last_error(&library_logs[LIBRARY_CUDNN][copy], self.lane->last_error);
+	}
+	errno = error;
+}
+
+static void get_last_error(last_error_function *real, char *message, size_t size)
+{
+	struct last_error *kept = self.lane && thread_is_current() ? self.lane->last_error : NULL;
+
+	real(message, size);
+	if (!kept || kept->tid != self.tid)
+		return;
+	/* If cuDNN has a reason, that is a later one. */
+	if (message && size && !*message) {
+		size_t length = strnlen(kept->text, size - 1);
+
+		memcpy(message, kept->text, length);
+		message[length] = '\0';
+	}
+	kept->tid = 0;
 }
 
 static int set_callback(struct library_log *log, void *real, struct cpu_arguments *arguments)
@@ -162,6 +222,8 @@ static int set_callback(struct library_log *log, void *real, struct cpu_argument
 	bool was_verbose = is_verbose(log);
 	int result, error;
 
+	if (atomic_exchange(&log->is_asked, false))
+		log->listening = true;
 	if (log->listening) {
 		arguments->integer[1] = (uintptr_t)log;
 		arguments->integer[2] = (uintptr_t)take_message;
@@ -189,6 +251,11 @@ int cudnn_log_call(struct library_log *log, enum api_row function, void *real,
 
 	if (function == API_cudnnSetCallback)
 		return set_callback(log, real, arguments);
+	if (function == API_cudnnGetLastErrorString) {
+		get_last_error((last_error_function *)real, (char *)arguments->integer[0],
+			       arguments->integer[1]);
+		return 0;
+	}
 	result = cpu_call(real, arguments, 0);
 	if (!result && log->listening) {
 		*(uint32_t *)arguments->integer[0] = log->mask;

@@ -14,6 +14,7 @@ struct lane {
 	struct ring *ring;
 	struct kernel_cache *kernels;
 	struct stack_cache *stacks;
+	struct last_error *last_error; /* See cudnn_log.c. */
 	struct lane *next_free;
 	uint64_t gave_up_at; /* One past the tail at which a wait for room last timed out. */
 };

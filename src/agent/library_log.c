@@ -66,10 +66,13 @@ void library_log_adopt(const struct binding *binding)
 int library_log_call(const struct binding *binding, void *real, struct cpu_arguments *arguments)
 {
 	struct library_log *log = log_of(binding);
+	int result =
+		log ? keepers[library_of(binding)].call(log, binding->function, real, arguments)
+		    : cpu_call(real, arguments,
+			       api_builtin.functions[binding->function].stack_words);
 
-	return log ? keepers[library_of(binding)].call(log, binding->function, real, arguments)
-		   : cpu_call(real, arguments,
-			      api_builtin.functions[binding->function].stack_words);
+	/* It returns nothing. */
+	return binding->function == API_cudnnGetLastErrorString ? 0 : result;
 }
 
 void library_log_forget_unloaded(void)

@@ -20,6 +20,7 @@ struct library_log {
 	_Atomic uint32_t mask;
 	_Atomic bool listening; /* The agent's callback is in place of the program's. */
 	_Atomic bool borrowed;	/* A level is on for the agent alone. */
+	_Atomic bool is_asked;	/* It is left off, and asked for the reason of each failure. */
 	_Atomic bool is_stale;	/* It is to be adopted again, before the next call. */
 };
 
@@ -37,6 +38,9 @@ void library_log_forget_unloaded(void);
 typedef void log_adopter(struct library_log *log);
 typedef int log_caller(struct library_log *log, enum api_row function, void *real,
 		       struct cpu_arguments *arguments);
+
+/* After a call to cuDNN has failed. Keeps errno. */
+void cudnn_log_explain_failure(void);
 
 log_adopter cudnn_log_adopt, cublas_log_adopt, cublas_lt_log_adopt, nccl_log_adopt;
 log_caller cudnn_log_call, cublas_log_call, cublas_lt_log_call, nccl_log_call;

@@ -51,11 +51,13 @@ static bool runs_julia(const struct holdings *holdings)
 }
 
 /* With no launches to go by, imports and compilers look much like a loop. */
-static bool may_be_start_up(const struct holdings *holdings, const struct trend *trend)
+static bool may_be_start_up(const struct survey *survey, const struct trend *trend)
 {
+	const struct holdings *holdings = survey->holdings;
 	double level = history_floor(&holdings->resident, BY_TIME, trend->to, trend->to).bytes;
 
-	if (trend->rise.ns < LONGEST_COMPILATION &&
+	/* A verbose log is a likelier cause than the compiler. */
+	if (trend->rise.ns < LONGEST_COMPILATION && !survey->logs->list.count &&
 	    trend->rise.bytes < COMPILERS_PACE * trend->rise.ns && runs_julia(holdings))
 		return true;
 	/* They keep touching new code, and they end before they have added much. */
@@ -68,8 +70,9 @@ static bool may_be_start_up(const struct holdings *holdings, const struct trend 
  * While it launches kernels; or in the time after that, if that is most of its life and it is not
  * still starting up.
  */
-static bool resident_rises(const struct holdings *holdings, struct trend *trend)
+static bool resident_rises(const struct survey *survey, struct trend *trend)
 {
+	const struct holdings *holdings = survey->holdings;
 	const struct beat *launches = &holdings->launches, *samples = &holdings->resident.beat;
 	double from = (double)MOST(MOST(launches->last.by[BY_TIME], holdings->first_call_ns),
 				   samples->first.by[BY_TIME]);
@@ -81,7 +84,7 @@ static bool resident_rises(const struct holdings *holdings, struct trend *trend)
 		return true;
 	return span > (double)beat_span(launches, BY_TIME) &&
 	       rises(holdings, BY_TIME, from, from + span - LEAST(span / 5, LONGEST_EXIT), trend) &&
-	       !may_be_start_up(holdings, trend);
+	       !may_be_start_up(survey, trend);
 }
 
 /* The finding that accounts for most of such a rise, if together they account for half. */
@@ -141,7 +144,7 @@ static void check_resident(const struct survey *survey, struct findings *finding
 	struct trend trend;
 	double whole;
 
-	if (!holdings->resident.beat.count || !resident_rises(holdings, &trend))
+	if (!holdings->resident.beat.count || !resident_rises(survey, &trend))
 		return;
 	whole = trend.rise.bytes / TREND_SHARE;
 	finding.amount = (struct amount){1, (uint64_t)whole};

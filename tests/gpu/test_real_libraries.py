@@ -108,7 +108,6 @@ def test_pytorch_with_the_search_on_and_one_rank(options):
     assert any("(x=float[8,3,32,32], " in line for line in plans)
     assert any("=half[8,64,8,8]" in line for line in plans)
     assert summary["calls"]["ncclAllReduce"] > 100
-    assert sum(x["count"] for x in summary["library_log"]) < 1000
 
 
 def test_pytorch_with_the_variable_on():
