@@ -23,6 +23,7 @@ enum kind_flag {
 	KIND_IS_ADDRESS = 1 << 2,    /* Its value is where its bytes start. */
 	KIND_IS_CODE = 1 << 3,	     /* Runtimes load these by themselves, as they need them. */
 	KIND_IS_PART = 1 << 4,	     /* Of another resource, which is the one to report. */
+	KIND_IS_CHARGED = 1 << 5,    /* With the memory that is allocated inside its creation. */
 };
 
 struct api_kind_row {

@@ -30,11 +30,11 @@ const struct api_kind_row api_kinds[KINDS] = {
 	{"tensor", "tensor", "tensors", "dropping the last reference", "tensor", KIND_TENSOR, PLACE_DEVICE, KIND_IS_ADDRESS},
 	{"heap", "block of heap memory", "blocks of heap memory", "free or delete", "heap", KIND_HEAP, PLACE_HOST, KIND_IS_ADDRESS},
 	{"mmap", "anonymous mapping", "anonymous mappings", "munmap", "mmap", KIND_MMAP, PLACE_HOST, KIND_IS_ADDRESS},
-	{"cublas_handle", "cuBLAS handle", "cuBLAS handles", "cublasDestroy or cublasLtDestroy", "cublas*", KIND_CUBLAS_HANDLE, PLACE_NONE, 0},
-	{"cudnn_handle", "cuDNN handle", "cuDNN handles", "cudnnDestroy", "cudnn", KIND_CUDNN_HANDLE, PLACE_NONE, 0},
+	{"cublas_handle", "cuBLAS handle", "cuBLAS handles", "cublasDestroy or cublasLtDestroy", "cublas*", KIND_CUBLAS_HANDLE, PLACE_NONE, KIND_IS_CHARGED},
+	{"cudnn_handle", "cuDNN handle", "cuDNN handles", "cudnnDestroy", "cudnn", KIND_CUDNN_HANDLE, PLACE_NONE, KIND_IS_CHARGED},
 	{"descriptor", "descriptor", "descriptors", "the Destroy function of its type", "*_desc", KIND_DESCRIPTOR, PLACE_NONE, 0},
-	{"plan", "cuDNN plan", "cuDNN plans", "cudnnBackendDestroyDescriptor, or the Destroy function of its type", "*_plan", KIND_DESCRIPTOR, PLACE_NONE, 0},
-	{"communicator", "NCCL communicator", "NCCL communicators", "ncclCommDestroy or ncclCommAbort", "comm", KIND_COMMUNICATOR, PLACE_NONE, 0},
+	{"plan", "cuDNN plan", "cuDNN plans", "cudnnBackendDestroyDescriptor, or the Destroy function of its type", "*_plan", KIND_DESCRIPTOR, PLACE_NONE, KIND_IS_CHARGED},
+	{"communicator", "NCCL communicator", "NCCL communicators", "ncclCommDestroy or ncclCommAbort", "comm", KIND_COMMUNICATOR, PLACE_NONE, KIND_IS_CHARGED},
 };
 
 const struct api_effect api_effects[] = {

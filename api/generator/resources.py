@@ -5,7 +5,7 @@ from .model import Effect, Function, Member
 from .overlay import OPERANDS, Overlay, OverlayError, Row
 
 ACTIONS_BY_KEY = {"acquires": "acquire", "releases": "release"}
-KIND_FLAGS = ("in_context", "counted", "address", "code", "part")
+KIND_FLAGS = ("in_context", "counted", "address", "code", "part", "charged")
 MAX_KINDS = 64
 
 

@@ -68,7 +68,7 @@ int nccl_log_call(struct library_log *log, enum api_row row, void *real,
 		  struct cpu_arguments *arguments)
 {
 	const struct api_function *function = &api_builtin.functions[row];
-	bool measured = log->mask && !(function->flags & (API_ORDERED | API_QUERY));
+	bool measured = log->mask && !(function->flags & API_ORDERED);
 	int error = errno, result;
 	int64_t written = measured ? bytes_written() : 0;
 

@@ -24,6 +24,7 @@ struct depth {
 };
 
 #define WHOLE ((struct depth){MAX_EACH, MAX_EACH, MAX_EACH, .statement = true})
+#define WHOLE_BY_MEMO ((struct depth){.statement = true, .with_caller = true})
 /* The memo goes by return addresses, which are the same for every statement. */
 #define FOR_MEMO ((struct depth){MAX_EACH, MAX_EACH, .python = MAX_EACH})
 
@@ -188,22 +189,24 @@ static ALWAYS_INLINE uint64_t take_unwound(struct stack_cache *cache, struct cpu
 }
 
 static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, struct cpu_frame start,
-					   bool with_caller)
+					   struct depth depth)
 {
 	uint64_t key = take_unwound(cache, start, FOR_MEMO);
 
 	/* The interpreter may have been found just now, and the memo knows nothing of its frames.
 	 */
-	if (python_stack_hash(1))
-		return take_unwound(cache, start,
-				    (struct depth){with_caller, 1, .python = MAX_EACH});
-	memo_add(&cache->memo, cache->native, cache->native_count, key);
+	if (!python_stack_hash(1))
+		memo_add(&cache->memo, cache->native, cache->native_count, key);
+	else if (!depth.statement)
+		key = take_unwound(cache, start,
+				   (struct depth){depth.with_caller, 1, .python = MAX_EACH});
 	return key;
 }
 
 static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
-						     struct cpu_frame start, bool with_caller)
+						     struct cpu_frame start, struct depth depth)
 {
+	bool with_caller = depth.with_caller;
 	struct native_frame caller =
 		with_caller ? unwind_caller(start) : (struct native_frame){start.resume, start.sp};
 	uint64_t hash = python_stack_hash(MAX_EACH), key;
@@ -215,8 +218,7 @@ static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
 		return key;
 	cache->native[0] = caller;
 	cache->native_count = with_caller;
-	return hash ? define_stack(cache, hash, MAX_EACH)
-		    : take_for_memo(cache, start, with_caller);
+	return hash ? define_stack(cache, hash, MAX_EACH) : take_for_memo(cache, start, depth);
 }
 
 /* Meanwhile the cache is in use, so a signal handler's calls are dropped. */
@@ -231,14 +233,15 @@ static ALWAYS_INLINE uint64_t take(struct cpu_frame start, struct depth depth)
 	cache = current_cache();
 	if (likely(cache))
 		key = depth.native ? take_unwound(cache, start, depth)
-				   : take_without_unwinding(cache, start, depth.with_caller);
+				   : take_without_unwinding(cache, start, depth);
 	thread_end_record(open);
 	return key;
 }
 
 uint64_t stacks_take(struct cpu_frame start)
 {
-	return take(start, WHOLE);
+	/* Without Python or Julia, the memo knows the whole of it. */
+	return take(start, julia.eval_size || python_stack_hash(1) ? WHOLE : WHOLE_BY_MEMO);
 }
 
 uint64_t stacks_take_thinned(struct cpu_frame start)

@@ -10,12 +10,6 @@ struct offer {
 	uint32_t tid;
 };
 
-static bool is_of_library(enum kind kind)
-{
-	return kind == KIND_CUDNN_HANDLE || kind == KIND_CUBLAS_HANDLE || kind == KIND_PLAN ||
-	       kind == KIND_COMMUNICATOR;
-}
-
 void charges_offer(struct charges *charges, struct block *block, const struct deed *acquisition)
 {
 	if (!acquisition->nested && !block->site->in_nccl)
@@ -36,7 +30,7 @@ static bool is_inside(const struct offer *offer, const struct block *handle,
 
 void charges_collect(struct charges *charges, const struct block *handle, const struct deed *deed)
 {
-	if (!handle || !is_of_library(handle->site->kind))
+	if (!handle || !(api_kinds[handle->site->kind].flags & KIND_IS_CHARGED))
 		return;
 	for (uint64_t back = 1; back <= LEAST(charges->count, REMEMBERED); back++) {
 		struct offer *offer = &charges->recent[(charges->count - back) % REMEMBERED];
