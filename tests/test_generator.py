@@ -28,6 +28,7 @@ missing_result = "TOY_MISSING"
 version = "TOY_VERSION"
 defines = []
 headers = ["toy.h"]
+symbol_versions = ["libtoy.so.9"]
 
 [members]
 "toyCreate.handle" = { role = "acquires" }
@@ -51,9 +52,11 @@ def generate(*options, overlay=OVERLAY, status=0, encoding="utf-8"):
 def test_a_second_library_joins_the_same_tables():
     generate()
     functions, tables = Path("out/functions.h").read_text(), Path("out/tables.c").read_text()
-    assert re.findall(r"(toy\w+), (\w+)", functions) == [
-        ("toyCreate", "narrow"),
-        ("toyScale", "wide"),
+    assert re.findall(r"X\(\d+, (toy.*)\)", functions) == [
+        "toyCreate, wide",
+        "toyScale, wide",
+        'toyCreate, narrow, "libtoy.so.9"',
+        'toyScale, wide, "libtoy.so.9"',
     ]
     assert ".library_count = 2" in tables and "cuMemAlloc_v2" in functions
     run("cc", "-c", f"-I{ROOT}", "out/tables.c")

@@ -1,9 +1,26 @@
 """Tracing cuDNN, cuBLAS and NCCL: how they are found, how their calls read, and what they leak."""
 
+import os
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, KIB, REAL_DRIVER, build, call_lines, calls, culens, leads_to, record, run
+from harness import (
+    BUILD,
+    CULENS,
+    KIB,
+    MIB,
+    REAL_DRIVER,
+    SANITIZED,
+    build,
+    call_lines,
+    calls,
+    culens,
+    leads_to,
+    record,
+    run,
+)
 from libraries import CONVOLUTIONS, build_versioned, environment_for_cudnn, real_library
 
 LEAKS = "tests/programs/convolutions_leaks.c"
@@ -81,7 +98,7 @@ def test_the_real_cudnn_by_its_path_and_with_deepbind():
 
 def test_the_shortcut_for_setters_records_what_the_general_path_does():
     """The first call of a function always takes the general path."""
-    build("libcudnn.so.9", "int cudnnSetTensorNdDescriptor() { return 0; }")
+    build_versioned("libcudnn.so.9", "int cudnnSetTensorNdDescriptor() { return 0; }")
     source = """int cudnnSetTensorNdDescriptor(long, int, int, int *, int *);
     int main(void) {
         int numbers[80];
@@ -134,20 +151,22 @@ def test_two_major_versions_share_a_process(function, older, newer, results):
     assert [x["result"].split("STATUS_")[1] for x in calls("out.culens")[::2]] == results
 
 
-def test_each_caller_reaches_its_own_nccl():
-    def nccl(name, result):
-        return build(name, f"int ncclGroupEnd(void) {{ return {result}; }}")
+@pytest.mark.parametrize(
+    ("function", "soname"), [("ncclGroupEnd", "libnccl.so.2"), ("cudnnSetStream", "libcudnn.so.9")]
+)
+def test_a_caller_that_asks_for_no_version_reaches_its_own_copy(function, soname):
+    def defining(result):
+        return f"int {function}(void) {{ return {result}; }}"
 
-    built_in = "int ncclGroupEnd(void) { return 5; } int go(void) { return ncclGroupEnd() + 100; }"
     plug_ins = [
-        plug_in("a.so", "ncclGroupEnd", nccl("libnccl.so.2", 1)),
-        plug_in("b.so", "ncclGroupEnd", nccl("libnccl-f00d.so.2", 2)),
-        build("c.so", built_in),
+        plug_in("a.so", function, build(soname, defining(1))),
+        plug_in("b.so", function, build(soname.replace(".so", "-f00d.so"), defining(2))),
+        build("c.so", defining(5) + f"int go(void) {{ return {function}() + 100; }}"),
     ]
     program = build("program", PLUG_INS)
     done, summary = record(program, *plug_ins)
     assert done.stdout == run(program, *plug_ins).stdout == "1 1 2 2 5 5 "
-    assert summary["calls"] == {"ncclGroupEnd": 6}
+    assert summary["calls"] == {function: 6}
 
 
 SCALARS = """
@@ -282,4 +301,37 @@ def test_a_leak_among_fleeting_descriptors_is_found_even_if_it_starts_late(
 ):
     (finding,) = fleeting(leak_from, period)["findings"]
     assert finding["rule"] == "leak"
-    assert 0 <= (8000 - leak_from) // period - finding["count"] <= unseen
+    missing = (8000 - leak_from) // period - finding["count"]
+    admitted = re.search(r"up to (\d+) more", finding["message"])
+    assert 0 <= missing <= (int(admitted[1]) if admitted else 0) <= unseen
+
+
+MOVING = """
+#include "tests/programs/convolutions.h"
+int main(int count, char **words) {
+    for (long step = atol(words[1]); step--;) {
+        cudnnTensorDescriptor_t tensor;
+        CHECK(cudnnCreateTensorDescriptor(&tensor));
+        CHECK(cudnnSetTensorNdDescriptor(tensor, 0, 4, (int[]){1, 1, 1, 1}, (int[]){1, 1, 1, 1}));
+        CHECK(cudnnDestroyTensorDescriptor(tensor));
+    }
+}"""
+NEVER_AT_THE_SAME_ADDRESS = """
+int cudnnCreateTensorDescriptor(long *made) { static long last; *made = last += 64; return 0; }
+int cudnnSetTensorNdDescriptor() { return 0; }
+int cudnnDestroyTensorDescriptor() { return 0; }
+void cudnnGetErrorString() {}
+void cudnnGetLastErrorString() {}"""
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer keeps freed memory")
+@pytest.mark.parametrize("command", ["report", "trace"])
+def test_fleeting_descriptors_take_the_reader_no_memory(command):
+    library = build_versioned("libcudnn.so.9", NEVER_AT_THE_SAME_ADDRESS)
+    program = build("program", MOVING, library, HERE)
+    peaks = []
+    for steps in (50_000, 500_000):
+        record(program, steps)
+        reader = subprocess.Popen([CULENS, command, "out.culens"], stdout=subprocess.DEVNULL)
+        peaks.append(os.wait4(reader.pid, 0)[2].ru_maxrss * KIB)
+    assert peaks[1] < peaks[0] + 32 * MIB

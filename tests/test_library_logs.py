@@ -274,3 +274,36 @@ def test_under_pytorch_cudnn_is_asked_for_reasons_and_the_program_still_gets_the
         assert all_that_was_written(done) == expected and "last error: [(n <= 0)" in done.stdout
     assert summary["library_log"][0]["message"].startswith("(n <= 0)")
     assert "cudnnSetCallback" not in culens("trace", "--own-calls", "out.culens").stdout
+
+
+RELOADS = """
+#define F(name) ((int (*)())dlsym(cudnn, "cudnn" #name))
+static int messages;
+static void count(int severity, void *data) { messages += data == &messages; }
+int main(int words, char **word) {
+    for (int round = 0; round < 5; round++) {
+        void *cudnn = dlopen(word[1], RTLD_NOW), *tensor, *data, *callback;
+        unsigned mask;
+        if (round == 2) F(SetCallback)(2, &messages, count);
+        F(CreateTensorDescriptor)(&tensor);
+        F(SetTensor4dDescriptor)(tensor, 0, 0, -1, 1, 1, 1);
+        F(GetCallback)(&mask, &data, &callback);
+        printf("%u %d %d %d\\n", mask, data == &messages, callback == count, messages);
+        dlclose(cudnn);
+    }
+}"""
+
+
+def test_settings_outlast_a_dlclose_as_they_do_without_culens():
+    command = [build("program", RELOADS), real_library("libcudnn.so.9")]
+    done, summary = record(*command)
+    assert done.stdout == run(*command).stdout
+    assert [x["count"] for x in summary["library_log"]] == [5]
+
+
+def test_the_log_of_cublas_lt_is_seen_in_a_program_that_calls_only_cublas():
+    cublas = real_library("libcublas.so.13")
+    source = "int cublasSetMathMode(void *, int); int main(void) { cublasSetMathMode(NULL, 0); }"
+    program = build("program", source, cublas, f"-Wl,-rpath,{cublas.parent}")
+    record(program, env={"CUBLASLT_LOG_LEVEL": "5"})
+    assert [x["api"] for x in of_rule("debug-logging", "--all")] == ["cublasLt"]

@@ -75,8 +75,9 @@ def test_healthy_programs_get_not_even_a_note(scenario, direction):
     assert traced(scenario, direction)[1] == []
 
 
-def test_a_kernel_that_was_handed_the_buffer_makes_it_a_note():
-    _, (finding,) = traced("kernel")
+@pytest.mark.parametrize("scenario", ["kernel", "kernel-in-pool"])
+def test_a_kernel_that_was_handed_the_buffer_makes_it_a_note(scenario):
+    _, (finding,) = traced(scenario)
     assert finding["severity"] == "note" and "a kernel was handed" in finding["message"]
 
 
@@ -116,10 +117,23 @@ def test_plans_that_are_tuned_on_an_output_that_they_read():
 
 
 @pytest.mark.parametrize(
-    "scenario", ["plans-beta-zero", "plans-rewritten", "one-plan-repeated", "plans-accumulate"]
+    "scenario",
+    [
+        "plans-beta-zero",
+        "plans-rewritten",
+        "plans-in-rounds",
+        "one-plan-repeated",
+        "plans-accumulate",
+    ],
 )
 def test_plans_that_do_no_harm(scenario):
     assert traced(scenario)[1] == []
+
+
+def test_plans_that_are_tuned_on_a_scratch_output_get_a_note_at_most():
+    output, (finding,) = traced("plans-on-scratch")
+    assert output == "1\n" and finding["severity"] == "note"
+    assert "may be a scratch output" in finding["message"]
 
 
 @pytest.mark.skipif(REAL_DRIVER, reason="the driver makes no difference")

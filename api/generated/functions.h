@@ -3,15 +3,14 @@
 #define CULENS_API_FUNCTIONS_H
 
 #define API_FUNCTION_COUNT 1561
-#define API_OLDER_COUNT 1431
+#define API_VERSIONED_COUNT 2282
 
-/* X(row in the table, name, the version that its exports have by default) */
-#define API_LIBRARIES(X) \
-	X(0, DRIVER, "") \
-	X(1, CUBLAS, "libcublas.so.13") \
-	X(2, CUBLASLT, "libcublasLt.so.13") \
-	X(3, CUDNN, "libcudnn.so.9") \
-	X(4, NCCL, "")
+#define API_LIBRARIES \
+	LIBRARY_DRIVER, \
+	LIBRARY_CUBLAS, \
+	LIBRARY_CUBLASLT, \
+	LIBRARY_CUDNN, \
+	LIBRARY_NCCL,
 
 /* X(row in the table, name, calling shape) */
 #define API_DRIVER_FUNCTIONS(X) \
@@ -768,16 +767,16 @@
 	X(747, cublasCmatinvBatched, wide) \
 	X(748, cublasCopyEx, wide) \
 	X(749, cublasCopyEx_64, wide) \
-	X(750, cublasCreate_v2, narrow) \
+	X(750, cublasCreate_v2, wide) \
 	X(751, cublasCrot_v2, wide) \
 	X(752, cublasCrot_v2_64, wide) \
-	X(753, cublasCrotg_v2, narrow) \
-	X(754, cublasCscal_v2, narrow) \
-	X(755, cublasCscal_v2_64, narrow) \
+	X(753, cublasCrotg_v2, wide) \
+	X(754, cublasCscal_v2, wide) \
+	X(755, cublasCscal_v2_64, wide) \
 	X(756, cublasCsrot_v2, wide) \
 	X(757, cublasCsrot_v2_64, wide) \
-	X(758, cublasCsscal_v2, narrow) \
-	X(759, cublasCsscal_v2_64, narrow) \
+	X(758, cublasCsscal_v2, wide) \
+	X(759, cublasCsscal_v2_64, wide) \
 	X(760, cublasCswap_v2, wide) \
 	X(761, cublasCswap_v2_64, wide) \
 	X(762, cublasCsymm_v2, wide) \
@@ -818,8 +817,8 @@
 	X(797, cublasCtrsv_v2, wide) \
 	X(798, cublasCtrsv_v2_64, wide) \
 	X(799, cublasCtrttp, wide) \
-	X(800, cublasDasum_v2, narrow) \
-	X(801, cublasDasum_v2_64, narrow) \
+	X(800, cublasDasum_v2, wide) \
+	X(801, cublasDasum_v2_64, wide) \
 	X(802, cublasDaxpy_v2, wide) \
 	X(803, cublasDaxpy_v2_64, wide) \
 	X(804, cublasDcopy_v2, wide) \
@@ -828,7 +827,7 @@
 	X(807, cublasDdgmm_64, wide) \
 	X(808, cublasDdot_v2, wide) \
 	X(809, cublasDdot_v2_64, wide) \
-	X(810, cublasDestroy_v2, narrow) \
+	X(810, cublasDestroy_v2, wide) \
 	X(811, cublasDgbmv_v2, wide) \
 	X(812, cublasDgbmv_v2_64, wide) \
 	X(813, cublasDgeam, wide) \
@@ -855,22 +854,22 @@
 	X(834, cublasDgetriBatched, wide) \
 	X(835, cublasDgetrsBatched, wide) \
 	X(836, cublasDmatinvBatched, wide) \
-	X(837, cublasDnrm2_v2, narrow) \
-	X(838, cublasDnrm2_v2_64, narrow) \
+	X(837, cublasDnrm2_v2, wide) \
+	X(838, cublasDnrm2_v2_64, wide) \
 	X(839, cublasDotEx, wide) \
 	X(840, cublasDotEx_64, wide) \
 	X(841, cublasDotcEx, wide) \
 	X(842, cublasDotcEx_64, wide) \
 	X(843, cublasDrot_v2, wide) \
 	X(844, cublasDrot_v2_64, wide) \
-	X(845, cublasDrotg_v2, narrow) \
+	X(845, cublasDrotg_v2, wide) \
 	X(846, cublasDrotm_v2, wide) \
 	X(847, cublasDrotm_v2_64, wide) \
 	X(848, cublasDrotmg_v2, wide) \
 	X(849, cublasDsbmv_v2, wide) \
 	X(850, cublasDsbmv_v2_64, wide) \
-	X(851, cublasDscal_v2, narrow) \
-	X(852, cublasDscal_v2_64, narrow) \
+	X(851, cublasDscal_v2, wide) \
+	X(852, cublasDscal_v2_64, wide) \
 	X(853, cublasDspmv_v2, wide) \
 	X(854, cublasDspmv_v2_64, wide) \
 	X(855, cublasDspr2_v2, wide) \
@@ -913,10 +912,10 @@
 	X(892, cublasDtrsv_v2, wide) \
 	X(893, cublasDtrsv_v2_64, wide) \
 	X(894, cublasDtrttp, wide) \
-	X(895, cublasDzasum_v2, narrow) \
-	X(896, cublasDzasum_v2_64, narrow) \
-	X(897, cublasDznrm2_v2, narrow) \
-	X(898, cublasDznrm2_v2_64, narrow) \
+	X(895, cublasDzasum_v2, wide) \
+	X(896, cublasDzasum_v2_64, wide) \
+	X(897, cublasDznrm2_v2, wide) \
+	X(898, cublasDznrm2_v2_64, wide) \
 	X(899, cublasGemmBatchedEx, wide) \
 	X(900, cublasGemmBatchedEx_64, wide) \
 	X(901, cublasGemmEx, wide) \
@@ -925,28 +924,28 @@
 	X(904, cublasGemmGroupedBatchedEx_64, wide) \
 	X(905, cublasGemmStridedBatchedEx, wide) \
 	X(906, cublasGemmStridedBatchedEx_64, wide) \
-	X(907, cublasGetAtomicsMode, narrow) \
-	X(908, cublasGetEmulationSpecialValuesSupport, narrow) \
-	X(909, cublasGetEmulationStrategy, narrow) \
-	X(910, cublasGetFixedPointEmulationMantissaBitCountPointer, narrow) \
-	X(911, cublasGetFixedPointEmulationMantissaBitOffset, narrow) \
-	X(912, cublasGetFixedPointEmulationMantissaControl, narrow) \
-	X(913, cublasGetFixedPointEmulationMaxMantissaBitCount, narrow) \
-	X(914, cublasGetLoggerCallback, narrow) \
-	X(915, cublasGetMathMode, narrow) \
+	X(907, cublasGetAtomicsMode, wide) \
+	X(908, cublasGetEmulationSpecialValuesSupport, wide) \
+	X(909, cublasGetEmulationStrategy, wide) \
+	X(910, cublasGetFixedPointEmulationMantissaBitCountPointer, wide) \
+	X(911, cublasGetFixedPointEmulationMantissaBitOffset, wide) \
+	X(912, cublasGetFixedPointEmulationMantissaControl, wide) \
+	X(913, cublasGetFixedPointEmulationMaxMantissaBitCount, wide) \
+	X(914, cublasGetLoggerCallback, wide) \
+	X(915, cublasGetMathMode, wide) \
 	X(916, cublasGetMatrix, wide) \
 	X(917, cublasGetMatrixAsync, wide) \
 	X(918, cublasGetMatrixAsync_64, wide) \
 	X(919, cublasGetMatrix_64, wide) \
-	X(920, cublasGetPointerMode_v2, narrow) \
-	X(921, cublasGetProperty, narrow) \
-	X(922, cublasGetSmCountTarget, narrow) \
-	X(923, cublasGetStream_v2, narrow) \
+	X(920, cublasGetPointerMode_v2, wide) \
+	X(921, cublasGetProperty, wide) \
+	X(922, cublasGetSmCountTarget, wide) \
+	X(923, cublasGetStream_v2, wide) \
 	X(924, cublasGetVector, wide) \
 	X(925, cublasGetVectorAsync, wide) \
 	X(926, cublasGetVectorAsync_64, wide) \
 	X(927, cublasGetVector_64, wide) \
-	X(928, cublasGetVersion_v2, narrow) \
+	X(928, cublasGetVersion_v2, wide) \
 	X(929, cublasHSHgemvBatched, wide) \
 	X(930, cublasHSHgemvBatched_64, wide) \
 	X(931, cublasHSHgemvStridedBatched, wide) \
@@ -965,68 +964,68 @@
 	X(944, cublasIamaxEx_64, wide) \
 	X(945, cublasIaminEx, wide) \
 	X(946, cublasIaminEx_64, wide) \
-	X(947, cublasIcamax_v2, narrow) \
-	X(948, cublasIcamax_v2_64, narrow) \
-	X(949, cublasIcamin_v2, narrow) \
-	X(950, cublasIcamin_v2_64, narrow) \
-	X(951, cublasIdamax_v2, narrow) \
-	X(952, cublasIdamax_v2_64, narrow) \
-	X(953, cublasIdamin_v2, narrow) \
-	X(954, cublasIdamin_v2_64, narrow) \
-	X(955, cublasIsamax_v2, narrow) \
-	X(956, cublasIsamax_v2_64, narrow) \
-	X(957, cublasIsamin_v2, narrow) \
-	X(958, cublasIsamin_v2_64, narrow) \
-	X(959, cublasIzamax_v2, narrow) \
-	X(960, cublasIzamax_v2_64, narrow) \
-	X(961, cublasIzamin_v2, narrow) \
-	X(962, cublasIzamin_v2_64, narrow) \
-	X(963, cublasLoggerConfigure, narrow) \
-	X(964, cublasLtCreate, narrow) \
-	X(965, cublasLtDestroy, narrow) \
-	X(966, cublasLtEmulationDescCreate, narrow) \
-	X(967, cublasLtEmulationDescDestroy, narrow) \
-	X(968, cublasLtEmulationDescGetAttribute, narrow) \
-	X(969, cublasLtEmulationDescInit_internal, narrow) \
-	X(970, cublasLtEmulationDescSetAttribute, narrow) \
-	X(971, cublasLtGetProperty, narrow) \
-	X(972, cublasLtHeuristicsCacheGetCapacity, narrow) \
-	X(973, cublasLtHeuristicsCacheSetCapacity, narrow) \
-	X(974, cublasLtLoggerForceDisable, narrow) \
-	X(975, cublasLtLoggerOpenFile, narrow) \
-	X(976, cublasLtLoggerSetCallback, narrow) \
-	X(977, cublasLtLoggerSetFile, narrow) \
-	X(978, cublasLtLoggerSetLevel, narrow) \
-	X(979, cublasLtLoggerSetMask, narrow) \
+	X(947, cublasIcamax_v2, wide) \
+	X(948, cublasIcamax_v2_64, wide) \
+	X(949, cublasIcamin_v2, wide) \
+	X(950, cublasIcamin_v2_64, wide) \
+	X(951, cublasIdamax_v2, wide) \
+	X(952, cublasIdamax_v2_64, wide) \
+	X(953, cublasIdamin_v2, wide) \
+	X(954, cublasIdamin_v2_64, wide) \
+	X(955, cublasIsamax_v2, wide) \
+	X(956, cublasIsamax_v2_64, wide) \
+	X(957, cublasIsamin_v2, wide) \
+	X(958, cublasIsamin_v2_64, wide) \
+	X(959, cublasIzamax_v2, wide) \
+	X(960, cublasIzamax_v2_64, wide) \
+	X(961, cublasIzamin_v2, wide) \
+	X(962, cublasIzamin_v2_64, wide) \
+	X(963, cublasLoggerConfigure, wide) \
+	X(964, cublasLtCreate, wide) \
+	X(965, cublasLtDestroy, wide) \
+	X(966, cublasLtEmulationDescCreate, wide) \
+	X(967, cublasLtEmulationDescDestroy, wide) \
+	X(968, cublasLtEmulationDescGetAttribute, wide) \
+	X(969, cublasLtEmulationDescInit_internal, wide) \
+	X(970, cublasLtEmulationDescSetAttribute, wide) \
+	X(971, cublasLtGetProperty, wide) \
+	X(972, cublasLtHeuristicsCacheGetCapacity, wide) \
+	X(973, cublasLtHeuristicsCacheSetCapacity, wide) \
+	X(974, cublasLtLoggerForceDisable, wide) \
+	X(975, cublasLtLoggerOpenFile, wide) \
+	X(976, cublasLtLoggerSetCallback, wide) \
+	X(977, cublasLtLoggerSetFile, wide) \
+	X(978, cublasLtLoggerSetLevel, wide) \
+	X(979, cublasLtLoggerSetMask, wide) \
 	X(980, cublasLtMatmul, wide) \
-	X(981, cublasLtMatmulAlgoCapGetAttribute, narrow) \
+	X(981, cublasLtMatmulAlgoCapGetAttribute, wide) \
 	X(982, cublasLtMatmulAlgoCheck, wide) \
-	X(983, cublasLtMatmulAlgoConfigGetAttribute, narrow) \
-	X(984, cublasLtMatmulAlgoConfigSetAttribute, narrow) \
+	X(983, cublasLtMatmulAlgoConfigGetAttribute, wide) \
+	X(984, cublasLtMatmulAlgoConfigSetAttribute, wide) \
 	X(985, cublasLtMatmulAlgoGetHeuristic, wide) \
 	X(986, cublasLtMatmulAlgoGetIds, wide) \
 	X(987, cublasLtMatmulAlgoInit, wide) \
-	X(988, cublasLtMatmulDescCreate, narrow) \
-	X(989, cublasLtMatmulDescDestroy, narrow) \
-	X(990, cublasLtMatmulDescGetAttribute, narrow) \
-	X(991, cublasLtMatmulDescInit_internal, narrow) \
-	X(992, cublasLtMatmulDescSetAttribute, narrow) \
-	X(993, cublasLtMatmulPreferenceCreate, narrow) \
-	X(994, cublasLtMatmulPreferenceDestroy, narrow) \
-	X(995, cublasLtMatmulPreferenceGetAttribute, narrow) \
-	X(996, cublasLtMatmulPreferenceInit_internal, narrow) \
-	X(997, cublasLtMatmulPreferenceSetAttribute, narrow) \
-	X(998, cublasLtMatrixLayoutCreate, narrow) \
-	X(999, cublasLtMatrixLayoutDestroy, narrow) \
-	X(1000, cublasLtMatrixLayoutGetAttribute, narrow) \
+	X(988, cublasLtMatmulDescCreate, wide) \
+	X(989, cublasLtMatmulDescDestroy, wide) \
+	X(990, cublasLtMatmulDescGetAttribute, wide) \
+	X(991, cublasLtMatmulDescInit_internal, wide) \
+	X(992, cublasLtMatmulDescSetAttribute, wide) \
+	X(993, cublasLtMatmulPreferenceCreate, wide) \
+	X(994, cublasLtMatmulPreferenceDestroy, wide) \
+	X(995, cublasLtMatmulPreferenceGetAttribute, wide) \
+	X(996, cublasLtMatmulPreferenceInit_internal, wide) \
+	X(997, cublasLtMatmulPreferenceSetAttribute, wide) \
+	X(998, cublasLtMatrixLayoutCreate, wide) \
+	X(999, cublasLtMatrixLayoutDestroy, wide) \
+	X(1000, cublasLtMatrixLayoutGetAttribute, wide) \
 	X(1001, cublasLtMatrixLayoutInit_internal, wide) \
-	X(1002, cublasLtMatrixLayoutSetAttribute, narrow) \
+	X(1002, cublasLtMatrixLayoutSetAttribute, wide) \
 	X(1003, cublasLtMatrixTransform, wide) \
-	X(1004, cublasLtMatrixTransformDescCreate, narrow) \
-	X(1005, cublasLtMatrixTransformDescDestroy, narrow) \
-	X(1006, cublasLtMatrixTransformDescGetAttribute, narrow) \
-	X(1007, cublasLtMatrixTransformDescInit_internal, narrow) \
-	X(1008, cublasLtMatrixTransformDescSetAttribute, narrow) \
+	X(1004, cublasLtMatrixTransformDescCreate, wide) \
+	X(1005, cublasLtMatrixTransformDescDestroy, wide) \
+	X(1006, cublasLtMatrixTransformDescGetAttribute, wide) \
+	X(1007, cublasLtMatrixTransformDescInit_internal, wide) \
+	X(1008, cublasLtMatrixTransformDescSetAttribute, wide) \
 	X(1009, cublasNrm2Ex, wide) \
 	X(1010, cublasNrm2Ex_64, wide) \
 	X(1011, cublasRotEx, wide) \
@@ -1035,43 +1034,43 @@
 	X(1014, cublasRotmEx, wide) \
 	X(1015, cublasRotmEx_64, wide) \
 	X(1016, cublasRotmgEx, wide) \
-	X(1017, cublasSasum_v2, narrow) \
-	X(1018, cublasSasum_v2_64, narrow) \
+	X(1017, cublasSasum_v2, wide) \
+	X(1018, cublasSasum_v2_64, wide) \
 	X(1019, cublasSaxpy_v2, wide) \
 	X(1020, cublasSaxpy_v2_64, wide) \
 	X(1021, cublasScalEx, wide) \
 	X(1022, cublasScalEx_64, wide) \
-	X(1023, cublasScasum_v2, narrow) \
-	X(1024, cublasScasum_v2_64, narrow) \
-	X(1025, cublasScnrm2_v2, narrow) \
-	X(1026, cublasScnrm2_v2_64, narrow) \
+	X(1023, cublasScasum_v2, wide) \
+	X(1024, cublasScasum_v2_64, wide) \
+	X(1025, cublasScnrm2_v2, wide) \
+	X(1026, cublasScnrm2_v2_64, wide) \
 	X(1027, cublasScopy_v2, wide) \
 	X(1028, cublasScopy_v2_64, wide) \
 	X(1029, cublasSdgmm, wide) \
 	X(1030, cublasSdgmm_64, wide) \
 	X(1031, cublasSdot_v2, wide) \
 	X(1032, cublasSdot_v2_64, wide) \
-	X(1033, cublasSetAtomicsMode, narrow) \
-	X(1034, cublasSetEmulationSpecialValuesSupport, narrow) \
-	X(1035, cublasSetEmulationStrategy, narrow) \
-	X(1036, cublasSetFixedPointEmulationMantissaBitCountPointer, narrow) \
-	X(1037, cublasSetFixedPointEmulationMantissaBitOffset, narrow) \
-	X(1038, cublasSetFixedPointEmulationMantissaControl, narrow) \
-	X(1039, cublasSetFixedPointEmulationMaxMantissaBitCount, narrow) \
-	X(1040, cublasSetLoggerCallback, narrow) \
-	X(1041, cublasSetMathMode, narrow) \
+	X(1033, cublasSetAtomicsMode, wide) \
+	X(1034, cublasSetEmulationSpecialValuesSupport, wide) \
+	X(1035, cublasSetEmulationStrategy, wide) \
+	X(1036, cublasSetFixedPointEmulationMantissaBitCountPointer, wide) \
+	X(1037, cublasSetFixedPointEmulationMantissaBitOffset, wide) \
+	X(1038, cublasSetFixedPointEmulationMantissaControl, wide) \
+	X(1039, cublasSetFixedPointEmulationMaxMantissaBitCount, wide) \
+	X(1040, cublasSetLoggerCallback, wide) \
+	X(1041, cublasSetMathMode, wide) \
 	X(1042, cublasSetMatrix, wide) \
 	X(1043, cublasSetMatrixAsync, wide) \
 	X(1044, cublasSetMatrixAsync_64, wide) \
 	X(1045, cublasSetMatrix_64, wide) \
-	X(1046, cublasSetPointerMode_v2, narrow) \
-	X(1047, cublasSetSmCountTarget, narrow) \
-	X(1048, cublasSetStream_v2, narrow) \
+	X(1046, cublasSetPointerMode_v2, wide) \
+	X(1047, cublasSetSmCountTarget, wide) \
+	X(1048, cublasSetStream_v2, wide) \
 	X(1049, cublasSetVector, wide) \
 	X(1050, cublasSetVectorAsync, wide) \
 	X(1051, cublasSetVectorAsync_64, wide) \
 	X(1052, cublasSetVector_64, wide) \
-	X(1053, cublasSetWorkspace_v2, narrow) \
+	X(1053, cublasSetWorkspace_v2, wide) \
 	X(1054, cublasSgbmv_v2, wide) \
 	X(1055, cublasSgbmv_v2_64, wide) \
 	X(1056, cublasSgeam, wide) \
@@ -1100,18 +1099,18 @@
 	X(1079, cublasSgetriBatched, wide) \
 	X(1080, cublasSgetrsBatched, wide) \
 	X(1081, cublasSmatinvBatched, wide) \
-	X(1082, cublasSnrm2_v2, narrow) \
-	X(1083, cublasSnrm2_v2_64, narrow) \
+	X(1082, cublasSnrm2_v2, wide) \
+	X(1083, cublasSnrm2_v2_64, wide) \
 	X(1084, cublasSrot_v2, wide) \
 	X(1085, cublasSrot_v2_64, wide) \
-	X(1086, cublasSrotg_v2, narrow) \
+	X(1086, cublasSrotg_v2, wide) \
 	X(1087, cublasSrotm_v2, wide) \
 	X(1088, cublasSrotm_v2_64, wide) \
 	X(1089, cublasSrotmg_v2, wide) \
 	X(1090, cublasSsbmv_v2, wide) \
 	X(1091, cublasSsbmv_v2_64, wide) \
-	X(1092, cublasSscal_v2, narrow) \
-	X(1093, cublasSscal_v2_64, narrow) \
+	X(1092, cublasSscal_v2, wide) \
+	X(1093, cublasSscal_v2_64, wide) \
 	X(1094, cublasSspmv_v2, wide) \
 	X(1095, cublasSspmv_v2_64, wide) \
 	X(1096, cublasSspr2_v2, wide) \
@@ -1177,8 +1176,8 @@
 	X(1156, cublasZdotu_v2_64, wide) \
 	X(1157, cublasZdrot_v2, wide) \
 	X(1158, cublasZdrot_v2_64, wide) \
-	X(1159, cublasZdscal_v2, narrow) \
-	X(1160, cublasZdscal_v2_64, narrow) \
+	X(1159, cublasZdscal_v2, wide) \
+	X(1160, cublasZdscal_v2_64, wide) \
 	X(1161, cublasZgbmv_v2, wide) \
 	X(1162, cublasZgbmv_v2_64, wide) \
 	X(1163, cublasZgeam, wide) \
@@ -1231,9 +1230,9 @@
 	X(1210, cublasZmatinvBatched, wide) \
 	X(1211, cublasZrot_v2, wide) \
 	X(1212, cublasZrot_v2_64, wide) \
-	X(1213, cublasZrotg_v2, narrow) \
-	X(1214, cublasZscal_v2, narrow) \
-	X(1215, cublasZscal_v2_64, narrow) \
+	X(1213, cublasZrotg_v2, wide) \
+	X(1214, cublasZscal_v2, wide) \
+	X(1215, cublasZscal_v2_64, wide) \
 	X(1216, cublasZswap_v2, wide) \
 	X(1217, cublasZswap_v2_64, wide) \
 	X(1218, cublasZsymm_v2, wide) \
@@ -1273,89 +1272,89 @@
 	X(1252, cudnnActivationBackward, wide) \
 	X(1253, cudnnActivationForward, wide) \
 	X(1254, cudnnAddTensor, wide) \
-	X(1255, cudnnAdvInferVersionCheck, narrow) \
-	X(1256, cudnnAdvTrainVersionCheck, narrow) \
-	X(1257, cudnnAdvVersionCheck, narrow) \
-	X(1258, cudnnBackendCreateDescriptor, narrow) \
-	X(1259, cudnnBackendDestroyDescriptor, narrow) \
-	X(1260, cudnnBackendExecute, narrow) \
-	X(1261, cudnnBackendFinalize, narrow) \
+	X(1255, cudnnAdvInferVersionCheck, wide) \
+	X(1256, cudnnAdvTrainVersionCheck, wide) \
+	X(1257, cudnnAdvVersionCheck, wide) \
+	X(1258, cudnnBackendCreateDescriptor, wide) \
+	X(1259, cudnnBackendDestroyDescriptor, wide) \
+	X(1260, cudnnBackendExecute, wide) \
+	X(1261, cudnnBackendFinalize, wide) \
 	X(1262, cudnnBackendGetAttribute, wide) \
-	X(1263, cudnnBackendInitialize, narrow) \
-	X(1264, cudnnBackendPopulateCudaGraph, narrow) \
-	X(1265, cudnnBackendSetAttribute, narrow) \
-	X(1266, cudnnBackendUpdateCudaGraph, narrow) \
+	X(1263, cudnnBackendInitialize, wide) \
+	X(1264, cudnnBackendPopulateCudaGraph, wide) \
+	X(1265, cudnnBackendSetAttribute, wide) \
+	X(1266, cudnnBackendUpdateCudaGraph, wide) \
 	X(1267, cudnnBatchNormalizationBackward, wide) \
 	X(1268, cudnnBatchNormalizationBackwardEx, wide) \
 	X(1269, cudnnBatchNormalizationForwardInference, wide) \
 	X(1270, cudnnBatchNormalizationForwardTraining, wide) \
 	X(1271, cudnnBatchNormalizationForwardTrainingEx, wide) \
-	X(1272, cudnnBuildRNNDynamic, narrow) \
+	X(1272, cudnnBuildRNNDynamic, wide) \
 	X(1273, cudnnCTCLoss, wide) \
 	X(1274, cudnnCTCLoss_v8, wide) \
-	X(1275, cudnnCnnInferVersionCheck, narrow) \
-	X(1276, cudnnCnnTrainVersionCheck, narrow) \
-	X(1277, cudnnCnnVersionCheck, narrow) \
+	X(1275, cudnnCnnInferVersionCheck, wide) \
+	X(1276, cudnnCnnTrainVersionCheck, wide) \
+	X(1277, cudnnCnnVersionCheck, wide) \
 	X(1278, cudnnConvolutionBackwardBias, wide) \
 	X(1279, cudnnConvolutionBackwardData, wide) \
 	X(1280, cudnnConvolutionBackwardFilter, wide) \
 	X(1281, cudnnConvolutionBiasActivationForward, wide) \
 	X(1282, cudnnConvolutionForward, wide) \
-	X(1283, cudnnCopyAlgorithmDescriptor, narrow) \
-	X(1284, cudnnCreate, narrow) \
-	X(1285, cudnnCreateActivationDescriptor, narrow) \
-	X(1286, cudnnCreateAlgorithmDescriptor, narrow) \
-	X(1287, cudnnCreateAlgorithmPerformance, narrow) \
-	X(1288, cudnnCreateAttnDescriptor, narrow) \
-	X(1289, cudnnCreateCTCLossDescriptor, narrow) \
-	X(1290, cudnnCreateConvolutionDescriptor, narrow) \
-	X(1291, cudnnCreateDropoutDescriptor, narrow) \
-	X(1292, cudnnCreateFilterDescriptor, narrow) \
-	X(1293, cudnnCreateFusedOpsConstParamPack, narrow) \
-	X(1294, cudnnCreateFusedOpsPlan, narrow) \
-	X(1295, cudnnCreateFusedOpsVariantParamPack, narrow) \
-	X(1296, cudnnCreateLRNDescriptor, narrow) \
-	X(1297, cudnnCreateOpTensorDescriptor, narrow) \
-	X(1298, cudnnCreatePersistentRNNPlan, narrow) \
-	X(1299, cudnnCreatePoolingDescriptor, narrow) \
-	X(1300, cudnnCreateRNNDataDescriptor, narrow) \
-	X(1301, cudnnCreateRNNDescriptor, narrow) \
-	X(1302, cudnnCreateReduceTensorDescriptor, narrow) \
-	X(1303, cudnnCreateSeqDataDescriptor, narrow) \
-	X(1304, cudnnCreateSpatialTransformerDescriptor, narrow) \
-	X(1305, cudnnCreateTensorDescriptor, narrow) \
-	X(1306, cudnnCreateTensorTransformDescriptor, narrow) \
-	X(1307, cudnnDeriveBNTensorDescriptor, narrow) \
-	X(1308, cudnnDeriveNormTensorDescriptor, narrow) \
-	X(1309, cudnnDestroy, narrow) \
-	X(1310, cudnnDestroyActivationDescriptor, narrow) \
-	X(1311, cudnnDestroyAlgorithmDescriptor, narrow) \
-	X(1312, cudnnDestroyAlgorithmPerformance, narrow) \
-	X(1313, cudnnDestroyAttnDescriptor, narrow) \
-	X(1314, cudnnDestroyCTCLossDescriptor, narrow) \
-	X(1315, cudnnDestroyConvolutionDescriptor, narrow) \
-	X(1316, cudnnDestroyDropoutDescriptor, narrow) \
-	X(1317, cudnnDestroyFilterDescriptor, narrow) \
-	X(1318, cudnnDestroyFusedOpsConstParamPack, narrow) \
-	X(1319, cudnnDestroyFusedOpsPlan, narrow) \
-	X(1320, cudnnDestroyFusedOpsVariantParamPack, narrow) \
-	X(1321, cudnnDestroyLRNDescriptor, narrow) \
-	X(1322, cudnnDestroyOpTensorDescriptor, narrow) \
-	X(1323, cudnnDestroyPersistentRNNPlan, narrow) \
-	X(1324, cudnnDestroyPoolingDescriptor, narrow) \
-	X(1325, cudnnDestroyRNNDataDescriptor, narrow) \
-	X(1326, cudnnDestroyRNNDescriptor, narrow) \
-	X(1327, cudnnDestroyReduceTensorDescriptor, narrow) \
-	X(1328, cudnnDestroySeqDataDescriptor, narrow) \
-	X(1329, cudnnDestroySpatialTransformerDescriptor, narrow) \
-	X(1330, cudnnDestroyTensorDescriptor, narrow) \
-	X(1331, cudnnDestroyTensorTransformDescriptor, narrow) \
+	X(1283, cudnnCopyAlgorithmDescriptor, wide) \
+	X(1284, cudnnCreate, wide) \
+	X(1285, cudnnCreateActivationDescriptor, wide) \
+	X(1286, cudnnCreateAlgorithmDescriptor, wide) \
+	X(1287, cudnnCreateAlgorithmPerformance, wide) \
+	X(1288, cudnnCreateAttnDescriptor, wide) \
+	X(1289, cudnnCreateCTCLossDescriptor, wide) \
+	X(1290, cudnnCreateConvolutionDescriptor, wide) \
+	X(1291, cudnnCreateDropoutDescriptor, wide) \
+	X(1292, cudnnCreateFilterDescriptor, wide) \
+	X(1293, cudnnCreateFusedOpsConstParamPack, wide) \
+	X(1294, cudnnCreateFusedOpsPlan, wide) \
+	X(1295, cudnnCreateFusedOpsVariantParamPack, wide) \
+	X(1296, cudnnCreateLRNDescriptor, wide) \
+	X(1297, cudnnCreateOpTensorDescriptor, wide) \
+	X(1298, cudnnCreatePersistentRNNPlan, wide) \
+	X(1299, cudnnCreatePoolingDescriptor, wide) \
+	X(1300, cudnnCreateRNNDataDescriptor, wide) \
+	X(1301, cudnnCreateRNNDescriptor, wide) \
+	X(1302, cudnnCreateReduceTensorDescriptor, wide) \
+	X(1303, cudnnCreateSeqDataDescriptor, wide) \
+	X(1304, cudnnCreateSpatialTransformerDescriptor, wide) \
+	X(1305, cudnnCreateTensorDescriptor, wide) \
+	X(1306, cudnnCreateTensorTransformDescriptor, wide) \
+	X(1307, cudnnDeriveBNTensorDescriptor, wide) \
+	X(1308, cudnnDeriveNormTensorDescriptor, wide) \
+	X(1309, cudnnDestroy, wide) \
+	X(1310, cudnnDestroyActivationDescriptor, wide) \
+	X(1311, cudnnDestroyAlgorithmDescriptor, wide) \
+	X(1312, cudnnDestroyAlgorithmPerformance, wide) \
+	X(1313, cudnnDestroyAttnDescriptor, wide) \
+	X(1314, cudnnDestroyCTCLossDescriptor, wide) \
+	X(1315, cudnnDestroyConvolutionDescriptor, wide) \
+	X(1316, cudnnDestroyDropoutDescriptor, wide) \
+	X(1317, cudnnDestroyFilterDescriptor, wide) \
+	X(1318, cudnnDestroyFusedOpsConstParamPack, wide) \
+	X(1319, cudnnDestroyFusedOpsPlan, wide) \
+	X(1320, cudnnDestroyFusedOpsVariantParamPack, wide) \
+	X(1321, cudnnDestroyLRNDescriptor, wide) \
+	X(1322, cudnnDestroyOpTensorDescriptor, wide) \
+	X(1323, cudnnDestroyPersistentRNNPlan, wide) \
+	X(1324, cudnnDestroyPoolingDescriptor, wide) \
+	X(1325, cudnnDestroyRNNDataDescriptor, wide) \
+	X(1326, cudnnDestroyRNNDescriptor, wide) \
+	X(1327, cudnnDestroyReduceTensorDescriptor, wide) \
+	X(1328, cudnnDestroySeqDataDescriptor, wide) \
+	X(1329, cudnnDestroySpatialTransformerDescriptor, wide) \
+	X(1330, cudnnDestroyTensorDescriptor, wide) \
+	X(1331, cudnnDestroyTensorTransformDescriptor, wide) \
 	X(1332, cudnnDivisiveNormalizationBackward, wide) \
 	X(1333, cudnnDivisiveNormalizationForward, wide) \
 	X(1334, cudnnDropoutBackward, wide) \
 	X(1335, cudnnDropoutForward, wide) \
-	X(1336, cudnnDropoutGetReserveSpaceSize, narrow) \
-	X(1337, cudnnDropoutGetStatesSize, narrow) \
+	X(1336, cudnnDropoutGetReserveSpaceSize, wide) \
+	X(1337, cudnnDropoutGetStatesSize, wide) \
 	X(1338, cudnnFindConvolutionBackwardDataAlgorithm, wide) \
 	X(1339, cudnnFindConvolutionBackwardDataAlgorithmEx, wide) \
 	X(1340, cudnnFindConvolutionBackwardFilterAlgorithm, wide) \
@@ -1366,93 +1365,93 @@
 	X(1345, cudnnFindRNNBackwardWeightsAlgorithmEx, wide) \
 	X(1346, cudnnFindRNNForwardInferenceAlgorithmEx, wide) \
 	X(1347, cudnnFindRNNForwardTrainingAlgorithmEx, wide) \
-	X(1348, cudnnFusedOpsExecute, narrow) \
-	X(1349, cudnnGetActivationDescriptor, narrow) \
-	X(1350, cudnnGetActivationDescriptorSwishBeta, narrow) \
-	X(1351, cudnnGetAlgorithmDescriptor, narrow) \
-	X(1352, cudnnGetAlgorithmPerformance, narrow) \
-	X(1353, cudnnGetAlgorithmSpaceSize, narrow) \
+	X(1348, cudnnFusedOpsExecute, wide) \
+	X(1349, cudnnGetActivationDescriptor, wide) \
+	X(1350, cudnnGetActivationDescriptorSwishBeta, wide) \
+	X(1351, cudnnGetAlgorithmDescriptor, wide) \
+	X(1352, cudnnGetAlgorithmPerformance, wide) \
+	X(1353, cudnnGetAlgorithmSpaceSize, wide) \
 	X(1354, cudnnGetAttnDescriptor, wide) \
 	X(1355, cudnnGetBatchNormalizationBackwardExWorkspaceSize, wide) \
 	X(1356, cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, wide) \
 	X(1357, cudnnGetBatchNormalizationTrainingExReserveSpaceSize, wide) \
-	X(1358, cudnnGetCTCLossDescriptor, narrow) \
-	X(1359, cudnnGetCTCLossDescriptorEx, narrow) \
-	X(1360, cudnnGetCTCLossDescriptor_v8, narrow) \
-	X(1361, cudnnGetCTCLossDescriptor_v9, narrow) \
+	X(1358, cudnnGetCTCLossDescriptor, wide) \
+	X(1359, cudnnGetCTCLossDescriptorEx, wide) \
+	X(1360, cudnnGetCTCLossDescriptor_v8, wide) \
+	X(1361, cudnnGetCTCLossDescriptor_v9, wide) \
 	X(1362, cudnnGetCTCLossWorkspaceSize, wide) \
 	X(1363, cudnnGetCTCLossWorkspaceSize_v8, wide) \
-	X(1364, cudnnGetCallback, narrow) \
+	X(1364, cudnnGetCallback, wide) \
 	X(1365, cudnnGetConvolution2dDescriptor, wide) \
 	X(1366, cudnnGetConvolution2dForwardOutputDim, wide) \
-	X(1367, cudnnGetConvolutionBackwardDataAlgorithmMaxCount, narrow) \
+	X(1367, cudnnGetConvolutionBackwardDataAlgorithmMaxCount, wide) \
 	X(1368, cudnnGetConvolutionBackwardDataAlgorithm_v7, wide) \
 	X(1369, cudnnGetConvolutionBackwardDataWorkspaceSize, wide) \
-	X(1370, cudnnGetConvolutionBackwardFilterAlgorithmMaxCount, narrow) \
+	X(1370, cudnnGetConvolutionBackwardFilterAlgorithmMaxCount, wide) \
 	X(1371, cudnnGetConvolutionBackwardFilterAlgorithm_v7, wide) \
 	X(1372, cudnnGetConvolutionBackwardFilterWorkspaceSize, wide) \
-	X(1373, cudnnGetConvolutionForwardAlgorithmMaxCount, narrow) \
+	X(1373, cudnnGetConvolutionForwardAlgorithmMaxCount, wide) \
 	X(1374, cudnnGetConvolutionForwardAlgorithm_v7, wide) \
 	X(1375, cudnnGetConvolutionForwardWorkspaceSize, wide) \
-	X(1376, cudnnGetConvolutionGroupCount, narrow) \
-	X(1377, cudnnGetConvolutionMathType, narrow) \
+	X(1376, cudnnGetConvolutionGroupCount, wide) \
+	X(1377, cudnnGetConvolutionMathType, wide) \
 	X(1378, cudnnGetConvolutionNdDescriptor, wide) \
-	X(1379, cudnnGetConvolutionNdForwardOutputDim, narrow) \
-	X(1380, cudnnGetConvolutionReorderType, narrow) \
-	X(1381, cudnnGetDropoutDescriptor, narrow) \
+	X(1379, cudnnGetConvolutionNdForwardOutputDim, wide) \
+	X(1380, cudnnGetConvolutionReorderType, wide) \
+	X(1381, cudnnGetDropoutDescriptor, wide) \
 	X(1382, cudnnGetFilter4dDescriptor, wide) \
 	X(1383, cudnnGetFilterNdDescriptor, wide) \
-	X(1384, cudnnGetFilterSizeInBytes, narrow) \
+	X(1384, cudnnGetFilterSizeInBytes, wide) \
 	X(1385, cudnnGetFoldedConvBackwardDataDescriptors, wide) \
-	X(1386, cudnnGetFusedOpsConstParamPackAttribute, narrow) \
-	X(1387, cudnnGetFusedOpsVariantParamPackAttribute, narrow) \
-	X(1388, cudnnGetLRNDescriptor, narrow) \
-	X(1389, cudnnGetLastErrorString, narrow) \
-	X(1390, cudnnGetMultiHeadAttnBuffers, narrow) \
+	X(1386, cudnnGetFusedOpsConstParamPackAttribute, wide) \
+	X(1387, cudnnGetFusedOpsVariantParamPackAttribute, wide) \
+	X(1388, cudnnGetLRNDescriptor, wide) \
+	X(1389, cudnnGetLastErrorString, wide) \
+	X(1390, cudnnGetMultiHeadAttnBuffers, wide) \
 	X(1391, cudnnGetMultiHeadAttnWeights, wide) \
 	X(1392, cudnnGetNormalizationBackwardWorkspaceSize, wide) \
 	X(1393, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide) \
 	X(1394, cudnnGetNormalizationTrainingReserveSpaceSize, wide) \
-	X(1395, cudnnGetOpTensorDescriptor, narrow) \
+	X(1395, cudnnGetOpTensorDescriptor, wide) \
 	X(1396, cudnnGetPooling2dDescriptor, wide) \
 	X(1397, cudnnGetPooling2dForwardOutputDim, wide) \
 	X(1398, cudnnGetPoolingNdDescriptor, wide) \
-	X(1399, cudnnGetPoolingNdForwardOutputDim, narrow) \
-	X(1400, cudnnGetProperty, narrow) \
-	X(1401, cudnnGetRNNBackwardDataAlgorithmMaxCount, narrow) \
-	X(1402, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, narrow) \
-	X(1403, cudnnGetRNNBiasMode, narrow) \
+	X(1399, cudnnGetPoolingNdForwardOutputDim, wide) \
+	X(1400, cudnnGetProperty, wide) \
+	X(1401, cudnnGetRNNBackwardDataAlgorithmMaxCount, wide) \
+	X(1402, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, wide) \
+	X(1403, cudnnGetRNNBiasMode, wide) \
 	X(1404, cudnnGetRNNDataDescriptor, wide) \
 	X(1405, cudnnGetRNNDescriptor_v6, wide) \
 	X(1406, cudnnGetRNNDescriptor_v8, wide) \
-	X(1407, cudnnGetRNNForwardInferenceAlgorithmMaxCount, narrow) \
-	X(1408, cudnnGetRNNForwardTrainingAlgorithmMaxCount, narrow) \
+	X(1407, cudnnGetRNNForwardInferenceAlgorithmMaxCount, wide) \
+	X(1408, cudnnGetRNNForwardTrainingAlgorithmMaxCount, wide) \
 	X(1409, cudnnGetRNNLinLayerBiasParams, wide) \
 	X(1410, cudnnGetRNNLinLayerMatrixParams, wide) \
-	X(1411, cudnnGetRNNMatrixMathType, narrow) \
-	X(1412, cudnnGetRNNPaddingMode, narrow) \
-	X(1413, cudnnGetRNNParamsSize, narrow) \
-	X(1414, cudnnGetRNNProjectionLayers, narrow) \
+	X(1411, cudnnGetRNNMatrixMathType, wide) \
+	X(1412, cudnnGetRNNPaddingMode, wide) \
+	X(1413, cudnnGetRNNParamsSize, wide) \
+	X(1414, cudnnGetRNNProjectionLayers, wide) \
 	X(1415, cudnnGetRNNTempSpaceSizes, wide) \
-	X(1416, cudnnGetRNNTrainingReserveSize, narrow) \
+	X(1416, cudnnGetRNNTrainingReserveSize, wide) \
 	X(1417, cudnnGetRNNWeightParams, wide) \
-	X(1418, cudnnGetRNNWeightSpaceSize, narrow) \
-	X(1419, cudnnGetRNNWorkspaceSize, narrow) \
+	X(1418, cudnnGetRNNWeightSpaceSize, wide) \
+	X(1419, cudnnGetRNNWorkspaceSize, wide) \
 	X(1420, cudnnGetReduceTensorDescriptor, wide) \
-	X(1421, cudnnGetReductionIndicesSize, narrow) \
-	X(1422, cudnnGetReductionWorkspaceSize, narrow) \
+	X(1421, cudnnGetReductionIndicesSize, wide) \
+	X(1422, cudnnGetReductionWorkspaceSize, wide) \
 	X(1423, cudnnGetSeqDataDescriptor, wide) \
-	X(1424, cudnnGetStream, narrow) \
+	X(1424, cudnnGetStream, wide) \
 	X(1425, cudnnGetTensor4dDescriptor, wide) \
 	X(1426, cudnnGetTensorNdDescriptor, wide) \
-	X(1427, cudnnGetTensorSizeInBytes, narrow) \
+	X(1427, cudnnGetTensorSizeInBytes, wide) \
 	X(1428, cudnnGetTensorTransformDescriptor, wide) \
-	X(1429, cudnnGraphVersionCheck, narrow) \
+	X(1429, cudnnGraphVersionCheck, wide) \
 	X(1430, cudnnIm2Col, wide) \
-	X(1431, cudnnInitTransformDest, narrow) \
+	X(1431, cudnnInitTransformDest, wide) \
 	X(1432, cudnnLRNCrossChannelBackward, wide) \
 	X(1433, cudnnLRNCrossChannelForward, wide) \
-	X(1434, cudnnMakeFusedOpsPlan, narrow) \
+	X(1434, cudnnMakeFusedOpsPlan, wide) \
 	X(1435, cudnnMultiHeadAttnBackwardData, wide) \
 	X(1436, cudnnMultiHeadAttnBackwardWeights, wide) \
 	X(1437, cudnnMultiHeadAttnForward, wide) \
@@ -1460,12 +1459,12 @@
 	X(1439, cudnnNormalizationForwardInference, wide) \
 	X(1440, cudnnNormalizationForwardTraining, wide) \
 	X(1441, cudnnOpTensor, wide) \
-	X(1442, cudnnOpsInferVersionCheck, narrow) \
-	X(1443, cudnnOpsTrainVersionCheck, narrow) \
-	X(1444, cudnnOpsVersionCheck, narrow) \
+	X(1442, cudnnOpsInferVersionCheck, wide) \
+	X(1443, cudnnOpsTrainVersionCheck, wide) \
+	X(1444, cudnnOpsVersionCheck, wide) \
 	X(1445, cudnnPoolingBackward, wide) \
 	X(1446, cudnnPoolingForward, wide) \
-	X(1447, cudnnQueryRuntimeError, narrow) \
+	X(1447, cudnnQueryRuntimeError, wide) \
 	X(1448, cudnnRNNBackwardData, wide) \
 	X(1449, cudnnRNNBackwardDataEx, wide) \
 	X(1450, cudnnRNNBackwardData_v8, wide) \
@@ -1478,64 +1477,64 @@
 	X(1457, cudnnRNNForwardTraining, wide) \
 	X(1458, cudnnRNNForwardTrainingEx, wide) \
 	X(1459, cudnnRNNGetClip, wide) \
-	X(1460, cudnnRNNGetClip_v8, narrow) \
-	X(1461, cudnnRNNGetClip_v9, narrow) \
+	X(1460, cudnnRNNGetClip_v8, wide) \
+	X(1461, cudnnRNNGetClip_v9, wide) \
 	X(1462, cudnnRNNSetClip, wide) \
 	X(1463, cudnnRNNSetClip_v8, wide) \
 	X(1464, cudnnRNNSetClip_v9, wide) \
 	X(1465, cudnnReduceTensor, wide) \
 	X(1466, cudnnReorderFilterAndBias, wide) \
-	X(1467, cudnnRestoreAlgorithm, narrow) \
+	X(1467, cudnnRestoreAlgorithm, wide) \
 	X(1468, cudnnRestoreDropoutDescriptor, wide) \
-	X(1469, cudnnSaveAlgorithm, narrow) \
-	X(1470, cudnnScaleTensor, narrow) \
+	X(1469, cudnnSaveAlgorithm, wide) \
+	X(1470, cudnnScaleTensor, wide) \
 	X(1471, cudnnSetActivationDescriptor, wide) \
 	X(1472, cudnnSetActivationDescriptorSwishBeta, wide) \
-	X(1473, cudnnSetAlgorithmDescriptor, narrow) \
+	X(1473, cudnnSetAlgorithmDescriptor, wide) \
 	X(1474, cudnnSetAlgorithmPerformance, wide) \
 	X(1475, cudnnSetAttnDescriptor, wide) \
-	X(1476, cudnnSetCTCLossDescriptor, narrow) \
-	X(1477, cudnnSetCTCLossDescriptorEx, narrow) \
-	X(1478, cudnnSetCTCLossDescriptor_v8, narrow) \
-	X(1479, cudnnSetCTCLossDescriptor_v9, narrow) \
-	X(1480, cudnnSetCallback, narrow) \
+	X(1476, cudnnSetCTCLossDescriptor, wide) \
+	X(1477, cudnnSetCTCLossDescriptorEx, wide) \
+	X(1478, cudnnSetCTCLossDescriptor_v8, wide) \
+	X(1479, cudnnSetCTCLossDescriptor_v9, wide) \
+	X(1480, cudnnSetCallback, wide) \
 	X(1481, cudnnSetConvolution2dDescriptor, wide) \
-	X(1482, cudnnSetConvolutionGroupCount, narrow) \
-	X(1483, cudnnSetConvolutionMathType, narrow) \
+	X(1482, cudnnSetConvolutionGroupCount, wide) \
+	X(1483, cudnnSetConvolutionMathType, wide) \
 	X(1484, cudnnSetConvolutionNdDescriptor, wide) \
-	X(1485, cudnnSetConvolutionReorderType, narrow) \
+	X(1485, cudnnSetConvolutionReorderType, wide) \
 	X(1486, cudnnSetDropoutDescriptor, wide) \
 	X(1487, cudnnSetFilter4dDescriptor, wide) \
-	X(1488, cudnnSetFilterNdDescriptor, narrow) \
-	X(1489, cudnnSetFusedOpsConstParamPackAttribute, narrow) \
-	X(1490, cudnnSetFusedOpsVariantParamPackAttribute, narrow) \
+	X(1488, cudnnSetFilterNdDescriptor, wide) \
+	X(1489, cudnnSetFusedOpsConstParamPackAttribute, wide) \
+	X(1490, cudnnSetFusedOpsVariantParamPackAttribute, wide) \
 	X(1491, cudnnSetLRNDescriptor, wide) \
-	X(1492, cudnnSetOpTensorDescriptor, narrow) \
-	X(1493, cudnnSetPersistentRNNPlan, narrow) \
+	X(1492, cudnnSetOpTensorDescriptor, wide) \
+	X(1493, cudnnSetPersistentRNNPlan, wide) \
 	X(1494, cudnnSetPooling2dDescriptor, wide) \
 	X(1495, cudnnSetPoolingNdDescriptor, wide) \
-	X(1496, cudnnSetRNNAlgorithmDescriptor, narrow) \
-	X(1497, cudnnSetRNNBiasMode, narrow) \
+	X(1496, cudnnSetRNNAlgorithmDescriptor, wide) \
+	X(1497, cudnnSetRNNBiasMode, wide) \
 	X(1498, cudnnSetRNNDataDescriptor, wide) \
 	X(1499, cudnnSetRNNDescriptor_v6, wide) \
 	X(1500, cudnnSetRNNDescriptor_v8, wide) \
-	X(1501, cudnnSetRNNMatrixMathType, narrow) \
-	X(1502, cudnnSetRNNPaddingMode, narrow) \
-	X(1503, cudnnSetRNNProjectionLayers, narrow) \
+	X(1501, cudnnSetRNNMatrixMathType, wide) \
+	X(1502, cudnnSetRNNPaddingMode, wide) \
+	X(1503, cudnnSetRNNProjectionLayers, wide) \
 	X(1504, cudnnSetReduceTensorDescriptor, wide) \
 	X(1505, cudnnSetSeqDataDescriptor, wide) \
-	X(1506, cudnnSetSpatialTransformerNdDescriptor, narrow) \
-	X(1507, cudnnSetStream, narrow) \
-	X(1508, cudnnSetTensor, narrow) \
+	X(1506, cudnnSetSpatialTransformerNdDescriptor, wide) \
+	X(1507, cudnnSetStream, wide) \
+	X(1508, cudnnSetTensor, wide) \
 	X(1509, cudnnSetTensor4dDescriptor, wide) \
 	X(1510, cudnnSetTensor4dDescriptorEx, wide) \
-	X(1511, cudnnSetTensorNdDescriptor, narrow) \
-	X(1512, cudnnSetTensorNdDescriptorEx, narrow) \
+	X(1511, cudnnSetTensorNdDescriptor, wide) \
+	X(1512, cudnnSetTensorNdDescriptorEx, wide) \
 	X(1513, cudnnSetTensorTransformDescriptor, wide) \
 	X(1514, cudnnSoftmaxBackward, wide) \
 	X(1515, cudnnSoftmaxForward, wide) \
-	X(1516, cudnnSpatialTfGridGeneratorBackward, narrow) \
-	X(1517, cudnnSpatialTfGridGeneratorForward, narrow) \
+	X(1516, cudnnSpatialTfGridGeneratorBackward, wide) \
+	X(1517, cudnnSpatialTfGridGeneratorForward, wide) \
 	X(1518, cudnnSpatialTfSamplerBackward, wide) \
 	X(1519, cudnnSpatialTfSamplerForward, wide) \
 	X(1520, cudnnTransformFilter, wide) \
@@ -1580,1439 +1579,2290 @@
 	X(1559, ncclScatter, wide) \
 	X(1560, ncclSend, wide)
 
-/* The same under older versions. X(index, name, calling shape, version) */
-#define API_OLDER_EXPORTS(X) \
-	X(0, cublasAsumEx, wide, "libcublas.so.12") \
-	X(1, cublasAsumEx, wide, "libcublas.so.11") \
-	X(2, cublasAsumEx_64, wide, "libcublas.so.12") \
-	X(3, cublasAsumEx_64, wide, "libcublas.so.11") \
-	X(4, cublasAxpyEx, wide, "libcublas.so.12") \
-	X(5, cublasAxpyEx, wide, "libcublas.so.11") \
-	X(6, cublasAxpyEx_64, wide, "libcublas.so.12") \
-	X(7, cublasAxpyEx_64, wide, "libcublas.so.11") \
-	X(8, cublasCaxpy_v2, wide, "libcublas.so.12") \
-	X(9, cublasCaxpy_v2, wide, "libcublas.so.11") \
-	X(10, cublasCaxpy_v2_64, wide, "libcublas.so.12") \
-	X(11, cublasCaxpy_v2_64, wide, "libcublas.so.11") \
-	X(12, cublasCcopy_v2, wide, "libcublas.so.12") \
-	X(13, cublasCcopy_v2, wide, "libcublas.so.11") \
-	X(14, cublasCcopy_v2_64, wide, "libcublas.so.12") \
-	X(15, cublasCcopy_v2_64, wide, "libcublas.so.11") \
-	X(16, cublasCdgmm, wide, "libcublas.so.12") \
-	X(17, cublasCdgmm, wide, "libcublas.so.11") \
-	X(18, cublasCdgmm_64, wide, "libcublas.so.12") \
-	X(19, cublasCdgmm_64, wide, "libcublas.so.11") \
-	X(20, cublasCdotc_v2, wide, "libcublas.so.12") \
-	X(21, cublasCdotc_v2, wide, "libcublas.so.11") \
-	X(22, cublasCdotc_v2_64, wide, "libcublas.so.12") \
-	X(23, cublasCdotc_v2_64, wide, "libcublas.so.11") \
-	X(24, cublasCdotu_v2, wide, "libcublas.so.12") \
-	X(25, cublasCdotu_v2, wide, "libcublas.so.11") \
-	X(26, cublasCdotu_v2_64, wide, "libcublas.so.12") \
-	X(27, cublasCdotu_v2_64, wide, "libcublas.so.11") \
-	X(28, cublasCgbmv_v2, wide, "libcublas.so.12") \
-	X(29, cublasCgbmv_v2, wide, "libcublas.so.11") \
-	X(30, cublasCgbmv_v2_64, wide, "libcublas.so.12") \
-	X(31, cublasCgbmv_v2_64, wide, "libcublas.so.11") \
-	X(32, cublasCgeam, wide, "libcublas.so.12") \
-	X(33, cublasCgeam, wide, "libcublas.so.11") \
-	X(34, cublasCgeam_64, wide, "libcublas.so.12") \
-	X(35, cublasCgeam_64, wide, "libcublas.so.11") \
-	X(36, cublasCgelsBatched, wide, "libcublas.so.12") \
-	X(37, cublasCgelsBatched, wide, "libcublas.so.11") \
-	X(38, cublasCgemm3m, wide, "libcublas.so.12") \
-	X(39, cublasCgemm3m, wide, "libcublas.so.11") \
-	X(40, cublasCgemm3mBatched, wide, "libcublas.so.12") \
-	X(41, cublasCgemm3mBatched, wide, "libcublas.so.11") \
-	X(42, cublasCgemm3mBatched_64, wide, "libcublas.so.12") \
-	X(43, cublasCgemm3mBatched_64, wide, "libcublas.so.11") \
-	X(44, cublasCgemm3mEx, wide, "libcublas.so.12") \
-	X(45, cublasCgemm3mEx, wide, "libcublas.so.11") \
-	X(46, cublasCgemm3mEx_64, wide, "libcublas.so.12") \
-	X(47, cublasCgemm3mEx_64, wide, "libcublas.so.11") \
-	X(48, cublasCgemm3mStridedBatched, wide, "libcublas.so.12") \
-	X(49, cublasCgemm3mStridedBatched, wide, "libcublas.so.11") \
-	X(50, cublasCgemm3mStridedBatched_64, wide, "libcublas.so.12") \
-	X(51, cublasCgemm3mStridedBatched_64, wide, "libcublas.so.11") \
-	X(52, cublasCgemm3m_64, wide, "libcublas.so.12") \
-	X(53, cublasCgemm3m_64, wide, "libcublas.so.11") \
-	X(54, cublasCgemmBatched, wide, "libcublas.so.12") \
-	X(55, cublasCgemmBatched, wide, "libcublas.so.11") \
-	X(56, cublasCgemmBatched_64, wide, "libcublas.so.12") \
-	X(57, cublasCgemmBatched_64, wide, "libcublas.so.11") \
-	X(58, cublasCgemmEx, wide, "libcublas.so.12") \
-	X(59, cublasCgemmEx, wide, "libcublas.so.11") \
-	X(60, cublasCgemmEx_64, wide, "libcublas.so.12") \
-	X(61, cublasCgemmEx_64, wide, "libcublas.so.11") \
-	X(62, cublasCgemmStridedBatched, wide, "libcublas.so.12") \
-	X(63, cublasCgemmStridedBatched, wide, "libcublas.so.11") \
-	X(64, cublasCgemmStridedBatched_64, wide, "libcublas.so.12") \
-	X(65, cublasCgemmStridedBatched_64, wide, "libcublas.so.11") \
-	X(66, cublasCgemm_v2, wide, "libcublas.so.12") \
-	X(67, cublasCgemm_v2, wide, "libcublas.so.11") \
-	X(68, cublasCgemm_v2_64, wide, "libcublas.so.12") \
-	X(69, cublasCgemm_v2_64, wide, "libcublas.so.11") \
-	X(70, cublasCgemvBatched, wide, "libcublas.so.12") \
-	X(71, cublasCgemvBatched, wide, "libcublas.so.11") \
-	X(72, cublasCgemvBatched_64, wide, "libcublas.so.12") \
-	X(73, cublasCgemvBatched_64, wide, "libcublas.so.11") \
-	X(74, cublasCgemvStridedBatched, wide, "libcublas.so.12") \
-	X(75, cublasCgemvStridedBatched, wide, "libcublas.so.11") \
-	X(76, cublasCgemvStridedBatched_64, wide, "libcublas.so.12") \
-	X(77, cublasCgemvStridedBatched_64, wide, "libcublas.so.11") \
-	X(78, cublasCgemv_v2, wide, "libcublas.so.12") \
-	X(79, cublasCgemv_v2, wide, "libcublas.so.11") \
-	X(80, cublasCgemv_v2_64, wide, "libcublas.so.12") \
-	X(81, cublasCgemv_v2_64, wide, "libcublas.so.11") \
-	X(82, cublasCgeqrfBatched, wide, "libcublas.so.12") \
-	X(83, cublasCgeqrfBatched, wide, "libcublas.so.11") \
-	X(84, cublasCgerc_v2, wide, "libcublas.so.12") \
-	X(85, cublasCgerc_v2, wide, "libcublas.so.11") \
-	X(86, cublasCgerc_v2_64, wide, "libcublas.so.12") \
-	X(87, cublasCgerc_v2_64, wide, "libcublas.so.11") \
-	X(88, cublasCgeru_v2, wide, "libcublas.so.12") \
-	X(89, cublasCgeru_v2, wide, "libcublas.so.11") \
-	X(90, cublasCgeru_v2_64, wide, "libcublas.so.12") \
-	X(91, cublasCgeru_v2_64, wide, "libcublas.so.11") \
-	X(92, cublasCgetrfBatched, wide, "libcublas.so.12") \
-	X(93, cublasCgetrfBatched, wide, "libcublas.so.11") \
-	X(94, cublasCgetriBatched, wide, "libcublas.so.12") \
-	X(95, cublasCgetriBatched, wide, "libcublas.so.11") \
-	X(96, cublasCgetrsBatched, wide, "libcublas.so.12") \
-	X(97, cublasCgetrsBatched, wide, "libcublas.so.11") \
-	X(98, cublasChbmv_v2, wide, "libcublas.so.12") \
-	X(99, cublasChbmv_v2, wide, "libcublas.so.11") \
-	X(100, cublasChbmv_v2_64, wide, "libcublas.so.12") \
-	X(101, cublasChbmv_v2_64, wide, "libcublas.so.11") \
-	X(102, cublasChemm_v2, wide, "libcublas.so.12") \
-	X(103, cublasChemm_v2, wide, "libcublas.so.11") \
-	X(104, cublasChemm_v2_64, wide, "libcublas.so.12") \
-	X(105, cublasChemm_v2_64, wide, "libcublas.so.11") \
-	X(106, cublasChemv_v2, wide, "libcublas.so.12") \
-	X(107, cublasChemv_v2, wide, "libcublas.so.11") \
-	X(108, cublasChemv_v2_64, wide, "libcublas.so.12") \
-	X(109, cublasChemv_v2_64, wide, "libcublas.so.11") \
-	X(110, cublasCher2_v2, wide, "libcublas.so.12") \
-	X(111, cublasCher2_v2, wide, "libcublas.so.11") \
-	X(112, cublasCher2_v2_64, wide, "libcublas.so.12") \
-	X(113, cublasCher2_v2_64, wide, "libcublas.so.11") \
-	X(114, cublasCher2k_v2, wide, "libcublas.so.12") \
-	X(115, cublasCher2k_v2, wide, "libcublas.so.11") \
-	X(116, cublasCher2k_v2_64, wide, "libcublas.so.12") \
-	X(117, cublasCher2k_v2_64, wide, "libcublas.so.11") \
-	X(118, cublasCher_v2, wide, "libcublas.so.12") \
-	X(119, cublasCher_v2, wide, "libcublas.so.11") \
-	X(120, cublasCher_v2_64, wide, "libcublas.so.12") \
-	X(121, cublasCher_v2_64, wide, "libcublas.so.11") \
-	X(122, cublasCherk3mEx, wide, "libcublas.so.12") \
-	X(123, cublasCherk3mEx, wide, "libcublas.so.11") \
-	X(124, cublasCherk3mEx_64, wide, "libcublas.so.12") \
-	X(125, cublasCherk3mEx_64, wide, "libcublas.so.11") \
-	X(126, cublasCherkEx, wide, "libcublas.so.12") \
-	X(127, cublasCherkEx, wide, "libcublas.so.11") \
-	X(128, cublasCherkEx_64, wide, "libcublas.so.12") \
-	X(129, cublasCherkEx_64, wide, "libcublas.so.11") \
-	X(130, cublasCherk_v2, wide, "libcublas.so.12") \
-	X(131, cublasCherk_v2, wide, "libcublas.so.11") \
-	X(132, cublasCherk_v2_64, wide, "libcublas.so.12") \
-	X(133, cublasCherk_v2_64, wide, "libcublas.so.11") \
-	X(134, cublasCherkx, wide, "libcublas.so.12") \
-	X(135, cublasCherkx, wide, "libcublas.so.11") \
-	X(136, cublasCherkx_64, wide, "libcublas.so.12") \
-	X(137, cublasCherkx_64, wide, "libcublas.so.11") \
-	X(138, cublasChpmv_v2, wide, "libcublas.so.12") \
-	X(139, cublasChpmv_v2, wide, "libcublas.so.11") \
-	X(140, cublasChpmv_v2_64, wide, "libcublas.so.12") \
-	X(141, cublasChpmv_v2_64, wide, "libcublas.so.11") \
-	X(142, cublasChpr2_v2, wide, "libcublas.so.12") \
-	X(143, cublasChpr2_v2, wide, "libcublas.so.11") \
-	X(144, cublasChpr2_v2_64, wide, "libcublas.so.12") \
-	X(145, cublasChpr2_v2_64, wide, "libcublas.so.11") \
-	X(146, cublasChpr_v2, wide, "libcublas.so.12") \
-	X(147, cublasChpr_v2, wide, "libcublas.so.11") \
-	X(148, cublasChpr_v2_64, wide, "libcublas.so.12") \
-	X(149, cublasChpr_v2_64, wide, "libcublas.so.11") \
-	X(150, cublasCmatinvBatched, wide, "libcublas.so.12") \
-	X(151, cublasCmatinvBatched, wide, "libcublas.so.11") \
-	X(152, cublasCopyEx, wide, "libcublas.so.12") \
-	X(153, cublasCopyEx, wide, "libcublas.so.11") \
-	X(154, cublasCopyEx_64, wide, "libcublas.so.12") \
-	X(155, cublasCopyEx_64, wide, "libcublas.so.11") \
-	X(156, cublasCreate_v2, narrow, "libcublas.so.12") \
-	X(157, cublasCreate_v2, narrow, "libcublas.so.11") \
-	X(158, cublasCrot_v2, wide, "libcublas.so.12") \
-	X(159, cublasCrot_v2, wide, "libcublas.so.11") \
-	X(160, cublasCrot_v2_64, wide, "libcublas.so.12") \
-	X(161, cublasCrot_v2_64, wide, "libcublas.so.11") \
-	X(162, cublasCrotg_v2, narrow, "libcublas.so.12") \
-	X(163, cublasCrotg_v2, narrow, "libcublas.so.11") \
-	X(164, cublasCscal_v2, narrow, "libcublas.so.12") \
-	X(165, cublasCscal_v2, narrow, "libcublas.so.11") \
-	X(166, cublasCscal_v2_64, narrow, "libcublas.so.12") \
-	X(167, cublasCscal_v2_64, narrow, "libcublas.so.11") \
-	X(168, cublasCsrot_v2, wide, "libcublas.so.12") \
-	X(169, cublasCsrot_v2, wide, "libcublas.so.11") \
-	X(170, cublasCsrot_v2_64, wide, "libcublas.so.12") \
-	X(171, cublasCsrot_v2_64, wide, "libcublas.so.11") \
-	X(172, cublasCsscal_v2, narrow, "libcublas.so.12") \
-	X(173, cublasCsscal_v2, narrow, "libcublas.so.11") \
-	X(174, cublasCsscal_v2_64, narrow, "libcublas.so.12") \
-	X(175, cublasCsscal_v2_64, narrow, "libcublas.so.11") \
-	X(176, cublasCswap_v2, wide, "libcublas.so.12") \
-	X(177, cublasCswap_v2, wide, "libcublas.so.11") \
-	X(178, cublasCswap_v2_64, wide, "libcublas.so.12") \
-	X(179, cublasCswap_v2_64, wide, "libcublas.so.11") \
-	X(180, cublasCsymm_v2, wide, "libcublas.so.12") \
-	X(181, cublasCsymm_v2, wide, "libcublas.so.11") \
-	X(182, cublasCsymm_v2_64, wide, "libcublas.so.12") \
-	X(183, cublasCsymm_v2_64, wide, "libcublas.so.11") \
-	X(184, cublasCsymv_v2, wide, "libcublas.so.12") \
-	X(185, cublasCsymv_v2, wide, "libcublas.so.11") \
-	X(186, cublasCsymv_v2_64, wide, "libcublas.so.12") \
-	X(187, cublasCsymv_v2_64, wide, "libcublas.so.11") \
-	X(188, cublasCsyr2_v2, wide, "libcublas.so.12") \
-	X(189, cublasCsyr2_v2, wide, "libcublas.so.11") \
-	X(190, cublasCsyr2_v2_64, wide, "libcublas.so.12") \
-	X(191, cublasCsyr2_v2_64, wide, "libcublas.so.11") \
-	X(192, cublasCsyr2k_v2, wide, "libcublas.so.12") \
-	X(193, cublasCsyr2k_v2, wide, "libcublas.so.11") \
-	X(194, cublasCsyr2k_v2_64, wide, "libcublas.so.12") \
-	X(195, cublasCsyr2k_v2_64, wide, "libcublas.so.11") \
-	X(196, cublasCsyr_v2, wide, "libcublas.so.12") \
-	X(197, cublasCsyr_v2, wide, "libcublas.so.11") \
-	X(198, cublasCsyr_v2_64, wide, "libcublas.so.12") \
-	X(199, cublasCsyr_v2_64, wide, "libcublas.so.11") \
-	X(200, cublasCsyrk3mEx, wide, "libcublas.so.12") \
-	X(201, cublasCsyrk3mEx, wide, "libcublas.so.11") \
-	X(202, cublasCsyrk3mEx_64, wide, "libcublas.so.12") \
-	X(203, cublasCsyrk3mEx_64, wide, "libcublas.so.11") \
-	X(204, cublasCsyrkEx, wide, "libcublas.so.12") \
-	X(205, cublasCsyrkEx, wide, "libcublas.so.11") \
-	X(206, cublasCsyrkEx_64, wide, "libcublas.so.12") \
-	X(207, cublasCsyrkEx_64, wide, "libcublas.so.11") \
-	X(208, cublasCsyrk_v2, wide, "libcublas.so.12") \
-	X(209, cublasCsyrk_v2, wide, "libcublas.so.11") \
-	X(210, cublasCsyrk_v2_64, wide, "libcublas.so.12") \
-	X(211, cublasCsyrk_v2_64, wide, "libcublas.so.11") \
-	X(212, cublasCsyrkx, wide, "libcublas.so.12") \
-	X(213, cublasCsyrkx, wide, "libcublas.so.11") \
-	X(214, cublasCsyrkx_64, wide, "libcublas.so.12") \
-	X(215, cublasCsyrkx_64, wide, "libcublas.so.11") \
-	X(216, cublasCtbmv_v2, wide, "libcublas.so.12") \
-	X(217, cublasCtbmv_v2, wide, "libcublas.so.11") \
-	X(218, cublasCtbmv_v2_64, wide, "libcublas.so.12") \
-	X(219, cublasCtbmv_v2_64, wide, "libcublas.so.11") \
-	X(220, cublasCtbsv_v2, wide, "libcublas.so.12") \
-	X(221, cublasCtbsv_v2, wide, "libcublas.so.11") \
-	X(222, cublasCtbsv_v2_64, wide, "libcublas.so.12") \
-	X(223, cublasCtbsv_v2_64, wide, "libcublas.so.11") \
-	X(224, cublasCtpmv_v2, wide, "libcublas.so.12") \
-	X(225, cublasCtpmv_v2, wide, "libcublas.so.11") \
-	X(226, cublasCtpmv_v2_64, wide, "libcublas.so.12") \
-	X(227, cublasCtpmv_v2_64, wide, "libcublas.so.11") \
-	X(228, cublasCtpsv_v2, wide, "libcublas.so.12") \
-	X(229, cublasCtpsv_v2, wide, "libcublas.so.11") \
-	X(230, cublasCtpsv_v2_64, wide, "libcublas.so.12") \
-	X(231, cublasCtpsv_v2_64, wide, "libcublas.so.11") \
-	X(232, cublasCtpttr, wide, "libcublas.so.12") \
-	X(233, cublasCtpttr, wide, "libcublas.so.11") \
-	X(234, cublasCtrmm_v2, wide, "libcublas.so.12") \
-	X(235, cublasCtrmm_v2, wide, "libcublas.so.11") \
-	X(236, cublasCtrmm_v2_64, wide, "libcublas.so.12") \
-	X(237, cublasCtrmm_v2_64, wide, "libcublas.so.11") \
-	X(238, cublasCtrmv_v2, wide, "libcublas.so.12") \
-	X(239, cublasCtrmv_v2, wide, "libcublas.so.11") \
-	X(240, cublasCtrmv_v2_64, wide, "libcublas.so.12") \
-	X(241, cublasCtrmv_v2_64, wide, "libcublas.so.11") \
-	X(242, cublasCtrsmBatched, wide, "libcublas.so.12") \
-	X(243, cublasCtrsmBatched, wide, "libcublas.so.11") \
-	X(244, cublasCtrsmBatched_64, wide, "libcublas.so.12") \
-	X(245, cublasCtrsmBatched_64, wide, "libcublas.so.11") \
-	X(246, cublasCtrsm_v2, wide, "libcublas.so.12") \
-	X(247, cublasCtrsm_v2, wide, "libcublas.so.11") \
-	X(248, cublasCtrsm_v2_64, wide, "libcublas.so.12") \
-	X(249, cublasCtrsm_v2_64, wide, "libcublas.so.11") \
-	X(250, cublasCtrsv_v2, wide, "libcublas.so.12") \
-	X(251, cublasCtrsv_v2, wide, "libcublas.so.11") \
-	X(252, cublasCtrsv_v2_64, wide, "libcublas.so.12") \
-	X(253, cublasCtrsv_v2_64, wide, "libcublas.so.11") \
-	X(254, cublasCtrttp, wide, "libcublas.so.12") \
-	X(255, cublasCtrttp, wide, "libcublas.so.11") \
-	X(256, cublasDasum_v2, narrow, "libcublas.so.12") \
-	X(257, cublasDasum_v2, narrow, "libcublas.so.11") \
-	X(258, cublasDasum_v2_64, narrow, "libcublas.so.12") \
-	X(259, cublasDasum_v2_64, narrow, "libcublas.so.11") \
-	X(260, cublasDaxpy_v2, wide, "libcublas.so.12") \
-	X(261, cublasDaxpy_v2, wide, "libcublas.so.11") \
-	X(262, cublasDaxpy_v2_64, wide, "libcublas.so.12") \
-	X(263, cublasDaxpy_v2_64, wide, "libcublas.so.11") \
-	X(264, cublasDcopy_v2, wide, "libcublas.so.12") \
-	X(265, cublasDcopy_v2, wide, "libcublas.so.11") \
-	X(266, cublasDcopy_v2_64, wide, "libcublas.so.12") \
-	X(267, cublasDcopy_v2_64, wide, "libcublas.so.11") \
-	X(268, cublasDdgmm, wide, "libcublas.so.12") \
-	X(269, cublasDdgmm, wide, "libcublas.so.11") \
-	X(270, cublasDdgmm_64, wide, "libcublas.so.12") \
-	X(271, cublasDdgmm_64, wide, "libcublas.so.11") \
-	X(272, cublasDdot_v2, wide, "libcublas.so.12") \
-	X(273, cublasDdot_v2, wide, "libcublas.so.11") \
-	X(274, cublasDdot_v2_64, wide, "libcublas.so.12") \
-	X(275, cublasDdot_v2_64, wide, "libcublas.so.11") \
-	X(276, cublasDestroy_v2, narrow, "libcublas.so.12") \
-	X(277, cublasDestroy_v2, narrow, "libcublas.so.11") \
-	X(278, cublasDgbmv_v2, wide, "libcublas.so.12") \
-	X(279, cublasDgbmv_v2, wide, "libcublas.so.11") \
-	X(280, cublasDgbmv_v2_64, wide, "libcublas.so.12") \
-	X(281, cublasDgbmv_v2_64, wide, "libcublas.so.11") \
-	X(282, cublasDgeam, wide, "libcublas.so.12") \
-	X(283, cublasDgeam, wide, "libcublas.so.11") \
-	X(284, cublasDgeam_64, wide, "libcublas.so.12") \
-	X(285, cublasDgeam_64, wide, "libcublas.so.11") \
-	X(286, cublasDgelsBatched, wide, "libcublas.so.12") \
-	X(287, cublasDgelsBatched, wide, "libcublas.so.11") \
-	X(288, cublasDgemmBatched, wide, "libcublas.so.12") \
-	X(289, cublasDgemmBatched, wide, "libcublas.so.11") \
-	X(290, cublasDgemmBatched_64, wide, "libcublas.so.12") \
-	X(291, cublasDgemmBatched_64, wide, "libcublas.so.11") \
-	X(292, cublasDgemmGroupedBatched, wide, "libcublas.so.12") \
-	X(293, cublasDgemmGroupedBatched, wide, "libcublas.so.11") \
-	X(294, cublasDgemmGroupedBatched_64, wide, "libcublas.so.12") \
-	X(295, cublasDgemmGroupedBatched_64, wide, "libcublas.so.11") \
-	X(296, cublasDgemmStridedBatched, wide, "libcublas.so.12") \
-	X(297, cublasDgemmStridedBatched, wide, "libcublas.so.11") \
-	X(298, cublasDgemmStridedBatched_64, wide, "libcublas.so.12") \
-	X(299, cublasDgemmStridedBatched_64, wide, "libcublas.so.11") \
-	X(300, cublasDgemm_v2, wide, "libcublas.so.12") \
-	X(301, cublasDgemm_v2, wide, "libcublas.so.11") \
-	X(302, cublasDgemm_v2_64, wide, "libcublas.so.12") \
-	X(303, cublasDgemm_v2_64, wide, "libcublas.so.11") \
-	X(304, cublasDgemvBatched, wide, "libcublas.so.12") \
-	X(305, cublasDgemvBatched, wide, "libcublas.so.11") \
-	X(306, cublasDgemvBatched_64, wide, "libcublas.so.12") \
-	X(307, cublasDgemvBatched_64, wide, "libcublas.so.11") \
-	X(308, cublasDgemvStridedBatched, wide, "libcublas.so.12") \
-	X(309, cublasDgemvStridedBatched, wide, "libcublas.so.11") \
-	X(310, cublasDgemvStridedBatched_64, wide, "libcublas.so.12") \
-	X(311, cublasDgemvStridedBatched_64, wide, "libcublas.so.11") \
-	X(312, cublasDgemv_v2, wide, "libcublas.so.12") \
-	X(313, cublasDgemv_v2, wide, "libcublas.so.11") \
-	X(314, cublasDgemv_v2_64, wide, "libcublas.so.12") \
-	X(315, cublasDgemv_v2_64, wide, "libcublas.so.11") \
-	X(316, cublasDgeqrfBatched, wide, "libcublas.so.12") \
-	X(317, cublasDgeqrfBatched, wide, "libcublas.so.11") \
-	X(318, cublasDger_v2, wide, "libcublas.so.12") \
-	X(319, cublasDger_v2, wide, "libcublas.so.11") \
-	X(320, cublasDger_v2_64, wide, "libcublas.so.12") \
-	X(321, cublasDger_v2_64, wide, "libcublas.so.11") \
-	X(322, cublasDgetrfBatched, wide, "libcublas.so.12") \
-	X(323, cublasDgetrfBatched, wide, "libcublas.so.11") \
-	X(324, cublasDgetriBatched, wide, "libcublas.so.12") \
-	X(325, cublasDgetriBatched, wide, "libcublas.so.11") \
-	X(326, cublasDgetrsBatched, wide, "libcublas.so.12") \
-	X(327, cublasDgetrsBatched, wide, "libcublas.so.11") \
-	X(328, cublasDmatinvBatched, wide, "libcublas.so.12") \
-	X(329, cublasDmatinvBatched, wide, "libcublas.so.11") \
-	X(330, cublasDnrm2_v2, narrow, "libcublas.so.12") \
-	X(331, cublasDnrm2_v2, narrow, "libcublas.so.11") \
-	X(332, cublasDnrm2_v2_64, narrow, "libcublas.so.12") \
-	X(333, cublasDnrm2_v2_64, narrow, "libcublas.so.11") \
-	X(334, cublasDotEx, wide, "libcublas.so.12") \
-	X(335, cublasDotEx, wide, "libcublas.so.11") \
-	X(336, cublasDotEx_64, wide, "libcublas.so.12") \
-	X(337, cublasDotEx_64, wide, "libcublas.so.11") \
-	X(338, cublasDotcEx, wide, "libcublas.so.12") \
-	X(339, cublasDotcEx, wide, "libcublas.so.11") \
-	X(340, cublasDotcEx_64, wide, "libcublas.so.12") \
-	X(341, cublasDotcEx_64, wide, "libcublas.so.11") \
-	X(342, cublasDrot_v2, wide, "libcublas.so.12") \
-	X(343, cublasDrot_v2, wide, "libcublas.so.11") \
-	X(344, cublasDrot_v2_64, wide, "libcublas.so.12") \
-	X(345, cublasDrot_v2_64, wide, "libcublas.so.11") \
-	X(346, cublasDrotg_v2, narrow, "libcublas.so.12") \
-	X(347, cublasDrotg_v2, narrow, "libcublas.so.11") \
-	X(348, cublasDrotm_v2, wide, "libcublas.so.12") \
-	X(349, cublasDrotm_v2, wide, "libcublas.so.11") \
-	X(350, cublasDrotm_v2_64, wide, "libcublas.so.12") \
-	X(351, cublasDrotm_v2_64, wide, "libcublas.so.11") \
-	X(352, cublasDrotmg_v2, wide, "libcublas.so.12") \
-	X(353, cublasDrotmg_v2, wide, "libcublas.so.11") \
-	X(354, cublasDsbmv_v2, wide, "libcublas.so.12") \
-	X(355, cublasDsbmv_v2, wide, "libcublas.so.11") \
-	X(356, cublasDsbmv_v2_64, wide, "libcublas.so.12") \
-	X(357, cublasDsbmv_v2_64, wide, "libcublas.so.11") \
-	X(358, cublasDscal_v2, narrow, "libcublas.so.12") \
-	X(359, cublasDscal_v2, narrow, "libcublas.so.11") \
-	X(360, cublasDscal_v2_64, narrow, "libcublas.so.12") \
-	X(361, cublasDscal_v2_64, narrow, "libcublas.so.11") \
-	X(362, cublasDspmv_v2, wide, "libcublas.so.12") \
-	X(363, cublasDspmv_v2, wide, "libcublas.so.11") \
-	X(364, cublasDspmv_v2_64, wide, "libcublas.so.12") \
-	X(365, cublasDspmv_v2_64, wide, "libcublas.so.11") \
-	X(366, cublasDspr2_v2, wide, "libcublas.so.12") \
-	X(367, cublasDspr2_v2, wide, "libcublas.so.11") \
-	X(368, cublasDspr2_v2_64, wide, "libcublas.so.12") \
-	X(369, cublasDspr2_v2_64, wide, "libcublas.so.11") \
-	X(370, cublasDspr_v2, wide, "libcublas.so.12") \
-	X(371, cublasDspr_v2, wide, "libcublas.so.11") \
-	X(372, cublasDspr_v2_64, wide, "libcublas.so.12") \
-	X(373, cublasDspr_v2_64, wide, "libcublas.so.11") \
-	X(374, cublasDswap_v2, wide, "libcublas.so.12") \
-	X(375, cublasDswap_v2, wide, "libcublas.so.11") \
-	X(376, cublasDswap_v2_64, wide, "libcublas.so.12") \
-	X(377, cublasDswap_v2_64, wide, "libcublas.so.11") \
-	X(378, cublasDsymm_v2, wide, "libcublas.so.12") \
-	X(379, cublasDsymm_v2, wide, "libcublas.so.11") \
-	X(380, cublasDsymm_v2_64, wide, "libcublas.so.12") \
-	X(381, cublasDsymm_v2_64, wide, "libcublas.so.11") \
-	X(382, cublasDsymv_v2, wide, "libcublas.so.12") \
-	X(383, cublasDsymv_v2, wide, "libcublas.so.11") \
-	X(384, cublasDsymv_v2_64, wide, "libcublas.so.12") \
-	X(385, cublasDsymv_v2_64, wide, "libcublas.so.11") \
-	X(386, cublasDsyr2_v2, wide, "libcublas.so.12") \
-	X(387, cublasDsyr2_v2, wide, "libcublas.so.11") \
-	X(388, cublasDsyr2_v2_64, wide, "libcublas.so.12") \
-	X(389, cublasDsyr2_v2_64, wide, "libcublas.so.11") \
-	X(390, cublasDsyr2k_v2, wide, "libcublas.so.12") \
-	X(391, cublasDsyr2k_v2, wide, "libcublas.so.11") \
-	X(392, cublasDsyr2k_v2_64, wide, "libcublas.so.12") \
-	X(393, cublasDsyr2k_v2_64, wide, "libcublas.so.11") \
-	X(394, cublasDsyr_v2, wide, "libcublas.so.12") \
-	X(395, cublasDsyr_v2, wide, "libcublas.so.11") \
-	X(396, cublasDsyr_v2_64, wide, "libcublas.so.12") \
-	X(397, cublasDsyr_v2_64, wide, "libcublas.so.11") \
-	X(398, cublasDsyrk_v2, wide, "libcublas.so.12") \
-	X(399, cublasDsyrk_v2, wide, "libcublas.so.11") \
-	X(400, cublasDsyrk_v2_64, wide, "libcublas.so.12") \
-	X(401, cublasDsyrk_v2_64, wide, "libcublas.so.11") \
-	X(402, cublasDsyrkx, wide, "libcublas.so.12") \
-	X(403, cublasDsyrkx, wide, "libcublas.so.11") \
-	X(404, cublasDsyrkx_64, wide, "libcublas.so.12") \
-	X(405, cublasDsyrkx_64, wide, "libcublas.so.11") \
-	X(406, cublasDtbmv_v2, wide, "libcublas.so.12") \
-	X(407, cublasDtbmv_v2, wide, "libcublas.so.11") \
-	X(408, cublasDtbmv_v2_64, wide, "libcublas.so.12") \
-	X(409, cublasDtbmv_v2_64, wide, "libcublas.so.11") \
-	X(410, cublasDtbsv_v2, wide, "libcublas.so.12") \
-	X(411, cublasDtbsv_v2, wide, "libcublas.so.11") \
-	X(412, cublasDtbsv_v2_64, wide, "libcublas.so.12") \
-	X(413, cublasDtbsv_v2_64, wide, "libcublas.so.11") \
-	X(414, cublasDtpmv_v2, wide, "libcublas.so.12") \
-	X(415, cublasDtpmv_v2, wide, "libcublas.so.11") \
-	X(416, cublasDtpmv_v2_64, wide, "libcublas.so.12") \
-	X(417, cublasDtpmv_v2_64, wide, "libcublas.so.11") \
-	X(418, cublasDtpsv_v2, wide, "libcublas.so.12") \
-	X(419, cublasDtpsv_v2, wide, "libcublas.so.11") \
-	X(420, cublasDtpsv_v2_64, wide, "libcublas.so.12") \
-	X(421, cublasDtpsv_v2_64, wide, "libcublas.so.11") \
-	X(422, cublasDtpttr, wide, "libcublas.so.12") \
-	X(423, cublasDtpttr, wide, "libcublas.so.11") \
-	X(424, cublasDtrmm_v2, wide, "libcublas.so.12") \
-	X(425, cublasDtrmm_v2, wide, "libcublas.so.11") \
-	X(426, cublasDtrmm_v2_64, wide, "libcublas.so.12") \
-	X(427, cublasDtrmm_v2_64, wide, "libcublas.so.11") \
-	X(428, cublasDtrmv_v2, wide, "libcublas.so.12") \
-	X(429, cublasDtrmv_v2, wide, "libcublas.so.11") \
-	X(430, cublasDtrmv_v2_64, wide, "libcublas.so.12") \
-	X(431, cublasDtrmv_v2_64, wide, "libcublas.so.11") \
-	X(432, cublasDtrsmBatched, wide, "libcublas.so.12") \
-	X(433, cublasDtrsmBatched, wide, "libcublas.so.11") \
-	X(434, cublasDtrsmBatched_64, wide, "libcublas.so.12") \
-	X(435, cublasDtrsmBatched_64, wide, "libcublas.so.11") \
-	X(436, cublasDtrsm_v2, wide, "libcublas.so.12") \
-	X(437, cublasDtrsm_v2, wide, "libcublas.so.11") \
-	X(438, cublasDtrsm_v2_64, wide, "libcublas.so.12") \
-	X(439, cublasDtrsm_v2_64, wide, "libcublas.so.11") \
-	X(440, cublasDtrsv_v2, wide, "libcublas.so.12") \
-	X(441, cublasDtrsv_v2, wide, "libcublas.so.11") \
-	X(442, cublasDtrsv_v2_64, wide, "libcublas.so.12") \
-	X(443, cublasDtrsv_v2_64, wide, "libcublas.so.11") \
-	X(444, cublasDtrttp, wide, "libcublas.so.12") \
-	X(445, cublasDtrttp, wide, "libcublas.so.11") \
-	X(446, cublasDzasum_v2, narrow, "libcublas.so.12") \
-	X(447, cublasDzasum_v2, narrow, "libcublas.so.11") \
-	X(448, cublasDzasum_v2_64, narrow, "libcublas.so.12") \
-	X(449, cublasDzasum_v2_64, narrow, "libcublas.so.11") \
-	X(450, cublasDznrm2_v2, narrow, "libcublas.so.12") \
-	X(451, cublasDznrm2_v2, narrow, "libcublas.so.11") \
-	X(452, cublasDznrm2_v2_64, narrow, "libcublas.so.12") \
-	X(453, cublasDznrm2_v2_64, narrow, "libcublas.so.11") \
-	X(454, cublasGemmBatchedEx, wide, "libcublas.so.12") \
-	X(455, cublasGemmBatchedEx, wide, "libcublas.so.11") \
-	X(456, cublasGemmBatchedEx_64, wide, "libcublas.so.12") \
-	X(457, cublasGemmBatchedEx_64, wide, "libcublas.so.11") \
-	X(458, cublasGemmEx, wide, "libcublas.so.12") \
-	X(459, cublasGemmEx, wide, "libcublas.so.11") \
-	X(460, cublasGemmEx_64, wide, "libcublas.so.12") \
-	X(461, cublasGemmEx_64, wide, "libcublas.so.11") \
-	X(462, cublasGemmGroupedBatchedEx, wide, "libcublas.so.12") \
-	X(463, cublasGemmGroupedBatchedEx, wide, "libcublas.so.11") \
-	X(464, cublasGemmGroupedBatchedEx_64, wide, "libcublas.so.12") \
-	X(465, cublasGemmGroupedBatchedEx_64, wide, "libcublas.so.11") \
-	X(466, cublasGemmStridedBatchedEx, wide, "libcublas.so.12") \
-	X(467, cublasGemmStridedBatchedEx, wide, "libcublas.so.11") \
-	X(468, cublasGemmStridedBatchedEx_64, wide, "libcublas.so.12") \
-	X(469, cublasGemmStridedBatchedEx_64, wide, "libcublas.so.11") \
-	X(470, cublasGetAtomicsMode, narrow, "libcublas.so.12") \
-	X(471, cublasGetAtomicsMode, narrow, "libcublas.so.11") \
-	X(472, cublasGetEmulationSpecialValuesSupport, narrow, "libcublas.so.12") \
-	X(473, cublasGetEmulationSpecialValuesSupport, narrow, "libcublas.so.11") \
-	X(474, cublasGetEmulationStrategy, narrow, "libcublas.so.12") \
-	X(475, cublasGetEmulationStrategy, narrow, "libcublas.so.11") \
-	X(476, cublasGetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.12") \
-	X(477, cublasGetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.11") \
-	X(478, cublasGetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.12") \
-	X(479, cublasGetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.11") \
-	X(480, cublasGetFixedPointEmulationMantissaControl, narrow, "libcublas.so.12") \
-	X(481, cublasGetFixedPointEmulationMantissaControl, narrow, "libcublas.so.11") \
-	X(482, cublasGetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.12") \
-	X(483, cublasGetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.11") \
-	X(484, cublasGetLoggerCallback, narrow, "libcublas.so.12") \
-	X(485, cublasGetLoggerCallback, narrow, "libcublas.so.11") \
-	X(486, cublasGetMathMode, narrow, "libcublas.so.12") \
-	X(487, cublasGetMathMode, narrow, "libcublas.so.11") \
-	X(488, cublasGetMatrix, wide, "libcublas.so.12") \
-	X(489, cublasGetMatrix, wide, "libcublas.so.11") \
-	X(490, cublasGetMatrixAsync, wide, "libcublas.so.12") \
-	X(491, cublasGetMatrixAsync, wide, "libcublas.so.11") \
-	X(492, cublasGetMatrixAsync_64, wide, "libcublas.so.12") \
-	X(493, cublasGetMatrixAsync_64, wide, "libcublas.so.11") \
-	X(494, cublasGetMatrix_64, wide, "libcublas.so.12") \
-	X(495, cublasGetMatrix_64, wide, "libcublas.so.11") \
-	X(496, cublasGetPointerMode_v2, narrow, "libcublas.so.12") \
-	X(497, cublasGetPointerMode_v2, narrow, "libcublas.so.11") \
-	X(498, cublasGetProperty, narrow, "libcublas.so.12") \
-	X(499, cublasGetProperty, narrow, "libcublas.so.11") \
-	X(500, cublasGetSmCountTarget, narrow, "libcublas.so.12") \
-	X(501, cublasGetSmCountTarget, narrow, "libcublas.so.11") \
-	X(502, cublasGetStream_v2, narrow, "libcublas.so.12") \
-	X(503, cublasGetStream_v2, narrow, "libcublas.so.11") \
-	X(504, cublasGetVector, wide, "libcublas.so.12") \
-	X(505, cublasGetVector, wide, "libcublas.so.11") \
-	X(506, cublasGetVectorAsync, wide, "libcublas.so.12") \
-	X(507, cublasGetVectorAsync, wide, "libcublas.so.11") \
-	X(508, cublasGetVectorAsync_64, wide, "libcublas.so.12") \
-	X(509, cublasGetVectorAsync_64, wide, "libcublas.so.11") \
-	X(510, cublasGetVector_64, wide, "libcublas.so.12") \
-	X(511, cublasGetVector_64, wide, "libcublas.so.11") \
-	X(512, cublasGetVersion_v2, narrow, "libcublas.so.12") \
-	X(513, cublasGetVersion_v2, narrow, "libcublas.so.11") \
-	X(514, cublasHSHgemvBatched, wide, "libcublas.so.12") \
-	X(515, cublasHSHgemvBatched, wide, "libcublas.so.11") \
-	X(516, cublasHSHgemvBatched_64, wide, "libcublas.so.12") \
-	X(517, cublasHSHgemvBatched_64, wide, "libcublas.so.11") \
-	X(518, cublasHSHgemvStridedBatched, wide, "libcublas.so.12") \
-	X(519, cublasHSHgemvStridedBatched, wide, "libcublas.so.11") \
-	X(520, cublasHSHgemvStridedBatched_64, wide, "libcublas.so.12") \
-	X(521, cublasHSHgemvStridedBatched_64, wide, "libcublas.so.11") \
-	X(522, cublasHSSgemvBatched, wide, "libcublas.so.12") \
-	X(523, cublasHSSgemvBatched, wide, "libcublas.so.11") \
-	X(524, cublasHSSgemvBatched_64, wide, "libcublas.so.12") \
-	X(525, cublasHSSgemvBatched_64, wide, "libcublas.so.11") \
-	X(526, cublasHSSgemvStridedBatched, wide, "libcublas.so.12") \
-	X(527, cublasHSSgemvStridedBatched, wide, "libcublas.so.11") \
-	X(528, cublasHSSgemvStridedBatched_64, wide, "libcublas.so.12") \
-	X(529, cublasHSSgemvStridedBatched_64, wide, "libcublas.so.11") \
-	X(530, cublasHgemm, wide, "libcublas.so.12") \
-	X(531, cublasHgemm, wide, "libcublas.so.11") \
-	X(532, cublasHgemmBatched, wide, "libcublas.so.12") \
-	X(533, cublasHgemmBatched, wide, "libcublas.so.11") \
-	X(534, cublasHgemmBatched_64, wide, "libcublas.so.12") \
-	X(535, cublasHgemmBatched_64, wide, "libcublas.so.11") \
-	X(536, cublasHgemmStridedBatched, wide, "libcublas.so.12") \
-	X(537, cublasHgemmStridedBatched, wide, "libcublas.so.11") \
-	X(538, cublasHgemmStridedBatched_64, wide, "libcublas.so.12") \
-	X(539, cublasHgemmStridedBatched_64, wide, "libcublas.so.11") \
-	X(540, cublasHgemm_64, wide, "libcublas.so.12") \
-	X(541, cublasHgemm_64, wide, "libcublas.so.11") \
-	X(542, cublasIamaxEx, wide, "libcublas.so.12") \
-	X(543, cublasIamaxEx, wide, "libcublas.so.11") \
-	X(544, cublasIamaxEx_64, wide, "libcublas.so.12") \
-	X(545, cublasIamaxEx_64, wide, "libcublas.so.11") \
-	X(546, cublasIaminEx, wide, "libcublas.so.12") \
-	X(547, cublasIaminEx, wide, "libcublas.so.11") \
-	X(548, cublasIaminEx_64, wide, "libcublas.so.12") \
-	X(549, cublasIaminEx_64, wide, "libcublas.so.11") \
-	X(550, cublasIcamax_v2, narrow, "libcublas.so.12") \
-	X(551, cublasIcamax_v2, narrow, "libcublas.so.11") \
-	X(552, cublasIcamax_v2_64, narrow, "libcublas.so.12") \
-	X(553, cublasIcamax_v2_64, narrow, "libcublas.so.11") \
-	X(554, cublasIcamin_v2, narrow, "libcublas.so.12") \
-	X(555, cublasIcamin_v2, narrow, "libcublas.so.11") \
-	X(556, cublasIcamin_v2_64, narrow, "libcublas.so.12") \
-	X(557, cublasIcamin_v2_64, narrow, "libcublas.so.11") \
-	X(558, cublasIdamax_v2, narrow, "libcublas.so.12") \
-	X(559, cublasIdamax_v2, narrow, "libcublas.so.11") \
-	X(560, cublasIdamax_v2_64, narrow, "libcublas.so.12") \
-	X(561, cublasIdamax_v2_64, narrow, "libcublas.so.11") \
-	X(562, cublasIdamin_v2, narrow, "libcublas.so.12") \
-	X(563, cublasIdamin_v2, narrow, "libcublas.so.11") \
-	X(564, cublasIdamin_v2_64, narrow, "libcublas.so.12") \
-	X(565, cublasIdamin_v2_64, narrow, "libcublas.so.11") \
-	X(566, cublasIsamax_v2, narrow, "libcublas.so.12") \
-	X(567, cublasIsamax_v2, narrow, "libcublas.so.11") \
-	X(568, cublasIsamax_v2_64, narrow, "libcublas.so.12") \
-	X(569, cublasIsamax_v2_64, narrow, "libcublas.so.11") \
-	X(570, cublasIsamin_v2, narrow, "libcublas.so.12") \
-	X(571, cublasIsamin_v2, narrow, "libcublas.so.11") \
-	X(572, cublasIsamin_v2_64, narrow, "libcublas.so.12") \
-	X(573, cublasIsamin_v2_64, narrow, "libcublas.so.11") \
-	X(574, cublasIzamax_v2, narrow, "libcublas.so.12") \
-	X(575, cublasIzamax_v2, narrow, "libcublas.so.11") \
-	X(576, cublasIzamax_v2_64, narrow, "libcublas.so.12") \
-	X(577, cublasIzamax_v2_64, narrow, "libcublas.so.11") \
-	X(578, cublasIzamin_v2, narrow, "libcublas.so.12") \
-	X(579, cublasIzamin_v2, narrow, "libcublas.so.11") \
-	X(580, cublasIzamin_v2_64, narrow, "libcublas.so.12") \
-	X(581, cublasIzamin_v2_64, narrow, "libcublas.so.11") \
-	X(582, cublasLoggerConfigure, narrow, "libcublas.so.12") \
-	X(583, cublasLoggerConfigure, narrow, "libcublas.so.11") \
-	X(584, cublasLtCreate, narrow, "libcublasLt.so.12") \
-	X(585, cublasLtCreate, narrow, "libcublasLt.so.11") \
-	X(586, cublasLtDestroy, narrow, "libcublasLt.so.12") \
-	X(587, cublasLtDestroy, narrow, "libcublasLt.so.11") \
-	X(588, cublasLtEmulationDescCreate, narrow, "libcublasLt.so.12") \
-	X(589, cublasLtEmulationDescCreate, narrow, "libcublasLt.so.11") \
-	X(590, cublasLtEmulationDescDestroy, narrow, "libcublasLt.so.12") \
-	X(591, cublasLtEmulationDescDestroy, narrow, "libcublasLt.so.11") \
-	X(592, cublasLtEmulationDescGetAttribute, narrow, "libcublasLt.so.12") \
-	X(593, cublasLtEmulationDescGetAttribute, narrow, "libcublasLt.so.11") \
-	X(594, cublasLtEmulationDescInit_internal, narrow, "libcublasLt.so.12") \
-	X(595, cublasLtEmulationDescInit_internal, narrow, "libcublasLt.so.11") \
-	X(596, cublasLtEmulationDescSetAttribute, narrow, "libcublasLt.so.12") \
-	X(597, cublasLtEmulationDescSetAttribute, narrow, "libcublasLt.so.11") \
-	X(598, cublasLtGetProperty, narrow, "libcublasLt.so.12") \
-	X(599, cublasLtGetProperty, narrow, "libcublasLt.so.11") \
-	X(600, cublasLtHeuristicsCacheGetCapacity, narrow, "libcublasLt.so.12") \
-	X(601, cublasLtHeuristicsCacheGetCapacity, narrow, "libcublasLt.so.11") \
-	X(602, cublasLtHeuristicsCacheSetCapacity, narrow, "libcublasLt.so.12") \
-	X(603, cublasLtHeuristicsCacheSetCapacity, narrow, "libcublasLt.so.11") \
-	X(604, cublasLtLoggerForceDisable, narrow, "libcublasLt.so.12") \
-	X(605, cublasLtLoggerForceDisable, narrow, "libcublasLt.so.11") \
-	X(606, cublasLtLoggerOpenFile, narrow, "libcublasLt.so.12") \
-	X(607, cublasLtLoggerOpenFile, narrow, "libcublasLt.so.11") \
-	X(608, cublasLtLoggerSetCallback, narrow, "libcublasLt.so.12") \
-	X(609, cublasLtLoggerSetCallback, narrow, "libcublasLt.so.11") \
-	X(610, cublasLtLoggerSetFile, narrow, "libcublasLt.so.12") \
-	X(611, cublasLtLoggerSetFile, narrow, "libcublasLt.so.11") \
-	X(612, cublasLtLoggerSetLevel, narrow, "libcublasLt.so.12") \
-	X(613, cublasLtLoggerSetLevel, narrow, "libcublasLt.so.11") \
-	X(614, cublasLtLoggerSetMask, narrow, "libcublasLt.so.12") \
-	X(615, cublasLtLoggerSetMask, narrow, "libcublasLt.so.11") \
-	X(616, cublasLtMatmul, wide, "libcublasLt.so.12") \
-	X(617, cublasLtMatmul, wide, "libcublasLt.so.11") \
-	X(618, cublasLtMatmulAlgoCapGetAttribute, narrow, "libcublasLt.so.12") \
-	X(619, cublasLtMatmulAlgoCapGetAttribute, narrow, "libcublasLt.so.11") \
-	X(620, cublasLtMatmulAlgoCheck, wide, "libcublasLt.so.12") \
-	X(621, cublasLtMatmulAlgoCheck, wide, "libcublasLt.so.11") \
-	X(622, cublasLtMatmulAlgoConfigGetAttribute, narrow, "libcublasLt.so.12") \
-	X(623, cublasLtMatmulAlgoConfigGetAttribute, narrow, "libcublasLt.so.11") \
-	X(624, cublasLtMatmulAlgoConfigSetAttribute, narrow, "libcublasLt.so.12") \
-	X(625, cublasLtMatmulAlgoConfigSetAttribute, narrow, "libcublasLt.so.11") \
-	X(626, cublasLtMatmulAlgoGetHeuristic, wide, "libcublasLt.so.12") \
-	X(627, cublasLtMatmulAlgoGetHeuristic, wide, "libcublasLt.so.11") \
-	X(628, cublasLtMatmulAlgoGetIds, wide, "libcublasLt.so.12") \
-	X(629, cublasLtMatmulAlgoGetIds, wide, "libcublasLt.so.11") \
-	X(630, cublasLtMatmulAlgoInit, wide, "libcublasLt.so.12") \
-	X(631, cublasLtMatmulAlgoInit, wide, "libcublasLt.so.11") \
-	X(632, cublasLtMatmulDescCreate, narrow, "libcublasLt.so.12") \
-	X(633, cublasLtMatmulDescCreate, narrow, "libcublasLt.so.11") \
-	X(634, cublasLtMatmulDescDestroy, narrow, "libcublasLt.so.12") \
-	X(635, cublasLtMatmulDescDestroy, narrow, "libcublasLt.so.11") \
-	X(636, cublasLtMatmulDescGetAttribute, narrow, "libcublasLt.so.12") \
-	X(637, cublasLtMatmulDescGetAttribute, narrow, "libcublasLt.so.11") \
-	X(638, cublasLtMatmulDescInit_internal, narrow, "libcublasLt.so.12") \
-	X(639, cublasLtMatmulDescInit_internal, narrow, "libcublasLt.so.11") \
-	X(640, cublasLtMatmulDescSetAttribute, narrow, "libcublasLt.so.12") \
-	X(641, cublasLtMatmulDescSetAttribute, narrow, "libcublasLt.so.11") \
-	X(642, cublasLtMatmulPreferenceCreate, narrow, "libcublasLt.so.12") \
-	X(643, cublasLtMatmulPreferenceCreate, narrow, "libcublasLt.so.11") \
-	X(644, cublasLtMatmulPreferenceDestroy, narrow, "libcublasLt.so.12") \
-	X(645, cublasLtMatmulPreferenceDestroy, narrow, "libcublasLt.so.11") \
-	X(646, cublasLtMatmulPreferenceGetAttribute, narrow, "libcublasLt.so.12") \
-	X(647, cublasLtMatmulPreferenceGetAttribute, narrow, "libcublasLt.so.11") \
-	X(648, cublasLtMatmulPreferenceInit_internal, narrow, "libcublasLt.so.12") \
-	X(649, cublasLtMatmulPreferenceInit_internal, narrow, "libcublasLt.so.11") \
-	X(650, cublasLtMatmulPreferenceSetAttribute, narrow, "libcublasLt.so.12") \
-	X(651, cublasLtMatmulPreferenceSetAttribute, narrow, "libcublasLt.so.11") \
-	X(652, cublasLtMatrixLayoutCreate, narrow, "libcublasLt.so.12") \
-	X(653, cublasLtMatrixLayoutCreate, narrow, "libcublasLt.so.11") \
-	X(654, cublasLtMatrixLayoutDestroy, narrow, "libcublasLt.so.12") \
-	X(655, cublasLtMatrixLayoutDestroy, narrow, "libcublasLt.so.11") \
-	X(656, cublasLtMatrixLayoutGetAttribute, narrow, "libcublasLt.so.12") \
-	X(657, cublasLtMatrixLayoutGetAttribute, narrow, "libcublasLt.so.11") \
-	X(658, cublasLtMatrixLayoutInit_internal, wide, "libcublasLt.so.12") \
-	X(659, cublasLtMatrixLayoutInit_internal, wide, "libcublasLt.so.11") \
-	X(660, cublasLtMatrixLayoutSetAttribute, narrow, "libcublasLt.so.12") \
-	X(661, cublasLtMatrixLayoutSetAttribute, narrow, "libcublasLt.so.11") \
-	X(662, cublasLtMatrixTransform, wide, "libcublasLt.so.12") \
-	X(663, cublasLtMatrixTransform, wide, "libcublasLt.so.11") \
-	X(664, cublasLtMatrixTransformDescCreate, narrow, "libcublasLt.so.12") \
-	X(665, cublasLtMatrixTransformDescCreate, narrow, "libcublasLt.so.11") \
-	X(666, cublasLtMatrixTransformDescDestroy, narrow, "libcublasLt.so.12") \
-	X(667, cublasLtMatrixTransformDescDestroy, narrow, "libcublasLt.so.11") \
-	X(668, cublasLtMatrixTransformDescGetAttribute, narrow, "libcublasLt.so.12") \
-	X(669, cublasLtMatrixTransformDescGetAttribute, narrow, "libcublasLt.so.11") \
-	X(670, cublasLtMatrixTransformDescInit_internal, narrow, "libcublasLt.so.12") \
-	X(671, cublasLtMatrixTransformDescInit_internal, narrow, "libcublasLt.so.11") \
-	X(672, cublasLtMatrixTransformDescSetAttribute, narrow, "libcublasLt.so.12") \
-	X(673, cublasLtMatrixTransformDescSetAttribute, narrow, "libcublasLt.so.11") \
-	X(674, cublasNrm2Ex, wide, "libcublas.so.12") \
-	X(675, cublasNrm2Ex, wide, "libcublas.so.11") \
-	X(676, cublasNrm2Ex_64, wide, "libcublas.so.12") \
-	X(677, cublasNrm2Ex_64, wide, "libcublas.so.11") \
-	X(678, cublasRotEx, wide, "libcublas.so.12") \
-	X(679, cublasRotEx, wide, "libcublas.so.11") \
-	X(680, cublasRotEx_64, wide, "libcublas.so.12") \
-	X(681, cublasRotEx_64, wide, "libcublas.so.11") \
-	X(682, cublasRotgEx, wide, "libcublas.so.12") \
-	X(683, cublasRotgEx, wide, "libcublas.so.11") \
-	X(684, cublasRotmEx, wide, "libcublas.so.12") \
-	X(685, cublasRotmEx, wide, "libcublas.so.11") \
-	X(686, cublasRotmEx_64, wide, "libcublas.so.12") \
-	X(687, cublasRotmEx_64, wide, "libcublas.so.11") \
-	X(688, cublasRotmgEx, wide, "libcublas.so.12") \
-	X(689, cublasRotmgEx, wide, "libcublas.so.11") \
-	X(690, cublasSasum_v2, narrow, "libcublas.so.12") \
-	X(691, cublasSasum_v2, narrow, "libcublas.so.11") \
-	X(692, cublasSasum_v2_64, narrow, "libcublas.so.12") \
-	X(693, cublasSasum_v2_64, narrow, "libcublas.so.11") \
-	X(694, cublasSaxpy_v2, wide, "libcublas.so.12") \
-	X(695, cublasSaxpy_v2, wide, "libcublas.so.11") \
-	X(696, cublasSaxpy_v2_64, wide, "libcublas.so.12") \
-	X(697, cublasSaxpy_v2_64, wide, "libcublas.so.11") \
-	X(698, cublasScalEx, wide, "libcublas.so.12") \
-	X(699, cublasScalEx, wide, "libcublas.so.11") \
-	X(700, cublasScalEx_64, wide, "libcublas.so.12") \
-	X(701, cublasScalEx_64, wide, "libcublas.so.11") \
-	X(702, cublasScasum_v2, narrow, "libcublas.so.12") \
-	X(703, cublasScasum_v2, narrow, "libcublas.so.11") \
-	X(704, cublasScasum_v2_64, narrow, "libcublas.so.12") \
-	X(705, cublasScasum_v2_64, narrow, "libcublas.so.11") \
-	X(706, cublasScnrm2_v2, narrow, "libcublas.so.12") \
-	X(707, cublasScnrm2_v2, narrow, "libcublas.so.11") \
-	X(708, cublasScnrm2_v2_64, narrow, "libcublas.so.12") \
-	X(709, cublasScnrm2_v2_64, narrow, "libcublas.so.11") \
-	X(710, cublasScopy_v2, wide, "libcublas.so.12") \
-	X(711, cublasScopy_v2, wide, "libcublas.so.11") \
-	X(712, cublasScopy_v2_64, wide, "libcublas.so.12") \
-	X(713, cublasScopy_v2_64, wide, "libcublas.so.11") \
-	X(714, cublasSdgmm, wide, "libcublas.so.12") \
-	X(715, cublasSdgmm, wide, "libcublas.so.11") \
-	X(716, cublasSdgmm_64, wide, "libcublas.so.12") \
-	X(717, cublasSdgmm_64, wide, "libcublas.so.11") \
-	X(718, cublasSdot_v2, wide, "libcublas.so.12") \
-	X(719, cublasSdot_v2, wide, "libcublas.so.11") \
-	X(720, cublasSdot_v2_64, wide, "libcublas.so.12") \
-	X(721, cublasSdot_v2_64, wide, "libcublas.so.11") \
-	X(722, cublasSetAtomicsMode, narrow, "libcublas.so.12") \
-	X(723, cublasSetAtomicsMode, narrow, "libcublas.so.11") \
-	X(724, cublasSetEmulationSpecialValuesSupport, narrow, "libcublas.so.12") \
-	X(725, cublasSetEmulationSpecialValuesSupport, narrow, "libcublas.so.11") \
-	X(726, cublasSetEmulationStrategy, narrow, "libcublas.so.12") \
-	X(727, cublasSetEmulationStrategy, narrow, "libcublas.so.11") \
-	X(728, cublasSetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.12") \
-	X(729, cublasSetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.11") \
-	X(730, cublasSetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.12") \
-	X(731, cublasSetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.11") \
-	X(732, cublasSetFixedPointEmulationMantissaControl, narrow, "libcublas.so.12") \
-	X(733, cublasSetFixedPointEmulationMantissaControl, narrow, "libcublas.so.11") \
-	X(734, cublasSetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.12") \
-	X(735, cublasSetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.11") \
-	X(736, cublasSetLoggerCallback, narrow, "libcublas.so.12") \
-	X(737, cublasSetLoggerCallback, narrow, "libcublas.so.11") \
-	X(738, cublasSetMathMode, narrow, "libcublas.so.12") \
-	X(739, cublasSetMathMode, narrow, "libcublas.so.11") \
-	X(740, cublasSetMatrix, wide, "libcublas.so.12") \
-	X(741, cublasSetMatrix, wide, "libcublas.so.11") \
-	X(742, cublasSetMatrixAsync, wide, "libcublas.so.12") \
-	X(743, cublasSetMatrixAsync, wide, "libcublas.so.11") \
-	X(744, cublasSetMatrixAsync_64, wide, "libcublas.so.12") \
-	X(745, cublasSetMatrixAsync_64, wide, "libcublas.so.11") \
-	X(746, cublasSetMatrix_64, wide, "libcublas.so.12") \
-	X(747, cublasSetMatrix_64, wide, "libcublas.so.11") \
-	X(748, cublasSetPointerMode_v2, narrow, "libcublas.so.12") \
-	X(749, cublasSetPointerMode_v2, narrow, "libcublas.so.11") \
-	X(750, cublasSetSmCountTarget, narrow, "libcublas.so.12") \
-	X(751, cublasSetSmCountTarget, narrow, "libcublas.so.11") \
-	X(752, cublasSetStream_v2, narrow, "libcublas.so.12") \
-	X(753, cublasSetStream_v2, narrow, "libcublas.so.11") \
-	X(754, cublasSetVector, wide, "libcublas.so.12") \
-	X(755, cublasSetVector, wide, "libcublas.so.11") \
-	X(756, cublasSetVectorAsync, wide, "libcublas.so.12") \
-	X(757, cublasSetVectorAsync, wide, "libcublas.so.11") \
-	X(758, cublasSetVectorAsync_64, wide, "libcublas.so.12") \
-	X(759, cublasSetVectorAsync_64, wide, "libcublas.so.11") \
-	X(760, cublasSetVector_64, wide, "libcublas.so.12") \
-	X(761, cublasSetVector_64, wide, "libcublas.so.11") \
-	X(762, cublasSetWorkspace_v2, narrow, "libcublas.so.12") \
-	X(763, cublasSetWorkspace_v2, narrow, "libcublas.so.11") \
-	X(764, cublasSgbmv_v2, wide, "libcublas.so.12") \
-	X(765, cublasSgbmv_v2, wide, "libcublas.so.11") \
-	X(766, cublasSgbmv_v2_64, wide, "libcublas.so.12") \
-	X(767, cublasSgbmv_v2_64, wide, "libcublas.so.11") \
-	X(768, cublasSgeam, wide, "libcublas.so.12") \
-	X(769, cublasSgeam, wide, "libcublas.so.11") \
-	X(770, cublasSgeam_64, wide, "libcublas.so.12") \
-	X(771, cublasSgeam_64, wide, "libcublas.so.11") \
-	X(772, cublasSgelsBatched, wide, "libcublas.so.12") \
-	X(773, cublasSgelsBatched, wide, "libcublas.so.11") \
-	X(774, cublasSgemmBatched, wide, "libcublas.so.12") \
-	X(775, cublasSgemmBatched, wide, "libcublas.so.11") \
-	X(776, cublasSgemmBatched_64, wide, "libcublas.so.12") \
-	X(777, cublasSgemmBatched_64, wide, "libcublas.so.11") \
-	X(778, cublasSgemmEx, wide, "libcublas.so.12") \
-	X(779, cublasSgemmEx, wide, "libcublas.so.11") \
-	X(780, cublasSgemmEx_64, wide, "libcublas.so.12") \
-	X(781, cublasSgemmEx_64, wide, "libcublas.so.11") \
-	X(782, cublasSgemmGroupedBatched, wide, "libcublas.so.12") \
-	X(783, cublasSgemmGroupedBatched, wide, "libcublas.so.11") \
-	X(784, cublasSgemmGroupedBatched_64, wide, "libcublas.so.12") \
-	X(785, cublasSgemmGroupedBatched_64, wide, "libcublas.so.11") \
-	X(786, cublasSgemmStridedBatched, wide, "libcublas.so.12") \
-	X(787, cublasSgemmStridedBatched, wide, "libcublas.so.11") \
-	X(788, cublasSgemmStridedBatched_64, wide, "libcublas.so.12") \
-	X(789, cublasSgemmStridedBatched_64, wide, "libcublas.so.11") \
-	X(790, cublasSgemm_v2, wide, "libcublas.so.12") \
-	X(791, cublasSgemm_v2, wide, "libcublas.so.11") \
-	X(792, cublasSgemm_v2_64, wide, "libcublas.so.12") \
-	X(793, cublasSgemm_v2_64, wide, "libcublas.so.11") \
-	X(794, cublasSgemvBatched, wide, "libcublas.so.12") \
-	X(795, cublasSgemvBatched, wide, "libcublas.so.11") \
-	X(796, cublasSgemvBatched_64, wide, "libcublas.so.12") \
-	X(797, cublasSgemvBatched_64, wide, "libcublas.so.11") \
-	X(798, cublasSgemvStridedBatched, wide, "libcublas.so.12") \
-	X(799, cublasSgemvStridedBatched, wide, "libcublas.so.11") \
-	X(800, cublasSgemvStridedBatched_64, wide, "libcublas.so.12") \
-	X(801, cublasSgemvStridedBatched_64, wide, "libcublas.so.11") \
-	X(802, cublasSgemv_v2, wide, "libcublas.so.12") \
-	X(803, cublasSgemv_v2, wide, "libcublas.so.11") \
-	X(804, cublasSgemv_v2_64, wide, "libcublas.so.12") \
-	X(805, cublasSgemv_v2_64, wide, "libcublas.so.11") \
-	X(806, cublasSgeqrfBatched, wide, "libcublas.so.12") \
-	X(807, cublasSgeqrfBatched, wide, "libcublas.so.11") \
-	X(808, cublasSger_v2, wide, "libcublas.so.12") \
-	X(809, cublasSger_v2, wide, "libcublas.so.11") \
-	X(810, cublasSger_v2_64, wide, "libcublas.so.12") \
-	X(811, cublasSger_v2_64, wide, "libcublas.so.11") \
-	X(812, cublasSgetrfBatched, wide, "libcublas.so.12") \
-	X(813, cublasSgetrfBatched, wide, "libcublas.so.11") \
-	X(814, cublasSgetriBatched, wide, "libcublas.so.12") \
-	X(815, cublasSgetriBatched, wide, "libcublas.so.11") \
-	X(816, cublasSgetrsBatched, wide, "libcublas.so.12") \
-	X(817, cublasSgetrsBatched, wide, "libcublas.so.11") \
-	X(818, cublasSmatinvBatched, wide, "libcublas.so.12") \
-	X(819, cublasSmatinvBatched, wide, "libcublas.so.11") \
-	X(820, cublasSnrm2_v2, narrow, "libcublas.so.12") \
-	X(821, cublasSnrm2_v2, narrow, "libcublas.so.11") \
-	X(822, cublasSnrm2_v2_64, narrow, "libcublas.so.12") \
-	X(823, cublasSnrm2_v2_64, narrow, "libcublas.so.11") \
-	X(824, cublasSrot_v2, wide, "libcublas.so.12") \
-	X(825, cublasSrot_v2, wide, "libcublas.so.11") \
-	X(826, cublasSrot_v2_64, wide, "libcublas.so.12") \
-	X(827, cublasSrot_v2_64, wide, "libcublas.so.11") \
-	X(828, cublasSrotg_v2, narrow, "libcublas.so.12") \
-	X(829, cublasSrotg_v2, narrow, "libcublas.so.11") \
-	X(830, cublasSrotm_v2, wide, "libcublas.so.12") \
-	X(831, cublasSrotm_v2, wide, "libcublas.so.11") \
-	X(832, cublasSrotm_v2_64, wide, "libcublas.so.12") \
-	X(833, cublasSrotm_v2_64, wide, "libcublas.so.11") \
-	X(834, cublasSrotmg_v2, wide, "libcublas.so.12") \
-	X(835, cublasSrotmg_v2, wide, "libcublas.so.11") \
-	X(836, cublasSsbmv_v2, wide, "libcublas.so.12") \
-	X(837, cublasSsbmv_v2, wide, "libcublas.so.11") \
-	X(838, cublasSsbmv_v2_64, wide, "libcublas.so.12") \
-	X(839, cublasSsbmv_v2_64, wide, "libcublas.so.11") \
-	X(840, cublasSscal_v2, narrow, "libcublas.so.12") \
-	X(841, cublasSscal_v2, narrow, "libcublas.so.11") \
-	X(842, cublasSscal_v2_64, narrow, "libcublas.so.12") \
-	X(843, cublasSscal_v2_64, narrow, "libcublas.so.11") \
-	X(844, cublasSspmv_v2, wide, "libcublas.so.12") \
-	X(845, cublasSspmv_v2, wide, "libcublas.so.11") \
-	X(846, cublasSspmv_v2_64, wide, "libcublas.so.12") \
-	X(847, cublasSspmv_v2_64, wide, "libcublas.so.11") \
-	X(848, cublasSspr2_v2, wide, "libcublas.so.12") \
-	X(849, cublasSspr2_v2, wide, "libcublas.so.11") \
-	X(850, cublasSspr2_v2_64, wide, "libcublas.so.12") \
-	X(851, cublasSspr2_v2_64, wide, "libcublas.so.11") \
-	X(852, cublasSspr_v2, wide, "libcublas.so.12") \
-	X(853, cublasSspr_v2, wide, "libcublas.so.11") \
-	X(854, cublasSspr_v2_64, wide, "libcublas.so.12") \
-	X(855, cublasSspr_v2_64, wide, "libcublas.so.11") \
-	X(856, cublasSswap_v2, wide, "libcublas.so.12") \
-	X(857, cublasSswap_v2, wide, "libcublas.so.11") \
-	X(858, cublasSswap_v2_64, wide, "libcublas.so.12") \
-	X(859, cublasSswap_v2_64, wide, "libcublas.so.11") \
-	X(860, cublasSsymm_v2, wide, "libcublas.so.12") \
-	X(861, cublasSsymm_v2, wide, "libcublas.so.11") \
-	X(862, cublasSsymm_v2_64, wide, "libcublas.so.12") \
-	X(863, cublasSsymm_v2_64, wide, "libcublas.so.11") \
-	X(864, cublasSsymv_v2, wide, "libcublas.so.12") \
-	X(865, cublasSsymv_v2, wide, "libcublas.so.11") \
-	X(866, cublasSsymv_v2_64, wide, "libcublas.so.12") \
-	X(867, cublasSsymv_v2_64, wide, "libcublas.so.11") \
-	X(868, cublasSsyr2_v2, wide, "libcublas.so.12") \
-	X(869, cublasSsyr2_v2, wide, "libcublas.so.11") \
-	X(870, cublasSsyr2_v2_64, wide, "libcublas.so.12") \
-	X(871, cublasSsyr2_v2_64, wide, "libcublas.so.11") \
-	X(872, cublasSsyr2k_v2, wide, "libcublas.so.12") \
-	X(873, cublasSsyr2k_v2, wide, "libcublas.so.11") \
-	X(874, cublasSsyr2k_v2_64, wide, "libcublas.so.12") \
-	X(875, cublasSsyr2k_v2_64, wide, "libcublas.so.11") \
-	X(876, cublasSsyr_v2, wide, "libcublas.so.12") \
-	X(877, cublasSsyr_v2, wide, "libcublas.so.11") \
-	X(878, cublasSsyr_v2_64, wide, "libcublas.so.12") \
-	X(879, cublasSsyr_v2_64, wide, "libcublas.so.11") \
-	X(880, cublasSsyrk_v2, wide, "libcublas.so.12") \
-	X(881, cublasSsyrk_v2, wide, "libcublas.so.11") \
-	X(882, cublasSsyrk_v2_64, wide, "libcublas.so.12") \
-	X(883, cublasSsyrk_v2_64, wide, "libcublas.so.11") \
-	X(884, cublasSsyrkx, wide, "libcublas.so.12") \
-	X(885, cublasSsyrkx, wide, "libcublas.so.11") \
-	X(886, cublasSsyrkx_64, wide, "libcublas.so.12") \
-	X(887, cublasSsyrkx_64, wide, "libcublas.so.11") \
-	X(888, cublasStbmv_v2, wide, "libcublas.so.12") \
-	X(889, cublasStbmv_v2, wide, "libcublas.so.11") \
-	X(890, cublasStbmv_v2_64, wide, "libcublas.so.12") \
-	X(891, cublasStbmv_v2_64, wide, "libcublas.so.11") \
-	X(892, cublasStbsv_v2, wide, "libcublas.so.12") \
-	X(893, cublasStbsv_v2, wide, "libcublas.so.11") \
-	X(894, cublasStbsv_v2_64, wide, "libcublas.so.12") \
-	X(895, cublasStbsv_v2_64, wide, "libcublas.so.11") \
-	X(896, cublasStpmv_v2, wide, "libcublas.so.12") \
-	X(897, cublasStpmv_v2, wide, "libcublas.so.11") \
-	X(898, cublasStpmv_v2_64, wide, "libcublas.so.12") \
-	X(899, cublasStpmv_v2_64, wide, "libcublas.so.11") \
-	X(900, cublasStpsv_v2, wide, "libcublas.so.12") \
-	X(901, cublasStpsv_v2, wide, "libcublas.so.11") \
-	X(902, cublasStpsv_v2_64, wide, "libcublas.so.12") \
-	X(903, cublasStpsv_v2_64, wide, "libcublas.so.11") \
-	X(904, cublasStpttr, wide, "libcublas.so.12") \
-	X(905, cublasStpttr, wide, "libcublas.so.11") \
-	X(906, cublasStrmm_v2, wide, "libcublas.so.12") \
-	X(907, cublasStrmm_v2, wide, "libcublas.so.11") \
-	X(908, cublasStrmm_v2_64, wide, "libcublas.so.12") \
-	X(909, cublasStrmm_v2_64, wide, "libcublas.so.11") \
-	X(910, cublasStrmv_v2, wide, "libcublas.so.12") \
-	X(911, cublasStrmv_v2, wide, "libcublas.so.11") \
-	X(912, cublasStrmv_v2_64, wide, "libcublas.so.12") \
-	X(913, cublasStrmv_v2_64, wide, "libcublas.so.11") \
-	X(914, cublasStrsmBatched, wide, "libcublas.so.12") \
-	X(915, cublasStrsmBatched, wide, "libcublas.so.11") \
-	X(916, cublasStrsmBatched_64, wide, "libcublas.so.12") \
-	X(917, cublasStrsmBatched_64, wide, "libcublas.so.11") \
-	X(918, cublasStrsm_v2, wide, "libcublas.so.12") \
-	X(919, cublasStrsm_v2, wide, "libcublas.so.11") \
-	X(920, cublasStrsm_v2_64, wide, "libcublas.so.12") \
-	X(921, cublasStrsm_v2_64, wide, "libcublas.so.11") \
-	X(922, cublasStrsv_v2, wide, "libcublas.so.12") \
-	X(923, cublasStrsv_v2, wide, "libcublas.so.11") \
-	X(924, cublasStrsv_v2_64, wide, "libcublas.so.12") \
-	X(925, cublasStrsv_v2_64, wide, "libcublas.so.11") \
-	X(926, cublasStrttp, wide, "libcublas.so.12") \
-	X(927, cublasStrttp, wide, "libcublas.so.11") \
-	X(928, cublasSwapEx, wide, "libcublas.so.12") \
-	X(929, cublasSwapEx, wide, "libcublas.so.11") \
-	X(930, cublasSwapEx_64, wide, "libcublas.so.12") \
-	X(931, cublasSwapEx_64, wide, "libcublas.so.11") \
-	X(932, cublasTSSgemvBatched, wide, "libcublas.so.12") \
-	X(933, cublasTSSgemvBatched, wide, "libcublas.so.11") \
-	X(934, cublasTSSgemvBatched_64, wide, "libcublas.so.12") \
-	X(935, cublasTSSgemvBatched_64, wide, "libcublas.so.11") \
-	X(936, cublasTSSgemvStridedBatched, wide, "libcublas.so.12") \
-	X(937, cublasTSSgemvStridedBatched, wide, "libcublas.so.11") \
-	X(938, cublasTSSgemvStridedBatched_64, wide, "libcublas.so.12") \
-	X(939, cublasTSSgemvStridedBatched_64, wide, "libcublas.so.11") \
-	X(940, cublasTSTgemvBatched, wide, "libcublas.so.12") \
-	X(941, cublasTSTgemvBatched, wide, "libcublas.so.11") \
-	X(942, cublasTSTgemvBatched_64, wide, "libcublas.so.12") \
-	X(943, cublasTSTgemvBatched_64, wide, "libcublas.so.11") \
-	X(944, cublasTSTgemvStridedBatched, wide, "libcublas.so.12") \
-	X(945, cublasTSTgemvStridedBatched, wide, "libcublas.so.11") \
-	X(946, cublasTSTgemvStridedBatched_64, wide, "libcublas.so.12") \
-	X(947, cublasTSTgemvStridedBatched_64, wide, "libcublas.so.11") \
-	X(948, cublasUint8gemmBias, wide, "libcublas.so.12") \
-	X(949, cublasUint8gemmBias, wide, "libcublas.so.11") \
-	X(950, cublasZaxpy_v2, wide, "libcublas.so.12") \
-	X(951, cublasZaxpy_v2, wide, "libcublas.so.11") \
-	X(952, cublasZaxpy_v2_64, wide, "libcublas.so.12") \
-	X(953, cublasZaxpy_v2_64, wide, "libcublas.so.11") \
-	X(954, cublasZcopy_v2, wide, "libcublas.so.12") \
-	X(955, cublasZcopy_v2, wide, "libcublas.so.11") \
-	X(956, cublasZcopy_v2_64, wide, "libcublas.so.12") \
-	X(957, cublasZcopy_v2_64, wide, "libcublas.so.11") \
-	X(958, cublasZdgmm, wide, "libcublas.so.12") \
-	X(959, cublasZdgmm, wide, "libcublas.so.11") \
-	X(960, cublasZdgmm_64, wide, "libcublas.so.12") \
-	X(961, cublasZdgmm_64, wide, "libcublas.so.11") \
-	X(962, cublasZdotc_v2, wide, "libcublas.so.12") \
-	X(963, cublasZdotc_v2, wide, "libcublas.so.11") \
-	X(964, cublasZdotc_v2_64, wide, "libcublas.so.12") \
-	X(965, cublasZdotc_v2_64, wide, "libcublas.so.11") \
-	X(966, cublasZdotu_v2, wide, "libcublas.so.12") \
-	X(967, cublasZdotu_v2, wide, "libcublas.so.11") \
-	X(968, cublasZdotu_v2_64, wide, "libcublas.so.12") \
-	X(969, cublasZdotu_v2_64, wide, "libcublas.so.11") \
-	X(970, cublasZdrot_v2, wide, "libcublas.so.12") \
-	X(971, cublasZdrot_v2, wide, "libcublas.so.11") \
-	X(972, cublasZdrot_v2_64, wide, "libcublas.so.12") \
-	X(973, cublasZdrot_v2_64, wide, "libcublas.so.11") \
-	X(974, cublasZdscal_v2, narrow, "libcublas.so.12") \
-	X(975, cublasZdscal_v2, narrow, "libcublas.so.11") \
-	X(976, cublasZdscal_v2_64, narrow, "libcublas.so.12") \
-	X(977, cublasZdscal_v2_64, narrow, "libcublas.so.11") \
-	X(978, cublasZgbmv_v2, wide, "libcublas.so.12") \
-	X(979, cublasZgbmv_v2, wide, "libcublas.so.11") \
-	X(980, cublasZgbmv_v2_64, wide, "libcublas.so.12") \
-	X(981, cublasZgbmv_v2_64, wide, "libcublas.so.11") \
-	X(982, cublasZgeam, wide, "libcublas.so.12") \
-	X(983, cublasZgeam, wide, "libcublas.so.11") \
-	X(984, cublasZgeam_64, wide, "libcublas.so.12") \
-	X(985, cublasZgeam_64, wide, "libcublas.so.11") \
-	X(986, cublasZgelsBatched, wide, "libcublas.so.12") \
-	X(987, cublasZgelsBatched, wide, "libcublas.so.11") \
-	X(988, cublasZgemm3m, wide, "libcublas.so.12") \
-	X(989, cublasZgemm3m, wide, "libcublas.so.11") \
-	X(990, cublasZgemm3m_64, wide, "libcublas.so.12") \
-	X(991, cublasZgemm3m_64, wide, "libcublas.so.11") \
-	X(992, cublasZgemmBatched, wide, "libcublas.so.12") \
-	X(993, cublasZgemmBatched, wide, "libcublas.so.11") \
-	X(994, cublasZgemmBatched_64, wide, "libcublas.so.12") \
-	X(995, cublasZgemmBatched_64, wide, "libcublas.so.11") \
-	X(996, cublasZgemmStridedBatched, wide, "libcublas.so.12") \
-	X(997, cublasZgemmStridedBatched, wide, "libcublas.so.11") \
-	X(998, cublasZgemmStridedBatched_64, wide, "libcublas.so.12") \
-	X(999, cublasZgemmStridedBatched_64, wide, "libcublas.so.11") \
-	X(1000, cublasZgemm_v2, wide, "libcublas.so.12") \
-	X(1001, cublasZgemm_v2, wide, "libcublas.so.11") \
-	X(1002, cublasZgemm_v2_64, wide, "libcublas.so.12") \
-	X(1003, cublasZgemm_v2_64, wide, "libcublas.so.11") \
-	X(1004, cublasZgemvBatched, wide, "libcublas.so.12") \
-	X(1005, cublasZgemvBatched, wide, "libcublas.so.11") \
-	X(1006, cublasZgemvBatched_64, wide, "libcublas.so.12") \
-	X(1007, cublasZgemvBatched_64, wide, "libcublas.so.11") \
-	X(1008, cublasZgemvStridedBatched, wide, "libcublas.so.12") \
-	X(1009, cublasZgemvStridedBatched, wide, "libcublas.so.11") \
-	X(1010, cublasZgemvStridedBatched_64, wide, "libcublas.so.12") \
-	X(1011, cublasZgemvStridedBatched_64, wide, "libcublas.so.11") \
-	X(1012, cublasZgemv_v2, wide, "libcublas.so.12") \
-	X(1013, cublasZgemv_v2, wide, "libcublas.so.11") \
-	X(1014, cublasZgemv_v2_64, wide, "libcublas.so.12") \
-	X(1015, cublasZgemv_v2_64, wide, "libcublas.so.11") \
-	X(1016, cublasZgeqrfBatched, wide, "libcublas.so.12") \
-	X(1017, cublasZgeqrfBatched, wide, "libcublas.so.11") \
-	X(1018, cublasZgerc_v2, wide, "libcublas.so.12") \
-	X(1019, cublasZgerc_v2, wide, "libcublas.so.11") \
-	X(1020, cublasZgerc_v2_64, wide, "libcublas.so.12") \
-	X(1021, cublasZgerc_v2_64, wide, "libcublas.so.11") \
-	X(1022, cublasZgeru_v2, wide, "libcublas.so.12") \
-	X(1023, cublasZgeru_v2, wide, "libcublas.so.11") \
-	X(1024, cublasZgeru_v2_64, wide, "libcublas.so.12") \
-	X(1025, cublasZgeru_v2_64, wide, "libcublas.so.11") \
-	X(1026, cublasZgetrfBatched, wide, "libcublas.so.12") \
-	X(1027, cublasZgetrfBatched, wide, "libcublas.so.11") \
-	X(1028, cublasZgetriBatched, wide, "libcublas.so.12") \
-	X(1029, cublasZgetriBatched, wide, "libcublas.so.11") \
-	X(1030, cublasZgetrsBatched, wide, "libcublas.so.12") \
-	X(1031, cublasZgetrsBatched, wide, "libcublas.so.11") \
-	X(1032, cublasZhbmv_v2, wide, "libcublas.so.12") \
-	X(1033, cublasZhbmv_v2, wide, "libcublas.so.11") \
-	X(1034, cublasZhbmv_v2_64, wide, "libcublas.so.12") \
-	X(1035, cublasZhbmv_v2_64, wide, "libcublas.so.11") \
-	X(1036, cublasZhemm_v2, wide, "libcublas.so.12") \
-	X(1037, cublasZhemm_v2, wide, "libcublas.so.11") \
-	X(1038, cublasZhemm_v2_64, wide, "libcublas.so.12") \
-	X(1039, cublasZhemm_v2_64, wide, "libcublas.so.11") \
-	X(1040, cublasZhemv_v2, wide, "libcublas.so.12") \
-	X(1041, cublasZhemv_v2, wide, "libcublas.so.11") \
-	X(1042, cublasZhemv_v2_64, wide, "libcublas.so.12") \
-	X(1043, cublasZhemv_v2_64, wide, "libcublas.so.11") \
-	X(1044, cublasZher2_v2, wide, "libcublas.so.12") \
-	X(1045, cublasZher2_v2, wide, "libcublas.so.11") \
-	X(1046, cublasZher2_v2_64, wide, "libcublas.so.12") \
-	X(1047, cublasZher2_v2_64, wide, "libcublas.so.11") \
-	X(1048, cublasZher2k_v2, wide, "libcublas.so.12") \
-	X(1049, cublasZher2k_v2, wide, "libcublas.so.11") \
-	X(1050, cublasZher2k_v2_64, wide, "libcublas.so.12") \
-	X(1051, cublasZher2k_v2_64, wide, "libcublas.so.11") \
-	X(1052, cublasZher_v2, wide, "libcublas.so.12") \
-	X(1053, cublasZher_v2, wide, "libcublas.so.11") \
-	X(1054, cublasZher_v2_64, wide, "libcublas.so.12") \
-	X(1055, cublasZher_v2_64, wide, "libcublas.so.11") \
-	X(1056, cublasZherk_v2, wide, "libcublas.so.12") \
-	X(1057, cublasZherk_v2, wide, "libcublas.so.11") \
-	X(1058, cublasZherk_v2_64, wide, "libcublas.so.12") \
-	X(1059, cublasZherk_v2_64, wide, "libcublas.so.11") \
-	X(1060, cublasZherkx, wide, "libcublas.so.12") \
-	X(1061, cublasZherkx, wide, "libcublas.so.11") \
-	X(1062, cublasZherkx_64, wide, "libcublas.so.12") \
-	X(1063, cublasZherkx_64, wide, "libcublas.so.11") \
-	X(1064, cublasZhpmv_v2, wide, "libcublas.so.12") \
-	X(1065, cublasZhpmv_v2, wide, "libcublas.so.11") \
-	X(1066, cublasZhpmv_v2_64, wide, "libcublas.so.12") \
-	X(1067, cublasZhpmv_v2_64, wide, "libcublas.so.11") \
-	X(1068, cublasZhpr2_v2, wide, "libcublas.so.12") \
-	X(1069, cublasZhpr2_v2, wide, "libcublas.so.11") \
-	X(1070, cublasZhpr2_v2_64, wide, "libcublas.so.12") \
-	X(1071, cublasZhpr2_v2_64, wide, "libcublas.so.11") \
-	X(1072, cublasZhpr_v2, wide, "libcublas.so.12") \
-	X(1073, cublasZhpr_v2, wide, "libcublas.so.11") \
-	X(1074, cublasZhpr_v2_64, wide, "libcublas.so.12") \
-	X(1075, cublasZhpr_v2_64, wide, "libcublas.so.11") \
-	X(1076, cublasZmatinvBatched, wide, "libcublas.so.12") \
-	X(1077, cublasZmatinvBatched, wide, "libcublas.so.11") \
-	X(1078, cublasZrot_v2, wide, "libcublas.so.12") \
-	X(1079, cublasZrot_v2, wide, "libcublas.so.11") \
-	X(1080, cublasZrot_v2_64, wide, "libcublas.so.12") \
-	X(1081, cublasZrot_v2_64, wide, "libcublas.so.11") \
-	X(1082, cublasZrotg_v2, narrow, "libcublas.so.12") \
-	X(1083, cublasZrotg_v2, narrow, "libcublas.so.11") \
-	X(1084, cublasZscal_v2, narrow, "libcublas.so.12") \
-	X(1085, cublasZscal_v2, narrow, "libcublas.so.11") \
-	X(1086, cublasZscal_v2_64, narrow, "libcublas.so.12") \
-	X(1087, cublasZscal_v2_64, narrow, "libcublas.so.11") \
-	X(1088, cublasZswap_v2, wide, "libcublas.so.12") \
-	X(1089, cublasZswap_v2, wide, "libcublas.so.11") \
-	X(1090, cublasZswap_v2_64, wide, "libcublas.so.12") \
-	X(1091, cublasZswap_v2_64, wide, "libcublas.so.11") \
-	X(1092, cublasZsymm_v2, wide, "libcublas.so.12") \
-	X(1093, cublasZsymm_v2, wide, "libcublas.so.11") \
-	X(1094, cublasZsymm_v2_64, wide, "libcublas.so.12") \
-	X(1095, cublasZsymm_v2_64, wide, "libcublas.so.11") \
-	X(1096, cublasZsymv_v2, wide, "libcublas.so.12") \
-	X(1097, cublasZsymv_v2, wide, "libcublas.so.11") \
-	X(1098, cublasZsymv_v2_64, wide, "libcublas.so.12") \
-	X(1099, cublasZsymv_v2_64, wide, "libcublas.so.11") \
-	X(1100, cublasZsyr2_v2, wide, "libcublas.so.12") \
-	X(1101, cublasZsyr2_v2, wide, "libcublas.so.11") \
-	X(1102, cublasZsyr2_v2_64, wide, "libcublas.so.12") \
-	X(1103, cublasZsyr2_v2_64, wide, "libcublas.so.11") \
-	X(1104, cublasZsyr2k_v2, wide, "libcublas.so.12") \
-	X(1105, cublasZsyr2k_v2, wide, "libcublas.so.11") \
-	X(1106, cublasZsyr2k_v2_64, wide, "libcublas.so.12") \
-	X(1107, cublasZsyr2k_v2_64, wide, "libcublas.so.11") \
-	X(1108, cublasZsyr_v2, wide, "libcublas.so.12") \
-	X(1109, cublasZsyr_v2, wide, "libcublas.so.11") \
-	X(1110, cublasZsyr_v2_64, wide, "libcublas.so.12") \
-	X(1111, cublasZsyr_v2_64, wide, "libcublas.so.11") \
-	X(1112, cublasZsyrk_v2, wide, "libcublas.so.12") \
-	X(1113, cublasZsyrk_v2, wide, "libcublas.so.11") \
-	X(1114, cublasZsyrk_v2_64, wide, "libcublas.so.12") \
-	X(1115, cublasZsyrk_v2_64, wide, "libcublas.so.11") \
-	X(1116, cublasZsyrkx, wide, "libcublas.so.12") \
-	X(1117, cublasZsyrkx, wide, "libcublas.so.11") \
-	X(1118, cublasZsyrkx_64, wide, "libcublas.so.12") \
-	X(1119, cublasZsyrkx_64, wide, "libcublas.so.11") \
-	X(1120, cublasZtbmv_v2, wide, "libcublas.so.12") \
-	X(1121, cublasZtbmv_v2, wide, "libcublas.so.11") \
-	X(1122, cublasZtbmv_v2_64, wide, "libcublas.so.12") \
-	X(1123, cublasZtbmv_v2_64, wide, "libcublas.so.11") \
-	X(1124, cublasZtbsv_v2, wide, "libcublas.so.12") \
-	X(1125, cublasZtbsv_v2, wide, "libcublas.so.11") \
-	X(1126, cublasZtbsv_v2_64, wide, "libcublas.so.12") \
-	X(1127, cublasZtbsv_v2_64, wide, "libcublas.so.11") \
-	X(1128, cublasZtpmv_v2, wide, "libcublas.so.12") \
-	X(1129, cublasZtpmv_v2, wide, "libcublas.so.11") \
-	X(1130, cublasZtpmv_v2_64, wide, "libcublas.so.12") \
-	X(1131, cublasZtpmv_v2_64, wide, "libcublas.so.11") \
-	X(1132, cublasZtpsv_v2, wide, "libcublas.so.12") \
-	X(1133, cublasZtpsv_v2, wide, "libcublas.so.11") \
-	X(1134, cublasZtpsv_v2_64, wide, "libcublas.so.12") \
-	X(1135, cublasZtpsv_v2_64, wide, "libcublas.so.11") \
-	X(1136, cublasZtpttr, wide, "libcublas.so.12") \
-	X(1137, cublasZtpttr, wide, "libcublas.so.11") \
-	X(1138, cublasZtrmm_v2, wide, "libcublas.so.12") \
-	X(1139, cublasZtrmm_v2, wide, "libcublas.so.11") \
-	X(1140, cublasZtrmm_v2_64, wide, "libcublas.so.12") \
-	X(1141, cublasZtrmm_v2_64, wide, "libcublas.so.11") \
-	X(1142, cublasZtrmv_v2, wide, "libcublas.so.12") \
-	X(1143, cublasZtrmv_v2, wide, "libcublas.so.11") \
-	X(1144, cublasZtrmv_v2_64, wide, "libcublas.so.12") \
-	X(1145, cublasZtrmv_v2_64, wide, "libcublas.so.11") \
-	X(1146, cublasZtrsmBatched, wide, "libcublas.so.12") \
-	X(1147, cublasZtrsmBatched, wide, "libcublas.so.11") \
-	X(1148, cublasZtrsmBatched_64, wide, "libcublas.so.12") \
-	X(1149, cublasZtrsmBatched_64, wide, "libcublas.so.11") \
-	X(1150, cublasZtrsm_v2, wide, "libcublas.so.12") \
-	X(1151, cublasZtrsm_v2, wide, "libcublas.so.11") \
-	X(1152, cublasZtrsm_v2_64, wide, "libcublas.so.12") \
-	X(1153, cublasZtrsm_v2_64, wide, "libcublas.so.11") \
-	X(1154, cublasZtrsv_v2, wide, "libcublas.so.12") \
-	X(1155, cublasZtrsv_v2, wide, "libcublas.so.11") \
-	X(1156, cublasZtrsv_v2_64, wide, "libcublas.so.12") \
-	X(1157, cublasZtrsv_v2_64, wide, "libcublas.so.11") \
-	X(1158, cublasZtrttp, wide, "libcublas.so.12") \
-	X(1159, cublasZtrttp, wide, "libcublas.so.11") \
-	X(1160, cudnnActivationBackward, wide, "libcudnn.so.8") \
-	X(1161, cudnnActivationForward, wide, "libcudnn.so.8") \
-	X(1162, cudnnAddTensor, wide, "libcudnn.so.8") \
-	X(1163, cudnnAdvInferVersionCheck, narrow, "libcudnn.so.8") \
-	X(1164, cudnnAdvTrainVersionCheck, narrow, "libcudnn.so.8") \
-	X(1165, cudnnAdvVersionCheck, narrow, "libcudnn.so.8") \
-	X(1166, cudnnBackendCreateDescriptor, narrow, "libcudnn.so.8") \
-	X(1167, cudnnBackendDestroyDescriptor, narrow, "libcudnn.so.8") \
-	X(1168, cudnnBackendExecute, narrow, "libcudnn.so.8") \
-	X(1169, cudnnBackendFinalize, narrow, "libcudnn.so.8") \
-	X(1170, cudnnBackendGetAttribute, wide, "libcudnn.so.8") \
-	X(1171, cudnnBackendInitialize, narrow, "libcudnn.so.8") \
-	X(1172, cudnnBackendPopulateCudaGraph, narrow, "libcudnn.so.8") \
-	X(1173, cudnnBackendSetAttribute, narrow, "libcudnn.so.8") \
-	X(1174, cudnnBackendUpdateCudaGraph, narrow, "libcudnn.so.8") \
-	X(1175, cudnnBatchNormalizationBackward, wide, "libcudnn.so.8") \
-	X(1176, cudnnBatchNormalizationBackwardEx, wide, "libcudnn.so.8") \
-	X(1177, cudnnBatchNormalizationForwardInference, wide, "libcudnn.so.8") \
-	X(1178, cudnnBatchNormalizationForwardTraining, wide, "libcudnn.so.8") \
-	X(1179, cudnnBatchNormalizationForwardTrainingEx, wide, "libcudnn.so.8") \
-	X(1180, cudnnBuildRNNDynamic, narrow, "libcudnn.so.8") \
-	X(1181, cudnnCTCLoss, wide, "libcudnn.so.8") \
-	X(1182, cudnnCTCLoss_v8, wide, "libcudnn.so.8") \
-	X(1183, cudnnCnnInferVersionCheck, narrow, "libcudnn.so.8") \
-	X(1184, cudnnCnnTrainVersionCheck, narrow, "libcudnn.so.8") \
-	X(1185, cudnnCnnVersionCheck, narrow, "libcudnn.so.8") \
-	X(1186, cudnnConvolutionBackwardBias, wide, "libcudnn.so.8") \
-	X(1187, cudnnConvolutionBackwardData, wide, "libcudnn.so.8") \
-	X(1188, cudnnConvolutionBackwardFilter, wide, "libcudnn.so.8") \
-	X(1189, cudnnConvolutionBiasActivationForward, wide, "libcudnn.so.8") \
-	X(1190, cudnnConvolutionForward, wide, "libcudnn.so.8") \
-	X(1191, cudnnCopyAlgorithmDescriptor, narrow, "libcudnn.so.8") \
-	X(1192, cudnnCreate, narrow, "libcudnn.so.8") \
-	X(1193, cudnnCreateActivationDescriptor, narrow, "libcudnn.so.8") \
-	X(1194, cudnnCreateAlgorithmDescriptor, narrow, "libcudnn.so.8") \
-	X(1195, cudnnCreateAlgorithmPerformance, narrow, "libcudnn.so.8") \
-	X(1196, cudnnCreateAttnDescriptor, narrow, "libcudnn.so.8") \
-	X(1197, cudnnCreateCTCLossDescriptor, narrow, "libcudnn.so.8") \
-	X(1198, cudnnCreateConvolutionDescriptor, narrow, "libcudnn.so.8") \
-	X(1199, cudnnCreateDropoutDescriptor, narrow, "libcudnn.so.8") \
-	X(1200, cudnnCreateFilterDescriptor, narrow, "libcudnn.so.8") \
-	X(1201, cudnnCreateFusedOpsConstParamPack, narrow, "libcudnn.so.8") \
-	X(1202, cudnnCreateFusedOpsPlan, narrow, "libcudnn.so.8") \
-	X(1203, cudnnCreateFusedOpsVariantParamPack, narrow, "libcudnn.so.8") \
-	X(1204, cudnnCreateLRNDescriptor, narrow, "libcudnn.so.8") \
-	X(1205, cudnnCreateOpTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1206, cudnnCreatePersistentRNNPlan, narrow, "libcudnn.so.8") \
-	X(1207, cudnnCreatePoolingDescriptor, narrow, "libcudnn.so.8") \
-	X(1208, cudnnCreateRNNDataDescriptor, narrow, "libcudnn.so.8") \
-	X(1209, cudnnCreateRNNDescriptor, narrow, "libcudnn.so.8") \
-	X(1210, cudnnCreateReduceTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1211, cudnnCreateSeqDataDescriptor, narrow, "libcudnn.so.8") \
-	X(1212, cudnnCreateSpatialTransformerDescriptor, narrow, "libcudnn.so.8") \
-	X(1213, cudnnCreateTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1214, cudnnCreateTensorTransformDescriptor, narrow, "libcudnn.so.8") \
-	X(1215, cudnnDeriveBNTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1216, cudnnDeriveNormTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1217, cudnnDestroy, narrow, "libcudnn.so.8") \
-	X(1218, cudnnDestroyActivationDescriptor, narrow, "libcudnn.so.8") \
-	X(1219, cudnnDestroyAlgorithmDescriptor, narrow, "libcudnn.so.8") \
-	X(1220, cudnnDestroyAlgorithmPerformance, narrow, "libcudnn.so.8") \
-	X(1221, cudnnDestroyAttnDescriptor, narrow, "libcudnn.so.8") \
-	X(1222, cudnnDestroyCTCLossDescriptor, narrow, "libcudnn.so.8") \
-	X(1223, cudnnDestroyConvolutionDescriptor, narrow, "libcudnn.so.8") \
-	X(1224, cudnnDestroyDropoutDescriptor, narrow, "libcudnn.so.8") \
-	X(1225, cudnnDestroyFilterDescriptor, narrow, "libcudnn.so.8") \
-	X(1226, cudnnDestroyFusedOpsConstParamPack, narrow, "libcudnn.so.8") \
-	X(1227, cudnnDestroyFusedOpsPlan, narrow, "libcudnn.so.8") \
-	X(1228, cudnnDestroyFusedOpsVariantParamPack, narrow, "libcudnn.so.8") \
-	X(1229, cudnnDestroyLRNDescriptor, narrow, "libcudnn.so.8") \
-	X(1230, cudnnDestroyOpTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1231, cudnnDestroyPersistentRNNPlan, narrow, "libcudnn.so.8") \
-	X(1232, cudnnDestroyPoolingDescriptor, narrow, "libcudnn.so.8") \
-	X(1233, cudnnDestroyRNNDataDescriptor, narrow, "libcudnn.so.8") \
-	X(1234, cudnnDestroyRNNDescriptor, narrow, "libcudnn.so.8") \
-	X(1235, cudnnDestroyReduceTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1236, cudnnDestroySeqDataDescriptor, narrow, "libcudnn.so.8") \
-	X(1237, cudnnDestroySpatialTransformerDescriptor, narrow, "libcudnn.so.8") \
-	X(1238, cudnnDestroyTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1239, cudnnDestroyTensorTransformDescriptor, narrow, "libcudnn.so.8") \
-	X(1240, cudnnDivisiveNormalizationBackward, wide, "libcudnn.so.8") \
-	X(1241, cudnnDivisiveNormalizationForward, wide, "libcudnn.so.8") \
-	X(1242, cudnnDropoutBackward, wide, "libcudnn.so.8") \
-	X(1243, cudnnDropoutForward, wide, "libcudnn.so.8") \
-	X(1244, cudnnDropoutGetReserveSpaceSize, narrow, "libcudnn.so.8") \
-	X(1245, cudnnDropoutGetStatesSize, narrow, "libcudnn.so.8") \
-	X(1246, cudnnFindConvolutionBackwardDataAlgorithm, wide, "libcudnn.so.8") \
-	X(1247, cudnnFindConvolutionBackwardDataAlgorithmEx, wide, "libcudnn.so.8") \
-	X(1248, cudnnFindConvolutionBackwardFilterAlgorithm, wide, "libcudnn.so.8") \
-	X(1249, cudnnFindConvolutionBackwardFilterAlgorithmEx, wide, "libcudnn.so.8") \
-	X(1250, cudnnFindConvolutionForwardAlgorithm, wide, "libcudnn.so.8") \
-	X(1251, cudnnFindConvolutionForwardAlgorithmEx, wide, "libcudnn.so.8") \
-	X(1252, cudnnFindRNNBackwardDataAlgorithmEx, wide, "libcudnn.so.8") \
-	X(1253, cudnnFindRNNBackwardWeightsAlgorithmEx, wide, "libcudnn.so.8") \
-	X(1254, cudnnFindRNNForwardInferenceAlgorithmEx, wide, "libcudnn.so.8") \
-	X(1255, cudnnFindRNNForwardTrainingAlgorithmEx, wide, "libcudnn.so.8") \
-	X(1256, cudnnFusedOpsExecute, narrow, "libcudnn.so.8") \
-	X(1257, cudnnGetActivationDescriptor, narrow, "libcudnn.so.8") \
-	X(1258, cudnnGetActivationDescriptorSwishBeta, narrow, "libcudnn.so.8") \
-	X(1259, cudnnGetAlgorithmDescriptor, narrow, "libcudnn.so.8") \
-	X(1260, cudnnGetAlgorithmPerformance, narrow, "libcudnn.so.8") \
-	X(1261, cudnnGetAlgorithmSpaceSize, narrow, "libcudnn.so.8") \
-	X(1262, cudnnGetAttnDescriptor, wide, "libcudnn.so.8") \
-	X(1263, cudnnGetBatchNormalizationBackwardExWorkspaceSize, wide, "libcudnn.so.8") \
-	X(1264, cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, wide, "libcudnn.so.8") \
-	X(1265, cudnnGetBatchNormalizationTrainingExReserveSpaceSize, wide, "libcudnn.so.8") \
-	X(1266, cudnnGetCTCLossDescriptor, narrow, "libcudnn.so.8") \
-	X(1267, cudnnGetCTCLossDescriptorEx, narrow, "libcudnn.so.8") \
-	X(1268, cudnnGetCTCLossDescriptor_v8, narrow, "libcudnn.so.8") \
-	X(1269, cudnnGetCTCLossDescriptor_v9, narrow, "libcudnn.so.8") \
-	X(1270, cudnnGetCTCLossWorkspaceSize, wide, "libcudnn.so.8") \
-	X(1271, cudnnGetCTCLossWorkspaceSize_v8, wide, "libcudnn.so.8") \
-	X(1272, cudnnGetCallback, narrow, "libcudnn.so.8") \
-	X(1273, cudnnGetConvolution2dDescriptor, wide, "libcudnn.so.8") \
-	X(1274, cudnnGetConvolution2dForwardOutputDim, wide, "libcudnn.so.8") \
-	X(1275, cudnnGetConvolutionBackwardDataAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1276, cudnnGetConvolutionBackwardDataAlgorithm_v7, wide, "libcudnn.so.8") \
-	X(1277, cudnnGetConvolutionBackwardDataWorkspaceSize, wide, "libcudnn.so.8") \
-	X(1278, cudnnGetConvolutionBackwardFilterAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1279, cudnnGetConvolutionBackwardFilterAlgorithm_v7, wide, "libcudnn.so.8") \
-	X(1280, cudnnGetConvolutionBackwardFilterWorkspaceSize, wide, "libcudnn.so.8") \
-	X(1281, cudnnGetConvolutionForwardAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1282, cudnnGetConvolutionForwardAlgorithm_v7, wide, "libcudnn.so.8") \
-	X(1283, cudnnGetConvolutionForwardWorkspaceSize, wide, "libcudnn.so.8") \
-	X(1284, cudnnGetConvolutionGroupCount, narrow, "libcudnn.so.8") \
-	X(1285, cudnnGetConvolutionMathType, narrow, "libcudnn.so.8") \
-	X(1286, cudnnGetConvolutionNdDescriptor, wide, "libcudnn.so.8") \
-	X(1287, cudnnGetConvolutionNdForwardOutputDim, narrow, "libcudnn.so.8") \
-	X(1288, cudnnGetConvolutionReorderType, narrow, "libcudnn.so.8") \
-	X(1289, cudnnGetDropoutDescriptor, narrow, "libcudnn.so.8") \
-	X(1290, cudnnGetFilter4dDescriptor, wide, "libcudnn.so.8") \
-	X(1291, cudnnGetFilterNdDescriptor, wide, "libcudnn.so.8") \
-	X(1292, cudnnGetFilterSizeInBytes, narrow, "libcudnn.so.8") \
-	X(1293, cudnnGetFoldedConvBackwardDataDescriptors, wide, "libcudnn.so.8") \
-	X(1294, cudnnGetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.8") \
-	X(1295, cudnnGetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.8") \
-	X(1296, cudnnGetLRNDescriptor, narrow, "libcudnn.so.8") \
-	X(1297, cudnnGetLastErrorString, narrow, "libcudnn.so.8") \
-	X(1298, cudnnGetMultiHeadAttnBuffers, narrow, "libcudnn.so.8") \
-	X(1299, cudnnGetMultiHeadAttnWeights, wide, "libcudnn.so.8") \
-	X(1300, cudnnGetNormalizationBackwardWorkspaceSize, wide, "libcudnn.so.8") \
-	X(1301, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide, "libcudnn.so.8") \
-	X(1302, cudnnGetNormalizationTrainingReserveSpaceSize, wide, "libcudnn.so.8") \
-	X(1303, cudnnGetOpTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1304, cudnnGetPooling2dDescriptor, wide, "libcudnn.so.8") \
-	X(1305, cudnnGetPooling2dForwardOutputDim, wide, "libcudnn.so.8") \
-	X(1306, cudnnGetPoolingNdDescriptor, wide, "libcudnn.so.8") \
-	X(1307, cudnnGetPoolingNdForwardOutputDim, narrow, "libcudnn.so.8") \
-	X(1308, cudnnGetProperty, narrow, "libcudnn.so.8") \
-	X(1309, cudnnGetRNNBackwardDataAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1310, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1311, cudnnGetRNNBiasMode, narrow, "libcudnn.so.8") \
-	X(1312, cudnnGetRNNDataDescriptor, wide, "libcudnn.so.8") \
-	X(1313, cudnnGetRNNDescriptor_v6, wide, "libcudnn.so.8") \
-	X(1314, cudnnGetRNNDescriptor_v8, wide, "libcudnn.so.8") \
-	X(1315, cudnnGetRNNForwardInferenceAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1316, cudnnGetRNNForwardTrainingAlgorithmMaxCount, narrow, "libcudnn.so.8") \
-	X(1317, cudnnGetRNNLinLayerBiasParams, wide, "libcudnn.so.8") \
-	X(1318, cudnnGetRNNLinLayerMatrixParams, wide, "libcudnn.so.8") \
-	X(1319, cudnnGetRNNMatrixMathType, narrow, "libcudnn.so.8") \
-	X(1320, cudnnGetRNNPaddingMode, narrow, "libcudnn.so.8") \
-	X(1321, cudnnGetRNNParamsSize, narrow, "libcudnn.so.8") \
-	X(1322, cudnnGetRNNProjectionLayers, narrow, "libcudnn.so.8") \
-	X(1323, cudnnGetRNNTempSpaceSizes, wide, "libcudnn.so.8") \
-	X(1324, cudnnGetRNNTrainingReserveSize, narrow, "libcudnn.so.8") \
-	X(1325, cudnnGetRNNWeightParams, wide, "libcudnn.so.8") \
-	X(1326, cudnnGetRNNWeightSpaceSize, narrow, "libcudnn.so.8") \
-	X(1327, cudnnGetRNNWorkspaceSize, narrow, "libcudnn.so.8") \
-	X(1328, cudnnGetReduceTensorDescriptor, wide, "libcudnn.so.8") \
-	X(1329, cudnnGetReductionIndicesSize, narrow, "libcudnn.so.8") \
-	X(1330, cudnnGetReductionWorkspaceSize, narrow, "libcudnn.so.8") \
-	X(1331, cudnnGetSeqDataDescriptor, wide, "libcudnn.so.8") \
-	X(1332, cudnnGetStream, narrow, "libcudnn.so.8") \
-	X(1333, cudnnGetTensor4dDescriptor, wide, "libcudnn.so.8") \
-	X(1334, cudnnGetTensorNdDescriptor, wide, "libcudnn.so.8") \
-	X(1335, cudnnGetTensorSizeInBytes, narrow, "libcudnn.so.8") \
-	X(1336, cudnnGetTensorTransformDescriptor, wide, "libcudnn.so.8") \
-	X(1337, cudnnGraphVersionCheck, narrow, "libcudnn.so.8") \
-	X(1338, cudnnIm2Col, wide, "libcudnn.so.8") \
-	X(1339, cudnnInitTransformDest, narrow, "libcudnn.so.8") \
-	X(1340, cudnnLRNCrossChannelBackward, wide, "libcudnn.so.8") \
-	X(1341, cudnnLRNCrossChannelForward, wide, "libcudnn.so.8") \
-	X(1342, cudnnMakeFusedOpsPlan, narrow, "libcudnn.so.8") \
-	X(1343, cudnnMultiHeadAttnBackwardData, wide, "libcudnn.so.8") \
-	X(1344, cudnnMultiHeadAttnBackwardWeights, wide, "libcudnn.so.8") \
-	X(1345, cudnnMultiHeadAttnForward, wide, "libcudnn.so.8") \
-	X(1346, cudnnNormalizationBackward, wide, "libcudnn.so.8") \
-	X(1347, cudnnNormalizationForwardInference, wide, "libcudnn.so.8") \
-	X(1348, cudnnNormalizationForwardTraining, wide, "libcudnn.so.8") \
-	X(1349, cudnnOpTensor, wide, "libcudnn.so.8") \
-	X(1350, cudnnOpsInferVersionCheck, narrow, "libcudnn.so.8") \
-	X(1351, cudnnOpsTrainVersionCheck, narrow, "libcudnn.so.8") \
-	X(1352, cudnnOpsVersionCheck, narrow, "libcudnn.so.8") \
-	X(1353, cudnnPoolingBackward, wide, "libcudnn.so.8") \
-	X(1354, cudnnPoolingForward, wide, "libcudnn.so.8") \
-	X(1355, cudnnQueryRuntimeError, narrow, "libcudnn.so.8") \
-	X(1356, cudnnRNNBackwardData, wide, "libcudnn.so.8") \
-	X(1357, cudnnRNNBackwardDataEx, wide, "libcudnn.so.8") \
-	X(1358, cudnnRNNBackwardData_v8, wide, "libcudnn.so.8") \
-	X(1359, cudnnRNNBackwardWeights, wide, "libcudnn.so.8") \
-	X(1360, cudnnRNNBackwardWeightsEx, wide, "libcudnn.so.8") \
-	X(1361, cudnnRNNBackwardWeights_v8, wide, "libcudnn.so.8") \
-	X(1362, cudnnRNNForward, wide, "libcudnn.so.8") \
-	X(1363, cudnnRNNForwardInference, wide, "libcudnn.so.8") \
-	X(1364, cudnnRNNForwardInferenceEx, wide, "libcudnn.so.8") \
-	X(1365, cudnnRNNForwardTraining, wide, "libcudnn.so.8") \
-	X(1366, cudnnRNNForwardTrainingEx, wide, "libcudnn.so.8") \
-	X(1367, cudnnRNNGetClip, wide, "libcudnn.so.8") \
-	X(1368, cudnnRNNGetClip_v8, narrow, "libcudnn.so.8") \
-	X(1369, cudnnRNNGetClip_v9, narrow, "libcudnn.so.8") \
-	X(1370, cudnnRNNSetClip, wide, "libcudnn.so.8") \
-	X(1371, cudnnRNNSetClip_v8, wide, "libcudnn.so.8") \
-	X(1372, cudnnRNNSetClip_v9, wide, "libcudnn.so.8") \
-	X(1373, cudnnReduceTensor, wide, "libcudnn.so.8") \
-	X(1374, cudnnReorderFilterAndBias, wide, "libcudnn.so.8") \
-	X(1375, cudnnRestoreAlgorithm, narrow, "libcudnn.so.8") \
-	X(1376, cudnnRestoreDropoutDescriptor, wide, "libcudnn.so.8") \
-	X(1377, cudnnSaveAlgorithm, narrow, "libcudnn.so.8") \
-	X(1378, cudnnScaleTensor, narrow, "libcudnn.so.8") \
-	X(1379, cudnnSetActivationDescriptor, wide, "libcudnn.so.8") \
-	X(1380, cudnnSetActivationDescriptorSwishBeta, wide, "libcudnn.so.8") \
-	X(1381, cudnnSetAlgorithmDescriptor, narrow, "libcudnn.so.8") \
-	X(1382, cudnnSetAlgorithmPerformance, wide, "libcudnn.so.8") \
-	X(1383, cudnnSetAttnDescriptor, wide, "libcudnn.so.8") \
-	X(1384, cudnnSetCTCLossDescriptor, narrow, "libcudnn.so.8") \
-	X(1385, cudnnSetCTCLossDescriptorEx, narrow, "libcudnn.so.8") \
-	X(1386, cudnnSetCTCLossDescriptor_v8, narrow, "libcudnn.so.8") \
-	X(1387, cudnnSetCTCLossDescriptor_v9, narrow, "libcudnn.so.8") \
-	X(1388, cudnnSetCallback, narrow, "libcudnn.so.8") \
-	X(1389, cudnnSetConvolution2dDescriptor, wide, "libcudnn.so.8") \
-	X(1390, cudnnSetConvolutionGroupCount, narrow, "libcudnn.so.8") \
-	X(1391, cudnnSetConvolutionMathType, narrow, "libcudnn.so.8") \
-	X(1392, cudnnSetConvolutionNdDescriptor, wide, "libcudnn.so.8") \
-	X(1393, cudnnSetConvolutionReorderType, narrow, "libcudnn.so.8") \
-	X(1394, cudnnSetDropoutDescriptor, wide, "libcudnn.so.8") \
-	X(1395, cudnnSetFilter4dDescriptor, wide, "libcudnn.so.8") \
-	X(1396, cudnnSetFilterNdDescriptor, narrow, "libcudnn.so.8") \
-	X(1397, cudnnSetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.8") \
-	X(1398, cudnnSetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.8") \
-	X(1399, cudnnSetLRNDescriptor, wide, "libcudnn.so.8") \
-	X(1400, cudnnSetOpTensorDescriptor, narrow, "libcudnn.so.8") \
-	X(1401, cudnnSetPersistentRNNPlan, narrow, "libcudnn.so.8") \
-	X(1402, cudnnSetPooling2dDescriptor, wide, "libcudnn.so.8") \
-	X(1403, cudnnSetPoolingNdDescriptor, wide, "libcudnn.so.8") \
-	X(1404, cudnnSetRNNAlgorithmDescriptor, narrow, "libcudnn.so.8") \
-	X(1405, cudnnSetRNNBiasMode, narrow, "libcudnn.so.8") \
-	X(1406, cudnnSetRNNDataDescriptor, wide, "libcudnn.so.8") \
-	X(1407, cudnnSetRNNDescriptor_v6, wide, "libcudnn.so.8") \
-	X(1408, cudnnSetRNNDescriptor_v8, wide, "libcudnn.so.8") \
-	X(1409, cudnnSetRNNMatrixMathType, narrow, "libcudnn.so.8") \
-	X(1410, cudnnSetRNNPaddingMode, narrow, "libcudnn.so.8") \
-	X(1411, cudnnSetRNNProjectionLayers, narrow, "libcudnn.so.8") \
-	X(1412, cudnnSetReduceTensorDescriptor, wide, "libcudnn.so.8") \
-	X(1413, cudnnSetSeqDataDescriptor, wide, "libcudnn.so.8") \
-	X(1414, cudnnSetSpatialTransformerNdDescriptor, narrow, "libcudnn.so.8") \
-	X(1415, cudnnSetStream, narrow, "libcudnn.so.8") \
-	X(1416, cudnnSetTensor, narrow, "libcudnn.so.8") \
-	X(1417, cudnnSetTensor4dDescriptor, wide, "libcudnn.so.8") \
-	X(1418, cudnnSetTensor4dDescriptorEx, wide, "libcudnn.so.8") \
-	X(1419, cudnnSetTensorNdDescriptor, narrow, "libcudnn.so.8") \
-	X(1420, cudnnSetTensorNdDescriptorEx, narrow, "libcudnn.so.8") \
-	X(1421, cudnnSetTensorTransformDescriptor, wide, "libcudnn.so.8") \
-	X(1422, cudnnSoftmaxBackward, wide, "libcudnn.so.8") \
-	X(1423, cudnnSoftmaxForward, wide, "libcudnn.so.8") \
-	X(1424, cudnnSpatialTfGridGeneratorBackward, narrow, "libcudnn.so.8") \
-	X(1425, cudnnSpatialTfGridGeneratorForward, narrow, "libcudnn.so.8") \
-	X(1426, cudnnSpatialTfSamplerBackward, wide, "libcudnn.so.8") \
-	X(1427, cudnnSpatialTfSamplerForward, wide, "libcudnn.so.8") \
-	X(1428, cudnnTransformFilter, wide, "libcudnn.so.8") \
-	X(1429, cudnnTransformTensor, wide, "libcudnn.so.8") \
-	X(1430, cudnnTransformTensorEx, wide, "libcudnn.so.8")
+/* X(index, name, calling shape, symbol version) */
+#define API_VERSIONED_EXPORTS(X) \
+	X(0, cublasAsumEx, wide, "libcublas.so.13") \
+	X(1, cublasAsumEx, wide, "libcublas.so.12") \
+	X(2, cublasAsumEx, wide, "libcublas.so.11") \
+	X(3, cublasAsumEx_64, wide, "libcublas.so.13") \
+	X(4, cublasAsumEx_64, wide, "libcublas.so.12") \
+	X(5, cublasAsumEx_64, wide, "libcublas.so.11") \
+	X(6, cublasAxpyEx, wide, "libcublas.so.13") \
+	X(7, cublasAxpyEx, wide, "libcublas.so.12") \
+	X(8, cublasAxpyEx, wide, "libcublas.so.11") \
+	X(9, cublasAxpyEx_64, wide, "libcublas.so.13") \
+	X(10, cublasAxpyEx_64, wide, "libcublas.so.12") \
+	X(11, cublasAxpyEx_64, wide, "libcublas.so.11") \
+	X(12, cublasCaxpy_v2, wide, "libcublas.so.13") \
+	X(13, cublasCaxpy_v2, wide, "libcublas.so.12") \
+	X(14, cublasCaxpy_v2, wide, "libcublas.so.11") \
+	X(15, cublasCaxpy_v2_64, wide, "libcublas.so.13") \
+	X(16, cublasCaxpy_v2_64, wide, "libcublas.so.12") \
+	X(17, cublasCaxpy_v2_64, wide, "libcublas.so.11") \
+	X(18, cublasCcopy_v2, wide, "libcublas.so.13") \
+	X(19, cublasCcopy_v2, wide, "libcublas.so.12") \
+	X(20, cublasCcopy_v2, wide, "libcublas.so.11") \
+	X(21, cublasCcopy_v2_64, wide, "libcublas.so.13") \
+	X(22, cublasCcopy_v2_64, wide, "libcublas.so.12") \
+	X(23, cublasCcopy_v2_64, wide, "libcublas.so.11") \
+	X(24, cublasCdgmm, wide, "libcublas.so.13") \
+	X(25, cublasCdgmm, wide, "libcublas.so.12") \
+	X(26, cublasCdgmm, wide, "libcublas.so.11") \
+	X(27, cublasCdgmm_64, wide, "libcublas.so.13") \
+	X(28, cublasCdgmm_64, wide, "libcublas.so.12") \
+	X(29, cublasCdgmm_64, wide, "libcublas.so.11") \
+	X(30, cublasCdotc_v2, wide, "libcublas.so.13") \
+	X(31, cublasCdotc_v2, wide, "libcublas.so.12") \
+	X(32, cublasCdotc_v2, wide, "libcublas.so.11") \
+	X(33, cublasCdotc_v2_64, wide, "libcublas.so.13") \
+	X(34, cublasCdotc_v2_64, wide, "libcublas.so.12") \
+	X(35, cublasCdotc_v2_64, wide, "libcublas.so.11") \
+	X(36, cublasCdotu_v2, wide, "libcublas.so.13") \
+	X(37, cublasCdotu_v2, wide, "libcublas.so.12") \
+	X(38, cublasCdotu_v2, wide, "libcublas.so.11") \
+	X(39, cublasCdotu_v2_64, wide, "libcublas.so.13") \
+	X(40, cublasCdotu_v2_64, wide, "libcublas.so.12") \
+	X(41, cublasCdotu_v2_64, wide, "libcublas.so.11") \
+	X(42, cublasCgbmv_v2, wide, "libcublas.so.13") \
+	X(43, cublasCgbmv_v2, wide, "libcublas.so.12") \
+	X(44, cublasCgbmv_v2, wide, "libcublas.so.11") \
+	X(45, cublasCgbmv_v2_64, wide, "libcublas.so.13") \
+	X(46, cublasCgbmv_v2_64, wide, "libcublas.so.12") \
+	X(47, cublasCgbmv_v2_64, wide, "libcublas.so.11") \
+	X(48, cublasCgeam, wide, "libcublas.so.13") \
+	X(49, cublasCgeam, wide, "libcublas.so.12") \
+	X(50, cublasCgeam, wide, "libcublas.so.11") \
+	X(51, cublasCgeam_64, wide, "libcublas.so.13") \
+	X(52, cublasCgeam_64, wide, "libcublas.so.12") \
+	X(53, cublasCgeam_64, wide, "libcublas.so.11") \
+	X(54, cublasCgelsBatched, wide, "libcublas.so.13") \
+	X(55, cublasCgelsBatched, wide, "libcublas.so.12") \
+	X(56, cublasCgelsBatched, wide, "libcublas.so.11") \
+	X(57, cublasCgemm3m, wide, "libcublas.so.13") \
+	X(58, cublasCgemm3m, wide, "libcublas.so.12") \
+	X(59, cublasCgemm3m, wide, "libcublas.so.11") \
+	X(60, cublasCgemm3mBatched, wide, "libcublas.so.13") \
+	X(61, cublasCgemm3mBatched, wide, "libcublas.so.12") \
+	X(62, cublasCgemm3mBatched, wide, "libcublas.so.11") \
+	X(63, cublasCgemm3mBatched_64, wide, "libcublas.so.13") \
+	X(64, cublasCgemm3mBatched_64, wide, "libcublas.so.12") \
+	X(65, cublasCgemm3mBatched_64, wide, "libcublas.so.11") \
+	X(66, cublasCgemm3mEx, wide, "libcublas.so.13") \
+	X(67, cublasCgemm3mEx, wide, "libcublas.so.12") \
+	X(68, cublasCgemm3mEx, wide, "libcublas.so.11") \
+	X(69, cublasCgemm3mEx_64, wide, "libcublas.so.13") \
+	X(70, cublasCgemm3mEx_64, wide, "libcublas.so.12") \
+	X(71, cublasCgemm3mEx_64, wide, "libcublas.so.11") \
+	X(72, cublasCgemm3mStridedBatched, wide, "libcublas.so.13") \
+	X(73, cublasCgemm3mStridedBatched, wide, "libcublas.so.12") \
+	X(74, cublasCgemm3mStridedBatched, wide, "libcublas.so.11") \
+	X(75, cublasCgemm3mStridedBatched_64, wide, "libcublas.so.13") \
+	X(76, cublasCgemm3mStridedBatched_64, wide, "libcublas.so.12") \
+	X(77, cublasCgemm3mStridedBatched_64, wide, "libcublas.so.11") \
+	X(78, cublasCgemm3m_64, wide, "libcublas.so.13") \
+	X(79, cublasCgemm3m_64, wide, "libcublas.so.12") \
+	X(80, cublasCgemm3m_64, wide, "libcublas.so.11") \
+	X(81, cublasCgemmBatched, wide, "libcublas.so.13") \
+	X(82, cublasCgemmBatched, wide, "libcublas.so.12") \
+	X(83, cublasCgemmBatched, wide, "libcublas.so.11") \
+	X(84, cublasCgemmBatched_64, wide, "libcublas.so.13") \
+	X(85, cublasCgemmBatched_64, wide, "libcublas.so.12") \
+	X(86, cublasCgemmBatched_64, wide, "libcublas.so.11") \
+	X(87, cublasCgemmEx, wide, "libcublas.so.13") \
+	X(88, cublasCgemmEx, wide, "libcublas.so.12") \
+	X(89, cublasCgemmEx, wide, "libcublas.so.11") \
+	X(90, cublasCgemmEx_64, wide, "libcublas.so.13") \
+	X(91, cublasCgemmEx_64, wide, "libcublas.so.12") \
+	X(92, cublasCgemmEx_64, wide, "libcublas.so.11") \
+	X(93, cublasCgemmStridedBatched, wide, "libcublas.so.13") \
+	X(94, cublasCgemmStridedBatched, wide, "libcublas.so.12") \
+	X(95, cublasCgemmStridedBatched, wide, "libcublas.so.11") \
+	X(96, cublasCgemmStridedBatched_64, wide, "libcublas.so.13") \
+	X(97, cublasCgemmStridedBatched_64, wide, "libcublas.so.12") \
+	X(98, cublasCgemmStridedBatched_64, wide, "libcublas.so.11") \
+	X(99, cublasCgemm_v2, wide, "libcublas.so.13") \
+	X(100, cublasCgemm_v2, wide, "libcublas.so.12") \
+	X(101, cublasCgemm_v2, wide, "libcublas.so.11") \
+	X(102, cublasCgemm_v2_64, wide, "libcublas.so.13") \
+	X(103, cublasCgemm_v2_64, wide, "libcublas.so.12") \
+	X(104, cublasCgemm_v2_64, wide, "libcublas.so.11") \
+	X(105, cublasCgemvBatched, wide, "libcublas.so.13") \
+	X(106, cublasCgemvBatched, wide, "libcublas.so.12") \
+	X(107, cublasCgemvBatched, wide, "libcublas.so.11") \
+	X(108, cublasCgemvBatched_64, wide, "libcublas.so.13") \
+	X(109, cublasCgemvBatched_64, wide, "libcublas.so.12") \
+	X(110, cublasCgemvBatched_64, wide, "libcublas.so.11") \
+	X(111, cublasCgemvStridedBatched, wide, "libcublas.so.13") \
+	X(112, cublasCgemvStridedBatched, wide, "libcublas.so.12") \
+	X(113, cublasCgemvStridedBatched, wide, "libcublas.so.11") \
+	X(114, cublasCgemvStridedBatched_64, wide, "libcublas.so.13") \
+	X(115, cublasCgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(116, cublasCgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(117, cublasCgemv_v2, wide, "libcublas.so.13") \
+	X(118, cublasCgemv_v2, wide, "libcublas.so.12") \
+	X(119, cublasCgemv_v2, wide, "libcublas.so.11") \
+	X(120, cublasCgemv_v2_64, wide, "libcublas.so.13") \
+	X(121, cublasCgemv_v2_64, wide, "libcublas.so.12") \
+	X(122, cublasCgemv_v2_64, wide, "libcublas.so.11") \
+	X(123, cublasCgeqrfBatched, wide, "libcublas.so.13") \
+	X(124, cublasCgeqrfBatched, wide, "libcublas.so.12") \
+	X(125, cublasCgeqrfBatched, wide, "libcublas.so.11") \
+	X(126, cublasCgerc_v2, wide, "libcublas.so.13") \
+	X(127, cublasCgerc_v2, wide, "libcublas.so.12") \
+	X(128, cublasCgerc_v2, wide, "libcublas.so.11") \
+	X(129, cublasCgerc_v2_64, wide, "libcublas.so.13") \
+	X(130, cublasCgerc_v2_64, wide, "libcublas.so.12") \
+	X(131, cublasCgerc_v2_64, wide, "libcublas.so.11") \
+	X(132, cublasCgeru_v2, wide, "libcublas.so.13") \
+	X(133, cublasCgeru_v2, wide, "libcublas.so.12") \
+	X(134, cublasCgeru_v2, wide, "libcublas.so.11") \
+	X(135, cublasCgeru_v2_64, wide, "libcublas.so.13") \
+	X(136, cublasCgeru_v2_64, wide, "libcublas.so.12") \
+	X(137, cublasCgeru_v2_64, wide, "libcublas.so.11") \
+	X(138, cublasCgetrfBatched, wide, "libcublas.so.13") \
+	X(139, cublasCgetrfBatched, wide, "libcublas.so.12") \
+	X(140, cublasCgetrfBatched, wide, "libcublas.so.11") \
+	X(141, cublasCgetriBatched, wide, "libcublas.so.13") \
+	X(142, cublasCgetriBatched, wide, "libcublas.so.12") \
+	X(143, cublasCgetriBatched, wide, "libcublas.so.11") \
+	X(144, cublasCgetrsBatched, wide, "libcublas.so.13") \
+	X(145, cublasCgetrsBatched, wide, "libcublas.so.12") \
+	X(146, cublasCgetrsBatched, wide, "libcublas.so.11") \
+	X(147, cublasChbmv_v2, wide, "libcublas.so.13") \
+	X(148, cublasChbmv_v2, wide, "libcublas.so.12") \
+	X(149, cublasChbmv_v2, wide, "libcublas.so.11") \
+	X(150, cublasChbmv_v2_64, wide, "libcublas.so.13") \
+	X(151, cublasChbmv_v2_64, wide, "libcublas.so.12") \
+	X(152, cublasChbmv_v2_64, wide, "libcublas.so.11") \
+	X(153, cublasChemm_v2, wide, "libcublas.so.13") \
+	X(154, cublasChemm_v2, wide, "libcublas.so.12") \
+	X(155, cublasChemm_v2, wide, "libcublas.so.11") \
+	X(156, cublasChemm_v2_64, wide, "libcublas.so.13") \
+	X(157, cublasChemm_v2_64, wide, "libcublas.so.12") \
+	X(158, cublasChemm_v2_64, wide, "libcublas.so.11") \
+	X(159, cublasChemv_v2, wide, "libcublas.so.13") \
+	X(160, cublasChemv_v2, wide, "libcublas.so.12") \
+	X(161, cublasChemv_v2, wide, "libcublas.so.11") \
+	X(162, cublasChemv_v2_64, wide, "libcublas.so.13") \
+	X(163, cublasChemv_v2_64, wide, "libcublas.so.12") \
+	X(164, cublasChemv_v2_64, wide, "libcublas.so.11") \
+	X(165, cublasCher2_v2, wide, "libcublas.so.13") \
+	X(166, cublasCher2_v2, wide, "libcublas.so.12") \
+	X(167, cublasCher2_v2, wide, "libcublas.so.11") \
+	X(168, cublasCher2_v2_64, wide, "libcublas.so.13") \
+	X(169, cublasCher2_v2_64, wide, "libcublas.so.12") \
+	X(170, cublasCher2_v2_64, wide, "libcublas.so.11") \
+	X(171, cublasCher2k_v2, wide, "libcublas.so.13") \
+	X(172, cublasCher2k_v2, wide, "libcublas.so.12") \
+	X(173, cublasCher2k_v2, wide, "libcublas.so.11") \
+	X(174, cublasCher2k_v2_64, wide, "libcublas.so.13") \
+	X(175, cublasCher2k_v2_64, wide, "libcublas.so.12") \
+	X(176, cublasCher2k_v2_64, wide, "libcublas.so.11") \
+	X(177, cublasCher_v2, wide, "libcublas.so.13") \
+	X(178, cublasCher_v2, wide, "libcublas.so.12") \
+	X(179, cublasCher_v2, wide, "libcublas.so.11") \
+	X(180, cublasCher_v2_64, wide, "libcublas.so.13") \
+	X(181, cublasCher_v2_64, wide, "libcublas.so.12") \
+	X(182, cublasCher_v2_64, wide, "libcublas.so.11") \
+	X(183, cublasCherk3mEx, wide, "libcublas.so.13") \
+	X(184, cublasCherk3mEx, wide, "libcublas.so.12") \
+	X(185, cublasCherk3mEx, wide, "libcublas.so.11") \
+	X(186, cublasCherk3mEx_64, wide, "libcublas.so.13") \
+	X(187, cublasCherk3mEx_64, wide, "libcublas.so.12") \
+	X(188, cublasCherk3mEx_64, wide, "libcublas.so.11") \
+	X(189, cublasCherkEx, wide, "libcublas.so.13") \
+	X(190, cublasCherkEx, wide, "libcublas.so.12") \
+	X(191, cublasCherkEx, wide, "libcublas.so.11") \
+	X(192, cublasCherkEx_64, wide, "libcublas.so.13") \
+	X(193, cublasCherkEx_64, wide, "libcublas.so.12") \
+	X(194, cublasCherkEx_64, wide, "libcublas.so.11") \
+	X(195, cublasCherk_v2, wide, "libcublas.so.13") \
+	X(196, cublasCherk_v2, wide, "libcublas.so.12") \
+	X(197, cublasCherk_v2, wide, "libcublas.so.11") \
+	X(198, cublasCherk_v2_64, wide, "libcublas.so.13") \
+	X(199, cublasCherk_v2_64, wide, "libcublas.so.12") \
+	X(200, cublasCherk_v2_64, wide, "libcublas.so.11") \
+	X(201, cublasCherkx, wide, "libcublas.so.13") \
+	X(202, cublasCherkx, wide, "libcublas.so.12") \
+	X(203, cublasCherkx, wide, "libcublas.so.11") \
+	X(204, cublasCherkx_64, wide, "libcublas.so.13") \
+	X(205, cublasCherkx_64, wide, "libcublas.so.12") \
+	X(206, cublasCherkx_64, wide, "libcublas.so.11") \
+	X(207, cublasChpmv_v2, wide, "libcublas.so.13") \
+	X(208, cublasChpmv_v2, wide, "libcublas.so.12") \
+	X(209, cublasChpmv_v2, wide, "libcublas.so.11") \
+	X(210, cublasChpmv_v2_64, wide, "libcublas.so.13") \
+	X(211, cublasChpmv_v2_64, wide, "libcublas.so.12") \
+	X(212, cublasChpmv_v2_64, wide, "libcublas.so.11") \
+	X(213, cublasChpr2_v2, wide, "libcublas.so.13") \
+	X(214, cublasChpr2_v2, wide, "libcublas.so.12") \
+	X(215, cublasChpr2_v2, wide, "libcublas.so.11") \
+	X(216, cublasChpr2_v2_64, wide, "libcublas.so.13") \
+	X(217, cublasChpr2_v2_64, wide, "libcublas.so.12") \
+	X(218, cublasChpr2_v2_64, wide, "libcublas.so.11") \
+	X(219, cublasChpr_v2, wide, "libcublas.so.13") \
+	X(220, cublasChpr_v2, wide, "libcublas.so.12") \
+	X(221, cublasChpr_v2, wide, "libcublas.so.11") \
+	X(222, cublasChpr_v2_64, wide, "libcublas.so.13") \
+	X(223, cublasChpr_v2_64, wide, "libcublas.so.12") \
+	X(224, cublasChpr_v2_64, wide, "libcublas.so.11") \
+	X(225, cublasCmatinvBatched, wide, "libcublas.so.13") \
+	X(226, cublasCmatinvBatched, wide, "libcublas.so.12") \
+	X(227, cublasCmatinvBatched, wide, "libcublas.so.11") \
+	X(228, cublasCopyEx, wide, "libcublas.so.13") \
+	X(229, cublasCopyEx, wide, "libcublas.so.12") \
+	X(230, cublasCopyEx, wide, "libcublas.so.11") \
+	X(231, cublasCopyEx_64, wide, "libcublas.so.13") \
+	X(232, cublasCopyEx_64, wide, "libcublas.so.12") \
+	X(233, cublasCopyEx_64, wide, "libcublas.so.11") \
+	X(234, cublasCreate_v2, narrow, "libcublas.so.13") \
+	X(235, cublasCreate_v2, narrow, "libcublas.so.12") \
+	X(236, cublasCreate_v2, narrow, "libcublas.so.11") \
+	X(237, cublasCrot_v2, wide, "libcublas.so.13") \
+	X(238, cublasCrot_v2, wide, "libcublas.so.12") \
+	X(239, cublasCrot_v2, wide, "libcublas.so.11") \
+	X(240, cublasCrot_v2_64, wide, "libcublas.so.13") \
+	X(241, cublasCrot_v2_64, wide, "libcublas.so.12") \
+	X(242, cublasCrot_v2_64, wide, "libcublas.so.11") \
+	X(243, cublasCrotg_v2, narrow, "libcublas.so.13") \
+	X(244, cublasCrotg_v2, narrow, "libcublas.so.12") \
+	X(245, cublasCrotg_v2, narrow, "libcublas.so.11") \
+	X(246, cublasCscal_v2, narrow, "libcublas.so.13") \
+	X(247, cublasCscal_v2, narrow, "libcublas.so.12") \
+	X(248, cublasCscal_v2, narrow, "libcublas.so.11") \
+	X(249, cublasCscal_v2_64, narrow, "libcublas.so.13") \
+	X(250, cublasCscal_v2_64, narrow, "libcublas.so.12") \
+	X(251, cublasCscal_v2_64, narrow, "libcublas.so.11") \
+	X(252, cublasCsrot_v2, wide, "libcublas.so.13") \
+	X(253, cublasCsrot_v2, wide, "libcublas.so.12") \
+	X(254, cublasCsrot_v2, wide, "libcublas.so.11") \
+	X(255, cublasCsrot_v2_64, wide, "libcublas.so.13") \
+	X(256, cublasCsrot_v2_64, wide, "libcublas.so.12") \
+	X(257, cublasCsrot_v2_64, wide, "libcublas.so.11") \
+	X(258, cublasCsscal_v2, narrow, "libcublas.so.13") \
+	X(259, cublasCsscal_v2, narrow, "libcublas.so.12") \
+	X(260, cublasCsscal_v2, narrow, "libcublas.so.11") \
+	X(261, cublasCsscal_v2_64, narrow, "libcublas.so.13") \
+	X(262, cublasCsscal_v2_64, narrow, "libcublas.so.12") \
+	X(263, cublasCsscal_v2_64, narrow, "libcublas.so.11") \
+	X(264, cublasCswap_v2, wide, "libcublas.so.13") \
+	X(265, cublasCswap_v2, wide, "libcublas.so.12") \
+	X(266, cublasCswap_v2, wide, "libcublas.so.11") \
+	X(267, cublasCswap_v2_64, wide, "libcublas.so.13") \
+	X(268, cublasCswap_v2_64, wide, "libcublas.so.12") \
+	X(269, cublasCswap_v2_64, wide, "libcublas.so.11") \
+	X(270, cublasCsymm_v2, wide, "libcublas.so.13") \
+	X(271, cublasCsymm_v2, wide, "libcublas.so.12") \
+	X(272, cublasCsymm_v2, wide, "libcublas.so.11") \
+	X(273, cublasCsymm_v2_64, wide, "libcublas.so.13") \
+	X(274, cublasCsymm_v2_64, wide, "libcublas.so.12") \
+	X(275, cublasCsymm_v2_64, wide, "libcublas.so.11") \
+	X(276, cublasCsymv_v2, wide, "libcublas.so.13") \
+	X(277, cublasCsymv_v2, wide, "libcublas.so.12") \
+	X(278, cublasCsymv_v2, wide, "libcublas.so.11") \
+	X(279, cublasCsymv_v2_64, wide, "libcublas.so.13") \
+	X(280, cublasCsymv_v2_64, wide, "libcublas.so.12") \
+	X(281, cublasCsymv_v2_64, wide, "libcublas.so.11") \
+	X(282, cublasCsyr2_v2, wide, "libcublas.so.13") \
+	X(283, cublasCsyr2_v2, wide, "libcublas.so.12") \
+	X(284, cublasCsyr2_v2, wide, "libcublas.so.11") \
+	X(285, cublasCsyr2_v2_64, wide, "libcublas.so.13") \
+	X(286, cublasCsyr2_v2_64, wide, "libcublas.so.12") \
+	X(287, cublasCsyr2_v2_64, wide, "libcublas.so.11") \
+	X(288, cublasCsyr2k_v2, wide, "libcublas.so.13") \
+	X(289, cublasCsyr2k_v2, wide, "libcublas.so.12") \
+	X(290, cublasCsyr2k_v2, wide, "libcublas.so.11") \
+	X(291, cublasCsyr2k_v2_64, wide, "libcublas.so.13") \
+	X(292, cublasCsyr2k_v2_64, wide, "libcublas.so.12") \
+	X(293, cublasCsyr2k_v2_64, wide, "libcublas.so.11") \
+	X(294, cublasCsyr_v2, wide, "libcublas.so.13") \
+	X(295, cublasCsyr_v2, wide, "libcublas.so.12") \
+	X(296, cublasCsyr_v2, wide, "libcublas.so.11") \
+	X(297, cublasCsyr_v2_64, wide, "libcublas.so.13") \
+	X(298, cublasCsyr_v2_64, wide, "libcublas.so.12") \
+	X(299, cublasCsyr_v2_64, wide, "libcublas.so.11") \
+	X(300, cublasCsyrk3mEx, wide, "libcublas.so.13") \
+	X(301, cublasCsyrk3mEx, wide, "libcublas.so.12") \
+	X(302, cublasCsyrk3mEx, wide, "libcublas.so.11") \
+	X(303, cublasCsyrk3mEx_64, wide, "libcublas.so.13") \
+	X(304, cublasCsyrk3mEx_64, wide, "libcublas.so.12") \
+	X(305, cublasCsyrk3mEx_64, wide, "libcublas.so.11") \
+	X(306, cublasCsyrkEx, wide, "libcublas.so.13") \
+	X(307, cublasCsyrkEx, wide, "libcublas.so.12") \
+	X(308, cublasCsyrkEx, wide, "libcublas.so.11") \
+	X(309, cublasCsyrkEx_64, wide, "libcublas.so.13") \
+	X(310, cublasCsyrkEx_64, wide, "libcublas.so.12") \
+	X(311, cublasCsyrkEx_64, wide, "libcublas.so.11") \
+	X(312, cublasCsyrk_v2, wide, "libcublas.so.13") \
+	X(313, cublasCsyrk_v2, wide, "libcublas.so.12") \
+	X(314, cublasCsyrk_v2, wide, "libcublas.so.11") \
+	X(315, cublasCsyrk_v2_64, wide, "libcublas.so.13") \
+	X(316, cublasCsyrk_v2_64, wide, "libcublas.so.12") \
+	X(317, cublasCsyrk_v2_64, wide, "libcublas.so.11") \
+	X(318, cublasCsyrkx, wide, "libcublas.so.13") \
+	X(319, cublasCsyrkx, wide, "libcublas.so.12") \
+	X(320, cublasCsyrkx, wide, "libcublas.so.11") \
+	X(321, cublasCsyrkx_64, wide, "libcublas.so.13") \
+	X(322, cublasCsyrkx_64, wide, "libcublas.so.12") \
+	X(323, cublasCsyrkx_64, wide, "libcublas.so.11") \
+	X(324, cublasCtbmv_v2, wide, "libcublas.so.13") \
+	X(325, cublasCtbmv_v2, wide, "libcublas.so.12") \
+	X(326, cublasCtbmv_v2, wide, "libcublas.so.11") \
+	X(327, cublasCtbmv_v2_64, wide, "libcublas.so.13") \
+	X(328, cublasCtbmv_v2_64, wide, "libcublas.so.12") \
+	X(329, cublasCtbmv_v2_64, wide, "libcublas.so.11") \
+	X(330, cublasCtbsv_v2, wide, "libcublas.so.13") \
+	X(331, cublasCtbsv_v2, wide, "libcublas.so.12") \
+	X(332, cublasCtbsv_v2, wide, "libcublas.so.11") \
+	X(333, cublasCtbsv_v2_64, wide, "libcublas.so.13") \
+	X(334, cublasCtbsv_v2_64, wide, "libcublas.so.12") \
+	X(335, cublasCtbsv_v2_64, wide, "libcublas.so.11") \
+	X(336, cublasCtpmv_v2, wide, "libcublas.so.13") \
+	X(337, cublasCtpmv_v2, wide, "libcublas.so.12") \
+	X(338, cublasCtpmv_v2, wide, "libcublas.so.11") \
+	X(339, cublasCtpmv_v2_64, wide, "libcublas.so.13") \
+	X(340, cublasCtpmv_v2_64, wide, "libcublas.so.12") \
+	X(341, cublasCtpmv_v2_64, wide, "libcublas.so.11") \
+	X(342, cublasCtpsv_v2, wide, "libcublas.so.13") \
+	X(343, cublasCtpsv_v2, wide, "libcublas.so.12") \
+	X(344, cublasCtpsv_v2, wide, "libcublas.so.11") \
+	X(345, cublasCtpsv_v2_64, wide, "libcublas.so.13") \
+	X(346, cublasCtpsv_v2_64, wide, "libcublas.so.12") \
+	X(347, cublasCtpsv_v2_64, wide, "libcublas.so.11") \
+	X(348, cublasCtpttr, wide, "libcublas.so.13") \
+	X(349, cublasCtpttr, wide, "libcublas.so.12") \
+	X(350, cublasCtpttr, wide, "libcublas.so.11") \
+	X(351, cublasCtrmm_v2, wide, "libcublas.so.13") \
+	X(352, cublasCtrmm_v2, wide, "libcublas.so.12") \
+	X(353, cublasCtrmm_v2, wide, "libcublas.so.11") \
+	X(354, cublasCtrmm_v2_64, wide, "libcublas.so.13") \
+	X(355, cublasCtrmm_v2_64, wide, "libcublas.so.12") \
+	X(356, cublasCtrmm_v2_64, wide, "libcublas.so.11") \
+	X(357, cublasCtrmv_v2, wide, "libcublas.so.13") \
+	X(358, cublasCtrmv_v2, wide, "libcublas.so.12") \
+	X(359, cublasCtrmv_v2, wide, "libcublas.so.11") \
+	X(360, cublasCtrmv_v2_64, wide, "libcublas.so.13") \
+	X(361, cublasCtrmv_v2_64, wide, "libcublas.so.12") \
+	X(362, cublasCtrmv_v2_64, wide, "libcublas.so.11") \
+	X(363, cublasCtrsmBatched, wide, "libcublas.so.13") \
+	X(364, cublasCtrsmBatched, wide, "libcublas.so.12") \
+	X(365, cublasCtrsmBatched, wide, "libcublas.so.11") \
+	X(366, cublasCtrsmBatched_64, wide, "libcublas.so.13") \
+	X(367, cublasCtrsmBatched_64, wide, "libcublas.so.12") \
+	X(368, cublasCtrsmBatched_64, wide, "libcublas.so.11") \
+	X(369, cublasCtrsm_v2, wide, "libcublas.so.13") \
+	X(370, cublasCtrsm_v2, wide, "libcublas.so.12") \
+	X(371, cublasCtrsm_v2, wide, "libcublas.so.11") \
+	X(372, cublasCtrsm_v2_64, wide, "libcublas.so.13") \
+	X(373, cublasCtrsm_v2_64, wide, "libcublas.so.12") \
+	X(374, cublasCtrsm_v2_64, wide, "libcublas.so.11") \
+	X(375, cublasCtrsv_v2, wide, "libcublas.so.13") \
+	X(376, cublasCtrsv_v2, wide, "libcublas.so.12") \
+	X(377, cublasCtrsv_v2, wide, "libcublas.so.11") \
+	X(378, cublasCtrsv_v2_64, wide, "libcublas.so.13") \
+	X(379, cublasCtrsv_v2_64, wide, "libcublas.so.12") \
+	X(380, cublasCtrsv_v2_64, wide, "libcublas.so.11") \
+	X(381, cublasCtrttp, wide, "libcublas.so.13") \
+	X(382, cublasCtrttp, wide, "libcublas.so.12") \
+	X(383, cublasCtrttp, wide, "libcublas.so.11") \
+	X(384, cublasDasum_v2, narrow, "libcublas.so.13") \
+	X(385, cublasDasum_v2, narrow, "libcublas.so.12") \
+	X(386, cublasDasum_v2, narrow, "libcublas.so.11") \
+	X(387, cublasDasum_v2_64, narrow, "libcublas.so.13") \
+	X(388, cublasDasum_v2_64, narrow, "libcublas.so.12") \
+	X(389, cublasDasum_v2_64, narrow, "libcublas.so.11") \
+	X(390, cublasDaxpy_v2, wide, "libcublas.so.13") \
+	X(391, cublasDaxpy_v2, wide, "libcublas.so.12") \
+	X(392, cublasDaxpy_v2, wide, "libcublas.so.11") \
+	X(393, cublasDaxpy_v2_64, wide, "libcublas.so.13") \
+	X(394, cublasDaxpy_v2_64, wide, "libcublas.so.12") \
+	X(395, cublasDaxpy_v2_64, wide, "libcublas.so.11") \
+	X(396, cublasDcopy_v2, wide, "libcublas.so.13") \
+	X(397, cublasDcopy_v2, wide, "libcublas.so.12") \
+	X(398, cublasDcopy_v2, wide, "libcublas.so.11") \
+	X(399, cublasDcopy_v2_64, wide, "libcublas.so.13") \
+	X(400, cublasDcopy_v2_64, wide, "libcublas.so.12") \
+	X(401, cublasDcopy_v2_64, wide, "libcublas.so.11") \
+	X(402, cublasDdgmm, wide, "libcublas.so.13") \
+	X(403, cublasDdgmm, wide, "libcublas.so.12") \
+	X(404, cublasDdgmm, wide, "libcublas.so.11") \
+	X(405, cublasDdgmm_64, wide, "libcublas.so.13") \
+	X(406, cublasDdgmm_64, wide, "libcublas.so.12") \
+	X(407, cublasDdgmm_64, wide, "libcublas.so.11") \
+	X(408, cublasDdot_v2, wide, "libcublas.so.13") \
+	X(409, cublasDdot_v2, wide, "libcublas.so.12") \
+	X(410, cublasDdot_v2, wide, "libcublas.so.11") \
+	X(411, cublasDdot_v2_64, wide, "libcublas.so.13") \
+	X(412, cublasDdot_v2_64, wide, "libcublas.so.12") \
+	X(413, cublasDdot_v2_64, wide, "libcublas.so.11") \
+	X(414, cublasDestroy_v2, narrow, "libcublas.so.13") \
+	X(415, cublasDestroy_v2, narrow, "libcublas.so.12") \
+	X(416, cublasDestroy_v2, narrow, "libcublas.so.11") \
+	X(417, cublasDgbmv_v2, wide, "libcublas.so.13") \
+	X(418, cublasDgbmv_v2, wide, "libcublas.so.12") \
+	X(419, cublasDgbmv_v2, wide, "libcublas.so.11") \
+	X(420, cublasDgbmv_v2_64, wide, "libcublas.so.13") \
+	X(421, cublasDgbmv_v2_64, wide, "libcublas.so.12") \
+	X(422, cublasDgbmv_v2_64, wide, "libcublas.so.11") \
+	X(423, cublasDgeam, wide, "libcublas.so.13") \
+	X(424, cublasDgeam, wide, "libcublas.so.12") \
+	X(425, cublasDgeam, wide, "libcublas.so.11") \
+	X(426, cublasDgeam_64, wide, "libcublas.so.13") \
+	X(427, cublasDgeam_64, wide, "libcublas.so.12") \
+	X(428, cublasDgeam_64, wide, "libcublas.so.11") \
+	X(429, cublasDgelsBatched, wide, "libcublas.so.13") \
+	X(430, cublasDgelsBatched, wide, "libcublas.so.12") \
+	X(431, cublasDgelsBatched, wide, "libcublas.so.11") \
+	X(432, cublasDgemmBatched, wide, "libcublas.so.13") \
+	X(433, cublasDgemmBatched, wide, "libcublas.so.12") \
+	X(434, cublasDgemmBatched, wide, "libcublas.so.11") \
+	X(435, cublasDgemmBatched_64, wide, "libcublas.so.13") \
+	X(436, cublasDgemmBatched_64, wide, "libcublas.so.12") \
+	X(437, cublasDgemmBatched_64, wide, "libcublas.so.11") \
+	X(438, cublasDgemmGroupedBatched, wide, "libcublas.so.13") \
+	X(439, cublasDgemmGroupedBatched, wide, "libcublas.so.12") \
+	X(440, cublasDgemmGroupedBatched, wide, "libcublas.so.11") \
+	X(441, cublasDgemmGroupedBatched_64, wide, "libcublas.so.13") \
+	X(442, cublasDgemmGroupedBatched_64, wide, "libcublas.so.12") \
+	X(443, cublasDgemmGroupedBatched_64, wide, "libcublas.so.11") \
+	X(444, cublasDgemmStridedBatched, wide, "libcublas.so.13") \
+	X(445, cublasDgemmStridedBatched, wide, "libcublas.so.12") \
+	X(446, cublasDgemmStridedBatched, wide, "libcublas.so.11") \
+	X(447, cublasDgemmStridedBatched_64, wide, "libcublas.so.13") \
+	X(448, cublasDgemmStridedBatched_64, wide, "libcublas.so.12") \
+	X(449, cublasDgemmStridedBatched_64, wide, "libcublas.so.11") \
+	X(450, cublasDgemm_v2, wide, "libcublas.so.13") \
+	X(451, cublasDgemm_v2, wide, "libcublas.so.12") \
+	X(452, cublasDgemm_v2, wide, "libcublas.so.11") \
+	X(453, cublasDgemm_v2_64, wide, "libcublas.so.13") \
+	X(454, cublasDgemm_v2_64, wide, "libcublas.so.12") \
+	X(455, cublasDgemm_v2_64, wide, "libcublas.so.11") \
+	X(456, cublasDgemvBatched, wide, "libcublas.so.13") \
+	X(457, cublasDgemvBatched, wide, "libcublas.so.12") \
+	X(458, cublasDgemvBatched, wide, "libcublas.so.11") \
+	X(459, cublasDgemvBatched_64, wide, "libcublas.so.13") \
+	X(460, cublasDgemvBatched_64, wide, "libcublas.so.12") \
+	X(461, cublasDgemvBatched_64, wide, "libcublas.so.11") \
+	X(462, cublasDgemvStridedBatched, wide, "libcublas.so.13") \
+	X(463, cublasDgemvStridedBatched, wide, "libcublas.so.12") \
+	X(464, cublasDgemvStridedBatched, wide, "libcublas.so.11") \
+	X(465, cublasDgemvStridedBatched_64, wide, "libcublas.so.13") \
+	X(466, cublasDgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(467, cublasDgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(468, cublasDgemv_v2, wide, "libcublas.so.13") \
+	X(469, cublasDgemv_v2, wide, "libcublas.so.12") \
+	X(470, cublasDgemv_v2, wide, "libcublas.so.11") \
+	X(471, cublasDgemv_v2_64, wide, "libcublas.so.13") \
+	X(472, cublasDgemv_v2_64, wide, "libcublas.so.12") \
+	X(473, cublasDgemv_v2_64, wide, "libcublas.so.11") \
+	X(474, cublasDgeqrfBatched, wide, "libcublas.so.13") \
+	X(475, cublasDgeqrfBatched, wide, "libcublas.so.12") \
+	X(476, cublasDgeqrfBatched, wide, "libcublas.so.11") \
+	X(477, cublasDger_v2, wide, "libcublas.so.13") \
+	X(478, cublasDger_v2, wide, "libcublas.so.12") \
+	X(479, cublasDger_v2, wide, "libcublas.so.11") \
+	X(480, cublasDger_v2_64, wide, "libcublas.so.13") \
+	X(481, cublasDger_v2_64, wide, "libcublas.so.12") \
+	X(482, cublasDger_v2_64, wide, "libcublas.so.11") \
+	X(483, cublasDgetrfBatched, wide, "libcublas.so.13") \
+	X(484, cublasDgetrfBatched, wide, "libcublas.so.12") \
+	X(485, cublasDgetrfBatched, wide, "libcublas.so.11") \
+	X(486, cublasDgetriBatched, wide, "libcublas.so.13") \
+	X(487, cublasDgetriBatched, wide, "libcublas.so.12") \
+	X(488, cublasDgetriBatched, wide, "libcublas.so.11") \
+	X(489, cublasDgetrsBatched, wide, "libcublas.so.13") \
+	X(490, cublasDgetrsBatched, wide, "libcublas.so.12") \
+	X(491, cublasDgetrsBatched, wide, "libcublas.so.11") \
+	X(492, cublasDmatinvBatched, wide, "libcublas.so.13") \
+	X(493, cublasDmatinvBatched, wide, "libcublas.so.12") \
+	X(494, cublasDmatinvBatched, wide, "libcublas.so.11") \
+	X(495, cublasDnrm2_v2, narrow, "libcublas.so.13") \
+	X(496, cublasDnrm2_v2, narrow, "libcublas.so.12") \
+	X(497, cublasDnrm2_v2, narrow, "libcublas.so.11") \
+	X(498, cublasDnrm2_v2_64, narrow, "libcublas.so.13") \
+	X(499, cublasDnrm2_v2_64, narrow, "libcublas.so.12") \
+	X(500, cublasDnrm2_v2_64, narrow, "libcublas.so.11") \
+	X(501, cublasDotEx, wide, "libcublas.so.13") \
+	X(502, cublasDotEx, wide, "libcublas.so.12") \
+	X(503, cublasDotEx, wide, "libcublas.so.11") \
+	X(504, cublasDotEx_64, wide, "libcublas.so.13") \
+	X(505, cublasDotEx_64, wide, "libcublas.so.12") \
+	X(506, cublasDotEx_64, wide, "libcublas.so.11") \
+	X(507, cublasDotcEx, wide, "libcublas.so.13") \
+	X(508, cublasDotcEx, wide, "libcublas.so.12") \
+	X(509, cublasDotcEx, wide, "libcublas.so.11") \
+	X(510, cublasDotcEx_64, wide, "libcublas.so.13") \
+	X(511, cublasDotcEx_64, wide, "libcublas.so.12") \
+	X(512, cublasDotcEx_64, wide, "libcublas.so.11") \
+	X(513, cublasDrot_v2, wide, "libcublas.so.13") \
+	X(514, cublasDrot_v2, wide, "libcublas.so.12") \
+	X(515, cublasDrot_v2, wide, "libcublas.so.11") \
+	X(516, cublasDrot_v2_64, wide, "libcublas.so.13") \
+	X(517, cublasDrot_v2_64, wide, "libcublas.so.12") \
+	X(518, cublasDrot_v2_64, wide, "libcublas.so.11") \
+	X(519, cublasDrotg_v2, narrow, "libcublas.so.13") \
+	X(520, cublasDrotg_v2, narrow, "libcublas.so.12") \
+	X(521, cublasDrotg_v2, narrow, "libcublas.so.11") \
+	X(522, cublasDrotm_v2, wide, "libcublas.so.13") \
+	X(523, cublasDrotm_v2, wide, "libcublas.so.12") \
+	X(524, cublasDrotm_v2, wide, "libcublas.so.11") \
+	X(525, cublasDrotm_v2_64, wide, "libcublas.so.13") \
+	X(526, cublasDrotm_v2_64, wide, "libcublas.so.12") \
+	X(527, cublasDrotm_v2_64, wide, "libcublas.so.11") \
+	X(528, cublasDrotmg_v2, wide, "libcublas.so.13") \
+	X(529, cublasDrotmg_v2, wide, "libcublas.so.12") \
+	X(530, cublasDrotmg_v2, wide, "libcublas.so.11") \
+	X(531, cublasDsbmv_v2, wide, "libcublas.so.13") \
+	X(532, cublasDsbmv_v2, wide, "libcublas.so.12") \
+	X(533, cublasDsbmv_v2, wide, "libcublas.so.11") \
+	X(534, cublasDsbmv_v2_64, wide, "libcublas.so.13") \
+	X(535, cublasDsbmv_v2_64, wide, "libcublas.so.12") \
+	X(536, cublasDsbmv_v2_64, wide, "libcublas.so.11") \
+	X(537, cublasDscal_v2, narrow, "libcublas.so.13") \
+	X(538, cublasDscal_v2, narrow, "libcublas.so.12") \
+	X(539, cublasDscal_v2, narrow, "libcublas.so.11") \
+	X(540, cublasDscal_v2_64, narrow, "libcublas.so.13") \
+	X(541, cublasDscal_v2_64, narrow, "libcublas.so.12") \
+	X(542, cublasDscal_v2_64, narrow, "libcublas.so.11") \
+	X(543, cublasDspmv_v2, wide, "libcublas.so.13") \
+	X(544, cublasDspmv_v2, wide, "libcublas.so.12") \
+	X(545, cublasDspmv_v2, wide, "libcublas.so.11") \
+	X(546, cublasDspmv_v2_64, wide, "libcublas.so.13") \
+	X(547, cublasDspmv_v2_64, wide, "libcublas.so.12") \
+	X(548, cublasDspmv_v2_64, wide, "libcublas.so.11") \
+	X(549, cublasDspr2_v2, wide, "libcublas.so.13") \
+	X(550, cublasDspr2_v2, wide, "libcublas.so.12") \
+	X(551, cublasDspr2_v2, wide, "libcublas.so.11") \
+	X(552, cublasDspr2_v2_64, wide, "libcublas.so.13") \
+	X(553, cublasDspr2_v2_64, wide, "libcublas.so.12") \
+	X(554, cublasDspr2_v2_64, wide, "libcublas.so.11") \
+	X(555, cublasDspr_v2, wide, "libcublas.so.13") \
+	X(556, cublasDspr_v2, wide, "libcublas.so.12") \
+	X(557, cublasDspr_v2, wide, "libcublas.so.11") \
+	X(558, cublasDspr_v2_64, wide, "libcublas.so.13") \
+	X(559, cublasDspr_v2_64, wide, "libcublas.so.12") \
+	X(560, cublasDspr_v2_64, wide, "libcublas.so.11") \
+	X(561, cublasDswap_v2, wide, "libcublas.so.13") \
+	X(562, cublasDswap_v2, wide, "libcublas.so.12") \
+	X(563, cublasDswap_v2, wide, "libcublas.so.11") \
+	X(564, cublasDswap_v2_64, wide, "libcublas.so.13") \
+	X(565, cublasDswap_v2_64, wide, "libcublas.so.12") \
+	X(566, cublasDswap_v2_64, wide, "libcublas.so.11") \
+	X(567, cublasDsymm_v2, wide, "libcublas.so.13") \
+	X(568, cublasDsymm_v2, wide, "libcublas.so.12") \
+	X(569, cublasDsymm_v2, wide, "libcublas.so.11") \
+	X(570, cublasDsymm_v2_64, wide, "libcublas.so.13") \
+	X(571, cublasDsymm_v2_64, wide, "libcublas.so.12") \
+	X(572, cublasDsymm_v2_64, wide, "libcublas.so.11") \
+	X(573, cublasDsymv_v2, wide, "libcublas.so.13") \
+	X(574, cublasDsymv_v2, wide, "libcublas.so.12") \
+	X(575, cublasDsymv_v2, wide, "libcublas.so.11") \
+	X(576, cublasDsymv_v2_64, wide, "libcublas.so.13") \
+	X(577, cublasDsymv_v2_64, wide, "libcublas.so.12") \
+	X(578, cublasDsymv_v2_64, wide, "libcublas.so.11") \
+	X(579, cublasDsyr2_v2, wide, "libcublas.so.13") \
+	X(580, cublasDsyr2_v2, wide, "libcublas.so.12") \
+	X(581, cublasDsyr2_v2, wide, "libcublas.so.11") \
+	X(582, cublasDsyr2_v2_64, wide, "libcublas.so.13") \
+	X(583, cublasDsyr2_v2_64, wide, "libcublas.so.12") \
+	X(584, cublasDsyr2_v2_64, wide, "libcublas.so.11") \
+	X(585, cublasDsyr2k_v2, wide, "libcublas.so.13") \
+	X(586, cublasDsyr2k_v2, wide, "libcublas.so.12") \
+	X(587, cublasDsyr2k_v2, wide, "libcublas.so.11") \
+	X(588, cublasDsyr2k_v2_64, wide, "libcublas.so.13") \
+	X(589, cublasDsyr2k_v2_64, wide, "libcublas.so.12") \
+	X(590, cublasDsyr2k_v2_64, wide, "libcublas.so.11") \
+	X(591, cublasDsyr_v2, wide, "libcublas.so.13") \
+	X(592, cublasDsyr_v2, wide, "libcublas.so.12") \
+	X(593, cublasDsyr_v2, wide, "libcublas.so.11") \
+	X(594, cublasDsyr_v2_64, wide, "libcublas.so.13") \
+	X(595, cublasDsyr_v2_64, wide, "libcublas.so.12") \
+	X(596, cublasDsyr_v2_64, wide, "libcublas.so.11") \
+	X(597, cublasDsyrk_v2, wide, "libcublas.so.13") \
+	X(598, cublasDsyrk_v2, wide, "libcublas.so.12") \
+	X(599, cublasDsyrk_v2, wide, "libcublas.so.11") \
+	X(600, cublasDsyrk_v2_64, wide, "libcublas.so.13") \
+	X(601, cublasDsyrk_v2_64, wide, "libcublas.so.12") \
+	X(602, cublasDsyrk_v2_64, wide, "libcublas.so.11") \
+	X(603, cublasDsyrkx, wide, "libcublas.so.13") \
+	X(604, cublasDsyrkx, wide, "libcublas.so.12") \
+	X(605, cublasDsyrkx, wide, "libcublas.so.11") \
+	X(606, cublasDsyrkx_64, wide, "libcublas.so.13") \
+	X(607, cublasDsyrkx_64, wide, "libcublas.so.12") \
+	X(608, cublasDsyrkx_64, wide, "libcublas.so.11") \
+	X(609, cublasDtbmv_v2, wide, "libcublas.so.13") \
+	X(610, cublasDtbmv_v2, wide, "libcublas.so.12") \
+	X(611, cublasDtbmv_v2, wide, "libcublas.so.11") \
+	X(612, cublasDtbmv_v2_64, wide, "libcublas.so.13") \
+	X(613, cublasDtbmv_v2_64, wide, "libcublas.so.12") \
+	X(614, cublasDtbmv_v2_64, wide, "libcublas.so.11") \
+	X(615, cublasDtbsv_v2, wide, "libcublas.so.13") \
+	X(616, cublasDtbsv_v2, wide, "libcublas.so.12") \
+	X(617, cublasDtbsv_v2, wide, "libcublas.so.11") \
+	X(618, cublasDtbsv_v2_64, wide, "libcublas.so.13") \
+	X(619, cublasDtbsv_v2_64, wide, "libcublas.so.12") \
+	X(620, cublasDtbsv_v2_64, wide, "libcublas.so.11") \
+	X(621, cublasDtpmv_v2, wide, "libcublas.so.13") \
+	X(622, cublasDtpmv_v2, wide, "libcublas.so.12") \
+	X(623, cublasDtpmv_v2, wide, "libcublas.so.11") \
+	X(624, cublasDtpmv_v2_64, wide, "libcublas.so.13") \
+	X(625, cublasDtpmv_v2_64, wide, "libcublas.so.12") \
+	X(626, cublasDtpmv_v2_64, wide, "libcublas.so.11") \
+	X(627, cublasDtpsv_v2, wide, "libcublas.so.13") \
+	X(628, cublasDtpsv_v2, wide, "libcublas.so.12") \
+	X(629, cublasDtpsv_v2, wide, "libcublas.so.11") \
+	X(630, cublasDtpsv_v2_64, wide, "libcublas.so.13") \
+	X(631, cublasDtpsv_v2_64, wide, "libcublas.so.12") \
+	X(632, cublasDtpsv_v2_64, wide, "libcublas.so.11") \
+	X(633, cublasDtpttr, wide, "libcublas.so.13") \
+	X(634, cublasDtpttr, wide, "libcublas.so.12") \
+	X(635, cublasDtpttr, wide, "libcublas.so.11") \
+	X(636, cublasDtrmm_v2, wide, "libcublas.so.13") \
+	X(637, cublasDtrmm_v2, wide, "libcublas.so.12") \
+	X(638, cublasDtrmm_v2, wide, "libcublas.so.11") \
+	X(639, cublasDtrmm_v2_64, wide, "libcublas.so.13") \
+	X(640, cublasDtrmm_v2_64, wide, "libcublas.so.12") \
+	X(641, cublasDtrmm_v2_64, wide, "libcublas.so.11") \
+	X(642, cublasDtrmv_v2, wide, "libcublas.so.13") \
+	X(643, cublasDtrmv_v2, wide, "libcublas.so.12") \
+	X(644, cublasDtrmv_v2, wide, "libcublas.so.11") \
+	X(645, cublasDtrmv_v2_64, wide, "libcublas.so.13") \
+	X(646, cublasDtrmv_v2_64, wide, "libcublas.so.12") \
+	X(647, cublasDtrmv_v2_64, wide, "libcublas.so.11") \
+	X(648, cublasDtrsmBatched, wide, "libcublas.so.13") \
+	X(649, cublasDtrsmBatched, wide, "libcublas.so.12") \
+	X(650, cublasDtrsmBatched, wide, "libcublas.so.11") \
+	X(651, cublasDtrsmBatched_64, wide, "libcublas.so.13") \
+	X(652, cublasDtrsmBatched_64, wide, "libcublas.so.12") \
+	X(653, cublasDtrsmBatched_64, wide, "libcublas.so.11") \
+	X(654, cublasDtrsm_v2, wide, "libcublas.so.13") \
+	X(655, cublasDtrsm_v2, wide, "libcublas.so.12") \
+	X(656, cublasDtrsm_v2, wide, "libcublas.so.11") \
+	X(657, cublasDtrsm_v2_64, wide, "libcublas.so.13") \
+	X(658, cublasDtrsm_v2_64, wide, "libcublas.so.12") \
+	X(659, cublasDtrsm_v2_64, wide, "libcublas.so.11") \
+	X(660, cublasDtrsv_v2, wide, "libcublas.so.13") \
+	X(661, cublasDtrsv_v2, wide, "libcublas.so.12") \
+	X(662, cublasDtrsv_v2, wide, "libcublas.so.11") \
+	X(663, cublasDtrsv_v2_64, wide, "libcublas.so.13") \
+	X(664, cublasDtrsv_v2_64, wide, "libcublas.so.12") \
+	X(665, cublasDtrsv_v2_64, wide, "libcublas.so.11") \
+	X(666, cublasDtrttp, wide, "libcublas.so.13") \
+	X(667, cublasDtrttp, wide, "libcublas.so.12") \
+	X(668, cublasDtrttp, wide, "libcublas.so.11") \
+	X(669, cublasDzasum_v2, narrow, "libcublas.so.13") \
+	X(670, cublasDzasum_v2, narrow, "libcublas.so.12") \
+	X(671, cublasDzasum_v2, narrow, "libcublas.so.11") \
+	X(672, cublasDzasum_v2_64, narrow, "libcublas.so.13") \
+	X(673, cublasDzasum_v2_64, narrow, "libcublas.so.12") \
+	X(674, cublasDzasum_v2_64, narrow, "libcublas.so.11") \
+	X(675, cublasDznrm2_v2, narrow, "libcublas.so.13") \
+	X(676, cublasDznrm2_v2, narrow, "libcublas.so.12") \
+	X(677, cublasDznrm2_v2, narrow, "libcublas.so.11") \
+	X(678, cublasDznrm2_v2_64, narrow, "libcublas.so.13") \
+	X(679, cublasDznrm2_v2_64, narrow, "libcublas.so.12") \
+	X(680, cublasDznrm2_v2_64, narrow, "libcublas.so.11") \
+	X(681, cublasGemmBatchedEx, wide, "libcublas.so.13") \
+	X(682, cublasGemmBatchedEx, wide, "libcublas.so.12") \
+	X(683, cublasGemmBatchedEx, wide, "libcublas.so.11") \
+	X(684, cublasGemmBatchedEx_64, wide, "libcublas.so.13") \
+	X(685, cublasGemmBatchedEx_64, wide, "libcublas.so.12") \
+	X(686, cublasGemmBatchedEx_64, wide, "libcublas.so.11") \
+	X(687, cublasGemmEx, wide, "libcublas.so.13") \
+	X(688, cublasGemmEx, wide, "libcublas.so.12") \
+	X(689, cublasGemmEx, wide, "libcublas.so.11") \
+	X(690, cublasGemmEx_64, wide, "libcublas.so.13") \
+	X(691, cublasGemmEx_64, wide, "libcublas.so.12") \
+	X(692, cublasGemmEx_64, wide, "libcublas.so.11") \
+	X(693, cublasGemmGroupedBatchedEx, wide, "libcublas.so.13") \
+	X(694, cublasGemmGroupedBatchedEx, wide, "libcublas.so.12") \
+	X(695, cublasGemmGroupedBatchedEx, wide, "libcublas.so.11") \
+	X(696, cublasGemmGroupedBatchedEx_64, wide, "libcublas.so.13") \
+	X(697, cublasGemmGroupedBatchedEx_64, wide, "libcublas.so.12") \
+	X(698, cublasGemmGroupedBatchedEx_64, wide, "libcublas.so.11") \
+	X(699, cublasGemmStridedBatchedEx, wide, "libcublas.so.13") \
+	X(700, cublasGemmStridedBatchedEx, wide, "libcublas.so.12") \
+	X(701, cublasGemmStridedBatchedEx, wide, "libcublas.so.11") \
+	X(702, cublasGemmStridedBatchedEx_64, wide, "libcublas.so.13") \
+	X(703, cublasGemmStridedBatchedEx_64, wide, "libcublas.so.12") \
+	X(704, cublasGemmStridedBatchedEx_64, wide, "libcublas.so.11") \
+	X(705, cublasGetAtomicsMode, narrow, "libcublas.so.13") \
+	X(706, cublasGetAtomicsMode, narrow, "libcublas.so.12") \
+	X(707, cublasGetAtomicsMode, narrow, "libcublas.so.11") \
+	X(708, cublasGetEmulationSpecialValuesSupport, narrow, "libcublas.so.13") \
+	X(709, cublasGetEmulationSpecialValuesSupport, narrow, "libcublas.so.12") \
+	X(710, cublasGetEmulationSpecialValuesSupport, narrow, "libcublas.so.11") \
+	X(711, cublasGetEmulationStrategy, narrow, "libcublas.so.13") \
+	X(712, cublasGetEmulationStrategy, narrow, "libcublas.so.12") \
+	X(713, cublasGetEmulationStrategy, narrow, "libcublas.so.11") \
+	X(714, cublasGetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.13") \
+	X(715, cublasGetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.12") \
+	X(716, cublasGetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.11") \
+	X(717, cublasGetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.13") \
+	X(718, cublasGetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.12") \
+	X(719, cublasGetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.11") \
+	X(720, cublasGetFixedPointEmulationMantissaControl, narrow, "libcublas.so.13") \
+	X(721, cublasGetFixedPointEmulationMantissaControl, narrow, "libcublas.so.12") \
+	X(722, cublasGetFixedPointEmulationMantissaControl, narrow, "libcublas.so.11") \
+	X(723, cublasGetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.13") \
+	X(724, cublasGetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.12") \
+	X(725, cublasGetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.11") \
+	X(726, cublasGetLoggerCallback, narrow, "libcublas.so.13") \
+	X(727, cublasGetLoggerCallback, narrow, "libcublas.so.12") \
+	X(728, cublasGetLoggerCallback, narrow, "libcublas.so.11") \
+	X(729, cublasGetMathMode, narrow, "libcublas.so.13") \
+	X(730, cublasGetMathMode, narrow, "libcublas.so.12") \
+	X(731, cublasGetMathMode, narrow, "libcublas.so.11") \
+	X(732, cublasGetMatrix, wide, "libcublas.so.13") \
+	X(733, cublasGetMatrix, wide, "libcublas.so.12") \
+	X(734, cublasGetMatrix, wide, "libcublas.so.11") \
+	X(735, cublasGetMatrixAsync, wide, "libcublas.so.13") \
+	X(736, cublasGetMatrixAsync, wide, "libcublas.so.12") \
+	X(737, cublasGetMatrixAsync, wide, "libcublas.so.11") \
+	X(738, cublasGetMatrixAsync_64, wide, "libcublas.so.13") \
+	X(739, cublasGetMatrixAsync_64, wide, "libcublas.so.12") \
+	X(740, cublasGetMatrixAsync_64, wide, "libcublas.so.11") \
+	X(741, cublasGetMatrix_64, wide, "libcublas.so.13") \
+	X(742, cublasGetMatrix_64, wide, "libcublas.so.12") \
+	X(743, cublasGetMatrix_64, wide, "libcublas.so.11") \
+	X(744, cublasGetPointerMode_v2, narrow, "libcublas.so.13") \
+	X(745, cublasGetPointerMode_v2, narrow, "libcublas.so.12") \
+	X(746, cublasGetPointerMode_v2, narrow, "libcublas.so.11") \
+	X(747, cublasGetProperty, narrow, "libcublas.so.13") \
+	X(748, cublasGetProperty, narrow, "libcublas.so.12") \
+	X(749, cublasGetProperty, narrow, "libcublas.so.11") \
+	X(750, cublasGetSmCountTarget, narrow, "libcublas.so.13") \
+	X(751, cublasGetSmCountTarget, narrow, "libcublas.so.12") \
+	X(752, cublasGetSmCountTarget, narrow, "libcublas.so.11") \
+	X(753, cublasGetStream_v2, narrow, "libcublas.so.13") \
+	X(754, cublasGetStream_v2, narrow, "libcublas.so.12") \
+	X(755, cublasGetStream_v2, narrow, "libcublas.so.11") \
+	X(756, cublasGetVector, wide, "libcublas.so.13") \
+	X(757, cublasGetVector, wide, "libcublas.so.12") \
+	X(758, cublasGetVector, wide, "libcublas.so.11") \
+	X(759, cublasGetVectorAsync, wide, "libcublas.so.13") \
+	X(760, cublasGetVectorAsync, wide, "libcublas.so.12") \
+	X(761, cublasGetVectorAsync, wide, "libcublas.so.11") \
+	X(762, cublasGetVectorAsync_64, wide, "libcublas.so.13") \
+	X(763, cublasGetVectorAsync_64, wide, "libcublas.so.12") \
+	X(764, cublasGetVectorAsync_64, wide, "libcublas.so.11") \
+	X(765, cublasGetVector_64, wide, "libcublas.so.13") \
+	X(766, cublasGetVector_64, wide, "libcublas.so.12") \
+	X(767, cublasGetVector_64, wide, "libcublas.so.11") \
+	X(768, cublasGetVersion_v2, narrow, "libcublas.so.13") \
+	X(769, cublasGetVersion_v2, narrow, "libcublas.so.12") \
+	X(770, cublasGetVersion_v2, narrow, "libcublas.so.11") \
+	X(771, cublasHSHgemvBatched, wide, "libcublas.so.13") \
+	X(772, cublasHSHgemvBatched, wide, "libcublas.so.12") \
+	X(773, cublasHSHgemvBatched, wide, "libcublas.so.11") \
+	X(774, cublasHSHgemvBatched_64, wide, "libcublas.so.13") \
+	X(775, cublasHSHgemvBatched_64, wide, "libcublas.so.12") \
+	X(776, cublasHSHgemvBatched_64, wide, "libcublas.so.11") \
+	X(777, cublasHSHgemvStridedBatched, wide, "libcublas.so.13") \
+	X(778, cublasHSHgemvStridedBatched, wide, "libcublas.so.12") \
+	X(779, cublasHSHgemvStridedBatched, wide, "libcublas.so.11") \
+	X(780, cublasHSHgemvStridedBatched_64, wide, "libcublas.so.13") \
+	X(781, cublasHSHgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(782, cublasHSHgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(783, cublasHSSgemvBatched, wide, "libcublas.so.13") \
+	X(784, cublasHSSgemvBatched, wide, "libcublas.so.12") \
+	X(785, cublasHSSgemvBatched, wide, "libcublas.so.11") \
+	X(786, cublasHSSgemvBatched_64, wide, "libcublas.so.13") \
+	X(787, cublasHSSgemvBatched_64, wide, "libcublas.so.12") \
+	X(788, cublasHSSgemvBatched_64, wide, "libcublas.so.11") \
+	X(789, cublasHSSgemvStridedBatched, wide, "libcublas.so.13") \
+	X(790, cublasHSSgemvStridedBatched, wide, "libcublas.so.12") \
+	X(791, cublasHSSgemvStridedBatched, wide, "libcublas.so.11") \
+	X(792, cublasHSSgemvStridedBatched_64, wide, "libcublas.so.13") \
+	X(793, cublasHSSgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(794, cublasHSSgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(795, cublasHgemm, wide, "libcublas.so.13") \
+	X(796, cublasHgemm, wide, "libcublas.so.12") \
+	X(797, cublasHgemm, wide, "libcublas.so.11") \
+	X(798, cublasHgemmBatched, wide, "libcublas.so.13") \
+	X(799, cublasHgemmBatched, wide, "libcublas.so.12") \
+	X(800, cublasHgemmBatched, wide, "libcublas.so.11") \
+	X(801, cublasHgemmBatched_64, wide, "libcublas.so.13") \
+	X(802, cublasHgemmBatched_64, wide, "libcublas.so.12") \
+	X(803, cublasHgemmBatched_64, wide, "libcublas.so.11") \
+	X(804, cublasHgemmStridedBatched, wide, "libcublas.so.13") \
+	X(805, cublasHgemmStridedBatched, wide, "libcublas.so.12") \
+	X(806, cublasHgemmStridedBatched, wide, "libcublas.so.11") \
+	X(807, cublasHgemmStridedBatched_64, wide, "libcublas.so.13") \
+	X(808, cublasHgemmStridedBatched_64, wide, "libcublas.so.12") \
+	X(809, cublasHgemmStridedBatched_64, wide, "libcublas.so.11") \
+	X(810, cublasHgemm_64, wide, "libcublas.so.13") \
+	X(811, cublasHgemm_64, wide, "libcublas.so.12") \
+	X(812, cublasHgemm_64, wide, "libcublas.so.11") \
+	X(813, cublasIamaxEx, wide, "libcublas.so.13") \
+	X(814, cublasIamaxEx, wide, "libcublas.so.12") \
+	X(815, cublasIamaxEx, wide, "libcublas.so.11") \
+	X(816, cublasIamaxEx_64, wide, "libcublas.so.13") \
+	X(817, cublasIamaxEx_64, wide, "libcublas.so.12") \
+	X(818, cublasIamaxEx_64, wide, "libcublas.so.11") \
+	X(819, cublasIaminEx, wide, "libcublas.so.13") \
+	X(820, cublasIaminEx, wide, "libcublas.so.12") \
+	X(821, cublasIaminEx, wide, "libcublas.so.11") \
+	X(822, cublasIaminEx_64, wide, "libcublas.so.13") \
+	X(823, cublasIaminEx_64, wide, "libcublas.so.12") \
+	X(824, cublasIaminEx_64, wide, "libcublas.so.11") \
+	X(825, cublasIcamax_v2, narrow, "libcublas.so.13") \
+	X(826, cublasIcamax_v2, narrow, "libcublas.so.12") \
+	X(827, cublasIcamax_v2, narrow, "libcublas.so.11") \
+	X(828, cublasIcamax_v2_64, narrow, "libcublas.so.13") \
+	X(829, cublasIcamax_v2_64, narrow, "libcublas.so.12") \
+	X(830, cublasIcamax_v2_64, narrow, "libcublas.so.11") \
+	X(831, cublasIcamin_v2, narrow, "libcublas.so.13") \
+	X(832, cublasIcamin_v2, narrow, "libcublas.so.12") \
+	X(833, cublasIcamin_v2, narrow, "libcublas.so.11") \
+	X(834, cublasIcamin_v2_64, narrow, "libcublas.so.13") \
+	X(835, cublasIcamin_v2_64, narrow, "libcublas.so.12") \
+	X(836, cublasIcamin_v2_64, narrow, "libcublas.so.11") \
+	X(837, cublasIdamax_v2, narrow, "libcublas.so.13") \
+	X(838, cublasIdamax_v2, narrow, "libcublas.so.12") \
+	X(839, cublasIdamax_v2, narrow, "libcublas.so.11") \
+	X(840, cublasIdamax_v2_64, narrow, "libcublas.so.13") \
+	X(841, cublasIdamax_v2_64, narrow, "libcublas.so.12") \
+	X(842, cublasIdamax_v2_64, narrow, "libcublas.so.11") \
+	X(843, cublasIdamin_v2, narrow, "libcublas.so.13") \
+	X(844, cublasIdamin_v2, narrow, "libcublas.so.12") \
+	X(845, cublasIdamin_v2, narrow, "libcublas.so.11") \
+	X(846, cublasIdamin_v2_64, narrow, "libcublas.so.13") \
+	X(847, cublasIdamin_v2_64, narrow, "libcublas.so.12") \
+	X(848, cublasIdamin_v2_64, narrow, "libcublas.so.11") \
+	X(849, cublasIsamax_v2, narrow, "libcublas.so.13") \
+	X(850, cublasIsamax_v2, narrow, "libcublas.so.12") \
+	X(851, cublasIsamax_v2, narrow, "libcublas.so.11") \
+	X(852, cublasIsamax_v2_64, narrow, "libcublas.so.13") \
+	X(853, cublasIsamax_v2_64, narrow, "libcublas.so.12") \
+	X(854, cublasIsamax_v2_64, narrow, "libcublas.so.11") \
+	X(855, cublasIsamin_v2, narrow, "libcublas.so.13") \
+	X(856, cublasIsamin_v2, narrow, "libcublas.so.12") \
+	X(857, cublasIsamin_v2, narrow, "libcublas.so.11") \
+	X(858, cublasIsamin_v2_64, narrow, "libcublas.so.13") \
+	X(859, cublasIsamin_v2_64, narrow, "libcublas.so.12") \
+	X(860, cublasIsamin_v2_64, narrow, "libcublas.so.11") \
+	X(861, cublasIzamax_v2, narrow, "libcublas.so.13") \
+	X(862, cublasIzamax_v2, narrow, "libcublas.so.12") \
+	X(863, cublasIzamax_v2, narrow, "libcublas.so.11") \
+	X(864, cublasIzamax_v2_64, narrow, "libcublas.so.13") \
+	X(865, cublasIzamax_v2_64, narrow, "libcublas.so.12") \
+	X(866, cublasIzamax_v2_64, narrow, "libcublas.so.11") \
+	X(867, cublasIzamin_v2, narrow, "libcublas.so.13") \
+	X(868, cublasIzamin_v2, narrow, "libcublas.so.12") \
+	X(869, cublasIzamin_v2, narrow, "libcublas.so.11") \
+	X(870, cublasIzamin_v2_64, narrow, "libcublas.so.13") \
+	X(871, cublasIzamin_v2_64, narrow, "libcublas.so.12") \
+	X(872, cublasIzamin_v2_64, narrow, "libcublas.so.11") \
+	X(873, cublasLoggerConfigure, narrow, "libcublas.so.13") \
+	X(874, cublasLoggerConfigure, narrow, "libcublas.so.12") \
+	X(875, cublasLoggerConfigure, narrow, "libcublas.so.11") \
+	X(876, cublasLtCreate, narrow, "libcublasLt.so.13") \
+	X(877, cublasLtCreate, narrow, "libcublasLt.so.12") \
+	X(878, cublasLtCreate, narrow, "libcublasLt.so.11") \
+	X(879, cublasLtDestroy, narrow, "libcublasLt.so.13") \
+	X(880, cublasLtDestroy, narrow, "libcublasLt.so.12") \
+	X(881, cublasLtDestroy, narrow, "libcublasLt.so.11") \
+	X(882, cublasLtEmulationDescCreate, narrow, "libcublasLt.so.13") \
+	X(883, cublasLtEmulationDescCreate, narrow, "libcublasLt.so.12") \
+	X(884, cublasLtEmulationDescCreate, narrow, "libcublasLt.so.11") \
+	X(885, cublasLtEmulationDescDestroy, narrow, "libcublasLt.so.13") \
+	X(886, cublasLtEmulationDescDestroy, narrow, "libcublasLt.so.12") \
+	X(887, cublasLtEmulationDescDestroy, narrow, "libcublasLt.so.11") \
+	X(888, cublasLtEmulationDescGetAttribute, narrow, "libcublasLt.so.13") \
+	X(889, cublasLtEmulationDescGetAttribute, narrow, "libcublasLt.so.12") \
+	X(890, cublasLtEmulationDescGetAttribute, narrow, "libcublasLt.so.11") \
+	X(891, cublasLtEmulationDescInit_internal, narrow, "libcublasLt.so.13") \
+	X(892, cublasLtEmulationDescInit_internal, narrow, "libcublasLt.so.12") \
+	X(893, cublasLtEmulationDescInit_internal, narrow, "libcublasLt.so.11") \
+	X(894, cublasLtEmulationDescSetAttribute, narrow, "libcublasLt.so.13") \
+	X(895, cublasLtEmulationDescSetAttribute, narrow, "libcublasLt.so.12") \
+	X(896, cublasLtEmulationDescSetAttribute, narrow, "libcublasLt.so.11") \
+	X(897, cublasLtGetProperty, narrow, "libcublasLt.so.13") \
+	X(898, cublasLtGetProperty, narrow, "libcublasLt.so.12") \
+	X(899, cublasLtGetProperty, narrow, "libcublasLt.so.11") \
+	X(900, cublasLtHeuristicsCacheGetCapacity, narrow, "libcublasLt.so.13") \
+	X(901, cublasLtHeuristicsCacheGetCapacity, narrow, "libcublasLt.so.12") \
+	X(902, cublasLtHeuristicsCacheGetCapacity, narrow, "libcublasLt.so.11") \
+	X(903, cublasLtHeuristicsCacheSetCapacity, narrow, "libcublasLt.so.13") \
+	X(904, cublasLtHeuristicsCacheSetCapacity, narrow, "libcublasLt.so.12") \
+	X(905, cublasLtHeuristicsCacheSetCapacity, narrow, "libcublasLt.so.11") \
+	X(906, cublasLtLoggerForceDisable, narrow, "libcublasLt.so.13") \
+	X(907, cublasLtLoggerForceDisable, narrow, "libcublasLt.so.12") \
+	X(908, cublasLtLoggerForceDisable, narrow, "libcublasLt.so.11") \
+	X(909, cublasLtLoggerOpenFile, narrow, "libcublasLt.so.13") \
+	X(910, cublasLtLoggerOpenFile, narrow, "libcublasLt.so.12") \
+	X(911, cublasLtLoggerOpenFile, narrow, "libcublasLt.so.11") \
+	X(912, cublasLtLoggerSetCallback, narrow, "libcublasLt.so.13") \
+	X(913, cublasLtLoggerSetCallback, narrow, "libcublasLt.so.12") \
+	X(914, cublasLtLoggerSetCallback, narrow, "libcublasLt.so.11") \
+	X(915, cublasLtLoggerSetFile, narrow, "libcublasLt.so.13") \
+	X(916, cublasLtLoggerSetFile, narrow, "libcublasLt.so.12") \
+	X(917, cublasLtLoggerSetFile, narrow, "libcublasLt.so.11") \
+	X(918, cublasLtLoggerSetLevel, narrow, "libcublasLt.so.13") \
+	X(919, cublasLtLoggerSetLevel, narrow, "libcublasLt.so.12") \
+	X(920, cublasLtLoggerSetLevel, narrow, "libcublasLt.so.11") \
+	X(921, cublasLtLoggerSetMask, narrow, "libcublasLt.so.13") \
+	X(922, cublasLtLoggerSetMask, narrow, "libcublasLt.so.12") \
+	X(923, cublasLtLoggerSetMask, narrow, "libcublasLt.so.11") \
+	X(924, cublasLtMatmul, wide, "libcublasLt.so.13") \
+	X(925, cublasLtMatmul, wide, "libcublasLt.so.12") \
+	X(926, cublasLtMatmul, wide, "libcublasLt.so.11") \
+	X(927, cublasLtMatmulAlgoCapGetAttribute, narrow, "libcublasLt.so.13") \
+	X(928, cublasLtMatmulAlgoCapGetAttribute, narrow, "libcublasLt.so.12") \
+	X(929, cublasLtMatmulAlgoCapGetAttribute, narrow, "libcublasLt.so.11") \
+	X(930, cublasLtMatmulAlgoCheck, wide, "libcublasLt.so.13") \
+	X(931, cublasLtMatmulAlgoCheck, wide, "libcublasLt.so.12") \
+	X(932, cublasLtMatmulAlgoCheck, wide, "libcublasLt.so.11") \
+	X(933, cublasLtMatmulAlgoConfigGetAttribute, narrow, "libcublasLt.so.13") \
+	X(934, cublasLtMatmulAlgoConfigGetAttribute, narrow, "libcublasLt.so.12") \
+	X(935, cublasLtMatmulAlgoConfigGetAttribute, narrow, "libcublasLt.so.11") \
+	X(936, cublasLtMatmulAlgoConfigSetAttribute, narrow, "libcublasLt.so.13") \
+	X(937, cublasLtMatmulAlgoConfigSetAttribute, narrow, "libcublasLt.so.12") \
+	X(938, cublasLtMatmulAlgoConfigSetAttribute, narrow, "libcublasLt.so.11") \
+	X(939, cublasLtMatmulAlgoGetHeuristic, wide, "libcublasLt.so.13") \
+	X(940, cublasLtMatmulAlgoGetHeuristic, wide, "libcublasLt.so.12") \
+	X(941, cublasLtMatmulAlgoGetHeuristic, wide, "libcublasLt.so.11") \
+	X(942, cublasLtMatmulAlgoGetIds, wide, "libcublasLt.so.13") \
+	X(943, cublasLtMatmulAlgoGetIds, wide, "libcublasLt.so.12") \
+	X(944, cublasLtMatmulAlgoGetIds, wide, "libcublasLt.so.11") \
+	X(945, cublasLtMatmulAlgoInit, wide, "libcublasLt.so.13") \
+	X(946, cublasLtMatmulAlgoInit, wide, "libcublasLt.so.12") \
+	X(947, cublasLtMatmulAlgoInit, wide, "libcublasLt.so.11") \
+	X(948, cublasLtMatmulDescCreate, narrow, "libcublasLt.so.13") \
+	X(949, cublasLtMatmulDescCreate, narrow, "libcublasLt.so.12") \
+	X(950, cublasLtMatmulDescCreate, narrow, "libcublasLt.so.11") \
+	X(951, cublasLtMatmulDescDestroy, narrow, "libcublasLt.so.13") \
+	X(952, cublasLtMatmulDescDestroy, narrow, "libcublasLt.so.12") \
+	X(953, cublasLtMatmulDescDestroy, narrow, "libcublasLt.so.11") \
+	X(954, cublasLtMatmulDescGetAttribute, narrow, "libcublasLt.so.13") \
+	X(955, cublasLtMatmulDescGetAttribute, narrow, "libcublasLt.so.12") \
+	X(956, cublasLtMatmulDescGetAttribute, narrow, "libcublasLt.so.11") \
+	X(957, cublasLtMatmulDescInit_internal, narrow, "libcublasLt.so.13") \
+	X(958, cublasLtMatmulDescInit_internal, narrow, "libcublasLt.so.12") \
+	X(959, cublasLtMatmulDescInit_internal, narrow, "libcublasLt.so.11") \
+	X(960, cublasLtMatmulDescSetAttribute, narrow, "libcublasLt.so.13") \
+	X(961, cublasLtMatmulDescSetAttribute, narrow, "libcublasLt.so.12") \
+	X(962, cublasLtMatmulDescSetAttribute, narrow, "libcublasLt.so.11") \
+	X(963, cublasLtMatmulPreferenceCreate, narrow, "libcublasLt.so.13") \
+	X(964, cublasLtMatmulPreferenceCreate, narrow, "libcublasLt.so.12") \
+	X(965, cublasLtMatmulPreferenceCreate, narrow, "libcublasLt.so.11") \
+	X(966, cublasLtMatmulPreferenceDestroy, narrow, "libcublasLt.so.13") \
+	X(967, cublasLtMatmulPreferenceDestroy, narrow, "libcublasLt.so.12") \
+	X(968, cublasLtMatmulPreferenceDestroy, narrow, "libcublasLt.so.11") \
+	X(969, cublasLtMatmulPreferenceGetAttribute, narrow, "libcublasLt.so.13") \
+	X(970, cublasLtMatmulPreferenceGetAttribute, narrow, "libcublasLt.so.12") \
+	X(971, cublasLtMatmulPreferenceGetAttribute, narrow, "libcublasLt.so.11") \
+	X(972, cublasLtMatmulPreferenceInit_internal, narrow, "libcublasLt.so.13") \
+	X(973, cublasLtMatmulPreferenceInit_internal, narrow, "libcublasLt.so.12") \
+	X(974, cublasLtMatmulPreferenceInit_internal, narrow, "libcublasLt.so.11") \
+	X(975, cublasLtMatmulPreferenceSetAttribute, narrow, "libcublasLt.so.13") \
+	X(976, cublasLtMatmulPreferenceSetAttribute, narrow, "libcublasLt.so.12") \
+	X(977, cublasLtMatmulPreferenceSetAttribute, narrow, "libcublasLt.so.11") \
+	X(978, cublasLtMatrixLayoutCreate, narrow, "libcublasLt.so.13") \
+	X(979, cublasLtMatrixLayoutCreate, narrow, "libcublasLt.so.12") \
+	X(980, cublasLtMatrixLayoutCreate, narrow, "libcublasLt.so.11") \
+	X(981, cublasLtMatrixLayoutDestroy, narrow, "libcublasLt.so.13") \
+	X(982, cublasLtMatrixLayoutDestroy, narrow, "libcublasLt.so.12") \
+	X(983, cublasLtMatrixLayoutDestroy, narrow, "libcublasLt.so.11") \
+	X(984, cublasLtMatrixLayoutGetAttribute, narrow, "libcublasLt.so.13") \
+	X(985, cublasLtMatrixLayoutGetAttribute, narrow, "libcublasLt.so.12") \
+	X(986, cublasLtMatrixLayoutGetAttribute, narrow, "libcublasLt.so.11") \
+	X(987, cublasLtMatrixLayoutInit_internal, wide, "libcublasLt.so.13") \
+	X(988, cublasLtMatrixLayoutInit_internal, wide, "libcublasLt.so.12") \
+	X(989, cublasLtMatrixLayoutInit_internal, wide, "libcublasLt.so.11") \
+	X(990, cublasLtMatrixLayoutSetAttribute, narrow, "libcublasLt.so.13") \
+	X(991, cublasLtMatrixLayoutSetAttribute, narrow, "libcublasLt.so.12") \
+	X(992, cublasLtMatrixLayoutSetAttribute, narrow, "libcublasLt.so.11") \
+	X(993, cublasLtMatrixTransform, wide, "libcublasLt.so.13") \
+	X(994, cublasLtMatrixTransform, wide, "libcublasLt.so.12") \
+	X(995, cublasLtMatrixTransform, wide, "libcublasLt.so.11") \
+	X(996, cublasLtMatrixTransformDescCreate, narrow, "libcublasLt.so.13") \
+	X(997, cublasLtMatrixTransformDescCreate, narrow, "libcublasLt.so.12") \
+	X(998, cublasLtMatrixTransformDescCreate, narrow, "libcublasLt.so.11") \
+	X(999, cublasLtMatrixTransformDescDestroy, narrow, "libcublasLt.so.13") \
+	X(1000, cublasLtMatrixTransformDescDestroy, narrow, "libcublasLt.so.12") \
+	X(1001, cublasLtMatrixTransformDescDestroy, narrow, "libcublasLt.so.11") \
+	X(1002, cublasLtMatrixTransformDescGetAttribute, narrow, "libcublasLt.so.13") \
+	X(1003, cublasLtMatrixTransformDescGetAttribute, narrow, "libcublasLt.so.12") \
+	X(1004, cublasLtMatrixTransformDescGetAttribute, narrow, "libcublasLt.so.11") \
+	X(1005, cublasLtMatrixTransformDescInit_internal, narrow, "libcublasLt.so.13") \
+	X(1006, cublasLtMatrixTransformDescInit_internal, narrow, "libcublasLt.so.12") \
+	X(1007, cublasLtMatrixTransformDescInit_internal, narrow, "libcublasLt.so.11") \
+	X(1008, cublasLtMatrixTransformDescSetAttribute, narrow, "libcublasLt.so.13") \
+	X(1009, cublasLtMatrixTransformDescSetAttribute, narrow, "libcublasLt.so.12") \
+	X(1010, cublasLtMatrixTransformDescSetAttribute, narrow, "libcublasLt.so.11") \
+	X(1011, cublasNrm2Ex, wide, "libcublas.so.13") \
+	X(1012, cublasNrm2Ex, wide, "libcublas.so.12") \
+	X(1013, cublasNrm2Ex, wide, "libcublas.so.11") \
+	X(1014, cublasNrm2Ex_64, wide, "libcublas.so.13") \
+	X(1015, cublasNrm2Ex_64, wide, "libcublas.so.12") \
+	X(1016, cublasNrm2Ex_64, wide, "libcublas.so.11") \
+	X(1017, cublasRotEx, wide, "libcublas.so.13") \
+	X(1018, cublasRotEx, wide, "libcublas.so.12") \
+	X(1019, cublasRotEx, wide, "libcublas.so.11") \
+	X(1020, cublasRotEx_64, wide, "libcublas.so.13") \
+	X(1021, cublasRotEx_64, wide, "libcublas.so.12") \
+	X(1022, cublasRotEx_64, wide, "libcublas.so.11") \
+	X(1023, cublasRotgEx, wide, "libcublas.so.13") \
+	X(1024, cublasRotgEx, wide, "libcublas.so.12") \
+	X(1025, cublasRotgEx, wide, "libcublas.so.11") \
+	X(1026, cublasRotmEx, wide, "libcublas.so.13") \
+	X(1027, cublasRotmEx, wide, "libcublas.so.12") \
+	X(1028, cublasRotmEx, wide, "libcublas.so.11") \
+	X(1029, cublasRotmEx_64, wide, "libcublas.so.13") \
+	X(1030, cublasRotmEx_64, wide, "libcublas.so.12") \
+	X(1031, cublasRotmEx_64, wide, "libcublas.so.11") \
+	X(1032, cublasRotmgEx, wide, "libcublas.so.13") \
+	X(1033, cublasRotmgEx, wide, "libcublas.so.12") \
+	X(1034, cublasRotmgEx, wide, "libcublas.so.11") \
+	X(1035, cublasSasum_v2, narrow, "libcublas.so.13") \
+	X(1036, cublasSasum_v2, narrow, "libcublas.so.12") \
+	X(1037, cublasSasum_v2, narrow, "libcublas.so.11") \
+	X(1038, cublasSasum_v2_64, narrow, "libcublas.so.13") \
+	X(1039, cublasSasum_v2_64, narrow, "libcublas.so.12") \
+	X(1040, cublasSasum_v2_64, narrow, "libcublas.so.11") \
+	X(1041, cublasSaxpy_v2, wide, "libcublas.so.13") \
+	X(1042, cublasSaxpy_v2, wide, "libcublas.so.12") \
+	X(1043, cublasSaxpy_v2, wide, "libcublas.so.11") \
+	X(1044, cublasSaxpy_v2_64, wide, "libcublas.so.13") \
+	X(1045, cublasSaxpy_v2_64, wide, "libcublas.so.12") \
+	X(1046, cublasSaxpy_v2_64, wide, "libcublas.so.11") \
+	X(1047, cublasScalEx, wide, "libcublas.so.13") \
+	X(1048, cublasScalEx, wide, "libcublas.so.12") \
+	X(1049, cublasScalEx, wide, "libcublas.so.11") \
+	X(1050, cublasScalEx_64, wide, "libcublas.so.13") \
+	X(1051, cublasScalEx_64, wide, "libcublas.so.12") \
+	X(1052, cublasScalEx_64, wide, "libcublas.so.11") \
+	X(1053, cublasScasum_v2, narrow, "libcublas.so.13") \
+	X(1054, cublasScasum_v2, narrow, "libcublas.so.12") \
+	X(1055, cublasScasum_v2, narrow, "libcublas.so.11") \
+	X(1056, cublasScasum_v2_64, narrow, "libcublas.so.13") \
+	X(1057, cublasScasum_v2_64, narrow, "libcublas.so.12") \
+	X(1058, cublasScasum_v2_64, narrow, "libcublas.so.11") \
+	X(1059, cublasScnrm2_v2, narrow, "libcublas.so.13") \
+	X(1060, cublasScnrm2_v2, narrow, "libcublas.so.12") \
+	X(1061, cublasScnrm2_v2, narrow, "libcublas.so.11") \
+	X(1062, cublasScnrm2_v2_64, narrow, "libcublas.so.13") \
+	X(1063, cublasScnrm2_v2_64, narrow, "libcublas.so.12") \
+	X(1064, cublasScnrm2_v2_64, narrow, "libcublas.so.11") \
+	X(1065, cublasScopy_v2, wide, "libcublas.so.13") \
+	X(1066, cublasScopy_v2, wide, "libcublas.so.12") \
+	X(1067, cublasScopy_v2, wide, "libcublas.so.11") \
+	X(1068, cublasScopy_v2_64, wide, "libcublas.so.13") \
+	X(1069, cublasScopy_v2_64, wide, "libcublas.so.12") \
+	X(1070, cublasScopy_v2_64, wide, "libcublas.so.11") \
+	X(1071, cublasSdgmm, wide, "libcublas.so.13") \
+	X(1072, cublasSdgmm, wide, "libcublas.so.12") \
+	X(1073, cublasSdgmm, wide, "libcublas.so.11") \
+	X(1074, cublasSdgmm_64, wide, "libcublas.so.13") \
+	X(1075, cublasSdgmm_64, wide, "libcublas.so.12") \
+	X(1076, cublasSdgmm_64, wide, "libcublas.so.11") \
+	X(1077, cublasSdot_v2, wide, "libcublas.so.13") \
+	X(1078, cublasSdot_v2, wide, "libcublas.so.12") \
+	X(1079, cublasSdot_v2, wide, "libcublas.so.11") \
+	X(1080, cublasSdot_v2_64, wide, "libcublas.so.13") \
+	X(1081, cublasSdot_v2_64, wide, "libcublas.so.12") \
+	X(1082, cublasSdot_v2_64, wide, "libcublas.so.11") \
+	X(1083, cublasSetAtomicsMode, narrow, "libcublas.so.13") \
+	X(1084, cublasSetAtomicsMode, narrow, "libcublas.so.12") \
+	X(1085, cublasSetAtomicsMode, narrow, "libcublas.so.11") \
+	X(1086, cublasSetEmulationSpecialValuesSupport, narrow, "libcublas.so.13") \
+	X(1087, cublasSetEmulationSpecialValuesSupport, narrow, "libcublas.so.12") \
+	X(1088, cublasSetEmulationSpecialValuesSupport, narrow, "libcublas.so.11") \
+	X(1089, cublasSetEmulationStrategy, narrow, "libcublas.so.13") \
+	X(1090, cublasSetEmulationStrategy, narrow, "libcublas.so.12") \
+	X(1091, cublasSetEmulationStrategy, narrow, "libcublas.so.11") \
+	X(1092, cublasSetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.13") \
+	X(1093, cublasSetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.12") \
+	X(1094, cublasSetFixedPointEmulationMantissaBitCountPointer, narrow, "libcublas.so.11") \
+	X(1095, cublasSetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.13") \
+	X(1096, cublasSetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.12") \
+	X(1097, cublasSetFixedPointEmulationMantissaBitOffset, narrow, "libcublas.so.11") \
+	X(1098, cublasSetFixedPointEmulationMantissaControl, narrow, "libcublas.so.13") \
+	X(1099, cublasSetFixedPointEmulationMantissaControl, narrow, "libcublas.so.12") \
+	X(1100, cublasSetFixedPointEmulationMantissaControl, narrow, "libcublas.so.11") \
+	X(1101, cublasSetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.13") \
+	X(1102, cublasSetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.12") \
+	X(1103, cublasSetFixedPointEmulationMaxMantissaBitCount, narrow, "libcublas.so.11") \
+	X(1104, cublasSetLoggerCallback, narrow, "libcublas.so.13") \
+	X(1105, cublasSetLoggerCallback, narrow, "libcublas.so.12") \
+	X(1106, cublasSetLoggerCallback, narrow, "libcublas.so.11") \
+	X(1107, cublasSetMathMode, narrow, "libcublas.so.13") \
+	X(1108, cublasSetMathMode, narrow, "libcublas.so.12") \
+	X(1109, cublasSetMathMode, narrow, "libcublas.so.11") \
+	X(1110, cublasSetMatrix, wide, "libcublas.so.13") \
+	X(1111, cublasSetMatrix, wide, "libcublas.so.12") \
+	X(1112, cublasSetMatrix, wide, "libcublas.so.11") \
+	X(1113, cublasSetMatrixAsync, wide, "libcublas.so.13") \
+	X(1114, cublasSetMatrixAsync, wide, "libcublas.so.12") \
+	X(1115, cublasSetMatrixAsync, wide, "libcublas.so.11") \
+	X(1116, cublasSetMatrixAsync_64, wide, "libcublas.so.13") \
+	X(1117, cublasSetMatrixAsync_64, wide, "libcublas.so.12") \
+	X(1118, cublasSetMatrixAsync_64, wide, "libcublas.so.11") \
+	X(1119, cublasSetMatrix_64, wide, "libcublas.so.13") \
+	X(1120, cublasSetMatrix_64, wide, "libcublas.so.12") \
+	X(1121, cublasSetMatrix_64, wide, "libcublas.so.11") \
+	X(1122, cublasSetPointerMode_v2, narrow, "libcublas.so.13") \
+	X(1123, cublasSetPointerMode_v2, narrow, "libcublas.so.12") \
+	X(1124, cublasSetPointerMode_v2, narrow, "libcublas.so.11") \
+	X(1125, cublasSetSmCountTarget, narrow, "libcublas.so.13") \
+	X(1126, cublasSetSmCountTarget, narrow, "libcublas.so.12") \
+	X(1127, cublasSetSmCountTarget, narrow, "libcublas.so.11") \
+	X(1128, cublasSetStream_v2, narrow, "libcublas.so.13") \
+	X(1129, cublasSetStream_v2, narrow, "libcublas.so.12") \
+	X(1130, cublasSetStream_v2, narrow, "libcublas.so.11") \
+	X(1131, cublasSetVector, wide, "libcublas.so.13") \
+	X(1132, cublasSetVector, wide, "libcublas.so.12") \
+	X(1133, cublasSetVector, wide, "libcublas.so.11") \
+	X(1134, cublasSetVectorAsync, wide, "libcublas.so.13") \
+	X(1135, cublasSetVectorAsync, wide, "libcublas.so.12") \
+	X(1136, cublasSetVectorAsync, wide, "libcublas.so.11") \
+	X(1137, cublasSetVectorAsync_64, wide, "libcublas.so.13") \
+	X(1138, cublasSetVectorAsync_64, wide, "libcublas.so.12") \
+	X(1139, cublasSetVectorAsync_64, wide, "libcublas.so.11") \
+	X(1140, cublasSetVector_64, wide, "libcublas.so.13") \
+	X(1141, cublasSetVector_64, wide, "libcublas.so.12") \
+	X(1142, cublasSetVector_64, wide, "libcublas.so.11") \
+	X(1143, cublasSetWorkspace_v2, narrow, "libcublas.so.13") \
+	X(1144, cublasSetWorkspace_v2, narrow, "libcublas.so.12") \
+	X(1145, cublasSetWorkspace_v2, narrow, "libcublas.so.11") \
+	X(1146, cublasSgbmv_v2, wide, "libcublas.so.13") \
+	X(1147, cublasSgbmv_v2, wide, "libcublas.so.12") \
+	X(1148, cublasSgbmv_v2, wide, "libcublas.so.11") \
+	X(1149, cublasSgbmv_v2_64, wide, "libcublas.so.13") \
+	X(1150, cublasSgbmv_v2_64, wide, "libcublas.so.12") \
+	X(1151, cublasSgbmv_v2_64, wide, "libcublas.so.11") \
+	X(1152, cublasSgeam, wide, "libcublas.so.13") \
+	X(1153, cublasSgeam, wide, "libcublas.so.12") \
+	X(1154, cublasSgeam, wide, "libcublas.so.11") \
+	X(1155, cublasSgeam_64, wide, "libcublas.so.13") \
+	X(1156, cublasSgeam_64, wide, "libcublas.so.12") \
+	X(1157, cublasSgeam_64, wide, "libcublas.so.11") \
+	X(1158, cublasSgelsBatched, wide, "libcublas.so.13") \
+	X(1159, cublasSgelsBatched, wide, "libcublas.so.12") \
+	X(1160, cublasSgelsBatched, wide, "libcublas.so.11") \
+	X(1161, cublasSgemmBatched, wide, "libcublas.so.13") \
+	X(1162, cublasSgemmBatched, wide, "libcublas.so.12") \
+	X(1163, cublasSgemmBatched, wide, "libcublas.so.11") \
+	X(1164, cublasSgemmBatched_64, wide, "libcublas.so.13") \
+	X(1165, cublasSgemmBatched_64, wide, "libcublas.so.12") \
+	X(1166, cublasSgemmBatched_64, wide, "libcublas.so.11") \
+	X(1167, cublasSgemmEx, wide, "libcublas.so.13") \
+	X(1168, cublasSgemmEx, wide, "libcublas.so.12") \
+	X(1169, cublasSgemmEx, wide, "libcublas.so.11") \
+	X(1170, cublasSgemmEx_64, wide, "libcublas.so.13") \
+	X(1171, cublasSgemmEx_64, wide, "libcublas.so.12") \
+	X(1172, cublasSgemmEx_64, wide, "libcublas.so.11") \
+	X(1173, cublasSgemmGroupedBatched, wide, "libcublas.so.13") \
+	X(1174, cublasSgemmGroupedBatched, wide, "libcublas.so.12") \
+	X(1175, cublasSgemmGroupedBatched, wide, "libcublas.so.11") \
+	X(1176, cublasSgemmGroupedBatched_64, wide, "libcublas.so.13") \
+	X(1177, cublasSgemmGroupedBatched_64, wide, "libcublas.so.12") \
+	X(1178, cublasSgemmGroupedBatched_64, wide, "libcublas.so.11") \
+	X(1179, cublasSgemmStridedBatched, wide, "libcublas.so.13") \
+	X(1180, cublasSgemmStridedBatched, wide, "libcublas.so.12") \
+	X(1181, cublasSgemmStridedBatched, wide, "libcublas.so.11") \
+	X(1182, cublasSgemmStridedBatched_64, wide, "libcublas.so.13") \
+	X(1183, cublasSgemmStridedBatched_64, wide, "libcublas.so.12") \
+	X(1184, cublasSgemmStridedBatched_64, wide, "libcublas.so.11") \
+	X(1185, cublasSgemm_v2, wide, "libcublas.so.13") \
+	X(1186, cublasSgemm_v2, wide, "libcublas.so.12") \
+	X(1187, cublasSgemm_v2, wide, "libcublas.so.11") \
+	X(1188, cublasSgemm_v2_64, wide, "libcublas.so.13") \
+	X(1189, cublasSgemm_v2_64, wide, "libcublas.so.12") \
+	X(1190, cublasSgemm_v2_64, wide, "libcublas.so.11") \
+	X(1191, cublasSgemvBatched, wide, "libcublas.so.13") \
+	X(1192, cublasSgemvBatched, wide, "libcublas.so.12") \
+	X(1193, cublasSgemvBatched, wide, "libcublas.so.11") \
+	X(1194, cublasSgemvBatched_64, wide, "libcublas.so.13") \
+	X(1195, cublasSgemvBatched_64, wide, "libcublas.so.12") \
+	X(1196, cublasSgemvBatched_64, wide, "libcublas.so.11") \
+	X(1197, cublasSgemvStridedBatched, wide, "libcublas.so.13") \
+	X(1198, cublasSgemvStridedBatched, wide, "libcublas.so.12") \
+	X(1199, cublasSgemvStridedBatched, wide, "libcublas.so.11") \
+	X(1200, cublasSgemvStridedBatched_64, wide, "libcublas.so.13") \
+	X(1201, cublasSgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(1202, cublasSgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(1203, cublasSgemv_v2, wide, "libcublas.so.13") \
+	X(1204, cublasSgemv_v2, wide, "libcublas.so.12") \
+	X(1205, cublasSgemv_v2, wide, "libcublas.so.11") \
+	X(1206, cublasSgemv_v2_64, wide, "libcublas.so.13") \
+	X(1207, cublasSgemv_v2_64, wide, "libcublas.so.12") \
+	X(1208, cublasSgemv_v2_64, wide, "libcublas.so.11") \
+	X(1209, cublasSgeqrfBatched, wide, "libcublas.so.13") \
+	X(1210, cublasSgeqrfBatched, wide, "libcublas.so.12") \
+	X(1211, cublasSgeqrfBatched, wide, "libcublas.so.11") \
+	X(1212, cublasSger_v2, wide, "libcublas.so.13") \
+	X(1213, cublasSger_v2, wide, "libcublas.so.12") \
+	X(1214, cublasSger_v2, wide, "libcublas.so.11") \
+	X(1215, cublasSger_v2_64, wide, "libcublas.so.13") \
+	X(1216, cublasSger_v2_64, wide, "libcublas.so.12") \
+	X(1217, cublasSger_v2_64, wide, "libcublas.so.11") \
+	X(1218, cublasSgetrfBatched, wide, "libcublas.so.13") \
+	X(1219, cublasSgetrfBatched, wide, "libcublas.so.12") \
+	X(1220, cublasSgetrfBatched, wide, "libcublas.so.11") \
+	X(1221, cublasSgetriBatched, wide, "libcublas.so.13") \
+	X(1222, cublasSgetriBatched, wide, "libcublas.so.12") \
+	X(1223, cublasSgetriBatched, wide, "libcublas.so.11") \
+	X(1224, cublasSgetrsBatched, wide, "libcublas.so.13") \
+	X(1225, cublasSgetrsBatched, wide, "libcublas.so.12") \
+	X(1226, cublasSgetrsBatched, wide, "libcublas.so.11") \
+	X(1227, cublasSmatinvBatched, wide, "libcublas.so.13") \
+	X(1228, cublasSmatinvBatched, wide, "libcublas.so.12") \
+	X(1229, cublasSmatinvBatched, wide, "libcublas.so.11") \
+	X(1230, cublasSnrm2_v2, narrow, "libcublas.so.13") \
+	X(1231, cublasSnrm2_v2, narrow, "libcublas.so.12") \
+	X(1232, cublasSnrm2_v2, narrow, "libcublas.so.11") \
+	X(1233, cublasSnrm2_v2_64, narrow, "libcublas.so.13") \
+	X(1234, cublasSnrm2_v2_64, narrow, "libcublas.so.12") \
+	X(1235, cublasSnrm2_v2_64, narrow, "libcublas.so.11") \
+	X(1236, cublasSrot_v2, wide, "libcublas.so.13") \
+	X(1237, cublasSrot_v2, wide, "libcublas.so.12") \
+	X(1238, cublasSrot_v2, wide, "libcublas.so.11") \
+	X(1239, cublasSrot_v2_64, wide, "libcublas.so.13") \
+	X(1240, cublasSrot_v2_64, wide, "libcublas.so.12") \
+	X(1241, cublasSrot_v2_64, wide, "libcublas.so.11") \
+	X(1242, cublasSrotg_v2, narrow, "libcublas.so.13") \
+	X(1243, cublasSrotg_v2, narrow, "libcublas.so.12") \
+	X(1244, cublasSrotg_v2, narrow, "libcublas.so.11") \
+	X(1245, cublasSrotm_v2, wide, "libcublas.so.13") \
+	X(1246, cublasSrotm_v2, wide, "libcublas.so.12") \
+	X(1247, cublasSrotm_v2, wide, "libcublas.so.11") \
+	X(1248, cublasSrotm_v2_64, wide, "libcublas.so.13") \
+	X(1249, cublasSrotm_v2_64, wide, "libcublas.so.12") \
+	X(1250, cublasSrotm_v2_64, wide, "libcublas.so.11") \
+	X(1251, cublasSrotmg_v2, wide, "libcublas.so.13") \
+	X(1252, cublasSrotmg_v2, wide, "libcublas.so.12") \
+	X(1253, cublasSrotmg_v2, wide, "libcublas.so.11") \
+	X(1254, cublasSsbmv_v2, wide, "libcublas.so.13") \
+	X(1255, cublasSsbmv_v2, wide, "libcublas.so.12") \
+	X(1256, cublasSsbmv_v2, wide, "libcublas.so.11") \
+	X(1257, cublasSsbmv_v2_64, wide, "libcublas.so.13") \
+	X(1258, cublasSsbmv_v2_64, wide, "libcublas.so.12") \
+	X(1259, cublasSsbmv_v2_64, wide, "libcublas.so.11") \
+	X(1260, cublasSscal_v2, narrow, "libcublas.so.13") \
+	X(1261, cublasSscal_v2, narrow, "libcublas.so.12") \
+	X(1262, cublasSscal_v2, narrow, "libcublas.so.11") \
+	X(1263, cublasSscal_v2_64, narrow, "libcublas.so.13") \
+	X(1264, cublasSscal_v2_64, narrow, "libcublas.so.12") \
+	X(1265, cublasSscal_v2_64, narrow, "libcublas.so.11") \
+	X(1266, cublasSspmv_v2, wide, "libcublas.so.13") \
+	X(1267, cublasSspmv_v2, wide, "libcublas.so.12") \
+	X(1268, cublasSspmv_v2, wide, "libcublas.so.11") \
+	X(1269, cublasSspmv_v2_64, wide, "libcublas.so.13") \
+	X(1270, cublasSspmv_v2_64, wide, "libcublas.so.12") \
+	X(1271, cublasSspmv_v2_64, wide, "libcublas.so.11") \
+	X(1272, cublasSspr2_v2, wide, "libcublas.so.13") \
+	X(1273, cublasSspr2_v2, wide, "libcublas.so.12") \
+	X(1274, cublasSspr2_v2, wide, "libcublas.so.11") \
+	X(1275, cublasSspr2_v2_64, wide, "libcublas.so.13") \
+	X(1276, cublasSspr2_v2_64, wide, "libcublas.so.12") \
+	X(1277, cublasSspr2_v2_64, wide, "libcublas.so.11") \
+	X(1278, cublasSspr_v2, wide, "libcublas.so.13") \
+	X(1279, cublasSspr_v2, wide, "libcublas.so.12") \
+	X(1280, cublasSspr_v2, wide, "libcublas.so.11") \
+	X(1281, cublasSspr_v2_64, wide, "libcublas.so.13") \
+	X(1282, cublasSspr_v2_64, wide, "libcublas.so.12") \
+	X(1283, cublasSspr_v2_64, wide, "libcublas.so.11") \
+	X(1284, cublasSswap_v2, wide, "libcublas.so.13") \
+	X(1285, cublasSswap_v2, wide, "libcublas.so.12") \
+	X(1286, cublasSswap_v2, wide, "libcublas.so.11") \
+	X(1287, cublasSswap_v2_64, wide, "libcublas.so.13") \
+	X(1288, cublasSswap_v2_64, wide, "libcublas.so.12") \
+	X(1289, cublasSswap_v2_64, wide, "libcublas.so.11") \
+	X(1290, cublasSsymm_v2, wide, "libcublas.so.13") \
+	X(1291, cublasSsymm_v2, wide, "libcublas.so.12") \
+	X(1292, cublasSsymm_v2, wide, "libcublas.so.11") \
+	X(1293, cublasSsymm_v2_64, wide, "libcublas.so.13") \
+	X(1294, cublasSsymm_v2_64, wide, "libcublas.so.12") \
+	X(1295, cublasSsymm_v2_64, wide, "libcublas.so.11") \
+	X(1296, cublasSsymv_v2, wide, "libcublas.so.13") \
+	X(1297, cublasSsymv_v2, wide, "libcublas.so.12") \
+	X(1298, cublasSsymv_v2, wide, "libcublas.so.11") \
+	X(1299, cublasSsymv_v2_64, wide, "libcublas.so.13") \
+	X(1300, cublasSsymv_v2_64, wide, "libcublas.so.12") \
+	X(1301, cublasSsymv_v2_64, wide, "libcublas.so.11") \
+	X(1302, cublasSsyr2_v2, wide, "libcublas.so.13") \
+	X(1303, cublasSsyr2_v2, wide, "libcublas.so.12") \
+	X(1304, cublasSsyr2_v2, wide, "libcublas.so.11") \
+	X(1305, cublasSsyr2_v2_64, wide, "libcublas.so.13") \
+	X(1306, cublasSsyr2_v2_64, wide, "libcublas.so.12") \
+	X(1307, cublasSsyr2_v2_64, wide, "libcublas.so.11") \
+	X(1308, cublasSsyr2k_v2, wide, "libcublas.so.13") \
+	X(1309, cublasSsyr2k_v2, wide, "libcublas.so.12") \
+	X(1310, cublasSsyr2k_v2, wide, "libcublas.so.11") \
+	X(1311, cublasSsyr2k_v2_64, wide, "libcublas.so.13") \
+	X(1312, cublasSsyr2k_v2_64, wide, "libcublas.so.12") \
+	X(1313, cublasSsyr2k_v2_64, wide, "libcublas.so.11") \
+	X(1314, cublasSsyr_v2, wide, "libcublas.so.13") \
+	X(1315, cublasSsyr_v2, wide, "libcublas.so.12") \
+	X(1316, cublasSsyr_v2, wide, "libcublas.so.11") \
+	X(1317, cublasSsyr_v2_64, wide, "libcublas.so.13") \
+	X(1318, cublasSsyr_v2_64, wide, "libcublas.so.12") \
+	X(1319, cublasSsyr_v2_64, wide, "libcublas.so.11") \
+	X(1320, cublasSsyrk_v2, wide, "libcublas.so.13") \
+	X(1321, cublasSsyrk_v2, wide, "libcublas.so.12") \
+	X(1322, cublasSsyrk_v2, wide, "libcublas.so.11") \
+	X(1323, cublasSsyrk_v2_64, wide, "libcublas.so.13") \
+	X(1324, cublasSsyrk_v2_64, wide, "libcublas.so.12") \
+	X(1325, cublasSsyrk_v2_64, wide, "libcublas.so.11") \
+	X(1326, cublasSsyrkx, wide, "libcublas.so.13") \
+	X(1327, cublasSsyrkx, wide, "libcublas.so.12") \
+	X(1328, cublasSsyrkx, wide, "libcublas.so.11") \
+	X(1329, cublasSsyrkx_64, wide, "libcublas.so.13") \
+	X(1330, cublasSsyrkx_64, wide, "libcublas.so.12") \
+	X(1331, cublasSsyrkx_64, wide, "libcublas.so.11") \
+	X(1332, cublasStbmv_v2, wide, "libcublas.so.13") \
+	X(1333, cublasStbmv_v2, wide, "libcublas.so.12") \
+	X(1334, cublasStbmv_v2, wide, "libcublas.so.11") \
+	X(1335, cublasStbmv_v2_64, wide, "libcublas.so.13") \
+	X(1336, cublasStbmv_v2_64, wide, "libcublas.so.12") \
+	X(1337, cublasStbmv_v2_64, wide, "libcublas.so.11") \
+	X(1338, cublasStbsv_v2, wide, "libcublas.so.13") \
+	X(1339, cublasStbsv_v2, wide, "libcublas.so.12") \
+	X(1340, cublasStbsv_v2, wide, "libcublas.so.11") \
+	X(1341, cublasStbsv_v2_64, wide, "libcublas.so.13") \
+	X(1342, cublasStbsv_v2_64, wide, "libcublas.so.12") \
+	X(1343, cublasStbsv_v2_64, wide, "libcublas.so.11") \
+	X(1344, cublasStpmv_v2, wide, "libcublas.so.13") \
+	X(1345, cublasStpmv_v2, wide, "libcublas.so.12") \
+	X(1346, cublasStpmv_v2, wide, "libcublas.so.11") \
+	X(1347, cublasStpmv_v2_64, wide, "libcublas.so.13") \
+	X(1348, cublasStpmv_v2_64, wide, "libcublas.so.12") \
+	X(1349, cublasStpmv_v2_64, wide, "libcublas.so.11") \
+	X(1350, cublasStpsv_v2, wide, "libcublas.so.13") \
+	X(1351, cublasStpsv_v2, wide, "libcublas.so.12") \
+	X(1352, cublasStpsv_v2, wide, "libcublas.so.11") \
+	X(1353, cublasStpsv_v2_64, wide, "libcublas.so.13") \
+	X(1354, cublasStpsv_v2_64, wide, "libcublas.so.12") \
+	X(1355, cublasStpsv_v2_64, wide, "libcublas.so.11") \
+	X(1356, cublasStpttr, wide, "libcublas.so.13") \
+	X(1357, cublasStpttr, wide, "libcublas.so.12") \
+	X(1358, cublasStpttr, wide, "libcublas.so.11") \
+	X(1359, cublasStrmm_v2, wide, "libcublas.so.13") \
+	X(1360, cublasStrmm_v2, wide, "libcublas.so.12") \
+	X(1361, cublasStrmm_v2, wide, "libcublas.so.11") \
+	X(1362, cublasStrmm_v2_64, wide, "libcublas.so.13") \
+	X(1363, cublasStrmm_v2_64, wide, "libcublas.so.12") \
+	X(1364, cublasStrmm_v2_64, wide, "libcublas.so.11") \
+	X(1365, cublasStrmv_v2, wide, "libcublas.so.13") \
+	X(1366, cublasStrmv_v2, wide, "libcublas.so.12") \
+	X(1367, cublasStrmv_v2, wide, "libcublas.so.11") \
+	X(1368, cublasStrmv_v2_64, wide, "libcublas.so.13") \
+	X(1369, cublasStrmv_v2_64, wide, "libcublas.so.12") \
+	X(1370, cublasStrmv_v2_64, wide, "libcublas.so.11") \
+	X(1371, cublasStrsmBatched, wide, "libcublas.so.13") \
+	X(1372, cublasStrsmBatched, wide, "libcublas.so.12") \
+	X(1373, cublasStrsmBatched, wide, "libcublas.so.11") \
+	X(1374, cublasStrsmBatched_64, wide, "libcublas.so.13") \
+	X(1375, cublasStrsmBatched_64, wide, "libcublas.so.12") \
+	X(1376, cublasStrsmBatched_64, wide, "libcublas.so.11") \
+	X(1377, cublasStrsm_v2, wide, "libcublas.so.13") \
+	X(1378, cublasStrsm_v2, wide, "libcublas.so.12") \
+	X(1379, cublasStrsm_v2, wide, "libcublas.so.11") \
+	X(1380, cublasStrsm_v2_64, wide, "libcublas.so.13") \
+	X(1381, cublasStrsm_v2_64, wide, "libcublas.so.12") \
+	X(1382, cublasStrsm_v2_64, wide, "libcublas.so.11") \
+	X(1383, cublasStrsv_v2, wide, "libcublas.so.13") \
+	X(1384, cublasStrsv_v2, wide, "libcublas.so.12") \
+	X(1385, cublasStrsv_v2, wide, "libcublas.so.11") \
+	X(1386, cublasStrsv_v2_64, wide, "libcublas.so.13") \
+	X(1387, cublasStrsv_v2_64, wide, "libcublas.so.12") \
+	X(1388, cublasStrsv_v2_64, wide, "libcublas.so.11") \
+	X(1389, cublasStrttp, wide, "libcublas.so.13") \
+	X(1390, cublasStrttp, wide, "libcublas.so.12") \
+	X(1391, cublasStrttp, wide, "libcublas.so.11") \
+	X(1392, cublasSwapEx, wide, "libcublas.so.13") \
+	X(1393, cublasSwapEx, wide, "libcublas.so.12") \
+	X(1394, cublasSwapEx, wide, "libcublas.so.11") \
+	X(1395, cublasSwapEx_64, wide, "libcublas.so.13") \
+	X(1396, cublasSwapEx_64, wide, "libcublas.so.12") \
+	X(1397, cublasSwapEx_64, wide, "libcublas.so.11") \
+	X(1398, cublasTSSgemvBatched, wide, "libcublas.so.13") \
+	X(1399, cublasTSSgemvBatched, wide, "libcublas.so.12") \
+	X(1400, cublasTSSgemvBatched, wide, "libcublas.so.11") \
+	X(1401, cublasTSSgemvBatched_64, wide, "libcublas.so.13") \
+	X(1402, cublasTSSgemvBatched_64, wide, "libcublas.so.12") \
+	X(1403, cublasTSSgemvBatched_64, wide, "libcublas.so.11") \
+	X(1404, cublasTSSgemvStridedBatched, wide, "libcublas.so.13") \
+	X(1405, cublasTSSgemvStridedBatched, wide, "libcublas.so.12") \
+	X(1406, cublasTSSgemvStridedBatched, wide, "libcublas.so.11") \
+	X(1407, cublasTSSgemvStridedBatched_64, wide, "libcublas.so.13") \
+	X(1408, cublasTSSgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(1409, cublasTSSgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(1410, cublasTSTgemvBatched, wide, "libcublas.so.13") \
+	X(1411, cublasTSTgemvBatched, wide, "libcublas.so.12") \
+	X(1412, cublasTSTgemvBatched, wide, "libcublas.so.11") \
+	X(1413, cublasTSTgemvBatched_64, wide, "libcublas.so.13") \
+	X(1414, cublasTSTgemvBatched_64, wide, "libcublas.so.12") \
+	X(1415, cublasTSTgemvBatched_64, wide, "libcublas.so.11") \
+	X(1416, cublasTSTgemvStridedBatched, wide, "libcublas.so.13") \
+	X(1417, cublasTSTgemvStridedBatched, wide, "libcublas.so.12") \
+	X(1418, cublasTSTgemvStridedBatched, wide, "libcublas.so.11") \
+	X(1419, cublasTSTgemvStridedBatched_64, wide, "libcublas.so.13") \
+	X(1420, cublasTSTgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(1421, cublasTSTgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(1422, cublasUint8gemmBias, wide, "libcublas.so.13") \
+	X(1423, cublasUint8gemmBias, wide, "libcublas.so.12") \
+	X(1424, cublasUint8gemmBias, wide, "libcublas.so.11") \
+	X(1425, cublasZaxpy_v2, wide, "libcublas.so.13") \
+	X(1426, cublasZaxpy_v2, wide, "libcublas.so.12") \
+	X(1427, cublasZaxpy_v2, wide, "libcublas.so.11") \
+	X(1428, cublasZaxpy_v2_64, wide, "libcublas.so.13") \
+	X(1429, cublasZaxpy_v2_64, wide, "libcublas.so.12") \
+	X(1430, cublasZaxpy_v2_64, wide, "libcublas.so.11") \
+	X(1431, cublasZcopy_v2, wide, "libcublas.so.13") \
+	X(1432, cublasZcopy_v2, wide, "libcublas.so.12") \
+	X(1433, cublasZcopy_v2, wide, "libcublas.so.11") \
+	X(1434, cublasZcopy_v2_64, wide, "libcublas.so.13") \
+	X(1435, cublasZcopy_v2_64, wide, "libcublas.so.12") \
+	X(1436, cublasZcopy_v2_64, wide, "libcublas.so.11") \
+	X(1437, cublasZdgmm, wide, "libcublas.so.13") \
+	X(1438, cublasZdgmm, wide, "libcublas.so.12") \
+	X(1439, cublasZdgmm, wide, "libcublas.so.11") \
+	X(1440, cublasZdgmm_64, wide, "libcublas.so.13") \
+	X(1441, cublasZdgmm_64, wide, "libcublas.so.12") \
+	X(1442, cublasZdgmm_64, wide, "libcublas.so.11") \
+	X(1443, cublasZdotc_v2, wide, "libcublas.so.13") \
+	X(1444, cublasZdotc_v2, wide, "libcublas.so.12") \
+	X(1445, cublasZdotc_v2, wide, "libcublas.so.11") \
+	X(1446, cublasZdotc_v2_64, wide, "libcublas.so.13") \
+	X(1447, cublasZdotc_v2_64, wide, "libcublas.so.12") \
+	X(1448, cublasZdotc_v2_64, wide, "libcublas.so.11") \
+	X(1449, cublasZdotu_v2, wide, "libcublas.so.13") \
+	X(1450, cublasZdotu_v2, wide, "libcublas.so.12") \
+	X(1451, cublasZdotu_v2, wide, "libcublas.so.11") \
+	X(1452, cublasZdotu_v2_64, wide, "libcublas.so.13") \
+	X(1453, cublasZdotu_v2_64, wide, "libcublas.so.12") \
+	X(1454, cublasZdotu_v2_64, wide, "libcublas.so.11") \
+	X(1455, cublasZdrot_v2, wide, "libcublas.so.13") \
+	X(1456, cublasZdrot_v2, wide, "libcublas.so.12") \
+	X(1457, cublasZdrot_v2, wide, "libcublas.so.11") \
+	X(1458, cublasZdrot_v2_64, wide, "libcublas.so.13") \
+	X(1459, cublasZdrot_v2_64, wide, "libcublas.so.12") \
+	X(1460, cublasZdrot_v2_64, wide, "libcublas.so.11") \
+	X(1461, cublasZdscal_v2, narrow, "libcublas.so.13") \
+	X(1462, cublasZdscal_v2, narrow, "libcublas.so.12") \
+	X(1463, cublasZdscal_v2, narrow, "libcublas.so.11") \
+	X(1464, cublasZdscal_v2_64, narrow, "libcublas.so.13") \
+	X(1465, cublasZdscal_v2_64, narrow, "libcublas.so.12") \
+	X(1466, cublasZdscal_v2_64, narrow, "libcublas.so.11") \
+	X(1467, cublasZgbmv_v2, wide, "libcublas.so.13") \
+	X(1468, cublasZgbmv_v2, wide, "libcublas.so.12") \
+	X(1469, cublasZgbmv_v2, wide, "libcublas.so.11") \
+	X(1470, cublasZgbmv_v2_64, wide, "libcublas.so.13") \
+	X(1471, cublasZgbmv_v2_64, wide, "libcublas.so.12") \
+	X(1472, cublasZgbmv_v2_64, wide, "libcublas.so.11") \
+	X(1473, cublasZgeam, wide, "libcublas.so.13") \
+	X(1474, cublasZgeam, wide, "libcublas.so.12") \
+	X(1475, cublasZgeam, wide, "libcublas.so.11") \
+	X(1476, cublasZgeam_64, wide, "libcublas.so.13") \
+	X(1477, cublasZgeam_64, wide, "libcublas.so.12") \
+	X(1478, cublasZgeam_64, wide, "libcublas.so.11") \
+	X(1479, cublasZgelsBatched, wide, "libcublas.so.13") \
+	X(1480, cublasZgelsBatched, wide, "libcublas.so.12") \
+	X(1481, cublasZgelsBatched, wide, "libcublas.so.11") \
+	X(1482, cublasZgemm3m, wide, "libcublas.so.13") \
+	X(1483, cublasZgemm3m, wide, "libcublas.so.12") \
+	X(1484, cublasZgemm3m, wide, "libcublas.so.11") \
+	X(1485, cublasZgemm3m_64, wide, "libcublas.so.13") \
+	X(1486, cublasZgemm3m_64, wide, "libcublas.so.12") \
+	X(1487, cublasZgemm3m_64, wide, "libcublas.so.11") \
+	X(1488, cublasZgemmBatched, wide, "libcublas.so.13") \
+	X(1489, cublasZgemmBatched, wide, "libcublas.so.12") \
+	X(1490, cublasZgemmBatched, wide, "libcublas.so.11") \
+	X(1491, cublasZgemmBatched_64, wide, "libcublas.so.13") \
+	X(1492, cublasZgemmBatched_64, wide, "libcublas.so.12") \
+	X(1493, cublasZgemmBatched_64, wide, "libcublas.so.11") \
+	X(1494, cublasZgemmStridedBatched, wide, "libcublas.so.13") \
+	X(1495, cublasZgemmStridedBatched, wide, "libcublas.so.12") \
+	X(1496, cublasZgemmStridedBatched, wide, "libcublas.so.11") \
+	X(1497, cublasZgemmStridedBatched_64, wide, "libcublas.so.13") \
+	X(1498, cublasZgemmStridedBatched_64, wide, "libcublas.so.12") \
+	X(1499, cublasZgemmStridedBatched_64, wide, "libcublas.so.11") \
+	X(1500, cublasZgemm_v2, wide, "libcublas.so.13") \
+	X(1501, cublasZgemm_v2, wide, "libcublas.so.12") \
+	X(1502, cublasZgemm_v2, wide, "libcublas.so.11") \
+	X(1503, cublasZgemm_v2_64, wide, "libcublas.so.13") \
+	X(1504, cublasZgemm_v2_64, wide, "libcublas.so.12") \
+	X(1505, cublasZgemm_v2_64, wide, "libcublas.so.11") \
+	X(1506, cublasZgemvBatched, wide, "libcublas.so.13") \
+	X(1507, cublasZgemvBatched, wide, "libcublas.so.12") \
+	X(1508, cublasZgemvBatched, wide, "libcublas.so.11") \
+	X(1509, cublasZgemvBatched_64, wide, "libcublas.so.13") \
+	X(1510, cublasZgemvBatched_64, wide, "libcublas.so.12") \
+	X(1511, cublasZgemvBatched_64, wide, "libcublas.so.11") \
+	X(1512, cublasZgemvStridedBatched, wide, "libcublas.so.13") \
+	X(1513, cublasZgemvStridedBatched, wide, "libcublas.so.12") \
+	X(1514, cublasZgemvStridedBatched, wide, "libcublas.so.11") \
+	X(1515, cublasZgemvStridedBatched_64, wide, "libcublas.so.13") \
+	X(1516, cublasZgemvStridedBatched_64, wide, "libcublas.so.12") \
+	X(1517, cublasZgemvStridedBatched_64, wide, "libcublas.so.11") \
+	X(1518, cublasZgemv_v2, wide, "libcublas.so.13") \
+	X(1519, cublasZgemv_v2, wide, "libcublas.so.12") \
+	X(1520, cublasZgemv_v2, wide, "libcublas.so.11") \
+	X(1521, cublasZgemv_v2_64, wide, "libcublas.so.13") \
+	X(1522, cublasZgemv_v2_64, wide, "libcublas.so.12") \
+	X(1523, cublasZgemv_v2_64, wide, "libcublas.so.11") \
+	X(1524, cublasZgeqrfBatched, wide, "libcublas.so.13") \
+	X(1525, cublasZgeqrfBatched, wide, "libcublas.so.12") \
+	X(1526, cublasZgeqrfBatched, wide, "libcublas.so.11") \
+	X(1527, cublasZgerc_v2, wide, "libcublas.so.13") \
+	X(1528, cublasZgerc_v2, wide, "libcublas.so.12") \
+	X(1529, cublasZgerc_v2, wide, "libcublas.so.11") \
+	X(1530, cublasZgerc_v2_64, wide, "libcublas.so.13") \
+	X(1531, cublasZgerc_v2_64, wide, "libcublas.so.12") \
+	X(1532, cublasZgerc_v2_64, wide, "libcublas.so.11") \
+	X(1533, cublasZgeru_v2, wide, "libcublas.so.13") \
+	X(1534, cublasZgeru_v2, wide, "libcublas.so.12") \
+	X(1535, cublasZgeru_v2, wide, "libcublas.so.11") \
+	X(1536, cublasZgeru_v2_64, wide, "libcublas.so.13") \
+	X(1537, cublasZgeru_v2_64, wide, "libcublas.so.12") \
+	X(1538, cublasZgeru_v2_64, wide, "libcublas.so.11") \
+	X(1539, cublasZgetrfBatched, wide, "libcublas.so.13") \
+	X(1540, cublasZgetrfBatched, wide, "libcublas.so.12") \
+	X(1541, cublasZgetrfBatched, wide, "libcublas.so.11") \
+	X(1542, cublasZgetriBatched, wide, "libcublas.so.13") \
+	X(1543, cublasZgetriBatched, wide, "libcublas.so.12") \
+	X(1544, cublasZgetriBatched, wide, "libcublas.so.11") \
+	X(1545, cublasZgetrsBatched, wide, "libcublas.so.13") \
+	X(1546, cublasZgetrsBatched, wide, "libcublas.so.12") \
+	X(1547, cublasZgetrsBatched, wide, "libcublas.so.11") \
+	X(1548, cublasZhbmv_v2, wide, "libcublas.so.13") \
+	X(1549, cublasZhbmv_v2, wide, "libcublas.so.12") \
+	X(1550, cublasZhbmv_v2, wide, "libcublas.so.11") \
+	X(1551, cublasZhbmv_v2_64, wide, "libcublas.so.13") \
+	X(1552, cublasZhbmv_v2_64, wide, "libcublas.so.12") \
+	X(1553, cublasZhbmv_v2_64, wide, "libcublas.so.11") \
+	X(1554, cublasZhemm_v2, wide, "libcublas.so.13") \
+	X(1555, cublasZhemm_v2, wide, "libcublas.so.12") \
+	X(1556, cublasZhemm_v2, wide, "libcublas.so.11") \
+	X(1557, cublasZhemm_v2_64, wide, "libcublas.so.13") \
+	X(1558, cublasZhemm_v2_64, wide, "libcublas.so.12") \
+	X(1559, cublasZhemm_v2_64, wide, "libcublas.so.11") \
+	X(1560, cublasZhemv_v2, wide, "libcublas.so.13") \
+	X(1561, cublasZhemv_v2, wide, "libcublas.so.12") \
+	X(1562, cublasZhemv_v2, wide, "libcublas.so.11") \
+	X(1563, cublasZhemv_v2_64, wide, "libcublas.so.13") \
+	X(1564, cublasZhemv_v2_64, wide, "libcublas.so.12") \
+	X(1565, cublasZhemv_v2_64, wide, "libcublas.so.11") \
+	X(1566, cublasZher2_v2, wide, "libcublas.so.13") \
+	X(1567, cublasZher2_v2, wide, "libcublas.so.12") \
+	X(1568, cublasZher2_v2, wide, "libcublas.so.11") \
+	X(1569, cublasZher2_v2_64, wide, "libcublas.so.13") \
+	X(1570, cublasZher2_v2_64, wide, "libcublas.so.12") \
+	X(1571, cublasZher2_v2_64, wide, "libcublas.so.11") \
+	X(1572, cublasZher2k_v2, wide, "libcublas.so.13") \
+	X(1573, cublasZher2k_v2, wide, "libcublas.so.12") \
+	X(1574, cublasZher2k_v2, wide, "libcublas.so.11") \
+	X(1575, cublasZher2k_v2_64, wide, "libcublas.so.13") \
+	X(1576, cublasZher2k_v2_64, wide, "libcublas.so.12") \
+	X(1577, cublasZher2k_v2_64, wide, "libcublas.so.11") \
+	X(1578, cublasZher_v2, wide, "libcublas.so.13") \
+	X(1579, cublasZher_v2, wide, "libcublas.so.12") \
+	X(1580, cublasZher_v2, wide, "libcublas.so.11") \
+	X(1581, cublasZher_v2_64, wide, "libcublas.so.13") \
+	X(1582, cublasZher_v2_64, wide, "libcublas.so.12") \
+	X(1583, cublasZher_v2_64, wide, "libcublas.so.11") \
+	X(1584, cublasZherk_v2, wide, "libcublas.so.13") \
+	X(1585, cublasZherk_v2, wide, "libcublas.so.12") \
+	X(1586, cublasZherk_v2, wide, "libcublas.so.11") \
+	X(1587, cublasZherk_v2_64, wide, "libcublas.so.13") \
+	X(1588, cublasZherk_v2_64, wide, "libcublas.so.12") \
+	X(1589, cublasZherk_v2_64, wide, "libcublas.so.11") \
+	X(1590, cublasZherkx, wide, "libcublas.so.13") \
+	X(1591, cublasZherkx, wide, "libcublas.so.12") \
+	X(1592, cublasZherkx, wide, "libcublas.so.11") \
+	X(1593, cublasZherkx_64, wide, "libcublas.so.13") \
+	X(1594, cublasZherkx_64, wide, "libcublas.so.12") \
+	X(1595, cublasZherkx_64, wide, "libcublas.so.11") \
+	X(1596, cublasZhpmv_v2, wide, "libcublas.so.13") \
+	X(1597, cublasZhpmv_v2, wide, "libcublas.so.12") \
+	X(1598, cublasZhpmv_v2, wide, "libcublas.so.11") \
+	X(1599, cublasZhpmv_v2_64, wide, "libcublas.so.13") \
+	X(1600, cublasZhpmv_v2_64, wide, "libcublas.so.12") \
+	X(1601, cublasZhpmv_v2_64, wide, "libcublas.so.11") \
+	X(1602, cublasZhpr2_v2, wide, "libcublas.so.13") \
+	X(1603, cublasZhpr2_v2, wide, "libcublas.so.12") \
+	X(1604, cublasZhpr2_v2, wide, "libcublas.so.11") \
+	X(1605, cublasZhpr2_v2_64, wide, "libcublas.so.13") \
+	X(1606, cublasZhpr2_v2_64, wide, "libcublas.so.12") \
+	X(1607, cublasZhpr2_v2_64, wide, "libcublas.so.11") \
+	X(1608, cublasZhpr_v2, wide, "libcublas.so.13") \
+	X(1609, cublasZhpr_v2, wide, "libcublas.so.12") \
+	X(1610, cublasZhpr_v2, wide, "libcublas.so.11") \
+	X(1611, cublasZhpr_v2_64, wide, "libcublas.so.13") \
+	X(1612, cublasZhpr_v2_64, wide, "libcublas.so.12") \
+	X(1613, cublasZhpr_v2_64, wide, "libcublas.so.11") \
+	X(1614, cublasZmatinvBatched, wide, "libcublas.so.13") \
+	X(1615, cublasZmatinvBatched, wide, "libcublas.so.12") \
+	X(1616, cublasZmatinvBatched, wide, "libcublas.so.11") \
+	X(1617, cublasZrot_v2, wide, "libcublas.so.13") \
+	X(1618, cublasZrot_v2, wide, "libcublas.so.12") \
+	X(1619, cublasZrot_v2, wide, "libcublas.so.11") \
+	X(1620, cublasZrot_v2_64, wide, "libcublas.so.13") \
+	X(1621, cublasZrot_v2_64, wide, "libcublas.so.12") \
+	X(1622, cublasZrot_v2_64, wide, "libcublas.so.11") \
+	X(1623, cublasZrotg_v2, narrow, "libcublas.so.13") \
+	X(1624, cublasZrotg_v2, narrow, "libcublas.so.12") \
+	X(1625, cublasZrotg_v2, narrow, "libcublas.so.11") \
+	X(1626, cublasZscal_v2, narrow, "libcublas.so.13") \
+	X(1627, cublasZscal_v2, narrow, "libcublas.so.12") \
+	X(1628, cublasZscal_v2, narrow, "libcublas.so.11") \
+	X(1629, cublasZscal_v2_64, narrow, "libcublas.so.13") \
+	X(1630, cublasZscal_v2_64, narrow, "libcublas.so.12") \
+	X(1631, cublasZscal_v2_64, narrow, "libcublas.so.11") \
+	X(1632, cublasZswap_v2, wide, "libcublas.so.13") \
+	X(1633, cublasZswap_v2, wide, "libcublas.so.12") \
+	X(1634, cublasZswap_v2, wide, "libcublas.so.11") \
+	X(1635, cublasZswap_v2_64, wide, "libcublas.so.13") \
+	X(1636, cublasZswap_v2_64, wide, "libcublas.so.12") \
+	X(1637, cublasZswap_v2_64, wide, "libcublas.so.11") \
+	X(1638, cublasZsymm_v2, wide, "libcublas.so.13") \
+	X(1639, cublasZsymm_v2, wide, "libcublas.so.12") \
+	X(1640, cublasZsymm_v2, wide, "libcublas.so.11") \
+	X(1641, cublasZsymm_v2_64, wide, "libcublas.so.13") \
+	X(1642, cublasZsymm_v2_64, wide, "libcublas.so.12") \
+	X(1643, cublasZsymm_v2_64, wide, "libcublas.so.11") \
+	X(1644, cublasZsymv_v2, wide, "libcublas.so.13") \
+	X(1645, cublasZsymv_v2, wide, "libcublas.so.12") \
+	X(1646, cublasZsymv_v2, wide, "libcublas.so.11") \
+	X(1647, cublasZsymv_v2_64, wide, "libcublas.so.13") \
+	X(1648, cublasZsymv_v2_64, wide, "libcublas.so.12") \
+	X(1649, cublasZsymv_v2_64, wide, "libcublas.so.11") \
+	X(1650, cublasZsyr2_v2, wide, "libcublas.so.13") \
+	X(1651, cublasZsyr2_v2, wide, "libcublas.so.12") \
+	X(1652, cublasZsyr2_v2, wide, "libcublas.so.11") \
+	X(1653, cublasZsyr2_v2_64, wide, "libcublas.so.13") \
+	X(1654, cublasZsyr2_v2_64, wide, "libcublas.so.12") \
+	X(1655, cublasZsyr2_v2_64, wide, "libcublas.so.11") \
+	X(1656, cublasZsyr2k_v2, wide, "libcublas.so.13") \
+	X(1657, cublasZsyr2k_v2, wide, "libcublas.so.12") \
+	X(1658, cublasZsyr2k_v2, wide, "libcublas.so.11") \
+	X(1659, cublasZsyr2k_v2_64, wide, "libcublas.so.13") \
+	X(1660, cublasZsyr2k_v2_64, wide, "libcublas.so.12") \
+	X(1661, cublasZsyr2k_v2_64, wide, "libcublas.so.11") \
+	X(1662, cublasZsyr_v2, wide, "libcublas.so.13") \
+	X(1663, cublasZsyr_v2, wide, "libcublas.so.12") \
+	X(1664, cublasZsyr_v2, wide, "libcublas.so.11") \
+	X(1665, cublasZsyr_v2_64, wide, "libcublas.so.13") \
+	X(1666, cublasZsyr_v2_64, wide, "libcublas.so.12") \
+	X(1667, cublasZsyr_v2_64, wide, "libcublas.so.11") \
+	X(1668, cublasZsyrk_v2, wide, "libcublas.so.13") \
+	X(1669, cublasZsyrk_v2, wide, "libcublas.so.12") \
+	X(1670, cublasZsyrk_v2, wide, "libcublas.so.11") \
+	X(1671, cublasZsyrk_v2_64, wide, "libcublas.so.13") \
+	X(1672, cublasZsyrk_v2_64, wide, "libcublas.so.12") \
+	X(1673, cublasZsyrk_v2_64, wide, "libcublas.so.11") \
+	X(1674, cublasZsyrkx, wide, "libcublas.so.13") \
+	X(1675, cublasZsyrkx, wide, "libcublas.so.12") \
+	X(1676, cublasZsyrkx, wide, "libcublas.so.11") \
+	X(1677, cublasZsyrkx_64, wide, "libcublas.so.13") \
+	X(1678, cublasZsyrkx_64, wide, "libcublas.so.12") \
+	X(1679, cublasZsyrkx_64, wide, "libcublas.so.11") \
+	X(1680, cublasZtbmv_v2, wide, "libcublas.so.13") \
+	X(1681, cublasZtbmv_v2, wide, "libcublas.so.12") \
+	X(1682, cublasZtbmv_v2, wide, "libcublas.so.11") \
+	X(1683, cublasZtbmv_v2_64, wide, "libcublas.so.13") \
+	X(1684, cublasZtbmv_v2_64, wide, "libcublas.so.12") \
+	X(1685, cublasZtbmv_v2_64, wide, "libcublas.so.11") \
+	X(1686, cublasZtbsv_v2, wide, "libcublas.so.13") \
+	X(1687, cublasZtbsv_v2, wide, "libcublas.so.12") \
+	X(1688, cublasZtbsv_v2, wide, "libcublas.so.11") \
+	X(1689, cublasZtbsv_v2_64, wide, "libcublas.so.13") \
+	X(1690, cublasZtbsv_v2_64, wide, "libcublas.so.12") \
+	X(1691, cublasZtbsv_v2_64, wide, "libcublas.so.11") \
+	X(1692, cublasZtpmv_v2, wide, "libcublas.so.13") \
+	X(1693, cublasZtpmv_v2, wide, "libcublas.so.12") \
+	X(1694, cublasZtpmv_v2, wide, "libcublas.so.11") \
+	X(1695, cublasZtpmv_v2_64, wide, "libcublas.so.13") \
+	X(1696, cublasZtpmv_v2_64, wide, "libcublas.so.12") \
+	X(1697, cublasZtpmv_v2_64, wide, "libcublas.so.11") \
+	X(1698, cublasZtpsv_v2, wide, "libcublas.so.13") \
+	X(1699, cublasZtpsv_v2, wide, "libcublas.so.12") \
+	X(1700, cublasZtpsv_v2, wide, "libcublas.so.11") \
+	X(1701, cublasZtpsv_v2_64, wide, "libcublas.so.13") \
+	X(1702, cublasZtpsv_v2_64, wide, "libcublas.so.12") \
+	X(1703, cublasZtpsv_v2_64, wide, "libcublas.so.11") \
+	X(1704, cublasZtpttr, wide, "libcublas.so.13") \
+	X(1705, cublasZtpttr, wide, "libcublas.so.12") \
+	X(1706, cublasZtpttr, wide, "libcublas.so.11") \
+	X(1707, cublasZtrmm_v2, wide, "libcublas.so.13") \
+	X(1708, cublasZtrmm_v2, wide, "libcublas.so.12") \
+	X(1709, cublasZtrmm_v2, wide, "libcublas.so.11") \
+	X(1710, cublasZtrmm_v2_64, wide, "libcublas.so.13") \
+	X(1711, cublasZtrmm_v2_64, wide, "libcublas.so.12") \
+	X(1712, cublasZtrmm_v2_64, wide, "libcublas.so.11") \
+	X(1713, cublasZtrmv_v2, wide, "libcublas.so.13") \
+	X(1714, cublasZtrmv_v2, wide, "libcublas.so.12") \
+	X(1715, cublasZtrmv_v2, wide, "libcublas.so.11") \
+	X(1716, cublasZtrmv_v2_64, wide, "libcublas.so.13") \
+	X(1717, cublasZtrmv_v2_64, wide, "libcublas.so.12") \
+	X(1718, cublasZtrmv_v2_64, wide, "libcublas.so.11") \
+	X(1719, cublasZtrsmBatched, wide, "libcublas.so.13") \
+	X(1720, cublasZtrsmBatched, wide, "libcublas.so.12") \
+	X(1721, cublasZtrsmBatched, wide, "libcublas.so.11") \
+	X(1722, cublasZtrsmBatched_64, wide, "libcublas.so.13") \
+	X(1723, cublasZtrsmBatched_64, wide, "libcublas.so.12") \
+	X(1724, cublasZtrsmBatched_64, wide, "libcublas.so.11") \
+	X(1725, cublasZtrsm_v2, wide, "libcublas.so.13") \
+	X(1726, cublasZtrsm_v2, wide, "libcublas.so.12") \
+	X(1727, cublasZtrsm_v2, wide, "libcublas.so.11") \
+	X(1728, cublasZtrsm_v2_64, wide, "libcublas.so.13") \
+	X(1729, cublasZtrsm_v2_64, wide, "libcublas.so.12") \
+	X(1730, cublasZtrsm_v2_64, wide, "libcublas.so.11") \
+	X(1731, cublasZtrsv_v2, wide, "libcublas.so.13") \
+	X(1732, cublasZtrsv_v2, wide, "libcublas.so.12") \
+	X(1733, cublasZtrsv_v2, wide, "libcublas.so.11") \
+	X(1734, cublasZtrsv_v2_64, wide, "libcublas.so.13") \
+	X(1735, cublasZtrsv_v2_64, wide, "libcublas.so.12") \
+	X(1736, cublasZtrsv_v2_64, wide, "libcublas.so.11") \
+	X(1737, cublasZtrttp, wide, "libcublas.so.13") \
+	X(1738, cublasZtrttp, wide, "libcublas.so.12") \
+	X(1739, cublasZtrttp, wide, "libcublas.so.11") \
+	X(1740, cudnnActivationBackward, wide, "libcudnn.so.9") \
+	X(1741, cudnnActivationBackward, wide, "libcudnn.so.8") \
+	X(1742, cudnnActivationForward, wide, "libcudnn.so.9") \
+	X(1743, cudnnActivationForward, wide, "libcudnn.so.8") \
+	X(1744, cudnnAddTensor, wide, "libcudnn.so.9") \
+	X(1745, cudnnAddTensor, wide, "libcudnn.so.8") \
+	X(1746, cudnnAdvInferVersionCheck, narrow, "libcudnn.so.9") \
+	X(1747, cudnnAdvInferVersionCheck, narrow, "libcudnn.so.8") \
+	X(1748, cudnnAdvTrainVersionCheck, narrow, "libcudnn.so.9") \
+	X(1749, cudnnAdvTrainVersionCheck, narrow, "libcudnn.so.8") \
+	X(1750, cudnnAdvVersionCheck, narrow, "libcudnn.so.9") \
+	X(1751, cudnnAdvVersionCheck, narrow, "libcudnn.so.8") \
+	X(1752, cudnnBackendCreateDescriptor, narrow, "libcudnn.so.9") \
+	X(1753, cudnnBackendCreateDescriptor, narrow, "libcudnn.so.8") \
+	X(1754, cudnnBackendDestroyDescriptor, narrow, "libcudnn.so.9") \
+	X(1755, cudnnBackendDestroyDescriptor, narrow, "libcudnn.so.8") \
+	X(1756, cudnnBackendExecute, narrow, "libcudnn.so.9") \
+	X(1757, cudnnBackendExecute, narrow, "libcudnn.so.8") \
+	X(1758, cudnnBackendFinalize, narrow, "libcudnn.so.9") \
+	X(1759, cudnnBackendFinalize, narrow, "libcudnn.so.8") \
+	X(1760, cudnnBackendGetAttribute, wide, "libcudnn.so.9") \
+	X(1761, cudnnBackendGetAttribute, wide, "libcudnn.so.8") \
+	X(1762, cudnnBackendInitialize, narrow, "libcudnn.so.9") \
+	X(1763, cudnnBackendInitialize, narrow, "libcudnn.so.8") \
+	X(1764, cudnnBackendPopulateCudaGraph, narrow, "libcudnn.so.9") \
+	X(1765, cudnnBackendPopulateCudaGraph, narrow, "libcudnn.so.8") \
+	X(1766, cudnnBackendSetAttribute, narrow, "libcudnn.so.9") \
+	X(1767, cudnnBackendSetAttribute, narrow, "libcudnn.so.8") \
+	X(1768, cudnnBackendUpdateCudaGraph, narrow, "libcudnn.so.9") \
+	X(1769, cudnnBackendUpdateCudaGraph, narrow, "libcudnn.so.8") \
+	X(1770, cudnnBatchNormalizationBackward, wide, "libcudnn.so.9") \
+	X(1771, cudnnBatchNormalizationBackward, wide, "libcudnn.so.8") \
+	X(1772, cudnnBatchNormalizationBackwardEx, wide, "libcudnn.so.9") \
+	X(1773, cudnnBatchNormalizationBackwardEx, wide, "libcudnn.so.8") \
+	X(1774, cudnnBatchNormalizationForwardInference, wide, "libcudnn.so.9") \
+	X(1775, cudnnBatchNormalizationForwardInference, wide, "libcudnn.so.8") \
+	X(1776, cudnnBatchNormalizationForwardTraining, wide, "libcudnn.so.9") \
+	X(1777, cudnnBatchNormalizationForwardTraining, wide, "libcudnn.so.8") \
+	X(1778, cudnnBatchNormalizationForwardTrainingEx, wide, "libcudnn.so.9") \
+	X(1779, cudnnBatchNormalizationForwardTrainingEx, wide, "libcudnn.so.8") \
+	X(1780, cudnnBuildRNNDynamic, narrow, "libcudnn.so.9") \
+	X(1781, cudnnBuildRNNDynamic, narrow, "libcudnn.so.8") \
+	X(1782, cudnnCTCLoss, wide, "libcudnn.so.9") \
+	X(1783, cudnnCTCLoss, wide, "libcudnn.so.8") \
+	X(1784, cudnnCTCLoss_v8, wide, "libcudnn.so.9") \
+	X(1785, cudnnCTCLoss_v8, wide, "libcudnn.so.8") \
+	X(1786, cudnnCnnInferVersionCheck, narrow, "libcudnn.so.9") \
+	X(1787, cudnnCnnInferVersionCheck, narrow, "libcudnn.so.8") \
+	X(1788, cudnnCnnTrainVersionCheck, narrow, "libcudnn.so.9") \
+	X(1789, cudnnCnnTrainVersionCheck, narrow, "libcudnn.so.8") \
+	X(1790, cudnnCnnVersionCheck, narrow, "libcudnn.so.9") \
+	X(1791, cudnnCnnVersionCheck, narrow, "libcudnn.so.8") \
+	X(1792, cudnnConvolutionBackwardBias, wide, "libcudnn.so.9") \
+	X(1793, cudnnConvolutionBackwardBias, wide, "libcudnn.so.8") \
+	X(1794, cudnnConvolutionBackwardData, wide, "libcudnn.so.9") \
+	X(1795, cudnnConvolutionBackwardData, wide, "libcudnn.so.8") \
+	X(1796, cudnnConvolutionBackwardFilter, wide, "libcudnn.so.9") \
+	X(1797, cudnnConvolutionBackwardFilter, wide, "libcudnn.so.8") \
+	X(1798, cudnnConvolutionBiasActivationForward, wide, "libcudnn.so.9") \
+	X(1799, cudnnConvolutionBiasActivationForward, wide, "libcudnn.so.8") \
+	X(1800, cudnnConvolutionForward, wide, "libcudnn.so.9") \
+	X(1801, cudnnConvolutionForward, wide, "libcudnn.so.8") \
+	X(1802, cudnnCopyAlgorithmDescriptor, narrow, "libcudnn.so.9") \
+	X(1803, cudnnCopyAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1804, cudnnCreate, narrow, "libcudnn.so.9") \
+	X(1805, cudnnCreate, narrow, "libcudnn.so.8") \
+	X(1806, cudnnCreateActivationDescriptor, narrow, "libcudnn.so.9") \
+	X(1807, cudnnCreateActivationDescriptor, narrow, "libcudnn.so.8") \
+	X(1808, cudnnCreateAlgorithmDescriptor, narrow, "libcudnn.so.9") \
+	X(1809, cudnnCreateAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1810, cudnnCreateAlgorithmPerformance, narrow, "libcudnn.so.9") \
+	X(1811, cudnnCreateAlgorithmPerformance, narrow, "libcudnn.so.8") \
+	X(1812, cudnnCreateAttnDescriptor, narrow, "libcudnn.so.9") \
+	X(1813, cudnnCreateAttnDescriptor, narrow, "libcudnn.so.8") \
+	X(1814, cudnnCreateCTCLossDescriptor, narrow, "libcudnn.so.9") \
+	X(1815, cudnnCreateCTCLossDescriptor, narrow, "libcudnn.so.8") \
+	X(1816, cudnnCreateConvolutionDescriptor, narrow, "libcudnn.so.9") \
+	X(1817, cudnnCreateConvolutionDescriptor, narrow, "libcudnn.so.8") \
+	X(1818, cudnnCreateDropoutDescriptor, narrow, "libcudnn.so.9") \
+	X(1819, cudnnCreateDropoutDescriptor, narrow, "libcudnn.so.8") \
+	X(1820, cudnnCreateFilterDescriptor, narrow, "libcudnn.so.9") \
+	X(1821, cudnnCreateFilterDescriptor, narrow, "libcudnn.so.8") \
+	X(1822, cudnnCreateFusedOpsConstParamPack, narrow, "libcudnn.so.9") \
+	X(1823, cudnnCreateFusedOpsConstParamPack, narrow, "libcudnn.so.8") \
+	X(1824, cudnnCreateFusedOpsPlan, narrow, "libcudnn.so.9") \
+	X(1825, cudnnCreateFusedOpsPlan, narrow, "libcudnn.so.8") \
+	X(1826, cudnnCreateFusedOpsVariantParamPack, narrow, "libcudnn.so.9") \
+	X(1827, cudnnCreateFusedOpsVariantParamPack, narrow, "libcudnn.so.8") \
+	X(1828, cudnnCreateLRNDescriptor, narrow, "libcudnn.so.9") \
+	X(1829, cudnnCreateLRNDescriptor, narrow, "libcudnn.so.8") \
+	X(1830, cudnnCreateOpTensorDescriptor, narrow, "libcudnn.so.9") \
+	X(1831, cudnnCreateOpTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1832, cudnnCreatePersistentRNNPlan, narrow, "libcudnn.so.9") \
+	X(1833, cudnnCreatePersistentRNNPlan, narrow, "libcudnn.so.8") \
+	X(1834, cudnnCreatePoolingDescriptor, narrow, "libcudnn.so.9") \
+	X(1835, cudnnCreatePoolingDescriptor, narrow, "libcudnn.so.8") \
+	X(1836, cudnnCreateRNNDataDescriptor, narrow, "libcudnn.so.9") \
+	X(1837, cudnnCreateRNNDataDescriptor, narrow, "libcudnn.so.8") \
+	X(1838, cudnnCreateRNNDescriptor, narrow, "libcudnn.so.9") \
+	X(1839, cudnnCreateRNNDescriptor, narrow, "libcudnn.so.8") \
+	X(1840, cudnnCreateReduceTensorDescriptor, narrow, "libcudnn.so.9") \
+	X(1841, cudnnCreateReduceTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1842, cudnnCreateSeqDataDescriptor, narrow, "libcudnn.so.9") \
+	X(1843, cudnnCreateSeqDataDescriptor, narrow, "libcudnn.so.8") \
+	X(1844, cudnnCreateSpatialTransformerDescriptor, narrow, "libcudnn.so.9") \
+	X(1845, cudnnCreateSpatialTransformerDescriptor, narrow, "libcudnn.so.8") \
+	X(1846, cudnnCreateTensorDescriptor, narrow, "libcudnn.so.9") \
+	X(1847, cudnnCreateTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1848, cudnnCreateTensorTransformDescriptor, narrow, "libcudnn.so.9") \
+	X(1849, cudnnCreateTensorTransformDescriptor, narrow, "libcudnn.so.8") \
+	X(1850, cudnnDeriveBNTensorDescriptor, narrow, "libcudnn.so.9") \
+	X(1851, cudnnDeriveBNTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1852, cudnnDeriveNormTensorDescriptor, narrow, "libcudnn.so.9") \
+	X(1853, cudnnDeriveNormTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1854, cudnnDestroy, narrow, "libcudnn.so.9") \
+	X(1855, cudnnDestroy, narrow, "libcudnn.so.8") \
+	X(1856, cudnnDestroyActivationDescriptor, narrow, "libcudnn.so.9") \
+	X(1857, cudnnDestroyActivationDescriptor, narrow, "libcudnn.so.8") \
+	X(1858, cudnnDestroyAlgorithmDescriptor, narrow, "libcudnn.so.9") \
+	X(1859, cudnnDestroyAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1860, cudnnDestroyAlgorithmPerformance, narrow, "libcudnn.so.9") \
+	X(1861, cudnnDestroyAlgorithmPerformance, narrow, "libcudnn.so.8") \
+	X(1862, cudnnDestroyAttnDescriptor, narrow, "libcudnn.so.9") \
+	X(1863, cudnnDestroyAttnDescriptor, narrow, "libcudnn.so.8") \
+	X(1864, cudnnDestroyCTCLossDescriptor, narrow, "libcudnn.so.9") \
+	X(1865, cudnnDestroyCTCLossDescriptor, narrow, "libcudnn.so.8") \
+	X(1866, cudnnDestroyConvolutionDescriptor, narrow, "libcudnn.so.9") \
+	X(1867, cudnnDestroyConvolutionDescriptor, narrow, "libcudnn.so.8") \
+	X(1868, cudnnDestroyDropoutDescriptor, narrow, "libcudnn.so.9") \
+	X(1869, cudnnDestroyDropoutDescriptor, narrow, "libcudnn.so.8") \
+	X(1870, cudnnDestroyFilterDescriptor, narrow, "libcudnn.so.9") \
+	X(1871, cudnnDestroyFilterDescriptor, narrow, "libcudnn.so.8") \
+	X(1872, cudnnDestroyFusedOpsConstParamPack, narrow, "libcudnn.so.9") \
+	X(1873, cudnnDestroyFusedOpsConstParamPack, narrow, "libcudnn.so.8") \
+	X(1874, cudnnDestroyFusedOpsPlan, narrow, "libcudnn.so.9") \
+	X(1875, cudnnDestroyFusedOpsPlan, narrow, "libcudnn.so.8") \
+	X(1876, cudnnDestroyFusedOpsVariantParamPack, narrow, "libcudnn.so.9") \
+	X(1877, cudnnDestroyFusedOpsVariantParamPack, narrow, "libcudnn.so.8") \
+	X(1878, cudnnDestroyLRNDescriptor, narrow, "libcudnn.so.9") \
+	X(1879, cudnnDestroyLRNDescriptor, narrow, "libcudnn.so.8") \
+	X(1880, cudnnDestroyOpTensorDescriptor, narrow, "libcudnn.so.9") \
+	X(1881, cudnnDestroyOpTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1882, cudnnDestroyPersistentRNNPlan, narrow, "libcudnn.so.9") \
+	X(1883, cudnnDestroyPersistentRNNPlan, narrow, "libcudnn.so.8") \
+	X(1884, cudnnDestroyPoolingDescriptor, narrow, "libcudnn.so.9") \
+	X(1885, cudnnDestroyPoolingDescriptor, narrow, "libcudnn.so.8") \
+	X(1886, cudnnDestroyRNNDataDescriptor, narrow, "libcudnn.so.9") \
+	X(1887, cudnnDestroyRNNDataDescriptor, narrow, "libcudnn.so.8") \
+	X(1888, cudnnDestroyRNNDescriptor, narrow, "libcudnn.so.9") \
+	X(1889, cudnnDestroyRNNDescriptor, narrow, "libcudnn.so.8") \
+	X(1890, cudnnDestroyReduceTensorDescriptor, narrow, "libcudnn.so.9") \
+	X(1891, cudnnDestroyReduceTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1892, cudnnDestroySeqDataDescriptor, narrow, "libcudnn.so.9") \
+	X(1893, cudnnDestroySeqDataDescriptor, narrow, "libcudnn.so.8") \
+	X(1894, cudnnDestroySpatialTransformerDescriptor, narrow, "libcudnn.so.9") \
+	X(1895, cudnnDestroySpatialTransformerDescriptor, narrow, "libcudnn.so.8") \
+	X(1896, cudnnDestroyTensorDescriptor, narrow, "libcudnn.so.9") \
+	X(1897, cudnnDestroyTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(1898, cudnnDestroyTensorTransformDescriptor, narrow, "libcudnn.so.9") \
+	X(1899, cudnnDestroyTensorTransformDescriptor, narrow, "libcudnn.so.8") \
+	X(1900, cudnnDivisiveNormalizationBackward, wide, "libcudnn.so.9") \
+	X(1901, cudnnDivisiveNormalizationBackward, wide, "libcudnn.so.8") \
+	X(1902, cudnnDivisiveNormalizationForward, wide, "libcudnn.so.9") \
+	X(1903, cudnnDivisiveNormalizationForward, wide, "libcudnn.so.8") \
+	X(1904, cudnnDropoutBackward, wide, "libcudnn.so.9") \
+	X(1905, cudnnDropoutBackward, wide, "libcudnn.so.8") \
+	X(1906, cudnnDropoutForward, wide, "libcudnn.so.9") \
+	X(1907, cudnnDropoutForward, wide, "libcudnn.so.8") \
+	X(1908, cudnnDropoutGetReserveSpaceSize, narrow, "libcudnn.so.9") \
+	X(1909, cudnnDropoutGetReserveSpaceSize, narrow, "libcudnn.so.8") \
+	X(1910, cudnnDropoutGetStatesSize, narrow, "libcudnn.so.9") \
+	X(1911, cudnnDropoutGetStatesSize, narrow, "libcudnn.so.8") \
+	X(1912, cudnnFindConvolutionBackwardDataAlgorithm, wide, "libcudnn.so.9") \
+	X(1913, cudnnFindConvolutionBackwardDataAlgorithm, wide, "libcudnn.so.8") \
+	X(1914, cudnnFindConvolutionBackwardDataAlgorithmEx, wide, "libcudnn.so.9") \
+	X(1915, cudnnFindConvolutionBackwardDataAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1916, cudnnFindConvolutionBackwardFilterAlgorithm, wide, "libcudnn.so.9") \
+	X(1917, cudnnFindConvolutionBackwardFilterAlgorithm, wide, "libcudnn.so.8") \
+	X(1918, cudnnFindConvolutionBackwardFilterAlgorithmEx, wide, "libcudnn.so.9") \
+	X(1919, cudnnFindConvolutionBackwardFilterAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1920, cudnnFindConvolutionForwardAlgorithm, wide, "libcudnn.so.9") \
+	X(1921, cudnnFindConvolutionForwardAlgorithm, wide, "libcudnn.so.8") \
+	X(1922, cudnnFindConvolutionForwardAlgorithmEx, wide, "libcudnn.so.9") \
+	X(1923, cudnnFindConvolutionForwardAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1924, cudnnFindRNNBackwardDataAlgorithmEx, wide, "libcudnn.so.9") \
+	X(1925, cudnnFindRNNBackwardDataAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1926, cudnnFindRNNBackwardWeightsAlgorithmEx, wide, "libcudnn.so.9") \
+	X(1927, cudnnFindRNNBackwardWeightsAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1928, cudnnFindRNNForwardInferenceAlgorithmEx, wide, "libcudnn.so.9") \
+	X(1929, cudnnFindRNNForwardInferenceAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1930, cudnnFindRNNForwardTrainingAlgorithmEx, wide, "libcudnn.so.9") \
+	X(1931, cudnnFindRNNForwardTrainingAlgorithmEx, wide, "libcudnn.so.8") \
+	X(1932, cudnnFusedOpsExecute, narrow, "libcudnn.so.9") \
+	X(1933, cudnnFusedOpsExecute, narrow, "libcudnn.so.8") \
+	X(1934, cudnnGetActivationDescriptor, narrow, "libcudnn.so.9") \
+	X(1935, cudnnGetActivationDescriptor, narrow, "libcudnn.so.8") \
+	X(1936, cudnnGetActivationDescriptorSwishBeta, narrow, "libcudnn.so.9") \
+	X(1937, cudnnGetActivationDescriptorSwishBeta, narrow, "libcudnn.so.8") \
+	X(1938, cudnnGetAlgorithmDescriptor, narrow, "libcudnn.so.9") \
+	X(1939, cudnnGetAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(1940, cudnnGetAlgorithmPerformance, narrow, "libcudnn.so.9") \
+	X(1941, cudnnGetAlgorithmPerformance, narrow, "libcudnn.so.8") \
+	X(1942, cudnnGetAlgorithmSpaceSize, narrow, "libcudnn.so.9") \
+	X(1943, cudnnGetAlgorithmSpaceSize, narrow, "libcudnn.so.8") \
+	X(1944, cudnnGetAttnDescriptor, wide, "libcudnn.so.9") \
+	X(1945, cudnnGetAttnDescriptor, wide, "libcudnn.so.8") \
+	X(1946, cudnnGetBatchNormalizationBackwardExWorkspaceSize, wide, "libcudnn.so.9") \
+	X(1947, cudnnGetBatchNormalizationBackwardExWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1948, cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, wide, "libcudnn.so.9") \
+	X(1949, cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1950, cudnnGetBatchNormalizationTrainingExReserveSpaceSize, wide, "libcudnn.so.9") \
+	X(1951, cudnnGetBatchNormalizationTrainingExReserveSpaceSize, wide, "libcudnn.so.8") \
+	X(1952, cudnnGetCTCLossDescriptor, narrow, "libcudnn.so.9") \
+	X(1953, cudnnGetCTCLossDescriptor, narrow, "libcudnn.so.8") \
+	X(1954, cudnnGetCTCLossDescriptorEx, narrow, "libcudnn.so.9") \
+	X(1955, cudnnGetCTCLossDescriptorEx, narrow, "libcudnn.so.8") \
+	X(1956, cudnnGetCTCLossDescriptor_v8, narrow, "libcudnn.so.9") \
+	X(1957, cudnnGetCTCLossDescriptor_v8, narrow, "libcudnn.so.8") \
+	X(1958, cudnnGetCTCLossDescriptor_v9, narrow, "libcudnn.so.9") \
+	X(1959, cudnnGetCTCLossDescriptor_v9, narrow, "libcudnn.so.8") \
+	X(1960, cudnnGetCTCLossWorkspaceSize, wide, "libcudnn.so.9") \
+	X(1961, cudnnGetCTCLossWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1962, cudnnGetCTCLossWorkspaceSize_v8, wide, "libcudnn.so.9") \
+	X(1963, cudnnGetCTCLossWorkspaceSize_v8, wide, "libcudnn.so.8") \
+	X(1964, cudnnGetCallback, narrow, "libcudnn.so.9") \
+	X(1965, cudnnGetCallback, narrow, "libcudnn.so.8") \
+	X(1966, cudnnGetConvolution2dDescriptor, wide, "libcudnn.so.9") \
+	X(1967, cudnnGetConvolution2dDescriptor, wide, "libcudnn.so.8") \
+	X(1968, cudnnGetConvolution2dForwardOutputDim, wide, "libcudnn.so.9") \
+	X(1969, cudnnGetConvolution2dForwardOutputDim, wide, "libcudnn.so.8") \
+	X(1970, cudnnGetConvolutionBackwardDataAlgorithmMaxCount, narrow, "libcudnn.so.9") \
+	X(1971, cudnnGetConvolutionBackwardDataAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1972, cudnnGetConvolutionBackwardDataAlgorithm_v7, wide, "libcudnn.so.9") \
+	X(1973, cudnnGetConvolutionBackwardDataAlgorithm_v7, wide, "libcudnn.so.8") \
+	X(1974, cudnnGetConvolutionBackwardDataWorkspaceSize, wide, "libcudnn.so.9") \
+	X(1975, cudnnGetConvolutionBackwardDataWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1976, cudnnGetConvolutionBackwardFilterAlgorithmMaxCount, narrow, "libcudnn.so.9") \
+	X(1977, cudnnGetConvolutionBackwardFilterAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1978, cudnnGetConvolutionBackwardFilterAlgorithm_v7, wide, "libcudnn.so.9") \
+	X(1979, cudnnGetConvolutionBackwardFilterAlgorithm_v7, wide, "libcudnn.so.8") \
+	X(1980, cudnnGetConvolutionBackwardFilterWorkspaceSize, wide, "libcudnn.so.9") \
+	X(1981, cudnnGetConvolutionBackwardFilterWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1982, cudnnGetConvolutionForwardAlgorithmMaxCount, narrow, "libcudnn.so.9") \
+	X(1983, cudnnGetConvolutionForwardAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(1984, cudnnGetConvolutionForwardAlgorithm_v7, wide, "libcudnn.so.9") \
+	X(1985, cudnnGetConvolutionForwardAlgorithm_v7, wide, "libcudnn.so.8") \
+	X(1986, cudnnGetConvolutionForwardWorkspaceSize, wide, "libcudnn.so.9") \
+	X(1987, cudnnGetConvolutionForwardWorkspaceSize, wide, "libcudnn.so.8") \
+	X(1988, cudnnGetConvolutionGroupCount, narrow, "libcudnn.so.9") \
+	X(1989, cudnnGetConvolutionGroupCount, narrow, "libcudnn.so.8") \
+	X(1990, cudnnGetConvolutionMathType, narrow, "libcudnn.so.9") \
+	X(1991, cudnnGetConvolutionMathType, narrow, "libcudnn.so.8") \
+	X(1992, cudnnGetConvolutionNdDescriptor, wide, "libcudnn.so.9") \
+	X(1993, cudnnGetConvolutionNdDescriptor, wide, "libcudnn.so.8") \
+	X(1994, cudnnGetConvolutionNdForwardOutputDim, narrow, "libcudnn.so.9") \
+	X(1995, cudnnGetConvolutionNdForwardOutputDim, narrow, "libcudnn.so.8") \
+	X(1996, cudnnGetConvolutionReorderType, narrow, "libcudnn.so.9") \
+	X(1997, cudnnGetConvolutionReorderType, narrow, "libcudnn.so.8") \
+	X(1998, cudnnGetDropoutDescriptor, narrow, "libcudnn.so.9") \
+	X(1999, cudnnGetDropoutDescriptor, narrow, "libcudnn.so.8") \
+	X(2000, cudnnGetFilter4dDescriptor, wide, "libcudnn.so.9") \
+	X(2001, cudnnGetFilter4dDescriptor, wide, "libcudnn.so.8") \
+	X(2002, cudnnGetFilterNdDescriptor, wide, "libcudnn.so.9") \
+	X(2003, cudnnGetFilterNdDescriptor, wide, "libcudnn.so.8") \
+	X(2004, cudnnGetFilterSizeInBytes, narrow, "libcudnn.so.9") \
+	X(2005, cudnnGetFilterSizeInBytes, narrow, "libcudnn.so.8") \
+	X(2006, cudnnGetFoldedConvBackwardDataDescriptors, wide, "libcudnn.so.9") \
+	X(2007, cudnnGetFoldedConvBackwardDataDescriptors, wide, "libcudnn.so.8") \
+	X(2008, cudnnGetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.9") \
+	X(2009, cudnnGetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.8") \
+	X(2010, cudnnGetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.9") \
+	X(2011, cudnnGetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.8") \
+	X(2012, cudnnGetLRNDescriptor, narrow, "libcudnn.so.9") \
+	X(2013, cudnnGetLRNDescriptor, narrow, "libcudnn.so.8") \
+	X(2014, cudnnGetLastErrorString, narrow, "libcudnn.so.9") \
+	X(2015, cudnnGetLastErrorString, narrow, "libcudnn.so.8") \
+	X(2016, cudnnGetMultiHeadAttnBuffers, narrow, "libcudnn.so.9") \
+	X(2017, cudnnGetMultiHeadAttnBuffers, narrow, "libcudnn.so.8") \
+	X(2018, cudnnGetMultiHeadAttnWeights, wide, "libcudnn.so.9") \
+	X(2019, cudnnGetMultiHeadAttnWeights, wide, "libcudnn.so.8") \
+	X(2020, cudnnGetNormalizationBackwardWorkspaceSize, wide, "libcudnn.so.9") \
+	X(2021, cudnnGetNormalizationBackwardWorkspaceSize, wide, "libcudnn.so.8") \
+	X(2022, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide, "libcudnn.so.9") \
+	X(2023, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide, "libcudnn.so.8") \
+	X(2024, cudnnGetNormalizationTrainingReserveSpaceSize, wide, "libcudnn.so.9") \
+	X(2025, cudnnGetNormalizationTrainingReserveSpaceSize, wide, "libcudnn.so.8") \
+	X(2026, cudnnGetOpTensorDescriptor, narrow, "libcudnn.so.9") \
+	X(2027, cudnnGetOpTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(2028, cudnnGetPooling2dDescriptor, wide, "libcudnn.so.9") \
+	X(2029, cudnnGetPooling2dDescriptor, wide, "libcudnn.so.8") \
+	X(2030, cudnnGetPooling2dForwardOutputDim, wide, "libcudnn.so.9") \
+	X(2031, cudnnGetPooling2dForwardOutputDim, wide, "libcudnn.so.8") \
+	X(2032, cudnnGetPoolingNdDescriptor, wide, "libcudnn.so.9") \
+	X(2033, cudnnGetPoolingNdDescriptor, wide, "libcudnn.so.8") \
+	X(2034, cudnnGetPoolingNdForwardOutputDim, narrow, "libcudnn.so.9") \
+	X(2035, cudnnGetPoolingNdForwardOutputDim, narrow, "libcudnn.so.8") \
+	X(2036, cudnnGetProperty, narrow, "libcudnn.so.9") \
+	X(2037, cudnnGetProperty, narrow, "libcudnn.so.8") \
+	X(2038, cudnnGetRNNBackwardDataAlgorithmMaxCount, narrow, "libcudnn.so.9") \
+	X(2039, cudnnGetRNNBackwardDataAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(2040, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, narrow, "libcudnn.so.9") \
+	X(2041, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(2042, cudnnGetRNNBiasMode, narrow, "libcudnn.so.9") \
+	X(2043, cudnnGetRNNBiasMode, narrow, "libcudnn.so.8") \
+	X(2044, cudnnGetRNNDataDescriptor, wide, "libcudnn.so.9") \
+	X(2045, cudnnGetRNNDataDescriptor, wide, "libcudnn.so.8") \
+	X(2046, cudnnGetRNNDescriptor_v6, wide, "libcudnn.so.9") \
+	X(2047, cudnnGetRNNDescriptor_v6, wide, "libcudnn.so.8") \
+	X(2048, cudnnGetRNNDescriptor_v8, wide, "libcudnn.so.9") \
+	X(2049, cudnnGetRNNDescriptor_v8, wide, "libcudnn.so.8") \
+	X(2050, cudnnGetRNNForwardInferenceAlgorithmMaxCount, narrow, "libcudnn.so.9") \
+	X(2051, cudnnGetRNNForwardInferenceAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(2052, cudnnGetRNNForwardTrainingAlgorithmMaxCount, narrow, "libcudnn.so.9") \
+	X(2053, cudnnGetRNNForwardTrainingAlgorithmMaxCount, narrow, "libcudnn.so.8") \
+	X(2054, cudnnGetRNNLinLayerBiasParams, wide, "libcudnn.so.9") \
+	X(2055, cudnnGetRNNLinLayerBiasParams, wide, "libcudnn.so.8") \
+	X(2056, cudnnGetRNNLinLayerMatrixParams, wide, "libcudnn.so.9") \
+	X(2057, cudnnGetRNNLinLayerMatrixParams, wide, "libcudnn.so.8") \
+	X(2058, cudnnGetRNNMatrixMathType, narrow, "libcudnn.so.9") \
+	X(2059, cudnnGetRNNMatrixMathType, narrow, "libcudnn.so.8") \
+	X(2060, cudnnGetRNNPaddingMode, narrow, "libcudnn.so.9") \
+	X(2061, cudnnGetRNNPaddingMode, narrow, "libcudnn.so.8") \
+	X(2062, cudnnGetRNNParamsSize, narrow, "libcudnn.so.9") \
+	X(2063, cudnnGetRNNParamsSize, narrow, "libcudnn.so.8") \
+	X(2064, cudnnGetRNNProjectionLayers, narrow, "libcudnn.so.9") \
+	X(2065, cudnnGetRNNProjectionLayers, narrow, "libcudnn.so.8") \
+	X(2066, cudnnGetRNNTempSpaceSizes, wide, "libcudnn.so.9") \
+	X(2067, cudnnGetRNNTempSpaceSizes, wide, "libcudnn.so.8") \
+	X(2068, cudnnGetRNNTrainingReserveSize, narrow, "libcudnn.so.9") \
+	X(2069, cudnnGetRNNTrainingReserveSize, narrow, "libcudnn.so.8") \
+	X(2070, cudnnGetRNNWeightParams, wide, "libcudnn.so.9") \
+	X(2071, cudnnGetRNNWeightParams, wide, "libcudnn.so.8") \
+	X(2072, cudnnGetRNNWeightSpaceSize, narrow, "libcudnn.so.9") \
+	X(2073, cudnnGetRNNWeightSpaceSize, narrow, "libcudnn.so.8") \
+	X(2074, cudnnGetRNNWorkspaceSize, narrow, "libcudnn.so.9") \
+	X(2075, cudnnGetRNNWorkspaceSize, narrow, "libcudnn.so.8") \
+	X(2076, cudnnGetReduceTensorDescriptor, wide, "libcudnn.so.9") \
+	X(2077, cudnnGetReduceTensorDescriptor, wide, "libcudnn.so.8") \
+	X(2078, cudnnGetReductionIndicesSize, narrow, "libcudnn.so.9") \
+	X(2079, cudnnGetReductionIndicesSize, narrow, "libcudnn.so.8") \
+	X(2080, cudnnGetReductionWorkspaceSize, narrow, "libcudnn.so.9") \
+	X(2081, cudnnGetReductionWorkspaceSize, narrow, "libcudnn.so.8") \
+	X(2082, cudnnGetSeqDataDescriptor, wide, "libcudnn.so.9") \
+	X(2083, cudnnGetSeqDataDescriptor, wide, "libcudnn.so.8") \
+	X(2084, cudnnGetStream, narrow, "libcudnn.so.9") \
+	X(2085, cudnnGetStream, narrow, "libcudnn.so.8") \
+	X(2086, cudnnGetTensor4dDescriptor, wide, "libcudnn.so.9") \
+	X(2087, cudnnGetTensor4dDescriptor, wide, "libcudnn.so.8") \
+	X(2088, cudnnGetTensorNdDescriptor, wide, "libcudnn.so.9") \
+	X(2089, cudnnGetTensorNdDescriptor, wide, "libcudnn.so.8") \
+	X(2090, cudnnGetTensorSizeInBytes, narrow, "libcudnn.so.9") \
+	X(2091, cudnnGetTensorSizeInBytes, narrow, "libcudnn.so.8") \
+	X(2092, cudnnGetTensorTransformDescriptor, wide, "libcudnn.so.9") \
+	X(2093, cudnnGetTensorTransformDescriptor, wide, "libcudnn.so.8") \
+	X(2094, cudnnGraphVersionCheck, narrow, "libcudnn.so.9") \
+	X(2095, cudnnGraphVersionCheck, narrow, "libcudnn.so.8") \
+	X(2096, cudnnIm2Col, wide, "libcudnn.so.9") \
+	X(2097, cudnnIm2Col, wide, "libcudnn.so.8") \
+	X(2098, cudnnInitTransformDest, narrow, "libcudnn.so.9") \
+	X(2099, cudnnInitTransformDest, narrow, "libcudnn.so.8") \
+	X(2100, cudnnLRNCrossChannelBackward, wide, "libcudnn.so.9") \
+	X(2101, cudnnLRNCrossChannelBackward, wide, "libcudnn.so.8") \
+	X(2102, cudnnLRNCrossChannelForward, wide, "libcudnn.so.9") \
+	X(2103, cudnnLRNCrossChannelForward, wide, "libcudnn.so.8") \
+	X(2104, cudnnMakeFusedOpsPlan, narrow, "libcudnn.so.9") \
+	X(2105, cudnnMakeFusedOpsPlan, narrow, "libcudnn.so.8") \
+	X(2106, cudnnMultiHeadAttnBackwardData, wide, "libcudnn.so.9") \
+	X(2107, cudnnMultiHeadAttnBackwardData, wide, "libcudnn.so.8") \
+	X(2108, cudnnMultiHeadAttnBackwardWeights, wide, "libcudnn.so.9") \
+	X(2109, cudnnMultiHeadAttnBackwardWeights, wide, "libcudnn.so.8") \
+	X(2110, cudnnMultiHeadAttnForward, wide, "libcudnn.so.9") \
+	X(2111, cudnnMultiHeadAttnForward, wide, "libcudnn.so.8") \
+	X(2112, cudnnNormalizationBackward, wide, "libcudnn.so.9") \
+	X(2113, cudnnNormalizationBackward, wide, "libcudnn.so.8") \
+	X(2114, cudnnNormalizationForwardInference, wide, "libcudnn.so.9") \
+	X(2115, cudnnNormalizationForwardInference, wide, "libcudnn.so.8") \
+	X(2116, cudnnNormalizationForwardTraining, wide, "libcudnn.so.9") \
+	X(2117, cudnnNormalizationForwardTraining, wide, "libcudnn.so.8") \
+	X(2118, cudnnOpTensor, wide, "libcudnn.so.9") \
+	X(2119, cudnnOpTensor, wide, "libcudnn.so.8") \
+	X(2120, cudnnOpsInferVersionCheck, narrow, "libcudnn.so.9") \
+	X(2121, cudnnOpsInferVersionCheck, narrow, "libcudnn.so.8") \
+	X(2122, cudnnOpsTrainVersionCheck, narrow, "libcudnn.so.9") \
+	X(2123, cudnnOpsTrainVersionCheck, narrow, "libcudnn.so.8") \
+	X(2124, cudnnOpsVersionCheck, narrow, "libcudnn.so.9") \
+	X(2125, cudnnOpsVersionCheck, narrow, "libcudnn.so.8") \
+	X(2126, cudnnPoolingBackward, wide, "libcudnn.so.9") \
+	X(2127, cudnnPoolingBackward, wide, "libcudnn.so.8") \
+	X(2128, cudnnPoolingForward, wide, "libcudnn.so.9") \
+	X(2129, cudnnPoolingForward, wide, "libcudnn.so.8") \
+	X(2130, cudnnQueryRuntimeError, narrow, "libcudnn.so.9") \
+	X(2131, cudnnQueryRuntimeError, narrow, "libcudnn.so.8") \
+	X(2132, cudnnRNNBackwardData, wide, "libcudnn.so.9") \
+	X(2133, cudnnRNNBackwardData, wide, "libcudnn.so.8") \
+	X(2134, cudnnRNNBackwardDataEx, wide, "libcudnn.so.9") \
+	X(2135, cudnnRNNBackwardDataEx, wide, "libcudnn.so.8") \
+	X(2136, cudnnRNNBackwardData_v8, wide, "libcudnn.so.9") \
+	X(2137, cudnnRNNBackwardData_v8, wide, "libcudnn.so.8") \
+	X(2138, cudnnRNNBackwardWeights, wide, "libcudnn.so.9") \
+	X(2139, cudnnRNNBackwardWeights, wide, "libcudnn.so.8") \
+	X(2140, cudnnRNNBackwardWeightsEx, wide, "libcudnn.so.9") \
+	X(2141, cudnnRNNBackwardWeightsEx, wide, "libcudnn.so.8") \
+	X(2142, cudnnRNNBackwardWeights_v8, wide, "libcudnn.so.9") \
+	X(2143, cudnnRNNBackwardWeights_v8, wide, "libcudnn.so.8") \
+	X(2144, cudnnRNNForward, wide, "libcudnn.so.9") \
+	X(2145, cudnnRNNForward, wide, "libcudnn.so.8") \
+	X(2146, cudnnRNNForwardInference, wide, "libcudnn.so.9") \
+	X(2147, cudnnRNNForwardInference, wide, "libcudnn.so.8") \
+	X(2148, cudnnRNNForwardInferenceEx, wide, "libcudnn.so.9") \
+	X(2149, cudnnRNNForwardInferenceEx, wide, "libcudnn.so.8") \
+	X(2150, cudnnRNNForwardTraining, wide, "libcudnn.so.9") \
+	X(2151, cudnnRNNForwardTraining, wide, "libcudnn.so.8") \
+	X(2152, cudnnRNNForwardTrainingEx, wide, "libcudnn.so.9") \
+	X(2153, cudnnRNNForwardTrainingEx, wide, "libcudnn.so.8") \
+	X(2154, cudnnRNNGetClip, wide, "libcudnn.so.9") \
+	X(2155, cudnnRNNGetClip, wide, "libcudnn.so.8") \
+	X(2156, cudnnRNNGetClip_v8, narrow, "libcudnn.so.9") \
+	X(2157, cudnnRNNGetClip_v8, narrow, "libcudnn.so.8") \
+	X(2158, cudnnRNNGetClip_v9, narrow, "libcudnn.so.9") \
+	X(2159, cudnnRNNGetClip_v9, narrow, "libcudnn.so.8") \
+	X(2160, cudnnRNNSetClip, wide, "libcudnn.so.9") \
+	X(2161, cudnnRNNSetClip, wide, "libcudnn.so.8") \
+	X(2162, cudnnRNNSetClip_v8, wide, "libcudnn.so.9") \
+	X(2163, cudnnRNNSetClip_v8, wide, "libcudnn.so.8") \
+	X(2164, cudnnRNNSetClip_v9, wide, "libcudnn.so.9") \
+	X(2165, cudnnRNNSetClip_v9, wide, "libcudnn.so.8") \
+	X(2166, cudnnReduceTensor, wide, "libcudnn.so.9") \
+	X(2167, cudnnReduceTensor, wide, "libcudnn.so.8") \
+	X(2168, cudnnReorderFilterAndBias, wide, "libcudnn.so.9") \
+	X(2169, cudnnReorderFilterAndBias, wide, "libcudnn.so.8") \
+	X(2170, cudnnRestoreAlgorithm, narrow, "libcudnn.so.9") \
+	X(2171, cudnnRestoreAlgorithm, narrow, "libcudnn.so.8") \
+	X(2172, cudnnRestoreDropoutDescriptor, wide, "libcudnn.so.9") \
+	X(2173, cudnnRestoreDropoutDescriptor, wide, "libcudnn.so.8") \
+	X(2174, cudnnSaveAlgorithm, narrow, "libcudnn.so.9") \
+	X(2175, cudnnSaveAlgorithm, narrow, "libcudnn.so.8") \
+	X(2176, cudnnScaleTensor, narrow, "libcudnn.so.9") \
+	X(2177, cudnnScaleTensor, narrow, "libcudnn.so.8") \
+	X(2178, cudnnSetActivationDescriptor, wide, "libcudnn.so.9") \
+	X(2179, cudnnSetActivationDescriptor, wide, "libcudnn.so.8") \
+	X(2180, cudnnSetActivationDescriptorSwishBeta, wide, "libcudnn.so.9") \
+	X(2181, cudnnSetActivationDescriptorSwishBeta, wide, "libcudnn.so.8") \
+	X(2182, cudnnSetAlgorithmDescriptor, narrow, "libcudnn.so.9") \
+	X(2183, cudnnSetAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(2184, cudnnSetAlgorithmPerformance, wide, "libcudnn.so.9") \
+	X(2185, cudnnSetAlgorithmPerformance, wide, "libcudnn.so.8") \
+	X(2186, cudnnSetAttnDescriptor, wide, "libcudnn.so.9") \
+	X(2187, cudnnSetAttnDescriptor, wide, "libcudnn.so.8") \
+	X(2188, cudnnSetCTCLossDescriptor, narrow, "libcudnn.so.9") \
+	X(2189, cudnnSetCTCLossDescriptor, narrow, "libcudnn.so.8") \
+	X(2190, cudnnSetCTCLossDescriptorEx, narrow, "libcudnn.so.9") \
+	X(2191, cudnnSetCTCLossDescriptorEx, narrow, "libcudnn.so.8") \
+	X(2192, cudnnSetCTCLossDescriptor_v8, narrow, "libcudnn.so.9") \
+	X(2193, cudnnSetCTCLossDescriptor_v8, narrow, "libcudnn.so.8") \
+	X(2194, cudnnSetCTCLossDescriptor_v9, narrow, "libcudnn.so.9") \
+	X(2195, cudnnSetCTCLossDescriptor_v9, narrow, "libcudnn.so.8") \
+	X(2196, cudnnSetCallback, narrow, "libcudnn.so.9") \
+	X(2197, cudnnSetCallback, narrow, "libcudnn.so.8") \
+	X(2198, cudnnSetConvolution2dDescriptor, wide, "libcudnn.so.9") \
+	X(2199, cudnnSetConvolution2dDescriptor, wide, "libcudnn.so.8") \
+	X(2200, cudnnSetConvolutionGroupCount, narrow, "libcudnn.so.9") \
+	X(2201, cudnnSetConvolutionGroupCount, narrow, "libcudnn.so.8") \
+	X(2202, cudnnSetConvolutionMathType, narrow, "libcudnn.so.9") \
+	X(2203, cudnnSetConvolutionMathType, narrow, "libcudnn.so.8") \
+	X(2204, cudnnSetConvolutionNdDescriptor, wide, "libcudnn.so.9") \
+	X(2205, cudnnSetConvolutionNdDescriptor, wide, "libcudnn.so.8") \
+	X(2206, cudnnSetConvolutionReorderType, narrow, "libcudnn.so.9") \
+	X(2207, cudnnSetConvolutionReorderType, narrow, "libcudnn.so.8") \
+	X(2208, cudnnSetDropoutDescriptor, wide, "libcudnn.so.9") \
+	X(2209, cudnnSetDropoutDescriptor, wide, "libcudnn.so.8") \
+	X(2210, cudnnSetFilter4dDescriptor, wide, "libcudnn.so.9") \
+	X(2211, cudnnSetFilter4dDescriptor, wide, "libcudnn.so.8") \
+	X(2212, cudnnSetFilterNdDescriptor, narrow, "libcudnn.so.9") \
+	X(2213, cudnnSetFilterNdDescriptor, narrow, "libcudnn.so.8") \
+	X(2214, cudnnSetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.9") \
+	X(2215, cudnnSetFusedOpsConstParamPackAttribute, narrow, "libcudnn.so.8") \
+	X(2216, cudnnSetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.9") \
+	X(2217, cudnnSetFusedOpsVariantParamPackAttribute, narrow, "libcudnn.so.8") \
+	X(2218, cudnnSetLRNDescriptor, wide, "libcudnn.so.9") \
+	X(2219, cudnnSetLRNDescriptor, wide, "libcudnn.so.8") \
+	X(2220, cudnnSetOpTensorDescriptor, narrow, "libcudnn.so.9") \
+	X(2221, cudnnSetOpTensorDescriptor, narrow, "libcudnn.so.8") \
+	X(2222, cudnnSetPersistentRNNPlan, narrow, "libcudnn.so.9") \
+	X(2223, cudnnSetPersistentRNNPlan, narrow, "libcudnn.so.8") \
+	X(2224, cudnnSetPooling2dDescriptor, wide, "libcudnn.so.9") \
+	X(2225, cudnnSetPooling2dDescriptor, wide, "libcudnn.so.8") \
+	X(2226, cudnnSetPoolingNdDescriptor, wide, "libcudnn.so.9") \
+	X(2227, cudnnSetPoolingNdDescriptor, wide, "libcudnn.so.8") \
+	X(2228, cudnnSetRNNAlgorithmDescriptor, narrow, "libcudnn.so.9") \
+	X(2229, cudnnSetRNNAlgorithmDescriptor, narrow, "libcudnn.so.8") \
+	X(2230, cudnnSetRNNBiasMode, narrow, "libcudnn.so.9") \
+	X(2231, cudnnSetRNNBiasMode, narrow, "libcudnn.so.8") \
+	X(2232, cudnnSetRNNDataDescriptor, wide, "libcudnn.so.9") \
+	X(2233, cudnnSetRNNDataDescriptor, wide, "libcudnn.so.8") \
+	X(2234, cudnnSetRNNDescriptor_v6, wide, "libcudnn.so.9") \
+	X(2235, cudnnSetRNNDescriptor_v6, wide, "libcudnn.so.8") \
+	X(2236, cudnnSetRNNDescriptor_v8, wide, "libcudnn.so.9") \
+	X(2237, cudnnSetRNNDescriptor_v8, wide, "libcudnn.so.8") \
+	X(2238, cudnnSetRNNMatrixMathType, narrow, "libcudnn.so.9") \
+	X(2239, cudnnSetRNNMatrixMathType, narrow, "libcudnn.so.8") \
+	X(2240, cudnnSetRNNPaddingMode, narrow, "libcudnn.so.9") \
+	X(2241, cudnnSetRNNPaddingMode, narrow, "libcudnn.so.8") \
+	X(2242, cudnnSetRNNProjectionLayers, narrow, "libcudnn.so.9") \
+	X(2243, cudnnSetRNNProjectionLayers, narrow, "libcudnn.so.8") \
+	X(2244, cudnnSetReduceTensorDescriptor, wide, "libcudnn.so.9") \
+	X(2245, cudnnSetReduceTensorDescriptor, wide, "libcudnn.so.8") \
+	X(2246, cudnnSetSeqDataDescriptor, wide, "libcudnn.so.9") \
+	X(2247, cudnnSetSeqDataDescriptor, wide, "libcudnn.so.8") \
+	X(2248, cudnnSetSpatialTransformerNdDescriptor, narrow, "libcudnn.so.9") \
+	X(2249, cudnnSetSpatialTransformerNdDescriptor, narrow, "libcudnn.so.8") \
+	X(2250, cudnnSetStream, narrow, "libcudnn.so.9") \
+	X(2251, cudnnSetStream, narrow, "libcudnn.so.8") \
+	X(2252, cudnnSetTensor, narrow, "libcudnn.so.9") \
+	X(2253, cudnnSetTensor, narrow, "libcudnn.so.8") \
+	X(2254, cudnnSetTensor4dDescriptor, wide, "libcudnn.so.9") \
+	X(2255, cudnnSetTensor4dDescriptor, wide, "libcudnn.so.8") \
+	X(2256, cudnnSetTensor4dDescriptorEx, wide, "libcudnn.so.9") \
+	X(2257, cudnnSetTensor4dDescriptorEx, wide, "libcudnn.so.8") \
+	X(2258, cudnnSetTensorNdDescriptor, narrow, "libcudnn.so.9") \
+	X(2259, cudnnSetTensorNdDescriptor, narrow, "libcudnn.so.8") \
+	X(2260, cudnnSetTensorNdDescriptorEx, narrow, "libcudnn.so.9") \
+	X(2261, cudnnSetTensorNdDescriptorEx, narrow, "libcudnn.so.8") \
+	X(2262, cudnnSetTensorTransformDescriptor, wide, "libcudnn.so.9") \
+	X(2263, cudnnSetTensorTransformDescriptor, wide, "libcudnn.so.8") \
+	X(2264, cudnnSoftmaxBackward, wide, "libcudnn.so.9") \
+	X(2265, cudnnSoftmaxBackward, wide, "libcudnn.so.8") \
+	X(2266, cudnnSoftmaxForward, wide, "libcudnn.so.9") \
+	X(2267, cudnnSoftmaxForward, wide, "libcudnn.so.8") \
+	X(2268, cudnnSpatialTfGridGeneratorBackward, narrow, "libcudnn.so.9") \
+	X(2269, cudnnSpatialTfGridGeneratorBackward, narrow, "libcudnn.so.8") \
+	X(2270, cudnnSpatialTfGridGeneratorForward, narrow, "libcudnn.so.9") \
+	X(2271, cudnnSpatialTfGridGeneratorForward, narrow, "libcudnn.so.8") \
+	X(2272, cudnnSpatialTfSamplerBackward, wide, "libcudnn.so.9") \
+	X(2273, cudnnSpatialTfSamplerBackward, wide, "libcudnn.so.8") \
+	X(2274, cudnnSpatialTfSamplerForward, wide, "libcudnn.so.9") \
+	X(2275, cudnnSpatialTfSamplerForward, wide, "libcudnn.so.8") \
+	X(2276, cudnnTransformFilter, wide, "libcudnn.so.9") \
+	X(2277, cudnnTransformFilter, wide, "libcudnn.so.8") \
+	X(2278, cudnnTransformTensor, wide, "libcudnn.so.9") \
+	X(2279, cudnnTransformTensor, wide, "libcudnn.so.8") \
+	X(2280, cudnnTransformTensorEx, wide, "libcudnn.so.9") \
+	X(2281, cudnnTransformTensorEx, wide, "libcudnn.so.8")
 
 /* These return no status, and do no work. */
 #define API_PASSED_OVER \

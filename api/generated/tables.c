@@ -6779,44 +6779,44 @@ static const struct api_function functions[] = {
 	{121562, 121562, 3, 7420, 8, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnTransformFilter */
 	{121610, 121610, 3, 7428, 7, API_SITED, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x12}, /* cudnnTransformTensor */
 	{121631, 121631, 3, 7435, 8, 0, 0x10, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnTransformTensorEx */
-	{121654, 121654, 4, 7443, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAllGather */
-	{121878, 121878, 4, 7449, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclAllReduce */
-	{121969, 121969, 4, 7456, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAlltoAll */
-	{121982, 121982, 4, 7462, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclBcast */
-	{122002, 122002, 4, 7468, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclBroadcast */
-	{122016, 122016, 4, 7475, 1, API_ORDERED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommAbort */
-	{122030, 122030, 4, 7476, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCount */
-	{122044, 122044, 4, 7478, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCuDevice */
-	{122061, 122061, 4, 7480, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommDeregister */
-	{122080, 122080, 4, 7475, 1, API_ORDERED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommDestroy */
-	{122096, 122096, 4, 7482, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommFinalize */
-	{122113, 122113, 4, 7483, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommGetAsyncError */
-	{122146, 122146, 4, 7485, 3, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 0, 0x5}, /* ncclCommInitAll */
-	{122175, 122175, 4, 7488, 4, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 16, 0x1}, /* ncclCommInitRank */
-	{122211, 122211, 4, 7492, 5, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 16, 0x1}, /* ncclCommInitRankConfig */
-	{122234, 122234, 4, 7497, 6, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x1}, /* ncclCommInitRankScalable */
-	{122286, 122286, 4, 7503, 4, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 0, 0x8}, /* ncclCommRegister */
-	{122303, 122303, 4, 7507, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommRevoke */
-	{122330, 122330, 4, 7509, 6, API_ORDERED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0xa}, /* ncclCommShrink */
-	{122392, 122392, 4, 7515, 5, API_ORDERED | API_SAMPLED | API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommSplit */
-	{122412, 122412, 4, 7520, 2, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommUserRank */
-	{122429, 122429, 4, 7522, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommWindowDeregister */
-	{122465, 122465, 4, 7524, 5, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommWindowRegister */
-	{122497, 122497, 4, 7468, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclGather */
-	{122508, 122508, 4, 7529, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGetUniqueId */
-	{122533, 122533, 4, 7530, 1, API_QUERY | API_BY_CALLER, 0xc000, API_HOOK_NONE, 7, 0, 1, 0, 0, 0x1}, /* ncclGetVersion */
-	{122548, 122548, 4, 132, 0, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupEnd */
-	{122561, 122561, 4, 7531, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGroupSimulateEnd */
-	{122590, 122590, 4, 132, 0, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupStart */
-	{122605, 122605, 4, 7532, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x1}, /* ncclMemAlloc */
-	{122618, 122618, 4, 7534, 1, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclMemFree */
-	{122630, 122630, 4, 7535, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclRecv */
-	{122644, 122644, 4, 7541, 5, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x1}, /* ncclRedOpCreatePreMulSum */
-	{122749, 122749, 4, 7546, 2, API_BY_CALLER, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclRedOpDestroy */
-	{122766, 122766, 4, 7548, 8, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 2, 0x0}, /* ncclReduce */
-	{122777, 122777, 4, 7556, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclReduceScatter */
-	{122805, 122805, 4, 7468, 7, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclScatter */
-	{122817, 122817, 4, 7563, 6, API_BY_CALLER, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclSend */
+	{121654, 121654, 4, 7443, 6, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAllGather */
+	{121878, 121878, 4, 7449, 7, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclAllReduce */
+	{121969, 121969, 4, 7456, 6, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAlltoAll */
+	{121982, 121982, 4, 7462, 6, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclBcast */
+	{122002, 122002, 4, 7468, 7, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclBroadcast */
+	{122016, 122016, 4, 7475, 1, API_ORDERED, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommAbort */
+	{122030, 122030, 4, 7476, 2, API_QUERY, 0xc000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCount */
+	{122044, 122044, 4, 7478, 2, API_QUERY, 0xc000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCuDevice */
+	{122061, 122061, 4, 7480, 2, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommDeregister */
+	{122080, 122080, 4, 7475, 1, API_ORDERED, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommDestroy */
+	{122096, 122096, 4, 7482, 1, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommFinalize */
+	{122113, 122113, 4, 7483, 2, API_QUERY, 0xc000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommGetAsyncError */
+	{122146, 122146, 4, 7485, 3, API_ORDERED | API_SAMPLED, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 0, 0x5}, /* ncclCommInitAll */
+	{122175, 122175, 4, 7488, 4, API_ORDERED | API_SAMPLED, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 16, 0x1}, /* ncclCommInitRank */
+	{122211, 122211, 4, 7492, 5, API_ORDERED | API_SAMPLED, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 16, 0x1}, /* ncclCommInitRankConfig */
+	{122234, 122234, 4, 7497, 6, API_ORDERED | API_SAMPLED, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x1}, /* ncclCommInitRankScalable */
+	{122286, 122286, 4, 7503, 4, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 0, 0x8}, /* ncclCommRegister */
+	{122303, 122303, 4, 7507, 2, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommRevoke */
+	{122330, 122330, 4, 7509, 6, API_ORDERED, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0xa}, /* ncclCommShrink */
+	{122392, 122392, 4, 7515, 5, API_ORDERED | API_SAMPLED, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommSplit */
+	{122412, 122412, 4, 7520, 2, API_QUERY, 0xc000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommUserRank */
+	{122429, 122429, 4, 7522, 2, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommWindowDeregister */
+	{122465, 122465, 4, 7524, 5, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommWindowRegister */
+	{122497, 122497, 4, 7468, 7, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclGather */
+	{122508, 122508, 4, 7529, 1, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGetUniqueId */
+	{122533, 122533, 4, 7530, 1, API_QUERY, 0xc000, API_HOOK_NONE, 7, 0, 1, 0, 0, 0x1}, /* ncclGetVersion */
+	{122548, 122548, 4, 132, 0, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupEnd */
+	{122561, 122561, 4, 7531, 1, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGroupSimulateEnd */
+	{122590, 122590, 4, 132, 0, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupStart */
+	{122605, 122605, 4, 7532, 2, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x1}, /* ncclMemAlloc */
+	{122618, 122618, 4, 7534, 1, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclMemFree */
+	{122630, 122630, 4, 7535, 6, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclRecv */
+	{122644, 122644, 4, 7541, 5, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x1}, /* ncclRedOpCreatePreMulSum */
+	{122749, 122749, 4, 7546, 2, 0, 0x4000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclRedOpDestroy */
+	{122766, 122766, 4, 7548, 8, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 2, 0x0}, /* ncclReduce */
+	{122777, 122777, 4, 7556, 7, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclReduceScatter */
+	{122805, 122805, 4, 7468, 7, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclScatter */
+	{122817, 122817, 4, 7563, 6, 0, 0x4001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclSend */
 };
 
 static const struct api_type types[] = {

@@ -12,7 +12,7 @@ def _shape(function: Function) -> str:
     """A narrow function leaves an argument register free, for its binding."""
     words = function.words
     narrow = words.integer <= NARROW_WORDS and not words.floating and not words.stack
-    return "narrow" if narrow and "by_caller" not in function.flags else "wide"
+    return "narrow" if narrow else "wide"
 
 
 def _macro(name: str, items: Iterable[str]) -> str:
@@ -21,31 +21,27 @@ def _macro(name: str, items: Iterable[str]) -> str:
 
 def _functions_h(functions: list[Function]) -> str:
     libraries = list(dict.fromkeys(function.library for function in functions))
-    rows = [f"X({n}, {f.name}, {_shape(f)})" for n, f in enumerate(functions)]
-    # The driver's names sort before all others.
+    # The driver's names sort before all others. A library's own row has to know its caller.
     of_driver = sum(function.library == libraries[0] for function in functions)
-    older = [(f, version) for f in functions for version in f.library.symbol_versions[1:]]
+    rows = [
+        f"X({n}, {f.name}, {_shape(f) if n < of_driver else 'wide'})"
+        for n, f in enumerate(functions)
+    ]
+    versioned = [(f, version) for f in functions for version in f.library.symbol_versions]
     passed_over = [name for library in libraries for name in library.passed_over]
     return "".join(
         [
             f"{BANNER}#ifndef CULENS_API_FUNCTIONS_H\n#define CULENS_API_FUNCTIONS_H\n\n",
             f"#define API_FUNCTION_COUNT {len(functions)}\n",
-            f"#define API_OLDER_COUNT {len(older)}\n\n",
-            "/* X(row in the table, name, the version that its exports have by default) */\n",
-            _macro(
-                "API_LIBRARIES(X)",
-                (
-                    f'X({n}, {library.name.upper()}, "{(*library.symbol_versions, "")[0]}")'
-                    for n, library in enumerate(libraries)
-                ),
-            ),
+            f"#define API_VERSIONED_COUNT {len(versioned)}\n\n",
+            _macro("API_LIBRARIES", (f"LIBRARY_{one.name.upper()}," for one in libraries)),
             "/* X(row in the table, name, calling shape) */\n",
             _macro("API_DRIVER_FUNCTIONS(X)", rows[:of_driver]),
             _macro("API_FUNCTIONS(X)", ["API_DRIVER_FUNCTIONS(X)", *rows[of_driver:]]),
-            "/* The same under older versions. X(index, name, calling shape, version) */\n",
+            "/* X(index, name, calling shape, symbol version) */\n",
             _macro(
-                "API_OLDER_EXPORTS(X)",
-                (f'X({n}, {f.name}, {_shape(f)}, "{v}")' for n, (f, v) in enumerate(older)),
+                "API_VERSIONED_EXPORTS(X)",
+                (f'X({n}, {f.name}, {_shape(f)}, "{v}")' for n, (f, v) in enumerate(versioned)),
             ),
             "/* These return no status, and do no work. */\n",
             _macro("API_PASSED_OVER", (f'"{name}",' for name in passed_over)),
@@ -55,14 +51,11 @@ def _functions_h(functions: list[Function]) -> str:
 
 
 def _version_script(functions: list[Function]) -> str:
-    # The loader gives the first version to callers that ask for none, so that one has none.
-    names: dict[str, list[str]] = {"CULENS": ["\tlocal: older_*;\n"]}
-    for function in functions:
-        for age, version in enumerate(function.library.symbol_versions):
-            names.setdefault(version, []).extend([] if age else [f"\t{function.name};\n"])
-    return BANNER + "".join(
-        f"{version} {{\n{''.join(rows)}}};\n" for version, rows in names.items()
-    )
+    """The first version is for callers that ask for none. With none, it would match any."""
+    names = "".join(f"\t{f.name};\n" for f in functions if f.library.symbol_versions)
+    versions = dict.fromkeys(v for f in functions for v in f.library.symbol_versions)
+    first = "CULENS {\n" + (names and "global:\n" + names) + "local:\n\tversioned_*;\n};\n"
+    return BANNER + first + "".join(f"{version} {{}};\n" for version in versions)
 
 
 def files(functions: list[Function]) -> dict[str, str]:

@@ -100,7 +100,6 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
             "sampled": row.get("sampled"),
             "sited": row.get("sited") or (row.get("light") and "acquires" in roles),
             "describes": row.get("light") or roles & {"described", "redescribed"},
-            "by_caller": facts.get("by_caller"),
         }
         functions.append(
             Function(

@@ -11,22 +11,20 @@
 #define STAND_IN_MARKER "culens_stand_in"
 
 #define MAX_VERSION 22
+#define ORDINARY_CALLERS 8
 
-#define NEWEST_VERSION(row, name, version) version,
-static const char newest_versions[][MAX_VERSION] = {API_LIBRARIES(NEWEST_VERSION)};
-
-#define OLDER_EXPORT(index, name, shape, version) {API_##name, version},
-static const struct older {
+#define VERSIONED_EXPORT(index, name, shape, version) {API_##name, version},
+static const struct versioned {
 	uint16_t function;
 	char version[MAX_VERSION];
-} older_exports[] = {API_OLDER_EXPORTS(OLDER_EXPORT)};
+} versioned_exports[] = {API_VERSIONED_EXPORTS(VERSIONED_EXPORT)};
 
 struct binding bindings[BINDINGS];
 static _Atomic uint32_t spares_taken;
 _Atomic bool bindings_in_use;
 
 /* Objects that reach the same copy of a library as its exports do. Nearly always, all do. */
-static const void *_Atomic ordinary_callers[8];
+static const void *_Atomic ordinary_callers[LIBRARIES][ORDINARY_CALLERS];
 
 uint32_t function_lower_bound(const char *name)
 {
@@ -56,18 +54,15 @@ int function_find(const char *name)
 static void *look_up_exactly(struct binding *binding)
 {
 	size_t index = binding - bindings;
-	const char *version = "", *name;
+	const struct versioned *versioned = index >= API_FUNCTION_COUNT && index < EXPORTED_BINDINGS
+						    ? &versioned_exports[index - API_FUNCTION_COUNT]
+						    : NULL;
 
-	if (index < API_FUNCTION_COUNT) {
-		binding->function = index;
-		version = newest_versions[api_builtin.functions[index].library];
-	} else if (index < EXPORTED_BINDINGS) {
-		binding->function = older_exports[index - API_FUNCTION_COUNT].function;
-		version = older_exports[index - API_FUNCTION_COUNT].version;
-	}
+	if (!binding_is_spare(binding))
+		binding->function = versioned ? versioned->function : index;
 	bindings_in_use = true;
-	name = api_function_name(&api_builtin, binding->function);
-	return *version ? objects_next_symbol_of(name, version) : objects_next_symbol(name);
+	return objects_next_symbol_of(api_function_name(&api_builtin, binding->function),
+				      versioned ? versioned->version : NULL);
 }
 
 void *binding_resolve(struct binding *binding)
@@ -117,10 +112,12 @@ struct binding *binding_for(uint32_t function, void *real)
 	struct binding *spares = bindings + EXPORTED_BINDINGS;
 	uint32_t spare = LEAST(spares_taken, SPARE_BINDINGS);
 
-	if (leads_to(&bindings[function], real))
+	bindings_in_use = true;
+	if (api_builtin.functions[function].library == LIBRARY_DRIVER &&
+	    leads_to(&bindings[function], real))
 		return &bindings[function];
-	for (size_t i = 0; i < ARRAY_SIZE(older_exports); i++)
-		if (older_exports[i].function == function &&
+	for (size_t i = 0; i < ARRAY_SIZE(versioned_exports); i++)
+		if (versioned_exports[i].function == function &&
 		    leads_to(&bindings[API_FUNCTION_COUNT + i], real))
 			return &bindings[API_FUNCTION_COUNT + i];
 	while (spare--)
@@ -138,21 +135,22 @@ struct binding *binding_for(uint32_t function, void *real)
 struct binding *binding_for_caller(struct binding *binding, const void *caller)
 {
 	static _Atomic uint32_t next;
+	const void *_Atomic *ordinary =
+		ordinary_callers[api_builtin.functions[binding->function].library];
 	struct object object;
 	struct binding *own;
 	void *real;
 
-	if (binding_is_spare(binding) || !object_at(caller, &object))
+	if (!object_at(caller, &object))
 		return binding;
-	for (size_t i = 0; i < ARRAY_SIZE(ordinary_callers); i++)
-		if (ordinary_callers[i] == object.dynamic)
+	for (size_t i = 0; i < ORDINARY_CALLERS; i++)
+		if (ordinary[i] == object.dynamic)
 			return binding;
 	real = objects_symbol_for(&object, api_function_name(&api_builtin, binding->function));
-	own = real ? binding_for(binding->function, real) : NULL;
-	if (own && own != binding)
-		return own;
-	ordinary_callers[next++ % ARRAY_SIZE(ordinary_callers)] = object.dynamic;
-	return binding;
+	own = real && real != binding->real ? binding_for(binding->function, real) : NULL;
+	if (!own)
+		ordinary[next++ % ORDINARY_CALLERS] = object.dynamic;
+	return own ? own : binding;
 }
 
 void *binding_stub_for(uint32_t function, void *real)
@@ -179,8 +177,7 @@ void bindings_forget_unloaded(void)
 	struct object object;
 
 	library_log_forget_unloaded();
-	for (size_t i = 0; i < ARRAY_SIZE(ordinary_callers); i++)
-		ordinary_callers[i] = NULL;
+	memset(ordinary_callers, 0, sizeof(ordinary_callers));
 	for (struct binding *binding = bindings; binding < end_of_taken(); binding++) {
 		void *real = binding->real;
 

@@ -1,7 +1,7 @@
 /*
  * A binding ties a stub, which the program calls, to a real function. Each function has one for
- * its export, and one for its export under each older major version, so that the loader tells two
- * of those apart. Any other library that defines the same function gets a spare one.
+ * its export. Those of cuDNN and cuBLAS also have one for each symbol version, so that the loader
+ * tells major versions apart. Any other library that defines the same function gets a spare one.
  */
 #ifndef CULENS_AGENT_BINDINGS_H
 #define CULENS_AGENT_BINDINGS_H
@@ -13,12 +13,11 @@ enum api_row {
 	API_FUNCTIONS(API_ROW)
 };
 
-#define API_LIBRARY_ROW(row, name, version) LIBRARY_##name = (row),
 enum api_library_row {
-	API_LIBRARIES(API_LIBRARY_ROW) LIBRARIES
+	API_LIBRARIES LIBRARIES
 };
 
-#define EXPORTED_BINDINGS (API_FUNCTION_COUNT + API_OLDER_COUNT)
+#define EXPORTED_BINDINGS (API_FUNCTION_COUNT + API_VERSIONED_COUNT)
 #define SPARE_BINDINGS 2600
 #define BINDINGS (EXPORTED_BINDINGS + SPARE_BINDINGS)
 #define BINDING_SIZE 40
@@ -71,6 +70,13 @@ extern _Atomic bool bindings_in_use;
 static inline bool binding_is_spare(const struct binding *binding)
 {
 	return binding >= bindings + EXPORTED_BINDINGS;
+}
+
+/* A library's export without a version: only its caller tells which copy is meant. */
+static inline bool binding_goes_by_caller(const struct binding *binding)
+{
+	return binding < bindings + API_FUNCTION_COUNT &&
+	       api_builtin.functions[binding->function].library != LIBRARY_DRIVER;
 }
 
 /* The first row whose name is not before `name`. */

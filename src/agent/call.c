@@ -167,7 +167,7 @@ int call_general(struct binding *binding, struct cpu_arguments *arguments, uint1
 	function = &api_builtin.functions[binding->function];
 	if (unlikely(!real))
 		return (int)api_builtin.libraries[function->library].missing_result;
-	if (unlikely(function->flags & API_BY_CALLER) && !flags) {
+	if (unlikely(binding_goes_by_caller(binding))) {
 		binding = binding_for_caller(binding, cpu_caller_of(arguments));
 		real = binding->real;
 	}

@@ -96,7 +96,9 @@ static int call_with(const struct library_log *log, enum api_row function, uint6
 
 static long number_in(const char *variable)
 {
-	return getenv(variable) ? strtol(getenv(variable), NULL, 0) : 0;
+	const char *text = getenv(variable);
+
+	return text ? strtol(text, NULL, 0) : 0;
 }
 
 static void listen(struct library_log *log)
@@ -106,8 +108,25 @@ static void listen(struct library_log *log)
 			!call_with(log, API_cublasSetLoggerCallback, text_callback_of(log));
 }
 
+/* cuBLAS works through cuBLASLt's private functions, which log as the public ones do. */
+static void adopt_lt_too(const struct library_log *log)
+{
+	enum api_row any = API_cublasLtLoggerSetCallback;
+	struct binding *binding = NULL;
+	struct object object;
+	void *real = object_at(log->anchor, &object)
+			     ? objects_symbol_for(&object, api_function_name(&api_builtin, any))
+			     : NULL;
+
+	if (real)
+		binding = binding_for(any, real);
+	if (binding)
+		library_log_adopt(binding);
+}
+
 void cublas_log_adopt(struct library_log *log)
 {
+	adopt_lt_too(log);
 	if (number_in(variables[0]) != 1 || !getenv(variables[1]))
 		return;
 	log->mask = true;
@@ -135,7 +154,10 @@ int cublas_log_call(struct library_log *log, enum api_row function, void *real,
 	} else if (function == API_cublasSetLoggerCallback) {
 		log->callback = (void *)given;
 		log->listening = given;
-		if (given || !log->mask)
+		/* With a destination of its own, the log goes on whatever the callback is. */
+		if (log->mask)
+			listen(log);
+		else
 			log_record_switch(LIBRARY_CUBLAS, function, on);
 	} else {
 		log->mask = on && ((int)word[1] || (int)word[2] || word[3]);

@@ -124,16 +124,17 @@ static void take_message(int severity, void *context, const void *details, const
 		log_record_cost(LIBRARY_CUDNN, size, true, start);
 }
 
-/* Each version has its own way with a mask, so it is asked what it made of one. */
-static bool read_settings(struct library_log *log, void **user_data, void **callback)
-{
-	uint32_t mask = 0;
+struct cudnn_settings {
+	uint32_t mask;
+	void *user_data, *callback;
+};
 
-	if (call_own_beside(log->anchor, API_cudnnGetCallback, (uintptr_t)&mask,
-			    (uintptr_t)user_data, (uintptr_t)callback))
-		return false;
-	log->mask = mask;
-	return true;
+/* Each version has its own way with a mask, so it is asked what it made of one. */
+static bool read_settings(const struct library_log *log, struct cudnn_settings *out)
+{
+	*out = (struct cudnn_settings){0};
+	return !call_own_beside(log->anchor, API_cudnnGetCallback, (uintptr_t)&out->mask,
+				(uintptr_t)&out->user_data, (uintptr_t)&out->callback);
 }
 
 static bool is_verbose(const struct library_log *log)
@@ -149,23 +150,40 @@ static bool listen(struct library_log *log)
 				(uintptr_t)take_message);
 }
 
+/* The agent's callback is there already: in a stale log, or one that has outlasted a dlclose. */
+static void carry_on(struct library_log *log, const struct library_log *earlier)
+{
+	if (log != earlier) {
+		log->mask = earlier->mask;
+		log->user_data = earlier->user_data;
+		log->callback = earlier->callback;
+		log->borrowed = earlier->borrowed;
+		*destination_of(log) = *destination_of(earlier);
+	}
+	log->listening = listen(log);
+}
+
 void cudnn_log_adopt(struct library_log *log)
 {
-	void *user_data = NULL, *callback = NULL;
+	struct cudnn_settings found;
 	struct object object;
 
-	if (log->listening) {
-		listen(log);
+	if (!object_at(log->anchor, &object) || !read_settings(log, &found)) {
+		log->listening = false;
 		return;
 	}
-	if (!object_at(log->anchor, &object) || !read_settings(log, &user_data, &callback))
+	if (found.callback == take_message) {
+		carry_on(log, found.user_data);
 		return;
-	log->user_data = user_data;
-	log->callback = callback;
+	}
+	log->mask = found.mask;
+	log->user_data = found.user_data;
+	log->callback = found.callback;
 	log->borrowed = true;
-	if (cudnn_destination_find(destination_of(log), &object, log->mask && !callback)) {
-		log->is_asked = !log->mask && !callback && image.report_usage && !image.all_calls &&
-				object_symbol(&object, LAST_ERROR);
+	log->listening = false;
+	if (cudnn_destination_find(destination_of(log), &object, found.mask && !found.callback)) {
+		log->is_asked = !found.mask && !found.callback && image.report_usage &&
+				!image.all_calls && object_symbol(&object, LAST_ERROR);
 		log->listening = !log->is_asked && listen(log);
 	}
 	if (is_verbose(log))
@@ -220,6 +238,7 @@ static int set_callback(struct library_log *log, void *real, struct cpu_argument
 {
 	void *user_data = (void *)arguments->integer[1], *callback = (void *)arguments->integer[2];
 	bool was_verbose = is_verbose(log);
+	struct cudnn_settings found;
 	int result, error;
 
 	if (atomic_exchange(&log->is_asked, false))
@@ -234,9 +253,9 @@ static int set_callback(struct library_log *log, void *real, struct cpu_argument
 	error = errno;
 	log->user_data = user_data;
 	log->callback = callback;
-	if (!log->listening)
-		log->mask = arguments->integer[0];
-	else if (read_settings(log, &user_data, &callback))
+	log->mask =
+		log->listening && read_settings(log, &found) ? found.mask : arguments->integer[0];
+	if (log->listening)
 		listen(log);
 	if (was_verbose || is_verbose(log))
 		log_record_switch(LIBRARY_CUDNN, API_cudnnSetCallback, is_verbose(log));

@@ -75,13 +75,21 @@ int library_log_call(const struct binding *binding, void *real, struct cpu_argum
 	return binding->function == API_cudnnGetLastErrorString ? 0 : result;
 }
 
+/* cuDNN's settings are in a sub-library that stays loaded, so the rest is kept for its return. */
 void library_log_forget_unloaded(void)
 {
 	struct object object;
 
-	for (size_t library = 0; library < LIBRARIES; library++)
-		for (size_t copy = 0; copy < LOG_COPIES; copy++)
-			if (library_logs[library][copy].anchor &&
-			    !object_at(library_logs[library][copy].anchor, &object))
-				memset(&library_logs[library][copy], 0, sizeof(struct library_log));
+	for (size_t library = 0; library < LIBRARIES; library++) {
+		for (size_t copy = 0; copy < LOG_COPIES; copy++) {
+			struct library_log *log = &library_logs[library][copy];
+
+			if (!log->anchor || object_at(log->anchor, &object))
+				continue;
+			if (library != LIBRARY_CUDNN)
+				memset(log, 0, sizeof(*log));
+			log->adopted = log->is_asked = false;
+			log->anchor = NULL;
+		}
+	}
 }

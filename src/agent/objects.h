@@ -45,7 +45,7 @@ bool objects_may_have_gone(void);
 /* The first definition after the agent's own, in load order. */
 void *objects_next_symbol(const char *name);
 
-/* The same, among objects that define that version of their symbols. */
+/* The same, among objects that define that version of their symbols, unless it is NULL. */
 void *objects_next_symbol_of(const char *name, const char *version);
 
 /* The definition in `caller` itself, or else in an object that it names as needed; or NULL. */

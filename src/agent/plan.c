@@ -136,7 +136,7 @@ enum path plan_path(struct binding *binding)
 	binding->is_sited = function->flags & API_SITED;
 	binding->usual_result = function->flags & API_POLL ? (int32_t)function->benign_result : 0;
 	path = plan_shortcut(binding, function);
-	if (function->hook || function->flags & API_BY_CALLER)
+	if (function->hook || binding_goes_by_caller(binding))
 		return PATH_GENERAL;
 	if (function->flags & API_QUERY && !image.all_calls)
 		return function->float_words ? PATH_GENERAL : PATH_COUNTED;

@@ -10,16 +10,16 @@
 /* clang-format off */
 #define EXPORT(row, name, shape) \
 	CPU_BEGIN(#name) CPU_STUB_##shape(BINDING(#row), TARGET_##shape) CPU_END(#name)
-#define OLDER(index) "older_" #index
-#define EXPORT_OLDER(index, name, shape, version) \
-	CPU_BEGIN(OLDER(index)) \
+#define VERSIONED(index) "versioned_" #index
+#define EXPORT_VERSIONED(index, name, shape, version) \
+	CPU_BEGIN(VERSIONED(index)) \
 	CPU_STUB_##shape(BINDING("(" VALUE(API_FUNCTION_COUNT) "+" #index ")"), TARGET_##shape) \
-	CPU_END(OLDER(index)) ".symver " OLDER(index) "," #name "@" version "\n"
+	CPU_END(VERSIONED(index)) ".symver " VERSIONED(index) "," #name "@" version "\n"
 
 __asm__(CPU_WIDE_ENTRY("enter_wide", "call_wide") CPU_CALL_WITH_ANY_STACK
 	".pushsection .text\n.p2align 4\n.globl stubs\n.hidden stubs\nstubs:\n.popsection\n"
 	API_FUNCTIONS(EXPORT)
-	API_OLDER_EXPORTS(EXPORT_OLDER)
+	API_VERSIONED_EXPORTS(EXPORT_VERSIONED)
 	CPU_BEGIN("spare_stubs") ".hidden spare_stubs\n"
 	".set .Lrow," VALUE(EXPORTED_BINDINGS) "\n"
 	".rept " VALUE(SPARE_BINDINGS) "\n"

@@ -63,6 +63,8 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 			continue;
 		}
 		finding.holdings = process->holdings;
+		if (finding.kind == KIND_DESCRIPTOR && !finding.one_off)
+			finding.unrecorded = MOST(process->unrecorded_descriptors, 0);
 		finding.uncertain = damaged || process->dropped;
 		*list_push(&finding.pids) = process->pid;
 		findings_add(&verdicts->findings, &finding, false);
@@ -101,6 +103,10 @@ void checks_finish(struct verdicts *verdicts)
 		struct finding *finding = findings->list.items[i];
 
 		rules[finding->rule].describe(finding);
+		if (finding->unrecorded)
+			text_format(&finding->message,
+				    "; up to %lu more were made while such calls were only counted",
+				    finding->unrecorded);
 		text_string(&finding->message);
 		text_string(&finding->advice);
 	}

@@ -20,8 +20,7 @@ static const struct library {
 	 "unset CUBLAS_LOGINFO_DBG"},
 	{"cublasLt", "cuBLASLt", "call cublasLtLoggerSetLevel(1), which logs errors alone",
 	 "unset CUBLASLT_LOG_LEVEL and CUBLASLT_LOG_MASK, or set the level to 1"},
-	{"nccl", "NCCL", "set NCCL_DEBUG=WARN",
-	 "set NCCL_DEBUG=WARN, or leave COLL, CALL and TUNING out of NCCL_DEBUG_SUBSYS"},
+	{"nccl", "NCCL", "set NCCL_DEBUG=WARN", "set NCCL_DEBUG=WARN"},
 	{NULL, "a library", "turn it off there", "unset that"},
 };
 
@@ -45,12 +44,13 @@ static void compare_with_memory(struct log_cost *cost, const struct verbose_log 
 				const struct history *resident)
 {
 	const struct history *volume = &log->volume;
+	size_t third = volume->window_count / 3;
 	double least = KEPT_SHARE * (double)volume->latest.bytes / 3, from, middle, to;
 
 	if (!resident->beat.count || volume->latest.bytes < LEAST_BYTES)
 		return;
-	from = (double)volume->windows[volume->window_count / 3].start.by[BY_TIME];
-	middle = (double)volume->windows[volume->window_count * 2 / 3].start.by[BY_TIME];
+	from = (double)volume->windows[third].start.by[BY_TIME];
+	middle = (double)volume->windows[2 * third].start.by[BY_TIME];
 	to = (double)volume->beat.last.by[BY_TIME];
 	if (LEAST(middle - from, to - middle) < SHORTEST_SPAN)
 		return;
@@ -152,6 +152,9 @@ void debug_logging_describe(struct finding *finding)
 	else
 		text_add(&finding->message, ", and has cost nothing per call");
 	text_add(&finding->advice, by_variable ? library->off_by_variable : library->off_by_call);
+	if (by_variable && strstr(log->how, "NCCL_DEBUG_SUBSYS") && finding->amount.count)
+		text_add(&finding->advice,
+			 ", or leave COLL, CALL and TUNING out of NCCL_DEBUG_SUBSYS");
 	if (finding->log_cost.memory == MEMORY_ROSE && !by_variable)
 		text_add(
 			&finding->advice,

@@ -66,6 +66,7 @@ struct finding {
 	struct log_cost log_cost;
 	struct rate resident;	      /* Growth of resident memory that goes with this. */
 	const struct site *made_with; /* The handle in whose creation a library acquired it. */
+	uint64_t unrecorded;	      /* Descriptors that may be from this site too. */
 	bool one_off;
 	bool in_log;  /* What grows is kept by a log's callback. */
 	uint64_t key; /* Findings with the same are one. */

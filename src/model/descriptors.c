@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "model/scalars.h"
 
+#define MAX_STRAYS 1024
 #define OPERATION "CUDNN_BACKEND_OPERATION_"
 
 static struct descriptor *find(const struct descriptors *descriptors, const struct value *handle)
@@ -29,7 +30,8 @@ static void empty(struct descriptor *descriptor, const struct api_type *type)
 {
 	work_share(&descriptor->work, NULL);
 	descriptor->settings.count = 0;
-	*descriptor = (struct descriptor){type, .settings = descriptor->settings};
+	*descriptor =
+		(struct descriptor){type, descriptor->is_stray, .settings = descriptor->settings};
 }
 
 static const char *constant_of(const struct api_tables *api, const struct value *value)
@@ -160,6 +162,36 @@ static bool is_subject(const struct value *value)
 	       role == API_ROLE_DESCRIBED || role == API_ROLE_REDESCRIBED;
 }
 
+static void note_stray(struct descriptors *descriptors, uint64_t handle)
+{
+	const struct descriptor *descriptor;
+	uint64_t *oldest;
+
+	if (descriptors->strays.count < MAX_STRAYS) {
+		*list_push(&descriptors->strays) = handle;
+		return;
+	}
+	oldest = &descriptors->strays.items[descriptors->oldest_stray++ % MAX_STRAYS];
+	descriptor = map_get(&descriptors->by_handle, *oldest, 0);
+	if (descriptor && descriptor->is_stray)
+		destroy(map_remove(&descriptors->by_handle, *oldest, 0));
+	*oldest = handle;
+}
+
+static struct descriptor *find_or_add(struct descriptors *descriptors, const struct value *handle)
+{
+	bool is_created = handle->member->role == API_ROLE_ACQUIRES;
+	bool is_new = !map_get(&descriptors->by_handle, handle->bits, 0);
+	struct descriptor *descriptor;
+
+	if (is_new && !is_created)
+		note_stray(descriptors, handle->bits);
+	descriptor = map_get_or_add(&descriptors->by_handle, handle->bits, 0, sizeof(*descriptor));
+	if (is_new || is_created)
+		descriptor->is_stray = !is_created;
+	return descriptor;
+}
+
 void descriptors_learn(struct descriptors *descriptors, const struct api_tables *api,
 		       const struct value *arguments)
 {
@@ -174,7 +206,7 @@ void descriptors_learn(struct descriptors *descriptors, const struct api_tables 
 			destroy(map_remove(by_handle, value->bits, 0));
 			continue;
 		}
-		descriptor = map_get_or_add(by_handle, value->bits, 0, sizeof(*descriptor));
+		descriptor = find_or_add(descriptors, value);
 		/* With another type it is a new one, whose creation was only counted. */
 		if (value->member->role != API_ROLE_DESCRIBED || descriptor->type != value->type)
 			empty(descriptor, value->type);
@@ -200,4 +232,6 @@ void descriptors_link(const struct descriptors *descriptors, const struct api_ta
 void descriptors_free(struct descriptors *descriptors)
 {
 	map_free(&descriptors->by_handle, destroy);
+	free(descriptors->strays.items);
+	*descriptors = (struct descriptors){0};
 }

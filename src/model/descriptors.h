@@ -7,6 +7,7 @@
 
 struct descriptor {
 	const struct api_type *type; /* Of its handle. */
+	bool is_stray;
 	struct settings settings;
 	struct shape shape;
 	/* The rest is the backend API's. */
@@ -17,6 +18,9 @@ struct descriptor {
 
 struct descriptors {
 	struct map by_handle;
+	/* The latest whose creation was not recorded. Nor will their end be, so the oldest go. */
+	LIST(uint64_t) strays;
+	size_t oldest_stray;
 };
 
 /* Takes a successful call of a function that is flagged API_DESCRIBES. */

@@ -229,6 +229,11 @@ static void take_counts(struct model *model, const struct event *event)
 	const struct record_count *counts = (const void *)event->record->payload;
 
 	for (int i = 0; i < event->record->words / 2; i++) {
+		uint32_t flags = model->api->functions[counts[i].function].flags;
+
+		if (flags & API_DESCRIBES)
+			process_of(model, event)->unrecorded_descriptors +=
+				(int64_t)(flags & API_SITED ? counts[i].count : -counts[i].count);
 		model->tallies[counts[i].function].calls += counts[i].count;
 		model->tallies[counts[i].function].counted += counts[i].count;
 		process_of(model, event)->calls += counts[i].count;

@@ -50,17 +50,22 @@ static void number_handle(struct process *process, struct value *value, const st
 			  bool succeeded)
 {
 	struct handle handle = {value->type->name, value->bits};
+	uint32_t role = value->member->role;
+	bool is_new;
 
-	if (succeeded && value->member->role == API_ROLE_ACQUIRES) {
+	if (succeeded && role == API_ROLE_ACQUIRES) {
 		value->number = handles_acquire(&process->handles, handle,
 						event->start_ns + event->duration_ns);
 		return;
 	}
 	value->number = handles_find(&process->handles, handle, event->start_ns);
 	/* One that no call has accepted may be garbage, and is better shown as it is. */
-	if (succeeded && !value->number)
+	is_new = succeeded && !value->number;
+	if (is_new)
 		value->number = handles_acquire(&process->handles, handle, 0);
-	if (succeeded && value->member->role == API_ROLE_RELEASES)
+	/* A descriptor whose creation was not recorded will have no recorded end either. */
+	if ((succeeded && role == API_ROLE_RELEASES) ||
+	    (is_new && (role == API_ROLE_DESCRIBED || role == API_ROLE_REDESCRIBED)))
 		handles_release(&process->handles, handle, event->start_ns);
 }
 

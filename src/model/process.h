@@ -21,6 +21,7 @@ struct process {
 	enum ending ending;
 	int status;
 	uint64_t calls, dropped;
+	int64_t unrecorded_descriptors;	 /* Counted creations, less counted destructions. */
 	const struct holdings *holdings; /* NULL unless the model keeps them. */
 	struct verbose_logs logs;
 

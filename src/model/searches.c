@@ -12,7 +12,7 @@
 
 struct search {
 	struct footprint left; /* What it wrote, less what has been rewritten. */
-	uint64_t block;	       /* The start of the allocation that this is in, or 0. */
+	uint64_t block;	       /* Where its allocation starts: a kernel may go on from there. */
 	struct clobber clobber;
 };
 
@@ -70,7 +70,7 @@ static void begin(struct searches *searches, const struct access *access,
 	if (searches->list.count == MAX_SEARCHES)
 		drop(searches, 0);
 	search = *list_push(&searches->list) = memory_zeroed(1, sizeof(*search));
-	search->block = tensor ? tensor->value : block ? block->value : 0;
+	search->block = tensor ? tensor->value : block ? block->value : address;
 	search->clobber = (struct clobber){
 		.search = access->actor,
 		.device = access->device,
@@ -88,8 +88,9 @@ static void doubt(struct searches *searches, uint64_t address, const char *reaso
 	for (size_t i = 0; i < searches->list.count; i++) {
 		struct search *search = searches->list.items[i];
 
-		if (address == ANY_ADDRESS || address == search->block ||
-		    address == search->clobber.address || footprint_spans(&search->left, address))
+		if (address == ANY_ADDRESS ||
+		    (address >= search->block && address <= search->clobber.address) ||
+		    footprint_spans(&search->left, address))
 			search->clobber.doubt = reason;
 	}
 	tunings_doubt(&searches->tunings, address, reason);

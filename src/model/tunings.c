@@ -6,6 +6,7 @@
 
 #define MAX_TUNINGS 16
 #define MAX_SEEN 64
+#define UNUSED "nothing was seen to use it, so it may be a scratch output"
 
 struct seen {
 	uint64_t items[MAX_SEEN];
@@ -18,6 +19,7 @@ struct tuning {
 	struct footprint output;
 	struct seen plans, stacks;
 	uint64_t last_plan;
+	bool winner_ran;
 	struct clobber clobber;
 };
 
@@ -43,7 +45,7 @@ static void end(struct tunings *tunings, size_t index, bool harmed, const char *
 	struct tuning *tuning = tunings->list.items[index];
 
 	tuning->clobber.plans = tuning->plans.count;
-	tuning->clobber.doubt = doubt;
+	tuning->clobber.doubt = tuning->winner_ran ? NULL : doubt;
 	if (harmed && tuning->plans.count > 1)
 		holdings_add_clobber(tunings->holdings, &tuning->clobber);
 	footprint_free(&tuning->output);
@@ -58,17 +60,17 @@ bool tunings_continue(struct tunings *tunings, const struct execution *execution
 
 	for (size_t i = 0; i < tunings->list.count; i++) {
 		struct tuning *tuning = tunings->list.items[i];
-		bool tried_several = tuning->plans.count > 1, comes_back, from_elsewhere;
 
 		if (tuning->key != key)
 			continue;
-		comes_back = !see(&tuning->plans, plan) && plan != tuning->last_plan;
-		from_elsewhere = see(&tuning->stacks, (uintptr_t)execution->actor.stack);
-		tuning->last_plan = plan;
+		/* A timing loop runs several plans from one place, and the winner runs from
+		 * another. */
+		if (see(&tuning->stacks, (uintptr_t)execution->actor.stack))
+			tuning->winner_ran = tuning->plans.count > 1;
+		else if (plan != tuning->last_plan)
+			tuning->winner_ran = false;
+		see(&tuning->plans, tuning->last_plan = plan);
 		tuning->clobber.reader = execution->actor;
-		/* Either is the winner's run, for which the tuning was. */
-		if (tried_several && (comes_back || from_elsewhere))
-			end(tunings, i, true, NULL);
 		return true;
 	}
 	return false;
@@ -98,7 +100,7 @@ void tunings_begin(struct tunings *tunings, const struct execution *execution)
 	if (at == work->operand_count)
 		return;
 	if (tunings->list.count == MAX_TUNINGS)
-		end(tunings, 0, true, NULL);
+		end(tunings, 0, true, UNUSED);
 	tuning = *list_push(&tunings->list) = memory_zeroed(1, sizeof(*tuning));
 	tuning->key = key_of(execution);
 	memcpy(tuning->addresses, execution->addresses, sizeof(tuning->addresses));
@@ -156,7 +158,7 @@ void tunings_doubt(struct tunings *tunings, uint64_t address, const char *reason
 void tunings_finish(struct tunings *tunings)
 {
 	while (tunings->list.count)
-		end(tunings, 0, true, NULL);
+		end(tunings, 0, true, UNUSED);
 	free(tunings->list.items);
 	*tunings = (struct tunings){.holdings = tunings->holdings};
 }

@@ -282,7 +282,7 @@ static bool is_shape_of(const struct printer *printer, const struct value *shape
 	const char *name, *other;
 	size_t stem;
 
-	if (!shape || !address || !shape->descriptor || !shape->descriptor->shape.rank ||
+	if (!shape->descriptor || !shape->descriptor->shape.rank ||
 	    address->type->kind != API_ADDRESS)
 		return false;
 	name = api_text(printer->api, shape->member->name);
@@ -313,7 +313,7 @@ static const struct value *print_field(const struct printer *printer, const stru
 			    z->bits);
 		return z;
 	}
-	if (is_shape_of(printer, field, y) || is_shape_of(printer, y, field)) {
+	if (y && (is_shape_of(printer, field, y) || is_shape_of(printer, y, field))) {
 		print_tensor(printer, field->descriptor ? field : y, field->descriptor ? y : field);
 		return y;
 	}

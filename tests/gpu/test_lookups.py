@@ -25,7 +25,7 @@ int main(void) {
 
 def test_each_lookup_gets_the_stub_of_the_function_that_the_driver_chose():
     tables = (ROOT / "api/generated/functions.h").read_text()
-    bases = {re.sub(r"_.*", "", name) for name in re.findall(r"X\(\d+, (\w+),", tables)}
+    bases = {re.sub(r"_.*", "", name) for name in re.findall(r"X\(\d+, (cu[A-Z]\w+),", tables)}
     versions = [2000, 3020, 4000, 7000, 10010, 11000, 11030, 12000, 12030, 12050, 12080, 13000]
     requests = "".join(f"{b} {v} {f}\n" for b in sorted(bases) for v in versions for f in (0, 2))
     program = build("lookups", LOOKUPS, f"-L{BUILD}/standin", "-lcuda")

@@ -371,32 +371,44 @@ static void adjacent(void)
 	accumulate_and_print(buffer + 2 * bytes);
 }
 
-static void clear_by_kernel(CUdeviceptr buffer)
+static void clear_by_kernel(CUdeviceptr buffer, size_t size)
 {
 	CUfunction clear;
 	CUmodule module;
 
 	OK(cuModuleLoadData(&module, CLEAR_PTX));
 	OK(cuModuleGetFunction(&clear, module, "clear"));
-	OK(launch_one(clear, NULL, (void *[]){&buffer, &bytes})); /* site: kernel */
+	OK(launch_one(clear, NULL, (void *[]){&buffer, &size})); /* site: kernel */
 	/* The stand-in runs no kernel. A store from here is as unseen by a tracer as a kernel's. */
 	if (on_stand_in())
-		memset((void *)buffer, 0, bytes);
+		memset((void *)buffer, 0, size);
 }
 
 static void kernel(void)
 {
 	CUdeviceptr output = start_and_search(SIDE);
 
-	clear_by_kernel(output);
+	clear_by_kernel(output, bytes);
 	accumulate_and_print(output);
+}
+
+/* One kernel clears all the gradients, which lie side by side inside a pool's block. */
+static void kernel_in_pool(void)
+{
+	CUdeviceptr gradients;
+
+	start(SIDE, SIDE);
+	gradients = filled(type, 8 * count, 0) + bytes;
+	search(gradients + bytes);
+	clear_by_kernel(gradients, 3 * bytes);
+	accumulate_and_print(gradients + bytes);
 }
 
 static void other_kernel(void)
 {
 	CUdeviceptr output = start_and_search(SIDE);
 
-	clear_by_kernel(filled(type, count, 0));
+	clear_by_kernel(filled(type, count, 0), bytes);
 	accumulate_and_print(output);
 }
 
@@ -546,6 +558,7 @@ static const struct {
 	{"freed", .run = freed},
 	{"adjacent", .run = adjacent},
 	{"kernel", .run = kernel},
+	{"kernel-in-pool", .run = kernel_in_pool},
 	{"other-kernel", .run = other_kernel},
 	{"stream", .run = stream},
 	{"full", .run = full},
@@ -554,6 +567,8 @@ static const struct {
 	{"plans", .run = plans},
 	{"plans-beta-zero", .run = plans_beta_zero},
 	{"plans-rewritten", .run = plans_rewritten},
+	{"plans-in-rounds", .run = plans_in_rounds},
+	{"plans-on-scratch", .run = plans_on_scratch},
 	{"one-plan-repeated", .run = one_plan_repeated},
 	{"plans-accumulate", .run = plans_accumulate},
 	{"leak-handles", .run_with = leak_handles},

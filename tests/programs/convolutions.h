@@ -32,6 +32,8 @@ CUdeviceptr filled(cudnnDataType_t type, size_t count, double value);
 void plans(void);
 void plans_beta_zero(void);
 void plans_rewritten(void);
+void plans_in_rounds(void);
+void plans_on_scratch(void);
 void one_plan_repeated(void);
 void plans_accumulate(void);
 

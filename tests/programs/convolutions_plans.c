@@ -209,6 +209,38 @@ void plans_rewritten(void)
 	tune_and_run(1, true);
 }
 
+/* A careful tuner: it times each plan twice, on the output or on scratch, and cleans up. */
+static void tune_in_rounds(bool on_scratch)
+{
+	descriptor_t candidates[PLANS], pack, trial;
+	CUdeviceptr real;
+
+	start();
+	make_plans(graph_with(1, 1), candidates, PLANS);
+	pack = make_pack();
+	real = output;
+	if (on_scratch)
+		output = filled(CUDNN_DATA_FLOAT, ELEMENTS, 0);
+	trial = make_pack();
+	output = real;
+	for (int i = 0; i < 2 * PLANS; i++)
+		CHECK(cudnnBackendExecute(handle, candidates[i % PLANS], trial));
+	if (!on_scratch)
+		zero();
+	CHECK(cudnnBackendExecute(handle, candidates[0], pack));
+	printf("%.3g\n", sums());
+}
+
+void plans_in_rounds(void)
+{
+	tune_in_rounds(false);
+}
+
+void plans_on_scratch(void)
+{
+	tune_in_rounds(true);
+}
+
 void one_plan_repeated(void)
 {
 	descriptor_t plan, pack;
