@@ -1,5 +1,6 @@
 """Compares culens's counts with CUPTI's, between the two markers of a workload."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -8,12 +9,15 @@ from harness import calls, events
 MARKER = "cuDeviceGetTexture1DLinearMaxWidth"
 # Programs call this and culens counts it, but the driver never tells CUPTI.
 UNREPORTED = "cuGetExportTable"
+# CUPTI knows nothing of the libraries' functions.
+DRIVERS = re.compile("cu[A-Z]")
 
 
 def counts_between_markers(recording, *options):
     begin, end = (call["start_ns"] for call in calls(recording, "-e", MARKER))
     window = ["--since", f"{begin}ns", "--until", f"{end}ns", "-e", f"!{MARKER}"]
-    return Counter({x["name"]: x["calls"] for x in events(recording, "-c", *window, *options)})
+    rows = events(recording, "-c", *window, *options)
+    return Counter({x["name"]: x["calls"] for x in rows if DRIVERS.match(x["name"])})
 
 
 def assert_counts_equal_cuptis(recording, cupti_file):

@@ -66,8 +66,9 @@ def test_the_trace_shows_scratch_only_when_beta_is_not_0(which):
 
 
 @pytest.mark.any_driver
+@pytest.mark.alone
 def test_free_memory_is_the_same_afterwards():
-    searches("returns", 200 if REAL_DRIVER else 1)
+    searches("returns", 2 if REAL_DRIVER else 1)
 
 
 @pytest.mark.any_driver

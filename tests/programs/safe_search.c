@@ -421,7 +421,7 @@ static size_t free_memory(void)
 	return available;
 }
 
-/* Others may be using the GPU, so one quiet try is enough. The scratch is too big to hide. */
+/* On a GPU the first try also loads cuDNN's kernels. The scratch is too big to hide. */
 static void returns_memory(long tries)
 {
 	struct problem problem = layer(Y, 1);
