@@ -8,6 +8,7 @@ from oracle import assert_counts_equal_cuptis
 
 REAL_SAXPY, PYTORCH = FIXTURES / "v1/saxpy.culens", FIXTURES / "v1/pytorch.culens"
 LOSSES, LEAKS = FIXTURES / "v1/losses.culens", FIXTURES / "v1/leaks.culens"
+CLOBBER, DISTRIBUTED = FIXTURES / "v1/clobber.culens", FIXTURES / "v1/distributed.culens"
 
 
 def place(finding):
@@ -61,3 +62,25 @@ def test_leaks_through_the_runtime_have_their_lines():
     found = {x["kind"]: (x["rule"], x["count"], *place(x)) for x in report(LEAKS)["findings"]}
     lines = {"device": 62, "event": 72, "module": 82, "graph_memory": 94}
     assert found == {kind: ("leak", 100, "leaks.cu", line) for kind, line in lines.items()}
+
+
+def test_searches_and_a_verbose_log_in_the_real_cudnn_have_their_lines():
+    found = [x for x in report(CLOBBER)["findings"] if x["severity"] != "note"]
+    assert [(x["rule"], x["severity"], x["bytes"], *place(x)) for x in found] == [
+        ("search-clobber", "error", 4, "convolutions.c", 183),
+        ("debug-logging", "warning", 125_200, "convolutions_logging.c", 42),
+        ("search-clobber", "warning", 16_384, "convolutions_plans.c", 190),
+    ]
+    trace = culens("trace", "-e", "cudnnConvolutionForward", CLOBBER).stdout
+    assert trace.count("beta=1.0, y=float[1,1,1,1]@0x7fe630e06c00)") == 2
+
+
+def test_pytorchs_searches_and_collectives_are_readable_and_no_finding():
+    summary = report(DISTRIBUTED)
+    assert summary["complete"]
+    assert {(x["rule"], x["severity"]) for x in summary["findings"]} <= {("leak", "note")}
+    trace = culens("trace", "-e", "cudnnBackendExecute", DISTRIBUTED).stdout
+    assert len(names(trace)) == trace.count("executionPlan=convolution_") == 699
+    assert "(x=float[8,3,32,32], dw=float[64,3,7,7], dy=float[8,64,16,16])" in trace
+    reduced = [x["args"]["count"] for x in calls(DISTRIBUTED, "-e", "ncclAllReduce")]
+    assert reduced == [11_181_642, 1]
