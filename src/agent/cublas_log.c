@@ -12,6 +12,7 @@
 #include "agent/log_records.h"
 #include "agent/objects.h"
 #include "agent/thread.h"
+#include "base/prefix.h"
 
 #define LT_ERROR 1
 #define LT_HIGHEST 5

@@ -15,6 +15,7 @@
 #include "agent/objects.h"
 #include "agent/pages.h"
 #include "agent/thread.h"
+#include "base/prefix.h"
 
 #define NO_MORE_WARNINGS                                                                           \
 	"(culens) it warns on too many calls, so only its errors are taken from here on"

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "base/prefix.h"
 
 #define VERSION_SYMBOL "ijl_ver_string"
 

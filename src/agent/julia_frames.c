@@ -11,6 +11,7 @@
 #include "agent/thread.h"
 #include "agent/unwind.h"
 #include "base/hash.h"
+#include "base/prefix.h"
 
 #define TOP_LEVEL "top-level scope"
 #define MOST_INLINED 64

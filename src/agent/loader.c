@@ -11,6 +11,7 @@
 #include "agent/stacks.h"
 #include "agent/stubs.h"
 #include "agent/tensors.h"
+#include "base/prefix.h"
 
 typedef void *dlsym_function(void *handle, const char *name);
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "base/prefix.h"
 
 #define VERSION_HIDDEN 0x8000
 

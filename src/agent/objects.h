@@ -66,13 +66,4 @@ struct definition {
 /* The first among all objects, the main program too. That object may not be relocated yet. */
 bool objects_first_definition(const char *name, struct definition *out);
 
-/* Calls nothing either. */
-static inline bool starts_with(const char *string, const char *prefix)
-{
-	for (; *prefix; string++, prefix++)
-		if (*string != *prefix)
-			return false;
-	return true;
-}
-
 #endif

@@ -10,6 +10,7 @@
 #include "agent/image.h"
 #include "agent/objects.h"
 #include "agent/stubs.h"
+#include "base/prefix.h"
 
 #define PER_THREAD_DEFAULT_STREAM 2
 

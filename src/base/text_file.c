@@ -4,6 +4,8 @@
 #include <iconv.h>
 #include <stdio.h>
 
+#include "base/prefix.h"
+
 static const struct {
 	const char *from, *to;
 } plain_forms[] = {
@@ -38,7 +40,7 @@ static void make_plain(struct text *text)
 		size_t length = 1;
 
 		for (size_t i = 0; i < ARRAY_SIZE(plain_forms); i++) {
-			if (!strncmp(at, plain_forms[i].from, strlen(plain_forms[i].from))) {
+			if (starts_with(at, plain_forms[i].from)) {
 				next = *plain_forms[i].to;
 				length = strlen(plain_forms[i].from);
 				break;
@@ -66,7 +68,7 @@ int text_file_read(const char *path, size_t limit, struct text *out, struct erro
 	if (out->length > limit)
 		return error_explain(err, EFBIG, "'%s' is over the limit of %zu MiB", path,
 				     limit / MIB);
-	if (!strncmp(text_string(out), "\xff\xfe", 2) || !strncmp(out->bytes, "\xfe\xff", 2))
+	if (starts_with(text_string(out), "\xff\xfe") || starts_with(out->bytes, "\xfe\xff"))
 		decode_utf16(out);
 	if (memchr(out->bytes, '\0', out->length))
 		return error_explain(err, EINVAL, "'%s' is not text: save it as UTF-8", path);

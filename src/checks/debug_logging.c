@@ -90,6 +90,7 @@ static struct log_cost cost_of(const struct verbose_log *log, const struct holdi
 
 void debug_logging_check(const struct survey *survey, struct findings *findings)
 {
+	uint64_t kept = kept_by_callback(findings);
 	struct path path = {0};
 
 	for (size_t i = 0; i < survey->logs->list.count; i++) {
@@ -105,8 +106,7 @@ void debug_logging_check(const struct survey *survey, struct findings *findings)
 				     DEVICE_HOST,
 				     log->volume.latest,
 				     .log = log,
-				     .log_cost = cost_of(log, survey->holdings,
-							 kept_by_callback(findings)),
+				     .log_cost = cost_of(log, survey->holdings, kept),
 				     .key = hash_string(
 					     hash_string(path_hash(&path, DETAIL_SHOWN), log->how),
 					     log->library),

@@ -22,8 +22,7 @@ static const struct {
 static uint64_t array_bytes(const struct api_tables *api, const struct value *shape,
 			    uint64_t levels)
 {
-	const struct value *format = value_find(api, shape, "Format");
-	const char *name = format ? api_constant_name(api, format->type, format->bits) : NULL;
+	const char *name = value_enum_name(api, value_find(api, shape, "Format"));
 	uint64_t flags = value_number(api, shape, "Flags"), elements = 0;
 	size_t row = 0;
 
@@ -44,7 +43,7 @@ static uint64_t array_bytes(const struct api_tables *api, const struct value *sh
 /* The backend API makes descriptors of all sorts with one function. */
 static bool is_plan(const struct api_tables *api, const struct value *sort)
 {
-	const char *name = sort ? api_constant_name(api, sort->type, sort->bits) : NULL;
+	const char *name = value_enum_name(api, sort);
 
 	return name && strstr(name, "_PLAN_");
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/prefix.h"
 #include "model/scalars.h"
 
 #define MAX_STRAYS 1024
@@ -34,12 +35,6 @@ static void empty(struct descriptor *descriptor, const struct api_type *type)
 		(struct descriptor){type, descriptor->is_stray, .settings = descriptor->settings};
 }
 
-static const char *constant_of(const struct api_tables *api, const struct value *value)
-{
-	return value->type->kind == API_ENUM ? api_constant_name(api, value->type, value->bits)
-					     : NULL;
-}
-
 static const struct setting *set(struct descriptor *descriptor, struct label name,
 				 const struct value *value)
 {
@@ -67,10 +62,10 @@ static void set_from_arguments(struct descriptor *descriptor, const struct api_t
 
 	for (const struct value *value = arguments->children; value;
 	     value = value->next, number++) {
-		const char *constant = constant_of(api, value);
+		const char *constant = value_enum_name(api, value);
 
-		if (constant && !strncmp(constant, "CUDNN_BACKEND_", strlen("CUDNN_BACKEND_"))) {
-			descriptor->is_operation = !strncmp(constant, OPERATION, strlen(OPERATION));
+		if (constant && starts_with(constant, "CUDNN_BACKEND_")) {
+			descriptor->is_operation = starts_with(constant, OPERATION);
 			if (descriptor->is_operation)
 				work_add_operation(&descriptor->work,
 						   label_of_constant(constant, 3));
@@ -149,8 +144,8 @@ static void fill(const struct descriptors *descriptors, struct descriptor *descr
 		set_from_arguments(descriptor, api, arguments);
 	else if (given && value_is_output(given))
 		get_attribute(descriptors, descriptor, given);
-	else if (given && constant_of(api, attribute))
-		set_attribute(descriptors, descriptor, constant_of(api, attribute), given);
+	else if (given && value_enum_name(api, attribute))
+		set_attribute(descriptors, descriptor, value_enum_name(api, attribute), given);
 	descriptor->shape = settings_shape(&descriptor->settings, api);
 }
 

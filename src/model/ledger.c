@@ -27,6 +27,11 @@ struct meaning {
 	} uses[MAX_USES];
 };
 
+static bool is_on_contents(const struct meaning *meaning)
+{
+	return meaning->effect_count && meaning->effects->action >= ACTION_SEARCH;
+}
+
 struct ledger {
 	const struct api_tables *api;
 	const struct stacks *stacks;
@@ -293,8 +298,7 @@ static bool has_effect(struct ledger *ledger, const struct meaning *meaning,
 	struct context_set setting = {0};
 	bool repeats;
 
-	if (meaning->effect_count && meaning->effects->action >= ACTION_SEARCH &&
-	    !meaning->needs_search)
+	if (is_on_contents(meaning) && !meaning->needs_search)
 		ledger->has_searches = true;
 	if (meaning->describes || (ledger->has_searches && meaning->launches))
 		return true;
@@ -347,8 +351,7 @@ void ledger_add_blocked(struct ledger *ledger, const struct event *event)
 {
 	const struct meaning *meaning = &ledger->meanings[event->record->function];
 
-	if (meaning->effect_count && meaning->effects->action >= ACTION_SEARCH &&
-	    ledger_heeds_call(ledger->api, event->record))
+	if (is_on_contents(meaning) && ledger_heeds_call(ledger->api, event->record))
 		merge_add(ledger->merge, event, event->start_ns);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/prefix.h"
 
 #define AUTOGRAD_NODE "torch::autograd::generated::"
 
@@ -64,8 +65,7 @@ static int rank(const struct step *step)
 		return INT_MAX;
 	/* PyTorch's backward pass has a thread of its own, and there only this names the operation.
 	 */
-	if (step->place.function &&
-	    !strncmp(step->place.function, AUTOGRAD_NODE, strlen(AUTOGRAD_NODE)) &&
+	if (step->place.function && starts_with(step->place.function, AUTOGRAD_NODE) &&
 	    strstr(step->place.function, "::apply"))
 		return ORIGIN_INTERPRETER;
 	return (step_is_managed(step) ? 0 : ORIGIN_INTERPRETER) + (int)step->place.origin;

@@ -22,9 +22,7 @@ static const struct element *element_in(const struct api_tables *api, const stru
 		return descriptor->shape.rank
 			       ? descriptor->shape.element
 			       : settings_element(&descriptor->settings, api, "scale_type");
-	return value && value->type->kind == API_ENUM
-		       ? element_named(api_constant_name(api, value->type, value->bits))
-		       : NULL;
+	return element_named(value_enum_name(api, value));
 }
 
 static const struct element *element_of(const struct api_tables *api, const struct value *arguments,

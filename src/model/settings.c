@@ -1,5 +1,7 @@
 #include "model/settings.h"
 
+#include "base/prefix.h"
+
 #define MAX_SETTINGS 64
 
 /* Names are ASCII, and this runs for each argument of each setter. */
@@ -50,7 +52,7 @@ struct label label_of_attribute(const char *name)
 
 	name = after_words(name, 3);
 	for (size_t i = 0; i < ARRAY_SIZE(rest_of_owner); i++)
-		if (!strncmp(name, rest_of_owner[i], strlen(rest_of_owner[i])))
+		if (starts_with(name, rest_of_owner[i]))
 			return label_of_constant(name, 1);
 	return label_of_constant(name, 0);
 }

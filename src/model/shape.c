@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/prefix.h"
 
 /* By what follows CUDNN_DATA_, CUDA_ or CUBLAS_COMPUTE_. */
 static const struct {
@@ -38,13 +39,13 @@ const struct element *element_named(const char *constant)
 	for (size_t family = 0; constant && family < ARRAY_SIZE(prefixes); family++) {
 		size_t length = strlen(prefixes[family]);
 
-		if (strncmp(constant, prefixes[family], length) != 0)
+		if (!starts_with(constant, prefixes[family]))
 			continue;
 		for (size_t row = 0; row < ARRAY_SIZE(elements); row++) {
 			const char *name = elements[row].constants[family];
 
 			/* A compute type may go on: 32F_FAST_TF32. */
-			if (name && !strncmp(constant + length, name, strlen(name)) &&
+			if (name && starts_with(constant + length, name) &&
 			    (!constant[length + strlen(name)] || family == 2))
 				return &elements[row].element;
 		}

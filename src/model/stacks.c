@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/prefix.h"
 
 #define MOST_RUNTIME_FRAMES 16
 
@@ -143,7 +144,7 @@ bool stack_enters(const struct stack *stack, const char *name)
 	size_t count = stack_frames(stack, frames, ARRAY_SIZE(frames));
 
 	for (size_t i = 0; i < count; i++)
-		if (frames[i]->object && !strncmp(frames[i]->object->name, name, strlen(name)))
+		if (frames[i]->object && starts_with(frames[i]->object->name, name))
 			return true;
 	return false;
 }

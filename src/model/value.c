@@ -32,6 +32,13 @@ const char *api_constant_name(const struct api_tables *api, const struct api_typ
 	return NULL;
 }
 
+const char *value_enum_name(const struct api_tables *api, const struct value *value)
+{
+	return value && value->type->kind == API_ENUM
+		       ? api_constant_name(api, value->type, value->bits)
+		       : NULL;
+}
+
 /* Adds a child after *last, and moves that on. NULL, with the parent cut, if there is no room. */
 static struct value *add_child(struct decoding *decoding, struct value *parent,
 			       struct value ***last, const struct api_member *member)

@@ -60,4 +60,7 @@ double real_from_bits(uint64_t bits, uint32_t size);
 const char *api_constant_name(const struct api_tables *api, const struct api_type *type,
 			      uint64_t value);
 
+/* NULL too if there is no value, or it is not an enum's. */
+const char *value_enum_name(const struct api_tables *api, const struct value *value);
+
 #endif

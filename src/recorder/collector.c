@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/prefix.h"
+
 static struct source *find_source(const struct collector *collector, uint32_t number)
 {
 	for (size_t i = 0; i < collector->sources.count; i++)
@@ -87,8 +89,7 @@ static void discover(struct collector *collector)
 	collector->adopt_errno = count < 0 ? errno : 0;
 	for (int i = 0; i < count; i++) {
 		for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
-			if (!strncmp(files[i]->d_name, kinds[kind].prefix,
-				     strlen(kinds[kind].prefix)))
+			if (starts_with(files[i]->d_name, kinds[kind].prefix))
 				adopt(collector, folder, files[i]->d_name, kinds[kind].take);
 		free(files[i]);
 	}

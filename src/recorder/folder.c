@@ -9,6 +9,8 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "base/prefix.h"
+
 #define PREFIX "culens-channel-"
 #define STALE_AFTER_SECONDS 60
 
@@ -50,7 +52,7 @@ static void sweep(const char *base)
 	if (!entries)
 		return;
 	for (struct dirent *entry; (entry = readdir(entries));)
-		if (!strncmp(entry->d_name, PREFIX, strlen(PREFIX)) &&
+		if (starts_with(entry->d_name, PREFIX) &&
 		    !fstatat(dirfd(entries), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
 		    S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
 		    time(NULL) - status.st_mtime > STALE_AFTER_SECONDS &&

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/prefix.h"
 #include "base/text.h"
 #include "format/channel.h"
 
@@ -44,7 +45,7 @@ static void add_preload(const char *agent, const char *folder)
 		const char *slash = memrchr(user, '/', length);
 
 		/* Under another culens, two agents would record each call twice. */
-		if (!slash || strncmp(slash, AGENT_PREFIX, strlen(AGENT_PREFIX)) != 0)
+		if (!slash || !starts_with(slash, AGENT_PREFIX))
 			text_format(&list, ":%.*s", (int)length, user);
 		user += length;
 	}

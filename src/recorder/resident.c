@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/prefix.h"
+
 #define SHORTEST_GAP (50 * MILLISECOND)
 
 /* The numbers that follow `label` on the first line that starts with it. */
@@ -13,7 +15,7 @@ static bool read_numbers(const char *path, const char *label, uint64_t *numbers,
 	char line[256], *at = NULL;
 
 	while (file && !at && fgets(line, sizeof(line), file))
-		if (!strncmp(line, label, strlen(label)))
+		if (starts_with(line, label))
 			at = line + strlen(label);
 	for (int i = 0; at && i < count; i++)
 		numbers[i] = strtoull(at, &at, 10);

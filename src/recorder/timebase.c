@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/prefix.h"
 #include "base/x86_64.h"
 
 #define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
@@ -23,7 +24,7 @@ static bool ticks_are_sound(void)
 	if (!file)
 		return cpu_ticks_are_steady();
 	listed = fgets(sources, sizeof(sources), file) &&
-		 (!strncmp(sources, "tsc ", 4) ||
+		 (starts_with(sources, "tsc ") ||
 		  (strstr(sources, " tsc ") && cpu_ticks_are_steady()));
 	fclose(file);
 	return listed;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/prefix.h"
 #include "symbols/debug_file.h"
 #include "symbols/path.h"
 #include "symbols/split_unit.h"
@@ -78,7 +79,7 @@ static const char *source_path(struct debug_info *info, Dwarf_Die *unit, const c
 	folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
 	/* libdw has already put the folder before some names, which shows only if it is relative.
 	 */
-	if (folder && !strncmp(name, folder, strlen(folder)) && name[strlen(folder)] == '/')
+	if (folder && starts_with(name, folder) && name[strlen(folder)] == '/')
 		folder = NULL;
 	path = path_join(folder, name);
 	/* Only the file system knows where ".." leads after a symbolic link. */

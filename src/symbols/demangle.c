@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/prefix.h"
 #include "base/text.h"
 
 #define LONGEST_DEMANGLED 1024
@@ -43,7 +44,7 @@ static char *leading_name(const char *symbol)
 			break;
 		if (name.length)
 			text_add(&name, "::");
-		if (!strncmp(start, "_GLOBAL__N", strlen("_GLOBAL__N")))
+		if (starts_with(start, "_GLOBAL__N"))
 			text_add(&name, "(anonymous namespace)");
 		else
 			text_append(&name, start, length);
@@ -67,7 +68,7 @@ char *demangle_kernel(const char *symbol, const char **parameters)
 	if (!name)
 		return leading_name(symbol);
 	*parameters = split_signature(name);
-	if (!strncmp(name, "void ", strlen("void ")))
+	if (starts_with(name, "void "))
 		memmove(name, name + strlen("void "), strlen(name) - strlen("void ") + 1);
 	return name;
 }
@@ -82,7 +83,7 @@ static char *demangle_shortest(char *symbol)
 	size_t length = strnlen(symbol, LONGEST_DEMANGLED);
 	char *name = NULL;
 
-	for (size_t end = strncmp(symbol, "_ZSt", 4) ? 3 : 5; !name && end <= length; end++) {
+	for (size_t end = starts_with(symbol, "_ZSt") ? 5 : 3; !name && end <= length; end++) {
 		char next = symbol[end];
 
 		/* Template arguments and ABI tags are still the name. */
@@ -99,7 +100,7 @@ static char *demangle_shortest(char *symbol)
 static char *leading_function_name(const char *symbol)
 {
 	const char *at = symbol + strlen("_Z") + strspn(symbol + strlen("_Z"), "ZNVKROL");
-	bool standard = !strncmp(at, "St", 2);
+	bool standard = starts_with(at, "St");
 	struct text plain = {0};
 	char *name;
 
@@ -116,7 +117,7 @@ static const char *skip_qualifiers(const char *at)
 	static const char *const qualifiers[] = {" const", " volatile", " &&", " &"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(qualifiers); i++)
-		if (!strncmp(at, qualifiers[i], strlen(qualifiers[i])))
+		if (starts_with(at, qualifiers[i]))
 			at += strlen(qualifiers[i]);
 	return at;
 }
@@ -127,17 +128,17 @@ static const char *skip_clutter(const char *at)
 	const char *end = at;
 	int depth = 0;
 
-	if (!strncmp(at, "[abi:", strlen("[abi:")) && strchr(at, ']'))
+	if (starts_with(at, "[abi:") && strchr(at, ']'))
 		return strchr(at, ']') + 1;
 	if (*at == ' ' && !*skip_qualifiers(at))
 		return skip_qualifiers(at);
-	if (*at != '(' || !strncmp(at, "(anonymous ", strlen("(anonymous ")))
+	if (*at != '(' || starts_with(at, "(anonymous "))
 		return at;
 	do
 		depth += (*end == '(') - (*end == ')');
 	while (*++end && depth);
 	end = skip_qualifiers(end);
-	return strncmp(end, "::", 2) ? at : end;
+	return starts_with(end, "::") ? end : at;
 }
 
 static void remove_clutter(char *name)

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "base/prefix.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
 
@@ -61,7 +62,7 @@ static void qualify(struct text *out, struct names *names, struct scopes *scopes
 		    const char *unnamed, int depth)
 {
 	const char *name = string_of(die, DW_AT_name), *mangled = mangled_name(die);
-	bool call = name && !strncmp(name, "operator()", strlen("operator()"));
+	bool call = name && starts_with(name, "operator()");
 	Dwarf_Die declaration = declaration_of(*die), *outer;
 
 	if (mangled) {

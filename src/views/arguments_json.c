@@ -33,8 +33,7 @@ static void put_real(struct text *out, uint64_t bits, uint32_t size)
 static void put_scalar(struct text *out, const struct api_tables *api, const struct value *value)
 {
 	const struct api_type *type = value->type;
-	const char *name =
-		type->kind == API_ENUM ? api_constant_name(api, type, value->bits) : NULL;
+	const char *name = value_enum_name(api, value);
 
 	if (name) {
 		escape_json(out, name, strlen(name));

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/prefix.h"
 #include "base/suggest.h"
 #include "base/text.h"
 
@@ -40,7 +41,7 @@ static int refuse(const struct api_tables *api, const char *term, struct error *
 		text_add(&hint, "; the classes are");
 		for (uint32_t row = 0; row < api->class_count; row++)
 			text_format(&hint, " %%%s", api_text(api, api->classes[row].name));
-	} else if (!strncmp(term, "cuda", strlen("cuda"))) {
+	} else if (starts_with(term, "cuda")) {
 		text_add(&hint, "; calls to the runtime show as the driver calls that they make");
 	} else if (suggestion.best) {
 		text_format(&hint, "; did you mean %s?", suggestion.best);
@@ -71,7 +72,7 @@ static int apply_expression(struct filter *filter, const struct api_tables *api,
 	bool wanted = true, empty = true;
 	int rc = 0;
 
-	if (!strncmp(expression, STRACE_PREFIX, strlen(STRACE_PREFIX)))
+	if (starts_with(expression, STRACE_PREFIX))
 		expression += strlen(STRACE_PREFIX);
 	while (rc == 0 && *(expression += strspn(expression, SEPARATORS))) {
 		size_t length = strcspn(expression, SEPARATORS);

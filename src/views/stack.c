@@ -1,5 +1,6 @@
 #include "views/stack.h"
 
+#include "base/prefix.h"
 #include "views/json.h"
 
 #define NAME_LENGTH 100
@@ -81,7 +82,7 @@ static size_t library_of(const struct step *step, const char **name)
 {
 	const struct object_file *object = step->frame->object;
 	const char *path =
-		object && strncmp(object->name, "lib", 3) != 0 ? object->path : step->place.file;
+		object && !starts_with(object->name, "lib") ? object->path : step->place.file;
 	const char *package = path ? strstr(path, "-packages/") : NULL;
 
 	if (step->place.julia && step->place.file)
