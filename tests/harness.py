@@ -87,6 +87,10 @@ def report(*files):
     return json.loads(culens("report", "--json", *files).stdout)
 
 
+def of_rule(rule, *options):
+    return [x for x in report(*options, "out.culens")["findings"] if x["rule"] == rule]
+
+
 def record(*command, options=(), path="out.culens", **more):
     """Runs the command under `culens run`. Returns the process and the report."""
     return culens("run", "-o", path, *options, "--", *command, **more), report(path)

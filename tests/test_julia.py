@@ -1,11 +1,10 @@
 """Julia's frames, in `trace -k`, in findings and under --host."""
 
-import json
 import uuid
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, build, calls, culens, leads_to, record
+from harness import BUILD, ROOT, build, calls, culens, leads_to, record, report
 from julias import julia
 from libraries import real_cudnn
 
@@ -109,7 +108,7 @@ def test_a_queue_that_a_callback_fills_is_growth(options):
 
 def test_host_sees_a_ccall_of_malloc():
     record_julia(ROOT / MEMORY, "forget", 20, options=["--host"])
-    found = json.loads(culens("report", "--json", "--all", "out.culens").stdout)["findings"]
+    found = report("--all", "out.culens")["findings"]
     own = [x for x in found if x["stack"] and x["stack"][0]["file"] == str(ROOT / MEMORY)]
     assert [x["count"] for x in own if leads_to(x["stack"], MEMORY, "forget")] == [20]
 

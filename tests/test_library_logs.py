@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import REAL_DRIVER, build, culens, events, leads_to, record, report, run
+from harness import REAL_DRIVER, build, culens, events, leads_to, of_rule, record, run
 from libraries import (
     CONVOLUTIONS,
     all_that_was_written,
@@ -23,10 +23,6 @@ def cudnn(request):
     if REAL_DRIVER and request.param is environment_for_cudnn:
         pytest.skip("that is the real one")
     return request.param()
-
-
-def of_rule(rule, *options):
-    return [x for x in report(*options, "out.culens")["findings"] if x["rule"] == rule]
 
 
 def without_callback_calls(text):

@@ -1,7 +1,7 @@
 """search-clobber, and --guard."""
 
 import pytest
-from harness import MIB, REAL_DRIVER, calls, culens, leads_to, record, report, run
+from harness import MIB, REAL_DRIVER, calls, culens, leads_to, of_rule, record, report, run
 from libraries import CONVOLUTIONS, environment_for_cudnn
 
 SOURCE, PLANS = "tests/programs/convolutions.c", "tests/programs/convolutions_plans.c"
@@ -23,8 +23,7 @@ def traced(*words, options=()):
     done, summary = record(CONVOLUTIONS, *words, options=options, env=environment_for_cudnn())
     assert summary["complete"] and summary["recordings"][0]["not_traced"] == []
     assert {x["rule"] for x in summary["findings"]} <= {"search-clobber"}
-    everything = report("--all", "out.culens")["findings"]
-    return done.stdout, [x for x in everything if x["rule"] == "search-clobber"]
+    return done.stdout, of_rule("search-clobber", "--all")
 
 
 @pytest.mark.parametrize(("kind", "size"), [("float", 4), ("half", 2), ("double", 8)])

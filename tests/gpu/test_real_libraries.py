@@ -4,7 +4,7 @@ import functools
 
 import pytest
 from frameworks import WORKLOADS, build_with_nvcc, python
-from harness import MIB, call_lines, calls, culens, leads_to, record, report, run
+from harness import MIB, call_lines, calls, culens, leads_to, of_rule, record, report, run
 from libraries import real_library
 
 pytestmark = pytest.mark.any_driver
@@ -93,8 +93,7 @@ def test_verbose_logs_by_callback(scenario, mark):
 @pytest.mark.parametrize(("subsystems", "severity"), [("INIT", "note"), ("INIT,COLL", "warning")])
 def test_nccl_debug(subsystems, severity):
     traced("nccl", env={"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": subsystems})
-    found = [x for x in report("--all", "out.culens")["findings"] if x["rule"] == "debug-logging"]
-    assert [x["severity"] for x in found] == [severity]
+    assert [x["severity"] for x in of_rule("debug-logging", "--all")] == [severity]
 
 
 @pytest.mark.parametrize("options", [[], ["--host"], ["--guard"]], ids=["default", "host", "guard"])
