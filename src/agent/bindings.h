@@ -38,6 +38,7 @@ enum path {
 	PATH_CREATE, /* These three are counted for a fleeting descriptor, and else recorded. */
 	PATH_DESTROY,
 	PATH_FINALIZE,
+	PATHS
 };
 
 /* Storing the path publishes the fields after it. */

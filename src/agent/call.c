@@ -9,9 +9,6 @@
 #include "agent/sample.h"
 #include "agent/stacks.h"
 
-/* Of a launch's record, apart from the kernel's parameters. */
-#define LAUNCH_RECORD_HEAD (4L * CPU_CACHE_LINE)
-
 static ALWAYS_INLINE void attach_stack(struct ring_call *call, uint64_t (*take)(struct cpu_frame))
 {
 	if (!(relaxed_load(&call->flags) & (RECORD_OWN | RECORD_STACKED)))
@@ -107,16 +104,6 @@ static ALWAYS_INLINE int make_call(const struct binding *binding, void *real,
 	return cpu_call(real, arguments, function->stack_words);
 }
 
-static ALWAYS_INLINE void prepare_launch(uint64_t handle)
-{
-	const struct record_kernel *kernel = kernels_find(handle);
-
-	if (kernel)
-		thread_prefetch_record(LAUNCH_RECORD_HEAD + kernel_size(kernel));
-	else
-		kernels_announce(handle);
-}
-
 static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 				     struct cpu_arguments *arguments, uint16_t flags)
 {
@@ -127,14 +114,13 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 
 	if (unlikely(atomic_load_explicit(&binding->path, memory_order_acquire) == PATH_UNCHOSEN))
 		binding_choose_path(binding);
-	if (binding->launched_word)
-		prepare_launch(arguments->integer[binding->launched_word - 1]);
+	if (binding->launched_word && !kernels_find(arguments->integer[binding->launched_word - 1]))
+		kernels_announce(arguments->integer[binding->launched_word - 1]);
 	call = open_call_push(binding->function, flags);
 	open_call_set_words(call, arguments, function->integer_words, function->float_words,
 			    function->stack_words);
 	if (function->flags & API_QUERY && !image.all_calls && !flags) {
-		ordered_store(&call->token,
-			      RING_COUNTED | relaxed_load(count_of(binding->function)));
+		open_call_start_counting(call, binding->function);
 		return call_finish_counted(call, make_call(binding, real, arguments));
 	}
 	if (ordered) {
@@ -174,7 +160,7 @@ int call_general(struct binding *binding, struct cpu_arguments *arguments, uint1
 	if (unlikely(is_forwarded(binding)))
 		return cpu_call(real, arguments, function->stack_words);
 
-	attached = !thread_can_record() && thread_attach();
+	attached = thread_enter();
 	if (thread_can_record()) {
 		result = record_call(binding, real, arguments, flags);
 		if (unlikely(function->flags & API_SAMPLED) && !result)
@@ -186,8 +172,7 @@ int call_general(struct binding *binding, struct cpu_arguments *arguments, uint1
 	}
 	if (unlikely(function->hook))
 		hooks_after(function, arguments, result);
-	if (unlikely(attached))
-		thread_detach_if_exiting();
+	thread_leave(attached);
 	return result;
 }
 

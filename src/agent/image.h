@@ -60,6 +60,12 @@ void image_return_lane(struct lane *lane);
 /* Tells the recorder a fact, once however often it is told. */
 void image_note(enum note_kind kind, const char *text);
 
+/* True once in each process, given a variable that starts as 0: spares a repeated note its lock. */
+static inline bool image_is_new_to(_Atomic uint32_t *seen_in)
+{
+	return atomic_exchange(seen_in, image.epoch) != image.epoch;
+}
+
 /* Safe in a signal handler and after vfork. */
 void image_note_exit(int status);
 

@@ -115,7 +115,7 @@ void julia_name_frames(struct julia_unnamed *unnamed, union frame_scratch *scrat
 {
 	static _Atomic uint32_t noted_in;
 
-	if (!julia.describe && atomic_exchange(&noted_in, image.epoch) != image.epoch) {
+	if (!julia.describe && image_is_new_to(&noted_in)) {
 		snprintf(
 			scratch->path, sizeof(scratch->path),
 			"culens cannot name the code that Julia %.32s compiles, so its stacks have "

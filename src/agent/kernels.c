@@ -44,7 +44,7 @@ static ALWAYS_INLINE uint16_t *probe(struct kernel_cache *cache, uint64_t handle
 {
 	uint32_t at = handle * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);
 
-	while (cache->slots[at] && cache->store[cache->slots[at]] != handle)
+	while (likely(cache->slots[at]) && unlikely(cache->store[cache->slots[at]] != handle))
 		at = (at + 1) % SLOTS;
 	return &cache->slots[at];
 }
@@ -57,7 +57,7 @@ HOT const struct record_kernel *kernels_find(uint64_t handle)
 	if (unlikely(!cache) || unlikely(cache->unloads_seen != relaxed_load(&image.unloads)))
 		return NULL;
 	at = *probe(cache, handle);
-	return at ? (const void *)&cache->store[at] : NULL;
+	return likely(at) ? (const void *)&cache->store[at] : NULL;
 }
 
 /* The thread's cache, with room for one more kernel of any size. */

@@ -15,7 +15,8 @@ static inline uint32_t kernel_size(const struct record_kernel *kernel)
 {
 	uint32_t count = record_kernel_params(kernel);
 
-	return count ? kernel->params[count - 1].offset + kernel->params[count - 1].size : 0;
+	return likely(count) ? kernel->params[count - 1].offset + kernel->params[count - 1].size
+			     : 0;
 }
 
 #define KERNEL_COPY_SLACK 8
@@ -28,15 +29,17 @@ static ALWAYS_INLINE void kernel_copy_params(uint8_t *to, const struct record_ke
 
 	for (uint32_t i = 0, count = record_kernel_params(kernel); i < count; i++) {
 		struct kernel_param param = kernel->params[i];
+		const uint8_t *from = values[i];
 
 		if (unlikely(param.offset > filled))
 			memset(to + filled, 0, param.offset - filled);
-		if (param.size == 8)
-			memcpy(to + param.offset, values[i], 8);
-		else if (param.size == 4)
-			memcpy(to + param.offset, values[i], 4);
-		else
-			memcpy(to + param.offset, values[i], param.size);
+		/* Two halves, which may be the same one: no branch tells an int from a pointer. */
+		if (likely(param.size >= 4 && param.size <= 8)) {
+			memcpy(to + param.offset, from, 4);
+			memcpy(to + param.offset + param.size - 4, from + param.size - 4, 4);
+		} else {
+			memcpy(to + param.offset, from, param.size);
+		}
 		/* Clears the usual gap before the next one, without a call. */
 		memset(to + param.offset + param.size, 0, KERNEL_COPY_SLACK);
 		filled = param.offset + param.size + KERNEL_COPY_SLACK;

@@ -18,7 +18,7 @@ static ALWAYS_INLINE struct known_entry *known_probe(const struct known *known, 
 {
 	uint32_t at = hash >> 32 & known->mask;
 
-	while (known->entries[at].key && known->entries[at].hash != hash)
+	while (unlikely(known->entries[at].hash != hash) && known->entries[at].key)
 		at = (at + 1) & known->mask;
 	return &known->entries[at];
 }
@@ -26,7 +26,7 @@ static ALWAYS_INLINE struct known_entry *known_probe(const struct known *known, 
 /* 0 if there is none. */
 static ALWAYS_INLINE uint64_t known_find(const struct known *known, uint64_t hash)
 {
-	return known->count ? known_probe(known, hash)->key : 0;
+	return likely(known->count) ? known_probe(known, hash)->key : 0;
 }
 
 /* Returns the key, and does nothing with 0. It may forget this entry, or all of them. */

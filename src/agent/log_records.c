@@ -11,28 +11,16 @@
 #define BURST 200
 #define MESSAGE_GAP (100 * MILLISECOND)
 
-/* Returns what `end` needs. */
-static bool begin(void)
-{
-	return !thread_can_record() && thread_attach();
-}
-
-static void end(bool attached)
-{
-	if (attached)
-		thread_detach_if_exiting();
-}
-
 static void publish(struct record *header, const void *bytes, size_t size, const char *text,
 		    size_t length)
 {
-	bool attached = begin();
+	bool attached = thread_enter();
 
 	if (thread_can_record()) {
 		header->depth = self.open - self.writer.ring->calls;
 		thread_publish_text(header, image_now(false), bytes, size, text, length);
 	}
-	end(attached);
+	thread_leave(attached);
 }
 
 void log_record_line(enum api_library_row library, int level, const char *text, size_t length)
@@ -58,7 +46,7 @@ void log_record_message(enum api_library_row library, enum log_level level, cons
 	if (!log_is_flooded(library, level)) {
 		paid_ns[library][level] = MOST(paid_ns[library][level], now) + MESSAGE_GAP;
 		log_record_line(library, level, text, LEAST(length, LOG_MAX_MESSAGE));
-	} else if (atomic_exchange(&noted_in, image.epoch) != image.epoch) {
+	} else if (image_is_new_to(&noted_in)) {
 		image_note(NOTE_LIMIT, "some of the libraries' errors or warnings are left out: "
 				       "culens keeps 200 of each, and then 10 a second");
 	}
@@ -112,7 +100,7 @@ void log_record_cost(enum api_library_row library, size_t bytes, bool is_new_mes
 		     int64_t since_ns)
 {
 	struct record_logged logged = {bytes, since_ns ? clock_ns(CLOCK_MONOTONIC) - since_ns : 0};
-	bool attached = begin();
+	bool attached = thread_enter();
 	uint64_t now = image_now(false), since = composing_since(is_new_message, now);
 	struct ring_call *open = self.open;
 	struct ring_record *out;
@@ -133,5 +121,5 @@ void log_record_cost(enum api_library_row library, size_t bytes, bool is_new_mes
 		}
 		thread_end_record(open);
 	}
-	end(attached);
+	thread_leave(attached);
 }

@@ -8,7 +8,8 @@ void memo_clear(struct memo *memo)
 	memo->used = 0;
 }
 
-void memo_add(struct memo *memo, const struct native_frame *frames, size_t count, uint64_t key)
+void memo_add(struct memo *memo, const struct native_frame *frames, size_t count,
+	      uint64_t python_hash, uint64_t key)
 {
 	size_t words = (sizeof(struct memo_entry) + count * sizeof(struct memo_step) + 7) / 8;
 	struct memo_entry *entry;
@@ -19,8 +20,9 @@ void memo_add(struct memo *memo, const struct native_frame *frames, size_t count
 	if (1 + memo->used + words > MEMO_WORDS)
 		memo_clear(memo);
 	entry = (struct memo_entry *)&memo->store[1 + memo->used];
-	slot = memo_slot(memo, frames[0].bottom);
-	*entry = (struct memo_entry){key, frames[0].bottom, *slot, count};
+	entry->tag = frames[0].bottom + python_hash;
+	slot = memo_slot(memo, entry->tag);
+	*entry = (struct memo_entry){key, entry->tag, *slot, count};
 	for (size_t i = 0; i < count; i++) {
 		uintptr_t up = i ? frames[i].bottom - frames[i - 1].bottom : 0;
 

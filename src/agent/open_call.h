@@ -24,6 +24,7 @@ static ALWAYS_INLINE void open_call_set_words(struct ring_call *call,
 {
 	_Atomic uint64_t *word = call->words + integers;
 
+	UNROLLED
 	for (size_t i = 0; i < ARRAY_SIZE(arguments->integer); i++)
 		ordered_store(&call->words[i], arguments->integer[i]);
 	for (uint32_t i = 0; i < floats; i++)
@@ -77,6 +78,16 @@ static ALWAYS_INLINE void open_call_pop(struct ring_call *call)
 static ALWAYS_INLINE _Atomic uint64_t *count_of(uint16_t function)
 {
 	return &self.writer.ring->counts[function];
+}
+
+/* Returns the function's count. */
+static ALWAYS_INLINE _Atomic uint64_t *open_call_start_counting(struct ring_call *call,
+								uint16_t function)
+{
+	_Atomic uint64_t *count = count_of(function);
+
+	ordered_store(&call->token, RING_COUNTED | relaxed_load(count));
+	return count;
 }
 
 static ALWAYS_INLINE void open_call_count_and_pop(struct ring_call *call, _Atomic uint64_t *count)

@@ -60,6 +60,11 @@ static ALWAYS_INLINE bool is_shim(const struct python_layout *layout, const char
 	return FIELD(uint8_t, frame, layout->frame.owner) >= OWNER_FIRST_SHIM;
 }
 
+static ALWAYS_INLINE const char *code_of(const struct python_layout *layout, const char *frame)
+{
+	return (const char *)(FIELD(uintptr_t, frame, layout->frame.code) & ~POINTER_TAGS);
+}
+
 /*
  * 3.11.0 releases a frame's code before it unlinks the frame. The count of references is then 0,
  * until an allocator puts its own pointers over the header.
@@ -70,39 +75,35 @@ static bool code_is_released(const char *code)
 }
 
 /* In bytes. Returns false if the frame has yet to reach the first instruction that counts. */
-static ALWAYS_INLINE bool read_offset(const struct python_layout *layout, bool plain,
-				      const char *frame, const char *code, int32_t *offset)
+static ALWAYS_INLINE bool read_offset(const struct python_layout *layout, const char *frame,
+				      const char *code, int32_t *offset)
 {
 	const char *bytecode = code + layout->code.size;
 
-	if (!plain && layout->minor < 11) {
+	if (layout->minor < 11) {
 		*offset = FIELD(int, frame, layout->frame.instruction) *
 			  (layout->minor == 9 ? 1 : CODE_UNIT);
 		return true;
 	}
-	if (!plain && layout->code.copies && FIELD(int32_t, frame, layout->frame.copy_index))
+	if (layout->code.copies && FIELD(int32_t, frame, layout->frame.copy_index))
 		bytecode = bytecode_copy(code, FIELD(int32_t, frame, layout->frame.copy_index));
 	*offset = POINTER(frame, layout->frame.instruction) - bytecode;
 	return likely(*offset >= FIELD(int, code, layout->code.first_traceable) * CODE_UNIT) ||
 	       FIELD(uint8_t, frame, layout->frame.owner) == OWNER_GENERATOR;
 }
 
-/*
- * Returns whether a traceback shows the frame. Leaves `inward` and `loop` alone. A plain layout
- * has shims, numbered code and one copy of the bytecode; as a constant, that spares the tests.
- */
-static ALWAYS_INLINE bool read_frame(const struct python_layout *layout, bool plain, uint64_t life,
+/* Returns whether a traceback shows the frame. Leaves `inward` and `loop` alone. */
+static ALWAYS_INLINE bool read_frame(const struct python_layout *layout, uint64_t life,
 				     const char *frame, struct python_frame *out)
 {
-	const char *code =
-		(const char *)(FIELD(uintptr_t, frame, layout->frame.code) & ~POINTER_TAGS);
-	bool numbered = plain || layout->minor >= 12;
+	const char *code = code_of(layout, frame);
+	bool numbered = layout->minor >= 12;
 	uint64_t number, which;
 	int32_t offset;
 
 	if (numbered ? is_shim(layout, frame) : layout->minor == 11 && code_is_released(code))
 		return false;
-	if (!read_offset(layout, plain, frame, code, &offset))
+	if (!read_offset(layout, frame, code, &offset))
 		return false;
 	/* An interpreter counts the code objects that it makes, and gives 0 once it has run out. */
 	number = numbered ? FIELD(uint32_t, code, layout->code.version) : 0;
@@ -113,7 +114,13 @@ static ALWAYS_INLINE bool read_frame(const struct python_layout *layout, bool pl
 	return true;
 }
 
-static ALWAYS_INLINE uint64_t hash_frames(const char *frame, size_t limit, bool plain)
+/* This chain is quicker than that of the frames, which it overlaps. */
+static ALWAYS_INLINE uint64_t add_to_hash(uint64_t hash, uint64_t identity)
+{
+	return hash * 0x2545f4914f6cdd1d + identity;
+}
+
+static NEVER_INLINE uint64_t hash_any_frames(const char *frame, size_t limit)
 {
 	const struct python_layout layout = python.layout;
 	uint64_t life = atomic_load_explicit(&python.life, memory_order_relaxed), hash = 0;
@@ -121,28 +128,50 @@ static ALWAYS_INLINE uint64_t hash_frames(const char *frame, size_t limit, bool 
 	for (; frame && limit; frame = POINTER(frame, layout.frame.previous)) {
 		struct python_frame read;
 
-		if (read_frame(&layout, plain, life, frame, &read)) {
-			/* This chain is quicker than that of the frames, which it overlaps. */
-			hash = hash * 0x2545f4914f6cdd1d + read.identity;
+		if (read_frame(&layout, life, frame, &read)) {
+			hash = add_to_hash(hash, read.identity);
 			limit--;
 		}
 	}
 	return hash;
 }
 
-static NEVER_INLINE uint64_t hash_any_frames(const char *frame, size_t limit)
+/*
+ * Where code is numbered and has one copy of its bytecode, the number and the address of the
+ * instruction tell the place. In a stack that fits the limit whole it does not matter which frames
+ * count, so this reads one line of each code object, and not two.
+ */
+static ALWAYS_INLINE uint64_t hash_plain_frames(const char *innermost, size_t limit)
 {
-	return hash_frames(frame, limit, false);
+	const struct python_layout *layout = &python.layout;
+	uint64_t life = atomic_load_explicit(&python.life, memory_order_relaxed), hash = 0;
+	const char *frame = innermost;
+
+	for (size_t left = limit; frame && left; frame = POINTER(frame, layout->frame.previous)) {
+		uint32_t number;
+
+		if (is_shim(layout, frame))
+			continue;
+		number = FIELD(uint32_t, code_of(layout, frame), layout->code.version);
+		if (unlikely(!number))
+			break;
+		hash = add_to_hash(
+			hash, python_mix(FIELD(uintptr_t, frame, layout->frame.instruction) + life,
+					 number));
+		left--;
+	}
+	return unlikely(frame) ? hash_any_frames(innermost, limit) : hash;
 }
 
 HOT uint64_t python_stack_hash(size_t limit)
 {
 	const char *frame = start_walk().frame;
 
+	/* Without a frame, another thread may be writing the layout. */
 	if (!frame)
 		return 0;
-	if (python.layout.minor >= 12 && !python.layout.code.copies)
-		return hash_frames(frame, limit, true);
+	if (likely(python.layout.minor >= 12) && likely(!python.layout.code.copies))
+		return hash_plain_frames(frame, limit);
 	return hash_any_frames(frame, limit);
 }
 
@@ -171,7 +200,7 @@ size_t python_frames(struct python_frame *frames, size_t limit)
 	     walk.frame = POINTER(walk.frame, layout->frame.previous)) {
 		uintptr_t cframe = walk.cframe && !has_shims ? cframe_of(&walk) : 0;
 
-		if (count < limit && read_frame(layout, false, life, walk.frame, &frames[count])) {
+		if (count < limit && read_frame(layout, life, walk.frame, &frames[count])) {
 			frames[count].inward = 0;
 			frames[count++].loop = cframe;
 		}

@@ -16,19 +16,24 @@
 int call_narrow(NARROW_PARAMS);
 int call_wide(struct binding *binding, struct cpu_arguments *arguments);
 
-HOT NEVER_INLINE int shortcut_counted(NARROW_PARAMS)
+static ALWAYS_INLINE int count_narrow(NARROW_PARAMS)
 {
 	struct ring_call *call = push_narrow(binding->function, a, b, c, d, e);
-	_Atomic uint64_t *count = start_counting(call, binding);
+	_Atomic uint64_t *count = open_call_start_counting(call, binding->function);
 
 	return finish_counted(call, binding, count, call_real(binding, a, b, c, d, e));
+}
+
+HOT int shortcut_counted(NARROW_PARAMS)
+{
+	return count_narrow(NARROW_ARGUMENTS);
 }
 
 static HOT NEVER_INLINE int shortcut_counted_wide(struct binding *binding,
 						  const struct cpu_arguments *arguments)
 {
 	struct ring_call *call = push_wide(binding, arguments);
-	_Atomic uint64_t *count = start_counting(call, binding);
+	_Atomic uint64_t *count = open_call_start_counting(call, binding->function);
 
 	return finish_counted(
 		call, binding, count,
@@ -53,7 +58,7 @@ static ALWAYS_INLINE int record_outputs(NARROW_PARAMS, bool is_sited, uint64_t s
 
 	memcpy(out->record.payload, open_call_words(call), 8L * NARROW_WORDS);
 	word = out->record.payload + binding->words;
-	for (int i = 0; i < binding->followed_count; i++) {
+	for (int i = 0; unlikely(i < binding->followed_count); i++) {
 		struct followed output = binding->followed[i];
 		const void *written = (const void *)open_call_words(call)[output.word];
 
@@ -77,34 +82,25 @@ HOT NEVER_INLINE int shortcut_sited(NARROW_PARAMS)
 	return record_outputs(NARROW_ARGUMENTS, true, stacks_take_with_caller(CPU_CALLER()));
 }
 
-static HOT NEVER_INLINE int call_less_usual(NARROW_PARAMS)
-{
-	enum path path = thread_can_record() ? binding->path : PATH_GENERAL;
-
-	if (path == PATH_SETTER)
-		return shortcut_setter(NARROW_ARGUMENTS);
-	if (path == PATH_CREATE)
-		return shortcut_create(NARROW_ARGUMENTS);
-	if (path == PATH_DESTROY)
-		return shortcut_destroy(NARROW_ARGUMENTS);
-	if (path == PATH_FINALIZE)
-		return shortcut_finalize(NARROW_ARGUMENTS);
-	if (path == PATH_SITED)
-		return shortcut_sited(NARROW_ARGUMENTS);
-	if (path == PATH_CONFIGURED_LAUNCH)
-		return shortcut_configured_launch(NARROW_ARGUMENTS);
-	return call_general_narrow(NARROW_ARGUMENTS);
-}
+/* One jump, where a row of tests would be mispredicted several times. */
+static narrow_shortcut *const narrow_shortcuts[PATHS] = {
+	[PATH_SIMPLE] = shortcut_simple,     [PATH_SITED] = shortcut_sited,
+	[PATH_SETTER] = shortcut_setter,     [PATH_CONFIGURED_LAUNCH] = shortcut_configured_launch,
+	[PATH_CREATE] = shortcut_create,     [PATH_DESTROY] = shortcut_destroy,
+	[PATH_FINALIZE] = shortcut_finalize,
+};
 
 HOT int call_narrow(NARROW_PARAMS)
 {
 	enum path path = atomic_load_explicit(&binding->path, memory_order_acquire);
 
-	if (likely(path == PATH_COUNTED) && thread_can_record())
-		return shortcut_counted(NARROW_ARGUMENTS);
-	if (path == PATH_SIMPLE && thread_can_record())
-		return shortcut_simple(NARROW_ARGUMENTS);
-	return call_less_usual(NARROW_ARGUMENTS);
+	if (unlikely(!thread_can_record()))
+		return call_general_narrow(NARROW_ARGUMENTS);
+	if (likely(path == PATH_COUNTED))
+		return count_narrow(NARROW_ARGUMENTS);
+	if (likely(narrow_shortcuts[path]))
+		return narrow_shortcuts[path](NARROW_ARGUMENTS);
+	return call_general_narrow(NARROW_ARGUMENTS);
 }
 
 HOT int call_wide(struct binding *binding, struct cpu_arguments *arguments)

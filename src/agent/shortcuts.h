@@ -53,15 +53,6 @@ static ALWAYS_INLINE int call_real(const struct binding *binding, uint64_t a, ui
 	return ((cpu_narrow_function *)relaxed_load(&binding->real))(a, b, c, d, e);
 }
 
-static ALWAYS_INLINE _Atomic uint64_t *start_counting(struct ring_call *call,
-						      const struct binding *binding)
-{
-	_Atomic uint64_t *count = count_of(binding->function);
-
-	ordered_store(&call->token, RING_COUNTED | relaxed_load(count));
-	return count;
-}
-
 static ALWAYS_INLINE int finish_counted(struct ring_call *call, const struct binding *binding,
 					_Atomic uint64_t *count, int result)
 {

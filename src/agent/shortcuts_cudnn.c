@@ -88,7 +88,7 @@ HOT int shortcut_setter(NARROW_PARAMS)
 	if (is_timed)
 		ordered_store(&call->token, cpu_ticks());
 	else
-		start_counting(call, binding);
+		open_call_start_counting(call, binding->function);
 	result = call_real(binding, a, b, c, d, e);
 	end = is_timed || unlikely(result) ? cpu_ticks() : self.last_end;
 	if (!is_timed && likely(thread_is_current())) {

@@ -6,19 +6,36 @@
 #define MAX_ATTRIBUTES 8
 /* A configuration and its attributes. */
 #define MAX_CONFIGURATION (2 * sizeof(struct capture) + (1 + MAX_ATTRIBUTES) * (UINT8_MAX + 1UL))
-#define LAUNCH_RECORD(size) (sizeof(struct ring_record) + 8L * LAUNCH_WORDS + capture_span(size))
+#define LAUNCH_HEAD (sizeof(struct ring_record) + 8L * LAUNCH_WORDS)
 
-/* A call nested in the launch may have changed the cache. */
-static ALWAYS_INLINE bool can_copy_params(const struct record_kernel *kernel, uint32_t size,
-					  uint64_t handle, uint64_t values)
+typedef int launch_function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
+			    uint64_t, uint64_t, uint64_t, uint64_t);
+
+/* A call nested in the launch may have changed the cache; from here on, none can. */
+static ALWAYS_INLINE const struct record_kernel *find_again(uint64_t handle)
 {
-	return likely(values || !size) && likely(kernels_find(handle) == kernel);
+	self.open = self.open_end;
+	order_for_signals();
+	return likely(thread_is_current()) ? kernels_find(handle) : NULL;
+}
+
+/* Room for `head` bytes and the kernel's parameters, or NULL where that takes the general path. */
+static ALWAYS_INLINE struct ring_record *begin_launch_record(const struct ring_call *call,
+							     uint64_t end, int result, size_t head,
+							     const struct record_kernel *kernel,
+							     uint64_t values)
+{
+	if (unlikely(!kernel) || unlikely(!values && kernel_size(kernel)))
+		return NULL;
+	return begin_record(call, end, result,
+			    head + capture_span(kernel_size(kernel)) + KERNEL_COPY_SLACK);
 }
 
 static ALWAYS_INLINE uint64_t *copy_params(uint64_t *word, struct followed params,
-					   const struct record_kernel *kernel, uint32_t size,
-					   uint64_t values)
+					   const struct record_kernel *kernel, uint64_t values)
 {
+	uint32_t size = kernel_size(kernel);
+
 	*(struct capture *)word = (struct capture){params.member, size, 0, 0};
 	kernel_copy_params((uint8_t *)(word + 1), kernel, (const void *const *)values);
 	return word + capture_span(size) / 8;
@@ -28,31 +45,35 @@ HOT int shortcut_launch(struct binding *binding, struct cpu_arguments *arguments
 {
 	const uint32_t registers = ARRAY_SIZE(arguments->integer);
 	const uint64_t handle = arguments->integer[binding->launched_word - 1];
-	const struct record_kernel *kernel = kernels_find(handle);
+	const struct record_kernel *kernel;
 	struct ring_record *out;
 	struct ring_call *call;
 	uint64_t end, values;
-	uint32_t size;
+	const uint64_t *w;
 	int result;
 
-	if (unlikely(!kernel))
+	if (unlikely(!kernels_find(handle)))
 		return call_general(binding, arguments, 0);
-	size = kernel_size(kernel);
 	call = open_call_push(binding->function, 0);
-	open_call_set_words(call, arguments, registers, 0, LAUNCH_WORDS - registers);
-	thread_prefetch_record(LAUNCH_RECORD(size));
+	UNROLLED
+	for (uint32_t i = 0; i < LAUNCH_WORDS; i++)
+		ordered_store(&call->words[i], i < registers ? arguments->integer[i]
+							     : arguments->stack[i - registers]);
+	w = open_call_words(call);
 	ordered_store(&call->token, cpu_ticks());
-	result = cpu_call(relaxed_load(&binding->real), arguments, LAUNCH_WORDS - registers);
+	result = ((launch_function *)relaxed_load(&binding->real))(
+		w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10]);
 	end = cpu_ticks();
-	out = begin_record(call, end, result, LAUNCH_RECORD(size) + KERNEL_COPY_SLACK);
-	values = open_call_words(call)[binding->followed[0].word];
-	if (unlikely(!out) || !can_copy_params(kernel, size, handle, values))
+	values = w[binding->followed[0].word];
+	kernel = find_again(handle);
+	out = begin_launch_record(call, end, result, LAUNCH_HEAD, kernel, values);
+	if (unlikely(!out))
 		return call_finish_recorded(call, end, result);
 
-	memcpy(out->record.payload, open_call_words(call), 8L * LAUNCH_WORDS);
+	memcpy(out->record.payload, w, 8L * LAUNCH_WORDS);
 	return finish_record(call, out,
 			     copy_params(out->record.payload + LAUNCH_WORDS, binding->followed[0],
-					 kernel, size, values));
+					 kernel, values));
 }
 
 /* `count` structs, each a whole number of words. */
@@ -68,26 +89,24 @@ static ALWAYS_INLINE uint64_t *copy_structs(uint64_t *word, struct followed stru
 /* cuLaunchKernelEx(config, f, kernelParams, extra) */
 HOT int shortcut_configured_launch(NARROW_PARAMS)
 {
-	const struct record_kernel *kernel = kernels_find(b);
 	const uint64_t *config = (const uint64_t *)a;
 	struct followed attributes = binding->followed[2];
-	uint32_t size, attribute_count;
+	const struct record_kernel *kernel;
+	uint32_t attribute_count;
 	struct ring_record *out;
 	struct ring_call *call;
 	uint64_t end, *word;
 	int result;
 
-	if (unlikely(!kernel))
+	if (unlikely(!kernels_find(b)))
 		return call_general_narrow(NARROW_ARGUMENTS);
-	size = kernel_size(kernel);
 	call = push_narrow(binding->function, a, b, c, d, e);
-	thread_prefetch_record(LAUNCH_RECORD(size) + 2L * attributes.size);
 	ordered_store(&call->token, cpu_ticks());
 	result = call_real(binding, a, b, c, d, e);
 	end = cpu_ticks();
-	out = begin_record(call, end, result,
-			   LAUNCH_RECORD(size) + MAX_CONFIGURATION + KERNEL_COPY_SLACK);
-	if (unlikely(!out || !config) || !can_copy_params(kernel, size, b, c))
+	kernel = find_again(b);
+	out = begin_launch_record(call, end, result, LAUNCH_HEAD + MAX_CONFIGURATION, kernel, c);
+	if (unlikely(!out || !config))
 		return call_finish_recorded(call, end, result);
 	attribute_count = api_load(&config[binding->length_word - 1], 4);
 	if (unlikely(attribute_count > MAX_ATTRIBUTES))
@@ -99,5 +118,5 @@ HOT int shortcut_configured_launch(NARROW_PARAMS)
 	if (config[attributes.word])
 		word = copy_structs(word, attributes, (const uint64_t *)config[attributes.word],
 				    attribute_count);
-	return finish_record(call, out, copy_params(word, binding->followed[1], kernel, size, c));
+	return finish_record(call, out, copy_params(word, binding->followed[1], kernel, c));
 }

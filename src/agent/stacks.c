@@ -21,10 +21,11 @@ struct depth {
 	size_t native, unthinned, python;
 	bool statement;	  /* Whether Julia's top-level statement is wanted. */
 	bool with_caller; /* Where there are to be no native frames. */
+	bool by_memo;	  /* All of them, even beside Python's, but without unwinding. */
 };
 
 #define WHOLE ((struct depth){MAX_EACH, MAX_EACH, MAX_EACH, .statement = true})
-#define WHOLE_BY_MEMO ((struct depth){.statement = true, .with_caller = true})
+#define WHOLE_BY_MEMO ((struct depth){.with_caller = true, .by_memo = true})
 /* The memo goes by return addresses, which are the same for every statement. */
 #define FOR_MEMO ((struct depth){MAX_EACH, MAX_EACH, .python = MAX_EACH})
 
@@ -192,12 +193,12 @@ static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, struct cpu
 					   struct depth depth)
 {
 	uint64_t key = take_unwound(cache, start, FOR_MEMO);
+	/* Again, since the interpreter may have been found just now. */
+	uint64_t python_hash = python_stack_hash(MAX_EACH);
 
-	/* The interpreter may have been found just now, and the memo knows nothing of its frames.
-	 */
-	if (!python_stack_hash(1))
-		memo_add(&cache->memo, cache->native, cache->native_count, key);
-	else if (!depth.statement)
+	if (!python_hash || depth.by_memo)
+		memo_add(&cache->memo, cache->native, cache->native_count, python_hash, key);
+	else
 		key = take_unwound(cache, start,
 				   (struct depth){depth.with_caller, 1, .python = MAX_EACH});
 	return key;
@@ -211,14 +212,18 @@ static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
 		with_caller ? unwind_caller(start) : (struct native_frame){start.resume, start.sp};
 	uint64_t hash = python_stack_hash(MAX_EACH), key;
 
-	if (hash && with_caller)
+	if (!hash || depth.by_memo) {
+		key = memo_find(&cache->memo, caller.bottom, hash);
+		return likely(key) ? key : take_for_memo(cache, start, depth);
+	}
+	if (with_caller)
 		hash = hash_word(hash, caller.resume);
-	key = hash ? known_find(&cache->stacks, hash) : memo_find(&cache->memo, caller.bottom);
+	key = known_find(&cache->stacks, hash);
 	if (likely(key))
 		return key;
 	cache->native[0] = caller;
 	cache->native_count = with_caller;
-	return hash ? define_stack(cache, hash, MAX_EACH) : take_for_memo(cache, start, depth);
+	return define_stack(cache, hash, MAX_EACH);
 }
 
 /* Meanwhile the cache is in use, so a signal handler's calls are dropped. */
@@ -240,8 +245,7 @@ static ALWAYS_INLINE uint64_t take(struct cpu_frame start, struct depth depth)
 
 uint64_t stacks_take(struct cpu_frame start)
 {
-	/* Without Python or Julia, the memo knows the whole of it. */
-	return take(start, julia.eval_size || python_stack_hash(1) ? WHOLE : WHOLE_BY_MEMO);
+	return unlikely(julia.eval_size) ? take(start, WHOLE) : take(start, WHOLE_BY_MEMO);
 }
 
 uint64_t stacks_take_thinned(struct cpu_frame start)

@@ -6,7 +6,7 @@
 #include "agent/image.h"
 
 /* How far past its cursor a thread fetches the ring's lines. */
-#define THREAD_LOOK_AHEAD (12L * CPU_CACHE_LINE)
+#define THREAD_LOOK_AHEAD (48L * CPU_CACHE_LINE)
 
 struct thread {
 	/*
@@ -53,6 +53,18 @@ bool thread_attach(void);
 /* Undoes thread_attach where no destructor will. */
 void thread_detach_if_exiting(void);
 
+/* Around work that may be a thread's first, or come after its destructor. */
+static ALWAYS_INLINE bool thread_enter(void)
+{
+	return !thread_can_record() && thread_attach();
+}
+
+static ALWAYS_INLINE void thread_leave(bool attached)
+{
+	if (unlikely(attached))
+		thread_detach_if_exiting();
+}
+
 bool thread_wait_for_room(size_t size);
 void thread_count_drop(void);
 
@@ -74,23 +86,23 @@ static ALWAYS_INLINE struct ring_record *thread_begin_record(size_t size)
 
 static ALWAYS_INLINE void thread_publish(const struct ring_record *record)
 {
+	size_t size = sizeof(*record) + (size_t)record->record.words * 8;
+	const uint8_t *horizon;
+
 	self.last_end = record->end;
-	ring_publish(&self.writer, sizeof(*record) + (size_t)record->record.words * 8);
-	/* The recorder read these lines a lap ago: take them back while the program runs. */
-	cpu_prefetch_for_write(self.writer.cursor + THREAD_LOOK_AHEAD);
-	cpu_prefetch_for_write(self.writer.cursor + THREAD_LOOK_AHEAD + CPU_CACHE_LINE);
-}
-
-/*
- * Before a slow call: its record's lines then come back while the driver works. So do those after
- * it, which a long record takes the cursor to before thread_publish has fetched them.
- */
-static ALWAYS_INLINE void thread_prefetch_record(size_t size)
-{
-	size_t end = LEAST(size, (size_t)CPU_PAGE) + THREAD_LOOK_AHEAD;
-
-	for (size_t at = 0; at < end; at += CPU_CACHE_LINE)
-		cpu_prefetch_for_write(self.writer.cursor + at);
+	ring_publish(&self.writer, size);
+	/*
+	 * The recorder read these lines a lap ago: take them back while the program runs. As many
+	 * as the record used, so that none is left out, and most need no loop.
+	 */
+	horizon = self.writer.cursor + THREAD_LOOK_AHEAD;
+	cpu_prefetch_for_write(horizon);
+	cpu_prefetch_for_write(horizon - CPU_CACHE_LINE);
+	cpu_prefetch_for_write(horizon - 2L * CPU_CACHE_LINE);
+	if (likely(size <= 3L * CPU_CACHE_LINE))
+		return;
+	for (size_t back = 3L * CPU_CACHE_LINE; back < size; back += CPU_CACHE_LINE)
+		cpu_prefetch_for_write(horizon - back);
 }
 
 static ALWAYS_INLINE void thread_end_record(struct ring_call *open)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/prefix.h"
 
 /* Without globs, since the agent asks inside malloc and fnmatch may allocate. */
 static inline bool path_is_installed(const char *path)
@@ -24,7 +25,7 @@ static inline bool path_is_installed(const char *path)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (!strncmp(path, starts[i], strlen(starts[i])))
+		if (starts_with(path, starts[i]))
 			return true;
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		const char *first = strstr(path, parts[i][0]);

@@ -12,6 +12,8 @@
 #define NEVER_INLINE __attribute__((noinline))
 /* The linker puts these side by side. */
 #define HOT __attribute__((hot))
+/* Before a loop of a few turns, known when it is compiled. A cold loop is mispredicted twice. */
+#define UNROLLED _Pragma("GCC unroll 16")
 #define PRINTF_LIKE(pattern) __attribute__((format(printf, pattern, (pattern) + 1)))
 
 #define KIB 1024L

@@ -126,9 +126,11 @@ static ALWAYS_INLINE int cpu_call(void *function, const struct cpu_arguments *ar
 }
 
 /* clang-format off */
-#define CPU_BEGIN(name) \
-	".pushsection .text\n.p2align 4\n.globl " name "\n.type " name ",@function\n" \
+#define CPU_BEGIN_IN(section, name) \
+	".pushsection " section ",\"ax\"\n.p2align 4\n.globl " name "\n.type " name ",@function\n" \
 	name ":\n.cfi_startproc\n"
+#define CPU_BEGIN(name) CPU_BEGIN_IN(".text", name)
+#define CPU_BEGIN_HOT(name) CPU_BEGIN_IN(".text.hot", name) ".hidden " name "\n"
 #define CPU_END(name) ".cfi_endproc\n.size " name ",.-" name "\n.popsection\n"
 
 /* A stub is 16 bytes. It passes an address on: as the sixth argument, or beside the arguments. */
@@ -138,7 +140,7 @@ static ALWAYS_INLINE int cpu_call(void *function, const struct cpu_arguments *ar
 
 /* Where wide stubs go. Calls handler(address, struct cpu_arguments *). */
 #define CPU_WIDE_ENTRY(name, handler) \
-	CPU_BEGIN(name) ".hidden " name "\n" \
+	CPU_BEGIN_HOT(name) \
 	"sub $120,%rsp\n.cfi_adjust_cfa_offset 120\n" \
 	"mov %rdi,(%rsp)\nmov %rsi,8(%rsp)\nmov %rdx,16(%rsp)\n" \
 	"mov %rcx,24(%rsp)\nmov %r8,32(%rsp)\nmov %r9,40(%rsp)\n" \
@@ -149,7 +151,7 @@ static ALWAYS_INLINE int cpu_call(void *function, const struct cpu_arguments *ar
 
 /* An odd number of words gets one of padding, which keeps the stack aligned. */
 #define CPU_CALL_WITH_ANY_STACK \
-	CPU_BEGIN("cpu_call_with_any_stack") ".hidden cpu_call_with_any_stack\n" \
+	CPU_BEGIN_HOT("cpu_call_with_any_stack") \
 	"push %rbp\n.cfi_adjust_cfa_offset 8\n.cfi_offset %rbp,-16\n" \
 	"mov %rsp,%rbp\n.cfi_def_cfa_register %rbp\n" \
 	"mov %rdi,%r11\nmov %rsi,%r10\nmov 112(%r10),%rax\n" \
