@@ -94,6 +94,11 @@ def test_resident_growth_points_to_host_which_names_the_line():
     assert leads_to(growth["stack"], SOURCE, "message")
 
 
+@pytest.mark.parametrize("step, expected", [(150, ["resident"]), (240, ["resident"]), (300, [])])
+def test_a_pause_does_not_hide_resident_growth_but_a_rise_that_has_ended_is_none(step, expected):
+    assert [x["kind"] for x in record(HEAP, "paused-queue", step)[1]["findings"]] == expected
+
+
 @pytest.mark.parametrize("options", [[], ["--host"]])
 def test_a_queue_that_is_drained_is_healthy(options):
     assert record(HEAP, "queue", 90, options=options)[1]["findings"] == []

@@ -97,6 +97,12 @@ def test_a_callback_that_queues_and_never_drains(options):
         assert growth["rule"] == "growth" and leads_to(growth["stack"], SOURCE, "queues")
 
 
+def test_growth_beside_a_large_log_is_not_taken_for_start_up():
+    env = environment_for_real_cudnn()
+    _, summary = record(CONVOLUTIONS, "log-queue-while-loading", 6, env=env)
+    assert sorted(x["rule"] for x in summary["findings"]) == ["debug-logging", "growth"]
+
+
 def test_errors_and_warnings_alone_are_no_finding(cudnn):
     record(CONVOLUTIONS, "log-count", 4, env=cudnn | cudnn_variables("LOGLEVEL=2"))
     assert of_rule("debug-logging", "--all") == []

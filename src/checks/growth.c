@@ -6,6 +6,7 @@
 #define LEAST_RISE (16 * MIB)
 #define SHORTEST_RISE SECOND
 #define FEWEST_LAUNCHES 20
+#define FEWEST_CALLS 100
 #define LONGEST_START_UP (30 * SECOND)
 /* Julia compiles for minutes, and keeps what it compiles. */
 #define LONGEST_COMPILATION (600 * SECOND)
@@ -50,13 +51,26 @@ static bool runs_julia(const struct holdings *holdings)
 	return false;
 }
 
+static double logged_bytes(const struct verbose_logs *logs)
+{
+	double bytes = 0;
+
+	for (size_t i = 0; i < logs->list.count; i++)
+		bytes += (double)logs->list.items[i]->volume.latest.bytes;
+	return bytes;
+}
+
 /* With no launches to go by, imports and compilers look much like a loop. */
 static bool may_be_start_up(const struct survey *survey, const struct trend *trend)
 {
 	const struct holdings *holdings = survey->holdings;
-	double level = history_floor(&holdings->resident, BY_TIME, trend->to, trend->to).bytes;
+	double level =
+		history_floor(&holdings->resident, trend->measure, trend->to, trend->to).bytes;
 
-	/* A verbose log is a likelier cause than the compiler. */
+	/* A log as large as the rise is a likelier cause than either, and any log than the
+	 * compiler. */
+	if (logged_bytes(survey->logs) * 2 >= trend->rise.bytes)
+		return false;
 	if (trend->rise.ns < LONGEST_COMPILATION && !survey->logs->list.count &&
 	    trend->rise.bytes < COMPILERS_PACE * trend->rise.ns && runs_julia(holdings))
 		return true;
@@ -64,6 +78,17 @@ static bool may_be_start_up(const struct survey *survey, const struct trend *tre
 	return trend->rise.ns < LONGEST_START_UP &&
 	       (trend->rise.count > NEW_CODE_SHARE * trend->rise.bytes ||
 		trend->rise.bytes < SMALL_SHARE * level);
+}
+
+/* By the clock a pause looks like a level. The calls since the last launch must go on to `end`. */
+static bool rises_with_calls(const struct holdings *holdings, double end, struct trend *trend)
+{
+	double from = (double)holdings->launches.last.by[BY_CALLS];
+	double to = (double)holdings->now.by[BY_CALLS] - 1;
+
+	return to - from >= FEWEST_CALLS &&
+	       history_floor(&holdings->resident, BY_CALLS, to, to).ns >= end &&
+	       rises(holdings, BY_CALLS, from, to, trend);
 }
 
 /*
@@ -77,13 +102,15 @@ static bool resident_rises(const struct survey *survey, struct trend *trend)
 	double from = (double)MOST(MOST(launches->last.by[BY_TIME], holdings->first_call_ns),
 				   samples->first.by[BY_TIME]);
 	double span = (double)holdings->now.by[BY_TIME] - from;
+	double end = from + span - LEAST(span / 5, LONGEST_EXIT);
 
 	if (launches->count >= FEWEST_LAUNCHES &&
 	    rises(holdings, BY_LAUNCHES, (double)launches->first.by[BY_LAUNCHES],
 		  (double)launches->last.by[BY_LAUNCHES] - 1, trend))
 		return true;
 	return span > (double)beat_span(launches, BY_TIME) &&
-	       rises(holdings, BY_TIME, from, from + span - LEAST(span / 5, LONGEST_EXIT), trend) &&
+	       (rises(holdings, BY_TIME, from, end, trend) ||
+		rises_with_calls(holdings, end, trend)) &&
 	       !may_be_start_up(survey, trend);
 }
 

@@ -575,6 +575,7 @@ static const struct {
 	{"leak-descriptors", .run_with = leak_descriptors},
 	{"tidy", .run_with = tidy},
 	{"log-queue", .run_with = log_queue},
+	{"log-queue-while-loading", .run_with = log_queue_while_loading},
 	{"log-count", .run_with = log_count},
 	{"log-none", .run = log_none},
 	{"bad-calls", .run_with = bad_calls},

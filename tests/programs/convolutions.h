@@ -44,6 +44,7 @@ void tidy(long steps);
 
 /* In convolutions_logging.c. They need no GPU, even with the real cuDNN. */
 void log_queue(long steps);
+void log_queue_while_loading(long rounds);
 void log_count(long mask);
 void log_none(void);
 void bad_calls(long count);

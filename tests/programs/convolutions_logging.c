@@ -1,4 +1,7 @@
 /* cuDNN's log. Only descriptor calls are made, which need neither a handle nor a driver. */
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "tests/programs/convolutions.h"
 
@@ -52,6 +55,24 @@ void log_queue(long steps)
 	for (const struct queued *at = queue; at; at = at->next)
 		messages++;
 	printf("%zu messages\n", messages);
+}
+
+/* Meanwhile pages of a file come in, as those of a library do when it is first used. */
+void log_queue_while_loading(long rounds)
+{
+	const long each = 4 * MIB;
+	FILE *file = tmpfile();
+	volatile const char *code;
+
+	REQUIRE(file && !ftruncate(fileno(file), rounds * each));
+	code = mmap(NULL, rounds * each, PROT_READ, MAP_SHARED, fileno(file), 0);
+	REQUIRE(code != MAP_FAILED);
+	for (long at = 0; at < rounds * each; at += 4 * KIB) {
+		if (at % each == 0)
+			log_queue(10000);
+		REQUIRE(!code[at]);
+	}
+	fclose(file);
 }
 
 static void print_message(cudnnSeverity_t severity, void *data, const cudnnDebug_t *details,

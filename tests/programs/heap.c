@@ -140,6 +140,18 @@ static void queue(long limit)
 	}
 }
 
+/* It launches nothing, and stands still once, as a notebook does. */
+static void paused_queue(long pause_at)
+{
+	start_cuda();
+	for (long step = 1; step <= 300; step++) {
+		REQUIRE(sink = malloc(sizeof(struct message)));
+		memset(sink, 'x', sizeof(struct message));
+		OK(cuCtxSynchronize());
+		clock_sleep(step == pause_at ? 2 * SECOND : 6 * MILLISECOND);
+	}
+}
+
 /* A buffer that is written to once in each epoch, and doubles when it is full. */
 static void epochs(long count)
 {
@@ -269,6 +281,7 @@ static const struct scenario scenarios[] = {
 	{"epochs", epochs},
 	{"allocate-while-the-loader-waits", allocate_while_the_loader_waits},
 	{"queue", queue},
+	{"paused-queue", paused_queue},
 	{"vector", vector},
 	{"race", race},
 	{"short-threads", short_threads},
