@@ -65,6 +65,28 @@ def test_the_runtimes_route_through_both_kinds_of_get_proc_address():
 
 
 @pytest.mark.any_driver
+@pytest.mark.parametrize("options", [[], ["--all-calls"]])
+def test_the_queries_that_have_entries_of_their_own(options):
+    body = """void *state;
+        OK(cuInit(0));
+        OK(cuGetProcAddress_v2("cuCtxGetDevice", &p, 2000, 0, NULL));
+        OK(cuGetProcAddress_v2("cuDevicePrimaryCtxGetState", &state, 7000, 0, NULL));
+        for (int i = 0; i < 3; i++) printf("%d\\n", CALL(p, &n));
+        start_cuda();
+        for (int i = 0, flags; i < 5; i++) {
+            n = flags = -1;
+            REQUIRE(!CALL(p, &n) && n == 0);
+            REQUIRE(!CALL(state, 0, &flags, &n) && flags >= 0 && n >= 0);
+        }"""
+    done, summary = record(program(body, "-lcuda"), options=options)
+    assert done.stdout == "201\n" * 3
+    counts = summary["calls"]
+    assert (counts["cuCtxGetDevice"], counts["cuDevicePrimaryCtxGetState"]) == (8, 5)
+    results = [x["result"] for x in calls("out.culens", "-e", "cuCtxGetDevice")]
+    assert results == ["CUDA_ERROR_INVALID_CONTEXT"] * 3 + ["CUDA_SUCCESS"] * 5 * bool(options)
+
+
+@pytest.mark.any_driver
 def test_a_name_means_another_function_by_version_flag_and_route():
     expected = {
         ("cuMemAlloc", 3020, 0): "cuMemAlloc_v2",

@@ -96,6 +96,32 @@ def test_the_real_cudnn_by_its_path_and_with_deepbind():
     ]
 
 
+SHIM = """int hops;
+int cudnnSetStream(long handle, long stream) {
+    static int (*found)(long, long);
+    if (!found) found = dlsym(dlopen("./libcudnn_graph.so", RTLD_NOW), "cudnnSetStream");
+    return hops++, found(handle, stream);
+}
+int cudnnHops(void) { return hops; }"""
+
+
+@pytest.mark.parametrize("major, hops", [(9, 1), (8, 10)])
+def test_only_a_shim_that_does_nothing_but_forward_is_passed_by(major, hops):
+    build("libcudnn_graph.so", "int cudnnSetStream(long a, long b) { return b == 7 ? 3 : 0; }")
+    shim = build_versioned(f"libcudnn.so.{major}", SHIM)
+    source = f"""int main(void) {{
+        for (int load = 0; load < 2; load++) {{
+            void *cudnn = dlopen("{shim}", RTLD_NOW);
+            for (long stream = 0; stream < 10; stream++)
+                printf("%d", ((int (*)())dlsym(cudnn, "cudnnSetStream"))(8L, stream));
+            printf(" %d\\n", ((int (*)(void))dlsym(cudnn, "cudnnHops"))());
+            dlclose(cudnn);
+        }} }}"""
+    done, summary = record(build("program", source))
+    assert done.stdout == f"0000000300 {hops}\n" * 2
+    assert summary["calls"] == {"cudnnSetStream": 20}
+
+
 def test_the_shortcut_for_setters_records_what_the_general_path_does():
     """The first call of a function always takes the general path."""
     build_versioned("libcudnn.so.9", "int cudnnSetTensorNdDescriptor() { return 0; }")

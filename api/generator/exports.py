@@ -28,6 +28,8 @@ def _functions_h(functions: list[Function]) -> str:
         for n, f in enumerate(functions)
     ]
     versioned = [(f, version) for f in functions for version in f.library.symbol_versions]
+    # Stubs and bindings lie in this order, so those in use together share their cache lines.
+    versioned.sort(key=lambda export: (not export[0].frequent, export[1]))
     passed_over = [name for library in libraries for name in library.passed_over]
     return "".join(
         [

@@ -114,6 +114,7 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
                 since.get(name, 0),
                 words,
                 tuple(effects),
+                bool(row.get("frequent")),
             )
         )
     overlay.check_all_matched()

@@ -75,3 +75,4 @@ class Function:
     since: int
     words: Words
     effects: tuple[Effect, ...]
+    frequent: bool

@@ -14,7 +14,7 @@ OPERANDS = (
 )
 KNOWN_KEYS = {
     "types": {"kind", "name", "constants"},
-    "functions": {"query", "poll", "benign", "hook", "sampled", "light", "sited"},
+    "functions": {"query", "poll", "benign", "hook", "sampled", "light", "sited", "frequent"},
     "effects": {"acquires", "releases", "does", *OPERANDS},
     "members": {
         *("hidden", "as", "flags", "count", "direction", "role"),

@@ -10,6 +10,8 @@
 /* Only the stand-in driver exports this. */
 #define STAND_IN_MARKER "culens_stand_in"
 
+#define FORWARDING_SHIM "libcudnn.so.9"
+
 #define MAX_VERSION 22
 #define ORDINARY_CALLERS 8
 
@@ -94,6 +96,8 @@ void binding_choose_path(struct binding *binding)
 	const struct api_function *function = &api_builtin.functions[binding->function];
 	enum path path = plan_path(binding);
 
+	if (!binding->target)
+		binding->target = binding->real;
 	note_library(binding, function);
 	if (function->library != LIBRARY_DRIVER)
 		library_log_adopt(binding);
@@ -153,6 +157,26 @@ struct binding *binding_for_caller(struct binding *binding, const void *caller)
 	return own ? own : binding;
 }
 
+/*
+ * Each function of cuDNN 9's libcudnn.so looks its namesake up in a sub-library once, and from then
+ * on only jumps there. NVIDIA supports calling the sub-libraries directly, and to do so gives back
+ * about what a stub costs. Its cudnnCreate does more, but takes no shortcut. cuDNN 8's shim does
+ * more in cudnnBackendFinalize, and is never passed by.
+ */
+void binding_see_lookup(uint32_t function, const void *caller, void *found)
+{
+	struct binding *binding;
+	struct object object;
+	void *forwarder;
+
+	if (!object_at(caller, &object) || !object_is_named(&object, FORWARDING_SHIM))
+		return;
+	forwarder = object_symbol(&object, api_function_name(&api_builtin, function));
+	binding = forwarder ? binding_for(function, forwarder) : NULL;
+	if (binding)
+		binding->target = found;
+}
+
 void *binding_stub_for(uint32_t function, void *real)
 {
 	struct binding *binding = is_stub(real) ? NULL : binding_for(function, real);
@@ -184,7 +208,7 @@ void bindings_forget_unloaded(void)
 		binding->absent = false;
 		if (real && !object_at(real, &object)) {
 			binding->path = PATH_UNCHOSEN;
-			binding->real = NULL;
+			binding->real = binding->target = NULL;
 			kernels_forget_all();
 		}
 	}

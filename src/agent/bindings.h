@@ -20,7 +20,7 @@ enum api_library_row {
 #define EXPORTED_BINDINGS (API_FUNCTION_COUNT + API_VERSIONED_COUNT)
 #define SPARE_BINDINGS 2600
 #define BINDINGS (EXPORTED_BINDINGS + SPARE_BINDINGS)
-#define BINDING_SIZE 40
+#define BINDING_SIZE 48
 #define SIMPLE_MAX_OUTPUTS 2
 #define LAUNCH_WORDS 11
 #define MAX_FOLLOWED 4
@@ -41,9 +41,9 @@ enum path {
 	PATHS
 };
 
-/* Storing the path publishes the fields after it. */
+/* Storing the path publishes what the shortcuts read, which comes first. */
 struct binding {
-	void *_Atomic real;
+	void *_Atomic target; /* The real function, or what that only forwards to. */
 	uint16_t function;
 	_Atomic uint8_t path;
 	uint8_t followed_count;
@@ -59,6 +59,7 @@ struct binding {
 	} followed[MAX_FOLLOWED];
 	uint8_t words, float_words, stack_words;
 	_Atomic bool absent; /* The agent has wanted it for itself, and the driver lacks it. */
+	void *_Atomic real;
 };
 
 static_assert(sizeof(struct binding) == BINDING_SIZE, "the stubs compute with it");
@@ -98,6 +99,9 @@ struct binding *binding_for(uint32_t function, void *real);
 
 /* The one for the copy of the library that the code at `caller` would have reached. */
 struct binding *binding_for_caller(struct binding *binding, const void *caller);
+
+/* The code at `caller` has looked a function up. That may be a shim, which will forward to it. */
+void binding_see_lookup(uint32_t function, const void *caller, void *found);
 
 /* What to hand the program in place of `real`. */
 void *binding_stub_for(uint32_t function, void *real);

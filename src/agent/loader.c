@@ -139,6 +139,8 @@ static struct cpu_diversion look_up(dlsym_function *real, void *handle, const ch
 			found = binding_stub_for(row, found);
 		else if (is_worth_a_note(library, name, caller))
 			image_note(NOTE_NOT_TRACED, name);
+	} else if (found && row >= 0) {
+		binding_see_lookup(row, caller, found);
 	}
 	return (struct cpu_diversion){(uintptr_t)found, NULL};
 }

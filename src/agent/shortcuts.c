@@ -8,6 +8,7 @@
 #include "agent/shortcuts.h"
 
 #include "agent/stacks.h"
+#include "agent/stubs.h"
 
 #define SIMPLE_RECORD                                                                              \
 	(sizeof(struct ring_record) + 8L * (NARROW_WORDS + 1) +                                    \
@@ -16,17 +17,17 @@
 int call_narrow(NARROW_PARAMS);
 int call_wide(struct binding *binding, struct cpu_arguments *arguments);
 
-static ALWAYS_INLINE int count_narrow(NARROW_PARAMS)
+static ALWAYS_INLINE int count_narrow(NARROW_PARAMS, uint16_t function)
 {
-	struct ring_call *call = push_narrow(binding->function, a, b, c, d, e);
-	_Atomic uint64_t *count = open_call_start_counting(call, binding->function);
+	struct ring_call *call = push_narrow(function, a, b, c, d, e);
+	_Atomic uint64_t *count = open_call_start_counting(call, function);
 
 	return finish_counted(call, binding, count, call_real(binding, a, b, c, d, e));
 }
 
 HOT int shortcut_counted(NARROW_PARAMS)
 {
-	return count_narrow(NARROW_ARGUMENTS);
+	return count_narrow(NARROW_ARGUMENTS, binding->function);
 }
 
 static HOT NEVER_INLINE int shortcut_counted_wide(struct binding *binding,
@@ -37,7 +38,7 @@ static HOT NEVER_INLINE int shortcut_counted_wide(struct binding *binding,
 
 	return finish_counted(
 		call, binding, count,
-		cpu_call(relaxed_load(&binding->real), arguments, binding->stack_words));
+		cpu_call(relaxed_load(&binding->target), arguments, binding->stack_words));
 }
 
 static ALWAYS_INLINE int record_outputs(NARROW_PARAMS, bool is_sited, uint64_t stack)
@@ -97,10 +98,40 @@ HOT int call_narrow(NARROW_PARAMS)
 	if (unlikely(!thread_can_record()))
 		return call_general_narrow(NARROW_ARGUMENTS);
 	if (likely(path == PATH_COUNTED))
-		return count_narrow(NARROW_ARGUMENTS);
+		return count_narrow(NARROW_ARGUMENTS, binding->function);
 	if (likely(narrow_shortcuts[path]))
 		return narrow_shortcuts[path](NARROW_ARGUMENTS);
 	return call_general_narrow(NARROW_ARGUMENTS);
+}
+
+#define OWN_ENTRY(name)                                                                            \
+	static HOT int enter_##name(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e)    \
+	{                                                                                          \
+		struct binding *binding = &bindings[API_##name];                                   \
+                                                                                                   \
+		if (likely(binding->path == PATH_COUNTED) && thread_can_record())                  \
+			return count_narrow(NARROW_ARGUMENTS, API_##name);                         \
+		return call_narrow(NARROW_ARGUMENTS);                                              \
+	}
+OWN_ENTRY(cuCtxGetDevice)
+OWN_ENTRY(cuCtxGetDevice_v2)
+OWN_ENTRY(cuDevicePrimaryCtxGetState)
+
+void *shortcut_in_place_of(void *stub)
+{
+	static const struct {
+		enum api_row function;
+		cpu_narrow_function *entry;
+	} own[] = {
+		{API_cuCtxGetDevice, enter_cuCtxGetDevice},
+		{API_cuCtxGetDevice_v2, enter_cuCtxGetDevice_v2},
+		{API_cuDevicePrimaryCtxGetState, enter_cuDevicePrimaryCtxGetState},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(own); i++)
+		if (stub == stubs[own[i].function])
+			return (void *)own[i].entry;
+	return stub;
 }
 
 HOT int call_wide(struct binding *binding, struct cpu_arguments *arguments)

@@ -50,7 +50,7 @@ static ALWAYS_INLINE struct ring_call *push_wide(const struct binding *binding,
 static ALWAYS_INLINE int call_real(const struct binding *binding, uint64_t a, uint64_t b,
 				   uint64_t c, uint64_t d, uint64_t e)
 {
-	return ((cpu_narrow_function *)relaxed_load(&binding->real))(a, b, c, d, e);
+	return ((cpu_narrow_function *)relaxed_load(&binding->target))(a, b, c, d, e);
 }
 
 static ALWAYS_INLINE int finish_counted(struct ring_call *call, const struct binding *binding,

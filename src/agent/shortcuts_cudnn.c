@@ -25,7 +25,7 @@ HOT int shortcut_scaled(struct binding *binding, struct cpu_arguments *arguments
 	if (binding->is_sited)
 		open_call_set_stack(call, stack);
 	ordered_store(&call->token, cpu_ticks());
-	result = cpu_call(relaxed_load(&binding->real), arguments, binding->stack_words);
+	result = cpu_call(relaxed_load(&binding->target), arguments, binding->stack_words);
 	end = cpu_ticks();
 	out = begin_record(call, end, result, SCALED_RECORD(binding->words));
 	if (unlikely(!out))

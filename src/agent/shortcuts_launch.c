@@ -21,24 +21,30 @@ static ALWAYS_INLINE const struct record_kernel *find_again(uint64_t handle)
 
 /* Room for `head` bytes and the kernel's parameters, or NULL where that takes the general path. */
 static ALWAYS_INLINE struct ring_record *begin_launch_record(const struct ring_call *call,
-							     uint64_t end, int result, size_t head,
+							     int result, size_t head,
 							     const struct record_kernel *kernel,
 							     uint64_t values)
 {
 	if (unlikely(!kernel) || unlikely(!values && kernel_size(kernel)))
 		return NULL;
-	return begin_record(call, end, result,
+	return begin_record(call, 0, result,
 			    head + capture_span(kernel_size(kernel)) + KERNEL_COPY_SLACK);
 }
 
-static ALWAYS_INLINE uint64_t *copy_params(uint64_t *word, struct followed params,
-					   const struct record_kernel *kernel, uint64_t values)
+/*
+ * A launch ends once its parameters are copied. Reading the clock waits for the driver's last
+ * instructions, and the copy can overlap those.
+ */
+static ALWAYS_INLINE int finish_launch(struct ring_call *call, struct ring_record *out,
+				       uint64_t *word, struct followed params,
+				       const struct record_kernel *kernel, uint64_t values)
 {
 	uint32_t size = kernel_size(kernel);
 
 	*(struct capture *)word = (struct capture){params.member, size, 0, 0};
 	kernel_copy_params((uint8_t *)(word + 1), kernel, (const void *const *)values);
-	return word + capture_span(size) / 8;
+	out->end = cpu_ticks();
+	return finish_record(call, out, word + capture_span(size) / 8);
 }
 
 HOT int shortcut_launch(struct binding *binding, struct cpu_arguments *arguments)
@@ -48,7 +54,7 @@ HOT int shortcut_launch(struct binding *binding, struct cpu_arguments *arguments
 	const struct record_kernel *kernel;
 	struct ring_record *out;
 	struct ring_call *call;
-	uint64_t end, values;
+	uint64_t values;
 	const uint64_t *w;
 	int result;
 
@@ -61,19 +67,17 @@ HOT int shortcut_launch(struct binding *binding, struct cpu_arguments *arguments
 							     : arguments->stack[i - registers]);
 	w = open_call_words(call);
 	ordered_store(&call->token, cpu_ticks());
-	result = ((launch_function *)relaxed_load(&binding->real))(
+	result = ((launch_function *)relaxed_load(&binding->target))(
 		w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10]);
-	end = cpu_ticks();
 	values = w[binding->followed[0].word];
 	kernel = find_again(handle);
-	out = begin_launch_record(call, end, result, LAUNCH_HEAD, kernel, values);
+	out = begin_launch_record(call, result, LAUNCH_HEAD, kernel, values);
 	if (unlikely(!out))
-		return call_finish_recorded(call, end, result);
+		return call_finish_recorded(call, cpu_ticks(), result);
 
 	memcpy(out->record.payload, w, 8L * LAUNCH_WORDS);
-	return finish_record(call, out,
-			     copy_params(out->record.payload + LAUNCH_WORDS, binding->followed[0],
-					 kernel, values));
+	return finish_launch(call, out, out->record.payload + LAUNCH_WORDS, binding->followed[0],
+			     kernel, values);
 }
 
 /* `count` structs, each a whole number of words. */
@@ -95,7 +99,7 @@ HOT int shortcut_configured_launch(NARROW_PARAMS)
 	uint32_t attribute_count;
 	struct ring_record *out;
 	struct ring_call *call;
-	uint64_t end, *word;
+	uint64_t *word;
 	int result;
 
 	if (unlikely(!kernels_find(b)))
@@ -103,14 +107,13 @@ HOT int shortcut_configured_launch(NARROW_PARAMS)
 	call = push_narrow(binding->function, a, b, c, d, e);
 	ordered_store(&call->token, cpu_ticks());
 	result = call_real(binding, a, b, c, d, e);
-	end = cpu_ticks();
 	kernel = find_again(b);
-	out = begin_launch_record(call, end, result, LAUNCH_HEAD + MAX_CONFIGURATION, kernel, c);
+	out = begin_launch_record(call, result, LAUNCH_HEAD + MAX_CONFIGURATION, kernel, c);
 	if (unlikely(!out || !config))
-		return call_finish_recorded(call, end, result);
+		return call_finish_recorded(call, cpu_ticks(), result);
 	attribute_count = api_load(&config[binding->length_word - 1], 4);
 	if (unlikely(attribute_count > MAX_ATTRIBUTES))
-		return call_finish_recorded(call, end, result);
+		return call_finish_recorded(call, cpu_ticks(), result);
 
 	memcpy(out->record.payload, open_call_words(call), 8L * CONFIGURED_WORDS);
 	word = copy_structs(out->record.payload + CONFIGURED_WORDS, binding->followed[0], config,
@@ -118,5 +121,5 @@ HOT int shortcut_configured_launch(NARROW_PARAMS)
 	if (config[attributes.word])
 		word = copy_structs(word, attributes, (const uint64_t *)config[attributes.word],
 				    attribute_count);
-	return finish_record(call, out, copy_params(word, binding->followed[1], kernel, c));
+	return finish_launch(call, out, word, binding->followed[1], kernel, c);
 }
