@@ -19,7 +19,7 @@ def main(requests_path: str, replies_path: str, core: str) -> None:
     images = torch.randn(8, 3, 32, 32, device="cuda")
     labels = torch.randint(10, (8,), device="cuda")
 
-    def steps(count: int) -> float:
+    def steps(count: int, images: torch.Tensor, labels: torch.Tensor) -> float:
         start = time.perf_counter_ns()
         for _ in range(count):
             optimizer.zero_grad()
@@ -30,13 +30,15 @@ def main(requests_path: str, replies_path: str, core: str) -> None:
 
     if os.environ.get("RECORD_MEMORY_HISTORY"):
         torch.cuda.memory._record_memory_history(max_entries=100_000)
-    steps(20)
+    # On another shape, so that cuDNN searches for the real one in a turn, alone on the device.
+    # On a busy one it picks at random, and the workers would then not do the same work.
+    steps(20, images[:4], labels[:4])
     # Only now, so that the workers can start side by side; and the autograd thread too.
     for thread in os.listdir("/proc/self/task"):
         os.sched_setaffinity(int(thread), {int(core)})
     with open(requests_path) as requests, open(replies_path, "w") as replies:
         for line in requests:
-            print(steps(int(line.split()[1])), file=replies, flush=True)
+            print(steps(int(line.split()[1]), images, labels), file=replies, flush=True)
 
 
 if __name__ == "__main__":
