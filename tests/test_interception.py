@@ -286,6 +286,28 @@ def test_one_thread_calls_while_another_is_inside_the_loader():
     assert traced_calls(program('REQUIRE(dlopen("./libplugin.so", RTLD_NOW))')) == {"cuInit": 1}
 
 
+@pytest.mark.parametrize(
+    "name, call",
+    [
+        ("cuLaunchKernel", "launch_one(p, NULL, NULL)"),
+        ("cuLaunchKernelEx", "cuLaunchKernelEx(&(CUlaunchConfig){0}, p, NULL, NULL)"),
+        ("cuDriverGetVersion", "cuDriverGetVersion(&n)"),
+        ("cuMemsetD8Async", "cuMemsetD8Async(0, 0, 0, NULL)"),
+        ("cuCtxSynchronize", "cuCtxSynchronize()"),
+    ],
+)
+def test_a_child_that_was_forked_inside_a_call_returns_from_it(name, call):
+    forks = f'int n, forks() asm("{name}"); int forks() {{ if (++n == 50) fork(); return 0; }}'
+    body = f"""int parent = getpid();
+        start_cuda();
+        p = load_function("empty");
+        for (int i = 0; i < 50; i++) OK({call});
+        REQUIRE(getpid() != parent || (wait(&n) > 0 && n == 0))"""
+    executable = program(body, "-lcuda", before="#include <sys/wait.h>")
+    env = {"LD_PRELOAD": str(library("libforks.so", forks))}
+    assert record(executable, env=env)[1]["calls"][name] == 50
+
+
 def test_a_child_that_was_forked_while_another_thread_walked_the_libraries():
     before = """#include <link.h>
         #include <pthread.h>

@@ -103,6 +103,12 @@ def test_growth_beside_a_large_log_is_not_taken_for_start_up():
     assert sorted(x["rule"] for x in summary["findings"]) == ["debug-logging", "growth"]
 
 
+def test_a_log_that_goes_to_a_file_does_not_explain_what_start_up_keeps():
+    env = environment_for_real_cudnn() | cudnn_variables("LOGLEVEL=3 LOGDEST=cudnn.log")
+    _, summary = record(CONVOLUTIONS, "log-queue-while-loading", 6, env=env)
+    assert [x["rule"] for x in summary["findings"]] == ["debug-logging"]
+
+
 def test_errors_and_warnings_alone_are_no_finding(cudnn):
     record(CONVOLUTIONS, "log-count", 4, env=cudnn | cudnn_variables("LOGLEVEL=2"))
     assert of_rule("debug-logging", "--all") == []

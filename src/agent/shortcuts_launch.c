@@ -69,8 +69,9 @@ HOT int shortcut_launch(struct binding *binding, struct cpu_arguments *arguments
 	ordered_store(&call->token, cpu_ticks());
 	result = ((launch_function *)relaxed_load(&binding->target))(
 		w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10]);
-	values = w[binding->followed[0].word];
 	kernel = find_again(handle);
+	/* A child that was forked in the call has no kernel, and no ring to read from. */
+	values = likely(kernel) ? w[binding->followed[0].word] : 0;
 	out = begin_launch_record(call, result, LAUNCH_HEAD, kernel, values);
 	if (unlikely(!out))
 		return call_finish_recorded(call, cpu_ticks(), result);

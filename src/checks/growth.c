@@ -7,6 +7,7 @@
 #define SHORTEST_RISE SECOND
 #define FEWEST_LAUNCHES 20
 #define FEWEST_CALLS 100
+#define LATE_SHARE 0.1
 #define LONGEST_START_UP (30 * SECOND)
 /* Julia compiles for minutes, and keeps what it compiles. */
 #define LONGEST_COMPILATION (600 * SECOND)
@@ -51,12 +52,14 @@ static bool runs_julia(const struct holdings *holdings)
 	return false;
 }
 
+/* Of logs that the program turned on. One that the environment did goes to a file. */
 static double logged_bytes(const struct verbose_logs *logs)
 {
 	double bytes = 0;
 
 	for (size_t i = 0; i < logs->list.count; i++)
-		bytes += (double)logs->list.items[i]->volume.latest.bytes;
+		if (logs->list.items[i]->stack)
+			bytes += (double)logs->list.items[i]->volume.latest.bytes;
 	return bytes;
 }
 
@@ -67,8 +70,7 @@ static bool may_be_start_up(const struct survey *survey, const struct trend *tre
 	double level =
 		history_floor(&holdings->resident, trend->measure, trend->to, trend->to).bytes;
 
-	/* A log as large as the rise is a likelier cause than either, and any log than the
-	 * compiler. */
+	/* A large log is a likelier cause than either, and any log than the compiler. */
 	if (logged_bytes(survey->logs) * 2 >= trend->rise.bytes)
 		return false;
 	if (trend->rise.ns < LONGEST_COMPILATION && !survey->logs->list.count &&
@@ -80,15 +82,19 @@ static bool may_be_start_up(const struct survey *survey, const struct trend *tre
 		trend->rise.bytes < SMALL_SHARE * level);
 }
 
-/* By the clock a pause looks like a level. The calls since the last launch must go on to `end`. */
-static bool rises_with_calls(const struct holdings *holdings, double end, struct trend *trend)
+/*
+ * By the clock a pause looks like a level. But by calls a long rest at the end is hardly seen, so
+ * some of the rise must come after `late`.
+ */
+static bool rises_with_calls(const struct holdings *holdings, double late, struct trend *trend)
 {
 	double from = (double)holdings->launches.last.by[BY_CALLS];
 	double to = (double)holdings->now.by[BY_CALLS] - 1;
+	struct height last = history_floor(&holdings->resident, BY_CALLS, to, to);
+	struct height earlier = history_floor(&holdings->resident, BY_TIME, late, last.ns);
 
-	return to - from >= FEWEST_CALLS &&
-	       history_floor(&holdings->resident, BY_CALLS, to, to).ns >= end &&
-	       rises(holdings, BY_CALLS, from, to, trend);
+	return to - from >= FEWEST_CALLS && rises(holdings, BY_CALLS, from, to, trend) &&
+	       last.ns > late && last.bytes - earlier.bytes >= LATE_SHARE * trend->rise.bytes;
 }
 
 /*
@@ -110,7 +116,7 @@ static bool resident_rises(const struct survey *survey, struct trend *trend)
 		return true;
 	return span > (double)beat_span(launches, BY_TIME) &&
 	       (rises(holdings, BY_TIME, from, end, trend) ||
-		rises_with_calls(holdings, end, trend)) &&
+		rises_with_calls(holdings, from + span * TREND_SHARE, trend)) &&
 	       !may_be_start_up(survey, trend);
 }
 

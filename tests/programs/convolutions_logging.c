@@ -38,23 +38,39 @@ static void enqueue(cudnnSeverity_t severity, void *data, const cudnnDebug_t *de
 }
 
 /* However many steps there are, it pauses about 400 times. */
+static void describe_once(long step, long steps)
+{
+	cudnnTensorDescriptor_t tensor;
+
+	CHECK(cudnnCreateTensorDescriptor(&tensor));
+	CHECK(set_tensor(tensor, 1));
+	CHECK(cudnnDestroyTensorDescriptor(tensor));
+	if (step % MOST(steps / 400, 1) == 0)
+		clock_sleep(MILLISECOND);
+}
+
 void log_queue(long steps)
 {
 	size_t messages = 0;
 
 	CHECK(cudnnSetCallback(CUDNN_SEV_INFO_EN, NULL, enqueue)); /* site: enables */
-	for (long i = 0; i < steps; i++) {
-		cudnnTensorDescriptor_t tensor;
-
-		CHECK(cudnnCreateTensorDescriptor(&tensor));
-		CHECK(set_tensor(tensor, 1));
-		CHECK(cudnnDestroyTensorDescriptor(tensor));
-		if (i % MOST(steps / 400, 1) == 0)
-			clock_sleep(MILLISECOND);
-	}
+	for (long i = 0; i < steps; i++)
+		describe_once(i, steps);
 	for (const struct queued *at = queue; at; at = at->next)
 		messages++;
 	printf("%zu messages\n", messages);
+}
+
+/* It keeps about as much as the log says, but none of the log. */
+static void describe_and_keep(long steps)
+{
+	char text[1000] = "";
+
+	memset(text, 'x', sizeof(text) - 2);
+	for (long i = 0; i < steps; i++) {
+		enqueue(0, NULL, NULL, text);
+		describe_once(i, steps);
+	}
 }
 
 /* Meanwhile pages of a file come in, as those of a library do when it is first used. */
@@ -69,7 +85,7 @@ void log_queue_while_loading(long rounds)
 	REQUIRE(code != MAP_FAILED);
 	for (long at = 0; at < rounds * each; at += 4 * KIB) {
 		if (at % each == 0)
-			log_queue(10000);
+			(getenv("CUDNN_LOGLEVEL_DBG") ? describe_and_keep : log_queue)(10000);
 		REQUIRE(!code[at]);
 	}
 	fclose(file);

@@ -148,7 +148,14 @@ static void paused_queue(long pause_at)
 		REQUIRE(sink = malloc(sizeof(struct message)));
 		memset(sink, 'x', sizeof(struct message));
 		OK(cuCtxSynchronize());
-		clock_sleep(step == pause_at ? 2 * SECOND : 6 * MILLISECOND);
+		clock_sleep(6 * MILLISECOND);
+		/* Even then its memory moves a little, and it makes the odd call. */
+		for (int i = 0; step == pause_at && i < 4; i++) {
+			clock_sleep(SECOND / 2);
+			REQUIRE(sink = malloc(8 * KIB));
+			memset(sink, 'x', 8 * KIB);
+			OK(cuCtxSynchronize());
+		}
 	}
 }
 
