@@ -71,6 +71,8 @@ def test_the_queries_that_have_entries_of_their_own(options):
         OK(cuInit(0));
         OK(cuGetProcAddress_v2("cuCtxGetDevice", &p, 2000, 0, NULL));
         OK(cuGetProcAddress_v2("cuDevicePrimaryCtxGetState", &state, 7000, 0, NULL));
+        REQUIRE(p == dlsym(DRIVER, "cuCtxGetDevice") && !strcmp(name_of(p), "cuCtxGetDevice"));
+        REQUIRE(state == dlsym(RTLD_DEFAULT, "cuDevicePrimaryCtxGetState"));
         for (int i = 0; i < 3; i++) printf("%d\\n", CALL(p, &n));
         start_cuda();
         for (int i = 0, flags; i < 5; i++) {

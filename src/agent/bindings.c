@@ -181,7 +181,7 @@ void *binding_stub_for(uint32_t function, void *real)
 {
 	struct binding *binding = is_stub(real) ? NULL : binding_for(function, real);
 
-	return binding ? stubs[binding - bindings] : real;
+	return binding ? stub_of(binding) : real;
 }
 
 static struct binding *end_of_taken(void)

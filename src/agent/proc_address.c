@@ -71,13 +71,10 @@ void proc_address_wrap(const char *base_name, void **pointer, int version, uint6
 	Dl_info info;
 	int row = -1;
 
-	if (!base_name || !pointer || !*pointer)
+	if (!base_name || !pointer || !*pointer || is_stub(*pointer))
 		return;
 	request.given = *pointer;
 	if (object_at(*pointer, &definer)) {
-		/* A shim has passed on what it got from us. */
-		if (object_is_agent(&definer))
-			return;
 		request.definer = &definer;
 		row = best_fit(&request);
 		request.definer = NULL;
@@ -95,7 +92,7 @@ void proc_address_wrap(const char *base_name, void **pointer, int version, uint6
 			row = -1;
 	}
 	if (row >= 0)
-		*pointer = shortcut_in_place_of(binding_stub_for(row, *pointer));
+		*pointer = binding_stub_for(row, *pointer);
 	else
 		image_note(NOTE_NOT_TRACED, name);
 }

@@ -105,34 +105,16 @@ HOT int call_narrow(NARROW_PARAMS)
 }
 
 #define OWN_ENTRY(name)                                                                            \
-	static HOT int enter_##name(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e)    \
+	HOT int enter_##name(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e)           \
 	{                                                                                          \
 		struct binding *binding = &bindings[API_##name];                                   \
                                                                                                    \
 		if (likely(binding->path == PATH_COUNTED) && thread_can_record())                  \
 			return count_narrow(NARROW_ARGUMENTS, API_##name);                         \
 		return call_narrow(NARROW_ARGUMENTS);                                              \
-	}
-OWN_ENTRY(cuCtxGetDevice)
-OWN_ENTRY(cuCtxGetDevice_v2)
-OWN_ENTRY(cuDevicePrimaryCtxGetState)
-
-void *shortcut_in_place_of(void *stub)
-{
-	static const struct {
-		enum api_row function;
-		cpu_narrow_function *entry;
-	} own[] = {
-		{API_cuCtxGetDevice, enter_cuCtxGetDevice},
-		{API_cuCtxGetDevice_v2, enter_cuCtxGetDevice_v2},
-		{API_cuDevicePrimaryCtxGetState, enter_cuDevicePrimaryCtxGetState},
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(own); i++)
-		if (stub == stubs[own[i].function])
-			return (void *)own[i].entry;
-	return stub;
-}
+	}                                                                                          \
+	HOT __attribute__((alias("enter_" #name), visibility("default"))) cpu_narrow_function name;
+OWN_ENTRIES(OWN_ENTRY)
 
 HOT int call_wide(struct binding *binding, struct cpu_arguments *arguments)
 {

@@ -8,8 +8,10 @@
 #define TARGET_wide "enter_wide"
 
 /* clang-format off */
+#define MARK_OWN(name) ".set .Lown_" #name ",1\n"
 #define EXPORT(row, name, shape) \
-	CPU_BEGIN(#name) CPU_STUB_##shape(BINDING(#row), TARGET_##shape) CPU_END(#name)
+	".ifdef .Lown_" #name "\n" CPU_NO_STUB ".else\n" \
+	CPU_BEGIN(#name) CPU_STUB_##shape(BINDING(#row), TARGET_##shape) CPU_END(#name) ".endif\n"
 #define VERSIONED(index) "versioned_" #index
 #define EXPORT_VERSIONED(index, name, shape, version) \
 	CPU_BEGIN(VERSIONED(index)) \
@@ -18,6 +20,7 @@
 
 __asm__(CPU_WIDE_ENTRY("enter_wide", "call_wide") CPU_CALL_WITH_ANY_STACK
 	".pushsection .text\n.p2align 4\n.globl stubs\n.hidden stubs\nstubs:\n.popsection\n"
+	OWN_ENTRIES(MARK_OWN)
 	API_FUNCTIONS(EXPORT)
 	API_VERSIONED_EXPORTS(EXPORT_VERSIONED)
 	CPU_BEGIN("spare_stubs") ".hidden spare_stubs\n"
@@ -26,3 +29,28 @@ __asm__(CPU_WIDE_ENTRY("enter_wide", "call_wide") CPU_CALL_WITH_ANY_STACK
 	".p2align 4\n" CPU_STUB_wide(BINDING(".Lrow"), TARGET_wide) ".set .Lrow,.Lrow+1\n"
 	".endr\n" CPU_END("spare_stubs"));
 /* clang-format on */
+
+/* One for each binding, in the same order. */
+extern char stubs[BINDINGS][CPU_STUB_SIZE] __attribute__((visibility("hidden")));
+
+#define OWN_ENTRY(name) {API_##name, enter_##name},
+static const struct {
+	enum api_row function;
+	cpu_narrow_function *entry;
+} own_entries[] = {OWN_ENTRIES(OWN_ENTRY)};
+
+void *stub_of(const struct binding *binding)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(own_entries); i++)
+		if (binding == &bindings[own_entries[i].function])
+			return (void *)own_entries[i].entry;
+	return stubs[binding - bindings];
+}
+
+bool is_stub(const void *address)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(own_entries); i++)
+		if (address == (void *)own_entries[i].entry)
+			return true;
+	return (uintptr_t)address - (uintptr_t)stubs < sizeof(stubs);
+}

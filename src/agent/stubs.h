@@ -3,18 +3,17 @@
 
 #include "agent/bindings.h"
 
-/* One for each binding, in the same order. */
-extern char stubs[BINDINGS][CPU_STUB_SIZE] __attribute__((visibility("hidden")));
-
-static inline bool is_stub(const void *address)
-{
-	return (uintptr_t)address - (uintptr_t)stubs < sizeof(stubs);
-}
-
 /*
- * Most of a framework's calls are the runtime's two queries about the device. Each has an entry of
- * its own, in shortcuts.c: it needs no stub, and the processor can predict where its call goes.
+ * Most of a framework's calls are the runtime's two queries about the device. What is exported for
+ * them is code of their own, in shortcuts.c: that saves a jump, and the processor can predict where
+ * its call goes.
  */
-void *shortcut_in_place_of(void *stub);
+#define OWN_ENTRIES(X) X(cuCtxGetDevice) X(cuCtxGetDevice_v2) X(cuDevicePrimaryCtxGetState)
+#define DECLARE_OWN_ENTRY(name) cpu_narrow_function enter_##name;
+OWN_ENTRIES(DECLARE_OWN_ENTRY)
+
+/* What the program calls to reach a binding. */
+void *stub_of(const struct binding *binding);
+bool is_stub(const void *address);
 
 #endif

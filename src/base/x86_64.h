@@ -137,6 +137,7 @@ static ALWAYS_INLINE int cpu_call(void *function, const struct cpu_arguments *ar
 #define CPU_STUB_SIZE 16
 #define CPU_STUB_narrow(address, target) "endbr64\nlea " address "(%rip),%r9\njmp " target "\n"
 #define CPU_STUB_wide(address, target) "endbr64\nlea " address "(%rip),%r11\njmp " target "\n"
+#define CPU_NO_STUB ".pushsection .text\n.p2align 4\n.fill 16,1,0xcc\n.popsection\n"
 
 /* Where wide stubs go. Calls handler(address, struct cpu_arguments *). */
 #define CPU_WIDE_ENTRY(name, handler) \
