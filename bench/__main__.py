@@ -23,6 +23,8 @@ CUPTI = "CUPTI, empty callback"
 COPIES = 5
 
 missed: list[str] = []
+# Other builds, which run beside this one in the groups that train.
+rivals: list[Setup] = []
 
 
 def verdict(what: str, value: float, unit: str, *, most: float = 0, least: float = 0) -> None:
@@ -114,7 +116,7 @@ def training() -> None:
     if not has_torchvision("training"):
         return
     with team(
-        [ALL_CALLS, HOST, SNAPSHOT] + [BARE, CONTROL, RUN] * COPIES + peers(), TRAIN
+        [ALL_CALLS, HOST, SNAPSHOT] + [BARE, CONTROL, RUN, *rivals] * COPIES + peers(), TRAIN
     ) as workers:
         times = take_turns(workers, "steps", 5, 40)
         size = bytes_per_call(workers[0])
@@ -128,7 +130,7 @@ def libraries() -> None:
     if not has_torchvision("libraries"):
         return
     environment = {"SEARCH_AND_REDUCE": "1", "NCCL_SOCKET_IFNAME": "lo"}
-    with team([BARE, CONTROL, RUN] * COPIES, TRAIN, environment) as workers:
+    with team([BARE, CONTROL, RUN, *rivals] * COPIES, TRAIN, environment) as workers:
         times = take_turns(workers, "steps", 5, 40)
         check_nothing_lost(workers)
     show("The same with cudnn.benchmark=True, in a one-rank NCCL group", times)
@@ -165,7 +167,15 @@ def main() -> int:
     groups = ANYWHERE | ON_A_GPU
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(groups))
-    chosen = parser.parse_args().groups or list(groups)
+    parser.add_argument(
+        "--against", type=Path, metavar="CULENS", help="another build to train under"
+    )
+    arguments = parser.parse_args()
+    chosen = arguments.groups or list(groups)
+    if arguments.against and not arguments.against.is_file():
+        parser.error(f"no such program: {arguments.against}")
+    if arguments.against:
+        rivals.append(under_culens("the other build", culens=arguments.against.resolve()))
     if unknown := set(chosen) - set(groups):
         parser.error(f"no such group: {', '.join(sorted(unknown))}")
     gpu = machine.gpu()

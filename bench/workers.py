@@ -30,10 +30,11 @@ class Setup:
     name: str
     prefix: Sequence[str] = ()
     environment: dict[str, str] = field(default_factory=dict)
+    records: bool = False
 
 
-def under_culens(name: str, *options: str) -> Setup:
-    return Setup(name, [str(CULENS), "run", "-o", "{}", *options, "--"])
+def under_culens(name: str, *options: str, culens: Path = CULENS) -> Setup:
+    return Setup(name, [str(culens), "run", "-o", "{}", *options, "--"], records=True)
 
 
 class Worker:
@@ -58,7 +59,7 @@ class Worker:
 
     @property
     def records(self) -> bool:
-        return str(CULENS) in self.setup.prefix
+        return self.setup.records
 
     def ask(self, job: str, count: int) -> float:
         """Nanoseconds for each."""
@@ -78,7 +79,7 @@ class Worker:
         """Ends a worker that culens records, and returns the report."""
         os.close(self._requests)
         self._process.wait(PATIENCE)
-        command = [str(CULENS), "report", "--json", str(self.output)]
+        command = [self.setup.prefix[0], "report", "--json", str(self.output)]
         report: dict[str, Any] = json.loads(subprocess.check_output(command))
         if not report["complete"] or not report["calls"]:
             raise RuntimeError(f"{self.setup.name} lost calls, so its time means nothing")
