@@ -28,7 +28,11 @@ TIMEOUT = 240 if REAL_DRIVER else 90
 
 def environment(extra=None):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("CULENS_")}
-    return inherited | ({} if REAL_DRIVER else STAND_IN) | (extra or {})
+    env = inherited | ({} if REAL_DRIVER else STAND_IN) | (extra or {})
+    if SANITIZED and "LD_PRELOAD" in env:
+        # What a test preloads for the program also enters culens, ahead of the sanitizer's runtime.
+        env["ASAN_OPTIONS"] = "verify_asan_link_order=0:" + env.get("ASAN_OPTIONS", "")
+    return env
 
 
 def run(*command, env=None, status=0, **options):

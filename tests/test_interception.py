@@ -389,7 +389,6 @@ def test_the_users_own_preload_still_works_and_calls_count_once(handle):
             return CALL(dlsym({handle}, "cuMemAlloc_v2"), out, size);
         }}"""
     env = {"LD_PRELOAD": str(library("libmine.so", source))}
-    env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
     assert traced_calls(SAXPY, env=env)["cuMemAlloc_v2"] == 2
     assert run(SAXPY, env=env).stdout.count("user's preload") == 2
 

@@ -275,7 +275,6 @@ def test_under_pytorch_cudnn_is_asked_for_reasons_and_the_program_still_gets_the
     name = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
     c10 = build("libc10.so", f"void {name}(void) {{}}")
     env = cudnn | {"LD_PRELOAD": f"{c10}:{build('libtorch.so', PYTORCH, c10)}"}
-    env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
     for words in (["log-count", 2], ["log-none"]):
         expected = all_that_was_written(run(CONVOLUTIONS, *words, env=env))
         done, summary = record(CONVOLUTIONS, *words, env=env)
