@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import itertools
 import subprocess
 import sys
 import time
@@ -10,7 +11,8 @@ from pathlib import Path
 
 from . import leaks, machine
 from .machine import BUILD, CULENS, STAND_IN
-from .workers import Setup, Worker, take_turns, team, under_culens
+from .turns import Tally, take_turns
+from .workers import Setup, Worker, team, under_culens
 
 CALLS = [str(BUILD / "bench/calls")]
 TRAIN = [sys.executable, str(Path(__file__).with_name("train.py"))]
@@ -19,8 +21,10 @@ RUN, ALL_CALLS = under_culens("culens run"), under_culens("culens run --all-call
 HOST = under_culens("culens run --host", "--host")
 SNAPSHOT = Setup("PyTorch's memory snapshot", environment={"RECORD_MEMORY_HISTORY": "1"})
 CUPTI = "CUPTI, empty callback"
-# One process differs from the next, so the setups that decide a target run several times over.
-COPIES = 5
+# Of the setups that decide a target. Training needs more than fit at once, so it has sittings.
+SQUADS = 6
+SITTINGS = 3
+TRAINING_TURNS = ("steps", 5, 30)
 
 missed: list[str] = []
 # Other builds, which run beside this one in the groups that train.
@@ -35,11 +39,18 @@ def verdict(what: str, value: float, unit: str, *, most: float = 0, least: float
         missed.append(what)
 
 
-def show(title: str, times: dict[str, float]) -> None:
+def show(title: str, times: dict[str, float], errors: dict[str, float] | None = None) -> None:
     print(f"\n{title}")
     for name, ns in times.items():
         bare = times[BARE.name]
-        print(f"  {name:28}{ns:17,.1f} ns {ns - bare:+17,.1f} ns {ns / bare:8.3f}x")
+        error = f" +- {errors[name]:.3f}" if errors and name in errors else ""
+        print(f"  {name:28}{ns:17,.1f} ns {ns - bare:+17,.1f} ns {ns / bare:8.3f}x{error}")
+
+
+def judge_run(title: str, tally: Tally, what: str, *, most: float) -> None:
+    times = tally.times()
+    show(title, times, tally.errors())
+    verdict(what, times[RUN.name] / times[BARE.name], "x", most=most)
 
 
 def peers() -> list[Setup]:
@@ -59,28 +70,29 @@ def bytes_per_call(worker: Worker) -> float:
     return worker.output.stat().st_size / calls
 
 
-def check_nothing_lost(workers: list[Worker]) -> None:
-    for worker in workers:
+def check_nothing_lost(squads: list[list[Worker]]) -> None:
+    for worker in itertools.chain(*squads):
         if worker.records:
             worker.finish()
 
 
 def stand_in() -> None:
-    with team([BARE, RUN, ALL_CALLS] * COPIES, CALLS, STAND_IN) as workers:
-        times = take_turns(workers, "call", 200_000, 20)
-        floor = take_turns(workers[:1], "floor", 200_000, 50)[BARE.name]
-        check_nothing_lost(workers)
-    show("cuCtxGetDevice on the stand-in driver", times | {"the floor": floor})
+    with team([[BARE, RUN, ALL_CALLS]] * SQUADS, CALLS, STAND_IN) as squads:
+        tally = take_turns(squads, "call", 200_000, 20)
+        floor = take_turns([squads[0][:1]], "floor", 200_000, 50).times()[BARE.name]
+        check_nothing_lost(squads)
+    times = tally.times() | {"the floor": floor}
+    show("cuCtxGetDevice on the stand-in driver", times, tally.errors())
     verdict("a recorded call over the floor", times[ALL_CALLS.name] / floor, "x", most=1.6)
 
 
 def recorder() -> None:
     count, rounds = 2_000_000, 9
-    with team([ALL_CALLS], CALLS, STAND_IN) as workers:
-        ns = take_turns(workers, "mix", count, rounds)[ALL_CALLS.name]
-        size = bytes_per_call(workers[0])
+    with team([[ALL_CALLS]], CALLS, STAND_IN) as [[worker]]:
+        ns = take_turns([[worker]], "mix", count, rounds).times()[ALL_CALLS.name]
+        size = bytes_per_call(worker)
         start = time.perf_counter()
-        subprocess.run([CULENS, "report", workers[0].output], check=True, capture_output=True)
+        subprocess.run([CULENS, "report", worker.output], check=True, capture_output=True)
         seconds = time.perf_counter() - start
     print("\nPyTorch's mix of calls on the stand-in driver, all recorded, none dropped")
     verdict("the recorder on one core", 1e3 / ns, " million/s", least=3)
@@ -89,20 +101,20 @@ def recorder() -> None:
 
 
 def calls() -> None:
-    with team([BARE, CONTROL, RUN, ALL_CALLS] * COPIES + peers(), CALLS) as workers:
-        cheap = take_turns(workers, "call", 100_000, 15)
-        launches = take_turns(workers, "launch", 2000, 40)
-        check_nothing_lost(workers)
-    show("cuCtxGetDevice on the GPU", cheap)
-    if CUPTI in cheap:
+    with team([[BARE, CONTROL, RUN, ALL_CALLS]] * SQUADS + [[BARE, *peers()]], CALLS) as squads:
+        queries = take_turns(squads, "call", 100_000, 15)
+        launches = take_turns(squads, "launch", 2000, 40)
+        check_nothing_lost(squads)
+    times = queries.times()
+    show("cuCtxGetDevice on the GPU", times, queries.errors())
+    if CUPTI in times:
         share = {
-            name: (ns - cheap[BARE.name]) / (cheap[CUPTI] - cheap[BARE.name])
-            for name, ns in cheap.items()
+            name: (ns - times[BARE.name]) / (times[CUPTI] - times[BARE.name])
+            for name, ns in times.items()
         }
         verdict("added to a recorded call", share[ALL_CALLS.name], " of CUPTI's", most=0.5)
         verdict("added to a counted query", share[RUN.name], " of CUPTI's", most=0.1)
-    show("An empty launch with four parameters", launches)
-    verdict("a launch", launches[RUN.name] / launches[BARE.name], "x", most=1.08)
+    judge_run("An empty launch with four parameters", launches, "a launch", most=1.08)
 
 
 def has_torchvision(group: str) -> bool:
@@ -112,29 +124,33 @@ def has_torchvision(group: str) -> bool:
     return bool(found)
 
 
+def train_in_sittings(environment: dict[str, str]) -> Tally:
+    tally = Tally()
+    for _ in range(SITTINGS):
+        with team([[BARE, CONTROL, RUN, *rivals]] * SQUADS, TRAIN, environment) as squads:
+            tally.play(squads, *TRAINING_TURNS)
+            check_nothing_lost(squads)
+    return tally
+
+
 def training() -> None:
     if not has_torchvision("training"):
         return
-    with team(
-        [ALL_CALLS, HOST, SNAPSHOT] + [BARE, CONTROL, RUN, *rivals] * COPIES + peers(), TRAIN
-    ) as workers:
-        times = take_turns(workers, "steps", 5, 40)
-        size = bytes_per_call(workers[0])
-        check_nothing_lost(workers[1:])
-    show("A launch-bound ResNet-18 training step", times)
-    verdict("a training step", times[RUN.name] / times[BARE.name], "x", most=1.05)
+    tally = train_in_sittings({})
+    with team([[BARE, ALL_CALLS, HOST, SNAPSHOT, *peers()]], TRAIN) as [squad]:
+        tally.play([squad], *TRAINING_TURNS)
+        size = bytes_per_call(squad[1])
+        check_nothing_lost([squad[2:]])
+    judge_run("A launch-bound ResNet-18 training step", tally, "a training step", most=1.05)
     verdict("a call of that training on disk, all recorded", size, " bytes", most=16)
 
 
 def libraries() -> None:
     if not has_torchvision("libraries"):
         return
-    environment = {"SEARCH_AND_REDUCE": "1", "NCCL_SOCKET_IFNAME": "lo"}
-    with team([BARE, CONTROL, RUN, *rivals] * COPIES, TRAIN, environment) as workers:
-        times = take_turns(workers, "steps", 5, 40)
-        check_nothing_lost(workers)
-    show("The same with cudnn.benchmark=True, in a one-rank NCCL group", times)
-    verdict("such a step", times[RUN.name] / times[BARE.name], "x", most=1.05)
+    tally = train_in_sittings({"SEARCH_AND_REDUCE": "1", "NCCL_SOCKET_IFNAME": "lo"})
+    title = "The same with cudnn.benchmark=True, in a one-rank NCCL group"
+    judge_run(title, tally, "such a step", most=1.05)
 
 
 def heap() -> None:

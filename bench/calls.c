@@ -1,6 +1,6 @@
 /*
- * A benchmark worker: calls REQUESTS REPLIES CORE. For each line "WHAT COUNT" it does that many,
- * and replies with the nanoseconds that each one took.
+ * A benchmark worker: calls REQUESTS REPLIES CORE. It says "ready". Then for each line "WHAT COUNT"
+ * it does that many, and replies with the nanoseconds that each one took.
  */
 #include <sched.h>
 #include <stdatomic.h>
@@ -132,6 +132,8 @@ int main(int count, char **words)
 	CPU_SET(strtol(words[3], NULL, 10), &core);
 	REQUIRE(!sched_setaffinity(0, sizeof(core), &core));
 	prepare();
+	fputs("ready\n", replies);
+	fflush(replies);
 	while (fgets(line, sizeof(line), requests)) {
 		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
 			long repeats = strtol(line + strcspn(line, " "), NULL, 10);

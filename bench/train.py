@@ -37,6 +37,7 @@ def main(requests_path: str, replies_path: str, core: str) -> None:
     for thread in os.listdir("/proc/self/task"):
         os.sched_setaffinity(int(thread), {int(core)})
     with open(requests_path) as requests, open(replies_path, "w") as replies:
+        print("ready", file=replies, flush=True)
         for line in requests:
             print(steps(int(line.split()[1]), images, labels), file=replies, flush=True)
 

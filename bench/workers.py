@@ -1,16 +1,15 @@
 """Processes that stay alive side by side, and take turns on one core."""
 
 import contextlib
+import itertools
 import json
 import os
-import random
 import select
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -58,20 +57,29 @@ class Worker:
             )
 
     @property
+    def name(self) -> str:
+        return self.setup.name
+
+    @property
     def records(self) -> bool:
         return self.setup.records
 
     def ask(self, job: str, count: int) -> float:
         """Nanoseconds for each."""
         os.write(self._requests, f"{job} {count}\n".encode())
+        return float(self.await_reply())
+
+    def await_reply(self) -> bytes:
         for _ in range(PATIENCE):
             if select.select([self._replies], [], [], 1)[0]:
-                return float(os.read(self._replies, 100))
+                return os.read(self._replies, 100)
             if self._process.poll() is not None:
                 break
-        raise RuntimeError(f"{self.setup.name} did not answer:\n{self._log.read_text()}")
+        raise RuntimeError(f"{self.name} did not answer:\n{self._log.read_text()}")
 
-    def pin_recorder(self) -> None:
+    def warm_up(self, job: str, count: int) -> None:
+        """Only then is the recorder pinned: the program would have inherited its core."""
+        self.ask(job, count)
         if self.records:
             os.sched_setaffinity(self._process.pid, {RECORDER_CORE})
 
@@ -82,7 +90,7 @@ class Worker:
         command = [self.setup.prefix[0], "report", "--json", str(self.output)]
         report: dict[str, Any] = json.loads(subprocess.check_output(command))
         if not report["complete"] or not report["calls"]:
-            raise RuntimeError(f"{self.setup.name} lost calls, so its time means nothing")
+            raise RuntimeError(f"{self.name} lost calls, so its time means nothing")
         return report
 
     def kill(self) -> None:
@@ -93,28 +101,18 @@ class Worker:
 
 @contextlib.contextmanager
 def team(
-    setups: list[Setup], program: list[str], environment: dict[str, str] | None = None
-) -> Iterator[list[Worker]]:
+    squads: list[list[Setup]], program: list[str], environment: dict[str, str] | None = None
+) -> Iterator[list[list[Worker]]]:
     with TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        workers = []
-        for n, setup in enumerate(setups):
-            workers.append(Worker(setup, program, environment or {}, Path(folder, str(n))))
-            stack.callback(workers[-1].kill)
+        numbers = itertools.count()
+
+        def start(setup: Setup) -> Worker:
+            worker = Worker(setup, program, environment or {}, Path(folder, str(next(numbers))))
+            stack.callback(worker.kill)
+            return worker
+
+        workers = [[start(setup) for setup in squad] for squad in squads]
+        # Each says when it is ready, so that no turn is taken while another is still starting.
+        for worker in itertools.chain(*workers):
+            worker.await_reply()
         yield workers
-
-
-def take_turns(workers: list[Worker], job: str, count: int, rounds: int) -> dict[str, float]:
-    """Each setup's time: the median of its workers' medians, over rounds in shuffled order."""
-    for worker in workers:
-        worker.ask(job, count)
-        worker.pin_recorder()
-    times: dict[Worker, list[float]] = {worker: [] for worker in workers}
-    shuffler = random.Random(0)
-    for _ in range(rounds):
-        for worker in shuffler.sample(workers, len(workers)):
-            times[worker].append(worker.ask(job, count))
-    names = dict.fromkeys(worker.setup.name for worker in workers)
-    return {
-        name: median(median(times[worker]) for worker in workers if worker.setup.name == name)
-        for name in names
-    }
