@@ -5,7 +5,7 @@ import json
 from collections import Counter
 
 import pytest
-from harness import BUILD, REAL_DRIVER, calls, culens, run
+from harness import BUILD, REAL_DRIVER, calls, culens, of_rule, record, run
 from libraries import environment_for_cudnn
 
 PROGRAM = BUILD / "tests/safe_search"
@@ -33,6 +33,12 @@ def test_random_convolutions_are_right_on_the_first_call(seed):
     found = searches("random", seed)
     assert len({(x["pass"], x["type"], x["beta"] == 0) for x in found}) == 18
     assert [x for x in found if x["method"] != TIMED or x["workspace"] > x["limit"]] == []
+
+
+@pytest.mark.any_driver
+def test_it_is_not_taken_for_the_bug_that_it_cures():
+    record(PROGRAM, "random", 1, env=with_libculens())
+    assert of_rule("search-clobber", "--all") == []
 
 
 def allocations_between_marks(trace):

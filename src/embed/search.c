@@ -218,6 +218,13 @@ static void forget_guess(struct choices *guesses, struct choice failed)
 	guesses->count = kept;
 }
 
+/* To add to what the timing left is the very bug, to any tool that watches for it. */
+static int clear_scratch(struct search *search)
+{
+	return check_driver(search, search->api.set_bytes((uintptr_t)search->scratch.memory, 0,
+							  search->scratch.size, search->stream));
+}
+
 /* cuDNN times with beta 0, for which an algorithm may have kernels that the caller will not get. */
 static bool works_with_beta(struct search *search, struct choice choice)
 {
@@ -255,13 +262,14 @@ static int time_algorithms(struct search *search)
 	rc = sift(search, ranking, status ? 0 : count, search->workspace.size, &timed);
 	if (rc < 0 || !timed.count)
 		return first_error(rc, -EAGAIN);
-	for (int i = 0; i < timed.count && !search->method; i++) {
+	rc = search->accumulates ? clear_scratch(search) : 0;
+	for (int i = 0; rc == 0 && i < timed.count && !search->method; i++) {
 		if (!search->accumulates || works_with_beta(search, timed.at[i])) {
 			search->winner = timed.at[i];
 			search->method = CULENS_SEARCH_TIMED;
 		}
 	}
-	return 0;
+	return rc;
 }
 
 static int time_in_workspace(struct search *search, size_t size)

@@ -40,6 +40,7 @@ int search_api_open(struct search_api *api, enum pass pass, void *cudnn, void *d
 	api->get_stream = library_function(&api->cudnn, "cudnnGetStream");
 	api->allocate = library_function(&api->driver, "cuMemAlloc_v2");
 	api->free = library_function(&api->driver, "cuMemFree_v2");
+	api->set_bytes = library_function(&api->driver, "cuMemsetD8Async");
 	api->synchronize = library_function(&api->driver, "cuStreamSynchronize");
 	api->is_capturing = library_function(&api->driver, "cuStreamIsCapturing");
 	api->exchange_capture_mode =

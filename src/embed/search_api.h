@@ -56,6 +56,7 @@ struct search_api {
 
 	int (*allocate)(uint64_t *address, size_t size);
 	int (*free)(uint64_t address);
+	int (*set_bytes)(uint64_t address, unsigned char value, size_t size, void *stream);
 	int (*synchronize)(void *stream);
 	int (*is_capturing)(void *stream, int *status);
 	int (*exchange_capture_mode)(int *mode);

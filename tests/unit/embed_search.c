@@ -102,6 +102,13 @@ int cuMemFree_v2(uint64_t address)
 	return fails() ? 700 : 0;
 }
 
+int cuMemsetD8Async(uint64_t address, unsigned char value, size_t size, void *stream)
+{
+	assert_true(address && !value && size && stream == STREAM);
+	world.busy = true;
+	return fails() ? 700 : 0;
+}
+
 int cuStreamSynchronize(void *stream)
 {
 	world.busy &= stream != STREAM;
