@@ -80,6 +80,18 @@ def test_a_kernel_that_was_handed_the_buffer_makes_it_a_note(scenario):
     assert finding["severity"] == "note" and "a kernel was handed" in finding["message"]
 
 
+def test_a_large_slice_of_channels_is_told_from_its_neighbours():
+    _, (finding,) = traced("other-channels")
+    assert (finding["severity"], finding["bytes"]) == ("error", 2 * 5000 * 4)
+    assert traced("other-channels", options=["--guard"])[0] == "1 1\n"
+    assert traced("channel-by-image") == ("1 1\n", [])
+
+
+def test_a_call_in_a_capture_makes_it_a_note():
+    _, (finding,) = traced("captured")
+    assert finding["severity"] == "note" and "gone into a graph" in finding["message"]
+
+
 def own_calls(*names):
     return [x for x in calls("out.culens", "--own-calls", "-e", ",".join(names)) if x.get("own")]
 

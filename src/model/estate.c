@@ -43,6 +43,7 @@ struct estate *estate_create(uint64_t since_ns)
 	estate->searches.tunings.holdings = &estate->holdings;
 	estate->searches.of_driver = &estate->of_driver;
 	estate->searches.of_hooks = &estate->of_hooks;
+	estate->searches.graphs = &estate->graphs;
 	return estate;
 }
 

@@ -9,19 +9,35 @@ struct range {
 	uint64_t from, to;
 };
 
-/* Its ranges are in order, and apart. A zeroed struct is empty. */
+/* `width` bytes from `phase` on, in every `period`. A zeroed one is every byte. */
+struct comb {
+	uint64_t period, phase, width;
+};
+
+/* The bytes of its ranges, which are in order and apart, that are on its comb. Zeroed, it is empty.
+ */
 struct footprint {
 	LIST(struct range) ranges;
-	bool has_gaps; /* It has too many ranges to list, so its one range has others' bytes too. */
+	struct comb comb; /* For runs that are too many to list, as a slice of NHWC channels has. */
+	bool has_gaps;	  /* Even so they are too many, so its one range has others' bytes too. */
 };
 
 struct footprint footprint_of_bytes(uint64_t address, uint64_t size);
 struct footprint footprint_of_shape(uint64_t address, const struct shape *shape);
 
-/* How many bytes are in both. */
+/* Whether footprint_overlap is exact for these two. */
+static inline bool footprints_compare(const struct footprint *a, const struct footprint *b)
+{
+	return !a->has_gaps && !b->has_gaps &&
+	       (!a->comb.period || !b->comb.period || a->comb.period == b->comb.period);
+}
+
+/* How many bytes are in both, at most. */
 uint64_t footprint_overlap(const struct footprint *a, const struct footprint *b);
 uint64_t footprint_size(const struct footprint *footprint);
-void footprint_subtract(struct footprint *footprint, const struct footprint *other);
+
+/* Takes out no byte that `other` lacks. Returns false if what is left may have some that it has. */
+bool footprint_subtract(struct footprint *footprint, const struct footprint *other);
 
 /* Whether the address lies between its first byte and its last. */
 static inline bool footprint_spans(const struct footprint *footprint, uint64_t address)

@@ -9,6 +9,8 @@
 #define BATCHED "a batch of writes in between may have rewritten it"
 #define ON_HOST "the host can write that memory, and may have done so in between"
 #define INTERLEAVED "the two tensors may interleave, and not overlap"
+#define STRIDED "strided writes in between may have rewritten it"
+#define CAPTURED "the call may have gone into a graph, and the buffer be rewritten before that runs"
 
 struct search {
 	struct footprint left; /* What it wrote, less what has been rewritten. */
@@ -26,11 +28,12 @@ static void drop(struct searches *searches, size_t index)
 static void write_to(struct searches *searches, const struct footprint *footprint)
 {
 	for (size_t i = searches->list.count; i--;) {
-		struct footprint *left = &searches->list.items[i]->left;
+		struct search *search = searches->list.items[i];
 
-		if (footprint_overlap(left, footprint))
-			footprint_subtract(left, footprint);
-		if (!left->ranges.count)
+		if (footprint_overlap(&search->left, footprint) &&
+		    !footprint_subtract(&search->left, footprint))
+			search->clobber.doubt = STRIDED;
+		if (!search->left.ranges.count)
 			drop(searches, i);
 	}
 	tunings_write(&searches->tunings, footprint);
@@ -50,9 +53,11 @@ static void add_from(struct searches *searches, const struct footprint *footprin
 		clobber.reader = reader;
 		clobber.factor_name = factor_name;
 		clobber.factor = factor;
-		if ((footprint->has_gaps || search->left.has_gaps) &&
+		if (!footprints_compare(&search->left, footprint) &&
 		    footprint->ranges.items[0].from != clobber.address)
 			clobber.doubt = INTERLEAVED;
+		if (searches->graphs->captures.count)
+			clobber.doubt = CAPTURED;
 		holdings_add_clobber(searches->holdings, &clobber);
 	}
 }

@@ -4,12 +4,14 @@
 
 #include "model/access.h"
 #include "model/blocks.h"
+#include "model/graphs.h"
 #include "model/tunings.h"
 
 /* A zeroed struct with its pointers is empty. */
 struct searches {
 	struct holdings *holdings;
 	const struct blocks *of_driver, *of_hooks;
+	const struct graphs *graphs;
 	LIST(struct search *) list;
 	struct tunings tunings;
 	/* By thread: the times of the last call whose effects are known. Those in it add nothing.

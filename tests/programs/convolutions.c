@@ -14,6 +14,7 @@
 #include "base/clock.h"
 
 #define SIDE 16
+#define CHANNEL_SIZE 5000
 #define MAX_RESULTS 16
 #define NEARLY_FULL (2 * MIB)
 
@@ -521,6 +522,64 @@ static void strided(void)
 	       element_at(buffer, type, 2 * count - SIDE - 1), element_at(buffer, type, SIDE));
 }
 
+/* One channel of three in NHWC, with more runs than the model lists. Returns the middle one. */
+static CUdeviceptr search_a_channel(void)
+{
+	CUdeviceptr middle;
+
+	start(2, CHANNEL_SIZE);
+	CHECK(cudnnSetTensor4dDescriptorEx(y_desc, type, 2, 1, 1, CHANNEL_SIZE, 3 * CHANNEL_SIZE, 1,
+					   3 * CHANNEL_SIZE, 3));
+	middle = filled(type, 3 * count, 0) + element_size(type);
+	search(middle);
+	return middle;
+}
+
+static void other_channels(void)
+{
+	CUdeviceptr middle = search_a_channel();
+
+	convolve_with(choices[0], 0, 0, middle - element_size(type));
+	convolve_with(choices[0], 0, 0, middle + element_size(type));
+	accumulate(middle);
+	print_two(element_at(middle, type, 0), element_at(middle, type, 3 * (count - 1)));
+}
+
+static void channel_by_image(void)
+{
+	CUdeviceptr middle = search_a_channel();
+	cudnnTensorDescriptor_t image = tensor(1, 1, 1);
+	double zero_of_any_type = 0;
+
+	CHECK(cudnnSetTensor4dDescriptorEx(image, type, 1, 1, 1, CHANNEL_SIZE, 3 * CHANNEL_SIZE, 1,
+					   3 * CHANNEL_SIZE, 3));
+	for (size_t i = 0; i < 2; i++)
+		CHECK(cudnnSetTensor(handle, image, (void *)(middle + i * 3 * bytes / 2),
+				     &zero_of_any_type));
+	accumulate(middle);
+	print_two(element_at(middle, type, 0), element_at(middle, type, 3 * (count - 1)));
+}
+
+/* The first convolution loads the kernel, which a capture may not do. */
+static void captured(void)
+{
+	CUdeviceptr output = start_and_search(SIDE);
+	CUgraphExec executable;
+	CUstream queue;
+	CUgraph graph;
+
+	OK(cuStreamCreate(&queue, CU_STREAM_NON_BLOCKING));
+	CHECK(cudnnSetStream(handle, queue));
+	accumulate(filled(type, count, 0));
+	OK(cuStreamBeginCapture_v2(queue, CU_STREAM_CAPTURE_MODE_GLOBAL));
+	accumulate(output);
+	OK(cuStreamEndCapture(queue, &graph));
+	OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+	OK(cuMemsetD8Async(output, 0, bytes, queue));
+	OK(cuGraphLaunch(executable, queue));
+	OK(cuStreamSynchronize(queue));
+}
+
 static void *search_on_thread(void *output)
 {
 	OK(cuCtxSetCurrent(context));
@@ -563,6 +622,9 @@ static const struct {
 	{"stream", .run = stream},
 	{"full", .run = full},
 	{"strided", .run = strided},
+	{"other-channels", .run = other_channels},
+	{"channel-by-image", .run = channel_by_image},
+	{"captured", .run = captured},
 	{"threads", .run = threads},
 	{"plans", .run = plans},
 	{"plans-beta-zero", .run = plans_beta_zero},
