@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import REAL_DRIVER, build, culens, events, leads_to, of_rule, record, run
+from harness import BUILD, REAL_DRIVER, build, culens, events, leads_to, of_rule, record, run
 from libraries import (
     CONVOLUTIONS,
     all_that_was_written,
@@ -128,6 +128,28 @@ int main(void) {
     }
     cudnnSetCallback(2, NULL, ignore);
 }"""
+
+
+def test_a_log_that_is_turned_off_at_once_is_a_note():
+    program = build("program", LINKED.replace("40000", "0"), real_library("libcudnn.so.9"))
+    record(program, env=environment_for_real_cudnn())
+    (note,) = of_rule("debug-logging", "--all")
+    assert note["severity"] == "note" and "cost nothing per call" in note["message"]
+
+
+def test_a_log_that_libculens_turned_on_leads_to_its_caller():
+    source = LINKED.replace("40000", "10").replace(
+        "cudnnSetCallback(8, NULL, ignore);",
+        "struct culens_log *queue; culens_log_create(NULL, &queue); "
+        'culens_log_attach_cudnn(queue, NULL, "debug");',
+    )
+    libraries = real_library("libcudnn.so.9"), BUILD / "lib/libculens.so.1"
+    program = build("program", '#include "include/culens.h"' + source, *libraries)
+    env = environment_for_real_cudnn()
+    env["LD_LIBRARY_PATH"] += f":{BUILD}/lib"
+    text = culens("run", "--", program, env=env).stderr
+    assert "turned on at main (" in text
+    assert 'fix: give culens_log_attach_cudnn a level other than "debug"' in text
 
 
 def test_a_log_that_keeps_nothing_does_not_raise_memory():

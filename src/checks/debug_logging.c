@@ -1,5 +1,6 @@
 /* debug-logging: a library's verbose log is on. One that has cost nothing per call is a note. */
 #include "base/hash.h"
+#include "base/prefix.h"
 #include "checks/rules.h"
 #include "model/path.h"
 
@@ -8,6 +9,8 @@
 #define LEAST_BYTES (4 * MIB)
 /* Of the log's bytes, what memory must rise by. A queue keeps more; a first line alone, less. */
 #define KEPT_SHARE 0.25
+/* The calls that turn a log on and off may be in it themselves. */
+#define SWITCH_MESSAGES 2
 
 static const struct library {
 	const char *name, *title;
@@ -88,6 +91,11 @@ static struct log_cost cost_of(const struct verbose_log *log, const struct holdi
 	return cost;
 }
 
+static bool costs_per_call(const struct verbose_log *log)
+{
+	return log->volume.latest.count > (log->is_on ? 0 : SWITCH_MESSAGES);
+}
+
 void debug_logging_check(const struct survey *survey, struct findings *findings)
 {
 	uint64_t kept = kept_by_callback(findings);
@@ -100,7 +108,7 @@ void debug_logging_check(const struct survey *survey, struct findings *findings)
 		findings_add(findings,
 			     &(struct finding){
 				     RULE_DEBUG_LOGGING,
-				     log->volume.latest.count ? SEVERITY_WARNING : SEVERITY_NOTE,
+				     costs_per_call(log) ? SEVERITY_WARNING : SEVERITY_NOTE,
 				     {log->stack ? log->how : log->library, log->stack},
 				     KIND_NONE,
 				     DEVICE_HOST,
@@ -139,6 +147,21 @@ static void describe_cost(struct finding *finding)
 	}
 }
 
+static bool is_by_libculens(const struct verbose_log *log)
+{
+	struct path path = {0};
+	bool found = false;
+
+	path_expand_stack(&path, log->stack);
+	for (size_t i = 0; i < path.lead; i++) {
+		const struct object_file *object = path.steps.items[i].frame->object;
+
+		found |= object && starts_with(object->name, "libculens.so");
+	}
+	path_free(&path);
+	return found;
+}
+
 void debug_logging_describe(struct finding *finding)
 {
 	const struct verbose_log *log = finding->log;
@@ -147,11 +170,15 @@ void debug_logging_describe(struct finding *finding)
 
 	text_format(&finding->message, "%s's verbose log %s on, by %s", library->title,
 		    log->is_on ? "is" : "was", log->how ? log->how : "a parent process");
-	if (finding->amount.count)
+	if (finding->severity == SEVERITY_WARNING)
 		describe_cost(finding);
 	else
 		text_add(&finding->message, ", and has cost nothing per call");
-	text_add(&finding->advice, by_variable ? library->off_by_variable : library->off_by_call);
+	text_add(&finding->advice,
+		 by_variable ? library->off_by_variable
+		 : is_by_libculens(log)
+			 ? "give culens_log_attach_cudnn a level other than \"debug\""
+			 : library->off_by_call);
 	if (by_variable && strstr(log->how, "NCCL_DEBUG_SUBSYS") && finding->amount.count)
 		text_add(&finding->advice,
 			 ", or leave COLL, CALL and TUNING out of NCCL_DEBUG_SUBSYS");

@@ -27,7 +27,7 @@ static const struct rule objects[] = {
 	 "*/libc.so*\0*/libc-2.*\0*/ld-linux*\0*/ld-2.*\0*/libstdc++.so*\0*/libc++*.so*\0"
 	 "*/libpthread*\0*/libgcc_s*\0*/libgomp*\0*/libomp*\0*/lib-dynload/*\0"
 	 "linux-vdso*\0"},
-	{ORIGIN_BINDING, "*/libtorch_python.so\0"},
+	{ORIGIN_BINDING, "*/libtorch_python.so\0*/libculens.so*\0"},
 	{ORIGIN_FRAMEWORK,
 	 "*/libcublas*\0*/libcudnn*\0*/libnccl*\0*/libcufft*\0*/libcurand*\0*/libcusolver*\0"
 	 "*/libcusparse*\0*/libcutensor*\0*/libcupti*\0*/libnvrtc*\0*/libnvJitLink*\0*/libnvinfer*\0"
