@@ -204,4 +204,4 @@ def test_generated_suppressions_silence_the_next_run(command):
     assert Path("known").read_text() in done.stderr
     options = ["--leaks=all", "--suppressions=known", "--error-exitcode=1"]
     assert "suppressed" in record(*command, options=options)[0].stderr
-    record(PATTERNS, "late-leak", options=options, status=1)
+    record(PATTERNS, "late-leak", 60, options=options, status=1)

@@ -35,7 +35,7 @@ def test_growth_whether_all_is_freed_or_the_process_is_killed(scenario, status):
     [
         ("growth-by-epoch", "growth", "hold", 80),
         ("growing-block", "growth", "larger", 2),
-        ("late-leak", "leak", "hold", STEPS * 0.4),
+        ("late-leak 60", "leak", "hold", STEPS * 0.4),
         ("leak-beside-pool-and-cache", "leak", "event", STEPS),
         ("leak-under-teeth 100", "leak", "hold", 30),
         ("train-then-evaluate", "leak", "hold", 2 * STEPS),
@@ -63,6 +63,12 @@ def test_one_finding_for(scenario, rule, mark, count):
 )
 def test_no_finding_for(scenario):
     assert findings(*scenario.split()) == []
+
+
+@pytest.mark.parametrize("percent", [0, 25, 30, 45, 60, 70, 83])
+def test_the_rate_of_a_late_leak_leaves_out_the_steps_before_it(percent):
+    (leak,) = findings("late-leak", percent)
+    assert leak["bytes_per_iteration"] == pytest.approx(BLOCK, rel=0.02)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -172,9 +172,15 @@ static bool can_leak(const struct candidate *candidate, const struct survey *sur
 	       !(candidate->managed && (site_is_of_tensors(site) || site_is_of_heap(site)));
 }
 
-static struct rate rate_of(const struct candidate *candidate, struct amount held)
+static struct rate rate_of(const struct candidate *candidate, const struct holdings *holdings,
+			   struct amount held)
 {
-	const struct height *rise = &candidate->rise.trend.rise;
+	const struct history *history = &candidate->site->history;
+	struct trend trend = candidate->rise.trend;
+	bool is_late = trend_from_onset(history, &trend);
+	struct cycle cycle =
+		is_late ? cycle_during(holdings, &trend, &history->beat) : candidate->cycle;
+	const struct height *rise = &trend.rise;
 	const struct record_sample *sample = &candidate->site->account->sample;
 	double risen = held.bytes ? rise->bytes : rise->count, steady = risen / TREND_SHARE;
 	double whole = (double)(held.bytes ? held.bytes : held.count);
@@ -185,12 +191,12 @@ static struct rate rate_of(const struct candidate *candidate, struct amount held
 			    .measured_ns = rise->ns,
 			    .room = sample->available};
 
-	if (candidate->cycle.companions || candidate->rise.trend.even)
-		rate.iterations = candidate->cycle.iterations;
-	/* The whole is exact, unless some of it came in a warm-up. */
+	if (cycle.companions || trend.even)
+		rate.iterations = cycle.iterations;
+	/* The whole is exact, unless some of it came in a warm-up, or before the trend's span. */
 	if (rate.iterations)
-		rate.per_iteration =
-			(whole < steady * 1.3 ? whole : steady) / (double)rate.iterations;
+		rate.per_iteration = (!is_late && whole < steady * 1.3 ? whole : steady) /
+				     (double)rate.iterations;
 	return rate;
 }
 
@@ -222,10 +228,10 @@ static void give_verdicts(struct survey *survey, struct candidate *candidates, s
 					next_leak(survey, candidates, candidate)))) {
 			/* A log's messages are still in their queue, and no release is missing. */
 			judged->verdict = site->in_log ? VERDICT_GROWTH : VERDICT_LEAK;
-			judged->rate = rate_of(candidate, site_unreleased(site));
+			judged->rate = rate_of(candidate, holdings, site_unreleased(site));
 		} else if (kept_on && is_worth_calling_growth(candidate, survey)) {
 			judged->verdict = VERDICT_GROWTH;
-			judged->rate = rate_of(candidate, site_held(site));
+			judged->rate = rate_of(candidate, holdings, site_held(site));
 		}
 	}
 }

@@ -16,6 +16,8 @@
 #define UNEVEN_GAPS 2.3
 #define LONGEST_LANDING 1.25
 #define BISECTIONS 20
+/* A window without a step means something only if it would have had this many. */
+#define STEPS_MISSED 4
 
 struct spread {
 	double least, middle, most;
@@ -82,6 +84,33 @@ struct trend trend_between(const struct history *history, enum measure measure, 
 	spread = spread_of(counts);
 	trend.even = spread.most - spread.least <= 0.1 * spread.middle + 0.25;
 	return trend;
+}
+
+bool trend_from_onset(const struct history *history, struct trend *trend)
+{
+	double first = (double)history->beat.first.by[trend->measure], onset = trend->to;
+
+	for (size_t i = history->window_count; i-- > 1;) {
+		double start = (double)history->windows[i].start.by[trend->measure];
+		double before = (double)history->windows[i - 1].start.by[trend->measure];
+		struct trend since;
+
+		if (start > trend->to ||
+		    history_floor(history, trend->measure, before, trend->to).count <
+			    history_floor(history, trend->measure, start, trend->to).count) {
+			onset = LEAST(onset, start);
+			continue;
+		}
+		if (onset == trend->to || trend->to - onset > TREND_SHARE * (trend->to - first))
+			return false;
+		since = trend_between(history, trend->measure, onset, trend->to);
+		if (!since.even || since.rise.count * (start - before) <
+					   STEPS_MISSED * TREND_SHARE * (trend->to - onset))
+			return false;
+		*trend = since;
+		return true;
+	}
+	return false;
 }
 
 static double first_reached(const struct history *history, const struct trend *trend, double bytes)

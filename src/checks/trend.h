@@ -22,6 +22,12 @@ struct trend {
 struct trend trend_between(const struct history *history, enum measure measure, double from,
 			   double to);
 
+/*
+ * If a count stood still beyond its warm-up and then rose evenly, narrows or widens the trend to
+ * the part of that rise which the windows show whole, and returns true.
+ */
+bool trend_from_onset(const struct history *history, struct trend *trend);
+
 /* Whether its bytes rise in a few steps at an even pace, which can fall unevenly among its parts.
  */
 bool trend_has_stairs(const struct history *history, const struct trend *trend);

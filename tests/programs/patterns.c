@@ -101,12 +101,12 @@ static void growing_block(long number)
 	OK(cuMemFree_v2(old));
 }
 
-static void late_leak(long number)
+static void late_leak(long percent)
 {
-	start(number);
+	start(percent);
 	for (int step = 0; step < STEPS; step++) {
 		work(hold());
-		if (step < STEPS * 0.6)
+		if (step < STEPS * percent / 100)
 			free_down_to(0);
 	}
 }
