@@ -21,7 +21,7 @@ RUN, ALL_CALLS = under_culens("culens run"), under_culens("culens run --all-call
 HOST = under_culens("culens run --host", "--host")
 SNAPSHOT = Setup("PyTorch's memory snapshot", environment={"RECORD_MEMORY_HISTORY": "1"})
 CUPTI = "CUPTI, empty callback"
-# Of the setups that decide a target. Training needs more than fit at once, so it has sittings.
+# Of bare and culens; peers get one. Training needs more than fit at once, so it has sittings.
 SQUADS = 6
 SITTINGS = 3
 TRAINING_TURNS = ("steps", 5, 30)
@@ -31,26 +31,31 @@ missed: list[str] = []
 rivals: list[Setup] = []
 
 
-def verdict(what: str, value: float, unit: str, *, most: float = 0, least: float = 0) -> None:
+def verdict(
+    what: str, value: float, unit: str, *, most: float = 0, least: float = 0, error: float = 0
+) -> None:
     met = value <= most if most else value >= least
     target = f"at most {most:g}" if most else f"at least {least:g}"
-    print(f"  => {what}: {value:.3f}{unit} (target: {target}) {'met' if met else 'MISSED'}")
+    doubt = ", by less than two errors" if abs(value - (most or least)) < 2 * error else ""
+    print(f"  => {what}: {value:.3f}{unit} (target: {target}) {'met' if met else 'MISSED'}{doubt}")
     if not met:
         missed.append(what)
 
 
-def show(title: str, times: dict[str, float], errors: dict[str, float] | None = None) -> None:
+def show(title: str, times: dict[str, float], tally: Tally | None = None) -> None:
+    errors, totals = (tally.errors(), tally.totals()) if tally else ({}, {})
     print(f"\n{title}")
     for name, ns in times.items():
         bare = times[BARE.name]
-        error = f" +- {errors[name]:.3f}" if errors and name in errors else ""
-        print(f"  {name:28}{ns:17,.1f} ns {ns - bare:+17,.1f} ns {ns / bare:8.3f}x{error}")
+        more = f" +- {errors[name]:.3f}; {totals[name]:.3f}x in total" if name in errors else ""
+        print(f"  {name:28}{ns:17,.1f} ns {ns - bare:+17,.1f} ns {ns / bare:8.3f}x{more}")
 
 
 def judge_run(title: str, tally: Tally, what: str, *, most: float) -> None:
     times = tally.times()
-    show(title, times, tally.errors())
-    verdict(what, times[RUN.name] / times[BARE.name], "x", most=most)
+    show(title, times, tally)
+    ratio = times[RUN.name] / times[BARE.name]
+    verdict(what, ratio, "x", most=most, error=tally.errors()[RUN.name])
 
 
 def peers() -> list[Setup]:
@@ -82,7 +87,7 @@ def stand_in() -> None:
         floor = take_turns([squads[0][:1]], "floor", 200_000, 50).times()[BARE.name]
         check_nothing_lost(squads)
     times = tally.times() | {"the floor": floor}
-    show("cuCtxGetDevice on the stand-in driver", times, tally.errors())
+    show("cuCtxGetDevice on the stand-in driver", times, tally)
     verdict("a recorded call over the floor", times[ALL_CALLS.name] / floor, "x", most=1.6)
 
 
@@ -106,7 +111,7 @@ def calls() -> None:
         launches = take_turns(squads, "launch", 2000, 40)
         check_nothing_lost(squads)
     times = queries.times()
-    show("cuCtxGetDevice on the GPU", times, queries.errors())
+    show("cuCtxGetDevice on the GPU", times, queries)
     if CUPTI in times:
         share = {
             name: (ns - times[BARE.name]) / (times[CUPTI] - times[BARE.name])

@@ -28,6 +28,8 @@ class Tally:
         self._reference_times: list[float] = []
         # For each squad that a setup was in, the log of its median ratio to the reference.
         self._log_ratios: dict[str, list[float]] = defaultdict(list)
+        # The same for its total time, which is noisier, but misses no cost that comes in bursts.
+        self._log_totals: dict[str, list[float]] = defaultdict(list)
 
     def play(self, squads: Sequence[Sequence[Player]], job: str, count: int, rounds: int) -> None:
         times: dict[Player, list[float]] = {player: [] for squad in squads for player in squad}
@@ -43,11 +45,16 @@ class Tally:
             for player in squad:
                 pairs = zip(times[player], reference, strict=True)
                 self._log_ratios[player.name].append(median(log(a / b) for a, b in pairs))
+                self._log_totals[player.name].append(log(sum(times[player]) / sum(reference)))
 
     def times(self) -> dict[str, float]:
         """The reference's median turn, and that multiplied by each setup's mean ratio."""
         reference = median(self._reference_times)
         return {name: reference * exp(fmean(logs)) for name, logs in self._log_ratios.items()}
+
+    def totals(self) -> dict[str, float]:
+        """Each setup's ratio by total time, in place of the median turn."""
+        return {name: exp(fmean(logs)) for name, logs in self._log_totals.items()}
 
     def errors(self) -> dict[str, float]:
         """The standard error of each ratio that several squads have measured."""

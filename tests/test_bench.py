@@ -57,6 +57,14 @@ def test_sittings_on_hosts_of_different_speeds_add_up():
     assert tally.errors()["traced"] == pytest.approx(0.02, rel=0.01)
 
 
+def test_a_cost_that_comes_in_bursts_shows_in_the_total():
+    [[bare, traced]] = Host(0, 0, 0, 0).squads(1, bare=100, traced=100)
+    turns = iter([0, 100, 100, 150, 100, 100])
+    traced.ask = lambda job, count: next(turns)
+    tally = take_turns([[bare, traced]], "job", 1, 5)
+    assert (tally.times()["traced"], tally.totals()["traced"]) == pytest.approx((100, 1.1))
+
+
 @pytest.mark.parametrize("truth", [1.0, 1.04, 1.06, 1.4])
 def test_the_ratio_is_unbiased_and_its_error_is_honest(truth):
     ratios, errors = [], []
