@@ -1,6 +1,5 @@
 /* debug-logging: a library's verbose log is on. One that has cost nothing per call is a note. */
 #include "base/hash.h"
-#include "base/prefix.h"
 #include "checks/rules.h"
 #include "model/path.h"
 
@@ -147,19 +146,16 @@ static void describe_cost(struct finding *finding)
 	}
 }
 
-static bool is_by_libculens(const struct verbose_log *log)
+static const char *how_to_undo_call(const struct verbose_log *log)
 {
 	struct path path = {0};
-	bool found = false;
+	bool by_libculens;
 
 	path_expand_stack(&path, log->stack);
-	for (size_t i = 0; i < path.lead; i++) {
-		const struct object_file *object = path.steps.items[i].frame->object;
-
-		found |= object && starts_with(object->name, "libculens.so");
-	}
+	by_libculens = path_passes_object(&path, path.lead, "/libculens.so");
 	path_free(&path);
-	return found;
+	return by_libculens ? "give culens_log_attach_cudnn a level other than \"debug\""
+			    : library_of(log)->off_by_call;
 }
 
 void debug_logging_describe(struct finding *finding)
@@ -174,11 +170,7 @@ void debug_logging_describe(struct finding *finding)
 		describe_cost(finding);
 	else
 		text_add(&finding->message, ", and has cost nothing per call");
-	text_add(&finding->advice,
-		 by_variable ? library->off_by_variable
-		 : is_by_libculens(log)
-			 ? "give culens_log_attach_cudnn a level other than \"debug\""
-			 : library->off_by_call);
+	text_add(&finding->advice, by_variable ? library->off_by_variable : how_to_undo_call(log));
 	if (by_variable && strstr(log->how, "NCCL_DEBUG_SUBSYS") && finding->amount.count)
 		text_add(&finding->advice,
 			 ", or leave COLL, CALL and TUNING out of NCCL_DEBUG_SUBSYS");

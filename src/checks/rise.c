@@ -131,14 +131,8 @@ bool site_may_rise(const struct site *site)
 /* Julia keeps all that it compiles, and compiles whenever the program reaches new code. */
 static bool is_julias_compiler(const struct path *path)
 {
-	for (size_t i = 0; i < path->steps.count; i++) {
-		const struct object_file *object = path->steps.items[i].frame->object;
-
-		if (object && (strstr(object->path, "/julia/libLLVM") ||
-			       strstr(object->path, "/libjulia-codegen")))
-			return true;
-	}
-	return false;
+	return path_passes_object(path, path->steps.count, "/julia/libLLVM") ||
+	       path_passes_object(path, path->steps.count, "/libjulia-codegen");
 }
 
 bool site_rises(const struct holdings *holdings, const struct site *site, const struct path *path,

@@ -174,7 +174,7 @@ uint64_t footprint_size(const struct footprint *footprint)
 bool footprint_subtract(struct footprint *footprint, const struct footprint *other)
 {
 	struct footprint left = {.comb = footprint->comb, .has_gaps = footprint->has_gaps};
-	bool is_sure = footprints_compare(&(struct footprint){.comb = left.comb}, other);
+	bool is_sure = !other->has_gaps && combs_keep_step(left.comb, other->comb);
 	bool is_exact = !footprint->has_gaps;
 	size_t next = 0;
 

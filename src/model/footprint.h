@@ -14,8 +14,12 @@ struct comb {
 	uint64_t period, phase, width;
 };
 
-/* The bytes of its ranges, which are in order and apart, that are on its comb. Zeroed, it is empty.
- */
+static inline bool combs_keep_step(struct comb a, struct comb b)
+{
+	return !a.period || !b.period || a.period == b.period;
+}
+
+/* The bytes on its comb within its ranges, which are in order and apart. Zeroed, it is empty. */
 struct footprint {
 	LIST(struct range) ranges;
 	struct comb comb; /* For runs that are too many to list, as a slice of NHWC channels has. */
@@ -25,11 +29,9 @@ struct footprint {
 struct footprint footprint_of_bytes(uint64_t address, uint64_t size);
 struct footprint footprint_of_shape(uint64_t address, const struct shape *shape);
 
-/* Whether footprint_overlap is exact for these two. */
-static inline bool footprints_compare(const struct footprint *a, const struct footprint *b)
+static inline bool footprint_overlap_is_exact(const struct footprint *a, const struct footprint *b)
 {
-	return !a->has_gaps && !b->has_gaps &&
-	       (!a->comb.period || !b->comb.period || a->comb.period == b->comb.period);
+	return !a->has_gaps && !b->has_gaps && combs_keep_step(a->comb, b->comb);
 }
 
 /* How many bytes are in both, at most. */

@@ -88,6 +88,17 @@ void path_expand_stack(struct path *path, const struct stack *stack)
 		path->inner |= 1U << path->steps.items[i].place.origin;
 }
 
+bool path_passes_object(const struct path *path, size_t end, const char *part)
+{
+	for (size_t i = 0; i < end; i++) {
+		const struct object_file *object = path->steps.items[i].frame->object;
+
+		if (object && strstr(object->path, part))
+			return true;
+	}
+	return false;
+}
+
 static uint64_t hash_step(const struct step *step)
 {
 	const struct object_file *object = step->frame->object;

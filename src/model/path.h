@@ -38,6 +38,9 @@ static inline bool path_shows(const struct path *path, size_t index)
 	return index == path->lead || path->steps.items[index].place.origin == ORIGIN_USER;
 }
 
+/* Whether a step before `end` is in a binary whose path has this in it. */
+bool path_passes_object(const struct path *path, size_t end, const char *part);
+
 enum path_detail {
 	DETAIL_LEAD,
 	DETAIL_SHOWN,

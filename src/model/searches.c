@@ -53,7 +53,7 @@ static void add_from(struct searches *searches, const struct footprint *footprin
 		clobber.reader = reader;
 		clobber.factor_name = factor_name;
 		clobber.factor = factor;
-		if (!footprints_compare(&search->left, footprint) &&
+		if (!footprint_overlap_is_exact(&search->left, footprint) &&
 		    footprint->ranges.items[0].from != clobber.address)
 			clobber.doubt = INTERLEAVED;
 		if (searches->graphs->captures.count)

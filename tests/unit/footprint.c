@@ -125,7 +125,7 @@ TEST(slices_with_too_many_runs_to_list_agree_too)
 		assert_false(a.has_gaps);
 		assert_int_equal(footprint_size(&a), size);
 		assert_in_range(footprint_overlap(&a, &b), both,
-				footprints_compare(&a, &b) ? both : size);
+				footprint_overlap_is_exact(&a, &b) ? both : size);
 		if (footprint_subtract(&a, &b)) {
 			assert_int_equal(footprint_size(&a), size - both);
 			assert_int_equal(!a.ranges.count, size == both);
