@@ -1,7 +1,7 @@
 #include <math.h>
 
+#include "base/json.h"
 #include "views/arguments.h"
-#include "views/json.h"
 #include "views/names.h"
 
 static void put_hex(struct text *out, uint64_t bits)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "views/json.h"
+#include "base/json.h"
 
 #define RULE "------ ----------- ---------- ----------- --------- ----------------\n"
 

@@ -1,7 +1,7 @@
 #include "views/findings.h"
 
+#include "base/json.h"
 #include "views/colour.h"
-#include "views/json.h"
 #include "views/stack.h"
 
 #define MOST_SHOWN 10

@@ -1,8 +1,8 @@
 #include "views/lines.h"
 
+#include "base/json.h"
 #include "views/arguments.h"
 #include "views/colour.h"
-#include "views/json.h"
 #include "views/names.h"
 #include "views/stack.h"
 

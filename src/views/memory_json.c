@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "views/holders.h"
-#include "views/json.h"
 #include "views/memory.h"
 #include "views/notices.h"
 #include "views/stack.h"

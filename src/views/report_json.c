@@ -1,7 +1,7 @@
+#include "base/json.h"
 #include "views/call_table.h"
 #include "views/findings.h"
 #include "views/holders.h"
-#include "views/json.h"
 #include "views/names.h"
 #include "views/notices.h"
 #include "views/report.h"

@@ -1,7 +1,7 @@
 #include "views/stack.h"
 
+#include "base/json.h"
 #include "base/prefix.h"
-#include "views/json.h"
 
 #define NAME_LENGTH 100
 #define MOST_SHOWN 12

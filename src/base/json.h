@@ -1,7 +1,7 @@
 /* Writes JSON straight into a text. Keys are names of ours or from the tables, and need no escape.
  */
-#ifndef CULENS_VIEWS_JSON_H
-#define CULENS_VIEWS_JSON_H
+#ifndef CULENS_BASE_JSON_H
+#define CULENS_BASE_JSON_H
 
 #include <stdbool.h>
 
