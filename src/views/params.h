@@ -1,0 +1,23 @@
+/* What fills kernels' parameter space, for people and as JSON. */
+#ifndef CULENS_VIEWS_PARAMS_H
+#define CULENS_VIEWS_PARAMS_H
+
+#include "params/limit.h"
+
+/* Zeroed, it has the defaults. */
+struct tree_style {
+	const char *indent; /* Before each line; or NULL. */
+	uint64_t depth;	    /* Levels of fields below the parameters, plus one; 0 is as fits. */
+	uint64_t min_size;
+	uint64_t max_lines; /* Beyond about this, the smallest fields are left out; or 0. */
+	bool by_size, whole_names, colour;
+};
+
+/* The column headings and the rows, with neither the kernel's name nor advice. */
+void params_tree_text(struct text *out, const struct signature *kernel,
+		      const struct tree_style *style);
+
+/* An element of "kernels", in an array that is open. */
+void params_kernel_json(struct text *out, const struct signature *kernel);
+
+#endif
