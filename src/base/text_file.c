@@ -6,6 +6,8 @@
 
 #include "base/prefix.h"
 
+#define PIECE (64 * KIB)
+
 static const struct {
 	const char *from, *to;
 } plain_forms[] = {
@@ -53,25 +55,51 @@ static void make_plain(struct text *text)
 	text->length = to - text->bytes;
 }
 
-int text_file_read(const char *path, size_t limit, struct text *out, struct error *err)
+static bool is_utf16(struct text *text)
 {
-	FILE *file = fopen(path, "re");
+	return starts_with(text_string(text), "\xff\xfe") || starts_with(text->bytes, "\xfe\xff");
+}
+
+static bool has_begun_as_binary(struct text *text)
+{
+	return text->length == PIECE && !is_utf16(text) && memchr(text->bytes, '\0', PIECE);
+}
+
+static int load(const char *path, bool is_input, size_t limit, struct text *out, struct error *err)
+{
+	FILE *file = is_input ? stdin : fopen(path, "re");
 	int error = file ? 0 : errno;
 
-	if (file) {
-		out->length = fread(text_room(out, limit + 1), 1, limit + 1, file);
+	while (!error && !feof(file) && out->length <= limit && !has_begun_as_binary(out)) {
+		out->length += fread(text_room(out, PIECE), 1, PIECE, file);
 		error = ferror(file) ? errno : 0;
-		fclose(file);
 	}
+	if (file && !is_input)
+		fclose(file);
 	if (error)
 		return error_set(err, error, "cannot read '%s'", path);
 	if (out->length > limit)
 		return error_explain(err, EFBIG, "'%s' is over the limit of %zu MiB", path,
 				     limit / MIB);
-	if (starts_with(text_string(out), "\xff\xfe") || starts_with(out->bytes, "\xfe\xff"))
+	if (is_utf16(out))
 		decode_utf16(out);
-	if (memchr(out->bytes, '\0', out->length))
+	if (memchr(text_string(out), '\0', out->length))
 		return error_explain(err, EINVAL, "'%s' is not text: save it as UTF-8", path);
-	make_plain(out);
 	return 0;
+}
+
+int text_file_load(const char *path, size_t limit, struct text *out, struct error *err)
+{
+	bool is_input = !strcmp(path, "-");
+
+	return load(is_input ? STANDARD_INPUT : path, is_input, limit, out, err);
+}
+
+int text_file_read(const char *path, size_t limit, struct text *out, struct error *err)
+{
+	int rc = load(path, false, limit, out, err);
+
+	if (rc == 0)
+		make_plain(out);
+	return rc;
 }

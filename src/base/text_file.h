@@ -5,9 +5,14 @@
 #include "base/error.h"
 #include "base/text.h"
 
+#define STANDARD_INPUT "(standard input)"
+
+/* Gives UTF-8. The path "-" is standard input. The caller frees the text, also after a failure. */
+int text_file_load(const char *path, size_t limit, struct text *out, struct error *err);
+
 /*
- * Gives UTF-8 with no byte order mark, "\n" at each line's end, and one space for each run of
- * blanks. The caller frees the text, also after a failure.
+ * Likewise from a path alone, with no byte order mark, "\n" at each line's end, and one space for
+ * each run of blanks.
  */
 int text_file_read(const char *path, size_t limit, struct text *out, struct error *err);
 

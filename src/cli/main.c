@@ -16,6 +16,7 @@ static const struct command {
 	{"trace", command_trace, "show one line for each call, live or from a recording"},
 	{"report", command_report, "findings in recordings; their processes, failures and counts"},
 	{"memory", command_memory, "who holds what memory: at the peak, at the end, over time"},
+	{"params", command_params, "what fills a kernel's parameter space; needs no GPU"},
 };
 
 static void usage(FILE *to)

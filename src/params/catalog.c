@@ -6,6 +6,13 @@
 
 #define MAX_NOTES 100
 
+const char *kernel_form_name(enum kernel_form form)
+{
+	static const char *const names[KERNEL_FORMS] = {"cubin", "ptx", "source", "layout", "type"};
+
+	return names[form];
+}
+
 void catalog_note(struct catalog *catalog, const char *pattern, ...)
 {
 	char note[2 * sizeof(struct error)];

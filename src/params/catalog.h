@@ -20,7 +20,11 @@ enum kernel_form {
 	FORM_SOURCE, /* None: it is CUDA C++, known from debug information alone. */
 	FORM_LAYOUT, /* It was described in JSON. */
 	FORM_TYPE,   /* No kernel but a type, which is its one parameter. */
+	KERNEL_FORMS,
 };
+
+/* As in JSON: "cubin". */
+const char *kernel_form_name(enum kernel_form form);
 
 struct signature {
 	const char *symbol; /* Or NULL. */
@@ -31,6 +35,7 @@ struct signature {
 	enum kernel_form form;
 	struct target target;
 	uint32_t stated_limit; /* By a layout or a compiler; or 0. */
+	uint32_t budget;       /* The user's own limit, which counts if it is lower; or 0. */
 	uint64_t size;	       /* The end of the last parameter. */
 	uint32_t param_count;
 	const struct layout_field *params; /* In order. */

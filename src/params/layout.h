@@ -16,6 +16,8 @@
 #define LAYOUT_MAX_NODES 1000000
 #define LAYOUT_MAX_SIZE (1ULL << 40)
 
+#define LAYOUT_POINTER_SIZE 8
+
 enum layout_kind {
 	LAYOUT_OPAQUE, /* Only its size is known. */
 	LAYOUT_SIGNED,
@@ -57,6 +59,22 @@ struct layout_type {
 static inline uint64_t layout_field_size(const struct layout_field *field)
 {
 	return field->bit_size ? (field->bit_offset + field->bit_size + 7U) / 8 : field->type->size;
+}
+
+static inline uint64_t layout_first_bit(const struct layout_field *field)
+{
+	return 8 * field->offset + field->bit_offset;
+}
+
+static inline uint64_t layout_field_bits(const struct layout_field *field)
+{
+	return field->bit_size ? field->bit_size : 8 * field->type->size;
+}
+
+/* The alignment to expect where none is known: what divides both, up to a pointer's. */
+static inline uint32_t layout_likely_align(uint64_t offset, uint64_t size)
+{
+	return size ? 1U << __builtin_ctzll(offset | size | LAYOUT_POINTER_SIZE) : 1;
 }
 
 /*

@@ -22,6 +22,7 @@ struct limit {
 	uint64_t counted;
 	bool old_sm, old_ptx, old_toolkit; /* Each keeps it below LIMIT_LARGE. */
 	bool is_stated, is_assumed;	   /* It was given; or nothing is known of the target. */
+	bool is_budget;			   /* It is the user's own. */
 };
 
 struct limit limit_of(const struct signature *kernel);
@@ -29,6 +30,13 @@ struct limit limit_of(const struct signature *kernel);
 static inline bool limit_is_exceeded(const struct limit *limit)
 {
 	return limit->counted > limit->bytes;
+}
+
+/* Whether it is one of those that a newer target lifts. */
+static inline bool limit_is_small(const struct limit *limit)
+{
+	return !limit->is_budget &&
+	       (limit->bytes == LIMIT_PTXAS || limit->bytes == LIMIT_FRONT_END);
 }
 
 /* A few words: "PTX 8.0 is older than 8.1". */
@@ -39,6 +47,9 @@ void limit_reason(struct text *out, const struct signature *kernel, const struct
  * those that the limit is held against. Returns the end of the last.
  */
 uint64_t params_place(struct layout_field *params, uint32_t count, uint16_t sm);
+
+/* "8.1" for 81. */
+void target_version(struct text *out, unsigned version);
 
 /* "sm_90a", or "compute_90a" for PTX. Nothing where it is not known. */
 void target_name(struct text *out, const struct signature *kernel);

@@ -73,6 +73,19 @@ char *demangle_kernel(const char *symbol, const char **parameters)
 	return name;
 }
 
+const char *demangle_next_parameter(const char **list, size_t *length)
+{
+	const char *start = *list, *at = start;
+
+	if (!*start)
+		return NULL;
+	for (int depth = 0; *(at += strcspn(at, "(<{[)>}],")) && (*at != ',' || depth); at++)
+		depth += !!strchr("(<{[", *at) - !!strchr(")>}]", *at);
+	*length = at - start;
+	*list = at + strspn(at, ", ");
+	return start;
+}
+
 /*
  * A symbol has its name first and its types after. So the shortest start of it that demangles is
  * the bare name, which spares us telling a return type from a name in C++'s own syntax.

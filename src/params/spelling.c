@@ -1,0 +1,86 @@
+#include "params/spelling.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "symbols/demangle.h"
+
+uint64_t kernel_identity(const struct signature *kernel)
+{
+	return hash_string(0, kernel->symbol ? kernel->symbol : kernel->name);
+}
+
+static void spell_symbol(struct arena *arena, const char *symbol, struct spelling *spelling)
+{
+	const char *list, *type;
+	char *bare = demangle_kernel(symbol, &list);
+	struct text name = {0};
+	size_t length;
+
+	spelling->name = spelling->bare = arena_string(arena, bare);
+	if (list) {
+		text_add(&name, bare);
+		text_char(&name, '(');
+		text_add(&name, list);
+		text_char(&name, ')');
+		spelling->name = arena_bytes(arena, name.bytes, name.length);
+	}
+	while (list && (type = demangle_next_parameter(&list, &length)))
+		*list_push(&spelling->types) = arena_bytes(arena, type, length);
+	text_free(&name);
+	free(bare);
+}
+
+const struct spelling *speller_name(struct speller *speller, const struct signature *kernel)
+{
+	uint64_t identity = kernel_identity(kernel);
+	struct spelling *spelling = map_get_or_add(&speller->by_symbol, identity,
+						   hash_string(0, kernel->name), sizeof(*spelling));
+
+	if (spelling->name)
+		return spelling;
+	spelling->identity = identity;
+	if (kernel->symbol)
+		spell_symbol(&speller->arena, kernel->symbol, spelling);
+	if (!spelling->name || (kernel->name && strcmp(kernel->name, spelling->name) != 0))
+		spelling->name = spelling->bare =
+			kernel->name ? arena_string(&speller->arena, kernel->name) : "(unnamed)";
+	return spelling;
+}
+
+struct signature speller_complete(struct speller *speller, const struct signature *kernel)
+{
+	const struct spelling *spelling = speller_name(speller, kernel);
+	struct signature complete = *kernel;
+
+	complete.name = spelling->name;
+	if (kernel->is_typed || spelling->types.count != kernel->param_count)
+		return complete;
+	speller->params.count = speller->types.count = 0;
+	for (uint32_t i = 0; i < kernel->param_count; i++) {
+		*list_push(&speller->params) = kernel->params[i];
+		*list_push(&speller->types) = *kernel->params[i].type;
+	}
+	for (uint32_t i = 0; i < kernel->param_count; i++) {
+		speller->types.items[i].name = spelling->types.items[i];
+		speller->params.items[i].type = &speller->types.items[i];
+	}
+	complete.params = speller->params.items;
+	return complete;
+}
+
+static void free_spelling(void *spelling)
+{
+	free(((struct spelling *)spelling)->types.items);
+	free(spelling);
+}
+
+void speller_free(struct speller *speller)
+{
+	map_free(&speller->by_symbol, free_spelling);
+	arena_free(&speller->arena);
+	free(speller->params.items);
+	free(speller->types.items);
+	*speller = (struct speller){0};
+}
