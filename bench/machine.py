@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-BUILD = Path(os.environ.get("CULENS_BUILD", Path(__file__).parent.parent / "build")).resolve()
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("CULENS_BUILD", ROOT / "build")).resolve()
 CULENS = BUILD / "bin/culens"
 STAND_IN = {"LD_LIBRARY_PATH": str(BUILD / "standin")}
 
@@ -42,6 +43,11 @@ def cupti() -> dict[str, str] | None:
 
 def toolkit_program(name: str) -> str | None:
     return shutil.which(name) or shutil.which(name, path="/usr/local/cuda/bin")
+
+
+def cuobjdump() -> str | None:
+    """The checkout's own comes first."""
+    return shutil.which(f"{ROOT}/.cuobjdump/bin/cuobjdump") or toolkit_program("cuobjdump")
 
 
 def nsys() -> str | None:
