@@ -1,0 +1,25 @@
+/* One cubin or one module of PTX, whole and in memory, and the readers of both. */
+#ifndef CULENS_PARAMS_IMAGE_H
+#define CULENS_PARAMS_IMAGE_H
+
+#include "params/catalog.h"
+#include "params/pool.h"
+
+struct image {
+	const char *origin; /* Lasts as long as the catalog. */
+	const char *bytes;
+	size_t size;
+	bool is_in_fatbin;
+	struct target target; /* As far as a fatbin tells. A reader fills in the rest. */
+};
+
+/* Whether a file that starts so can be PTX, in any encoding. */
+bool ptx_may_start(const char *head, size_t size);
+
+/*
+ * Both add the kernels that are sound, and fail with the first fault, whose message does not name
+ * the file. The first gives -ENOEXEC for text that is not PTX at all.
+ */
+int ptx_read(struct image *image, struct pool *pool, struct catalog *catalog, struct error *err);
+
+#endif
