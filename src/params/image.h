@@ -11,9 +11,11 @@ struct image {
 	size_t size;
 	bool is_in_fatbin;
 	struct target target; /* As far as a fatbin tells. A reader fills in the rest. */
+	bool has_types;	      /* The reader found debug information in it. */
 };
 
-/* Whether a file that starts so can be PTX, in any encoding. */
+/* Whether a file that starts so is a cubin, or can be PTX in any encoding. */
+bool cubin_starts(const char *head, size_t size);
 bool ptx_may_start(const char *head, size_t size);
 
 /*
@@ -21,5 +23,6 @@ bool ptx_may_start(const char *head, size_t size);
  * the file. The first gives -ENOEXEC for text that is not PTX at all.
  */
 int ptx_read(struct image *image, struct pool *pool, struct catalog *catalog, struct error *err);
+int cubin_read(struct image *image, struct pool *pool, struct catalog *catalog, struct error *err);
 
 #endif

@@ -1,0 +1,281 @@
+#include "params/scan.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/order.h"
+#include "params/limit.h"
+
+#define BATCH_SIZE 2048
+
+/*
+ * A file may unpack to this many times its packed bytes, and UNPACK_FREELY more. That keeps time
+ * and memory in proportion to its size. NVIDIA's libraries come to less than 20 times.
+ */
+#define UNPACK_RATIO 256
+#define UNPACK_FREELY (128 * MIB)
+
+static const struct {
+	const char *name, *why_unread;
+} entry_kinds[ENTRY_KINDS] = {
+	[ENTRY_PTX] = {.name = "PTX"},
+	[ENTRY_CUBIN] = {.name = "cubin"},
+	[ENTRY_LTO] = {.why_unread = "LTO IR, which has no layout until it is linked"},
+	[ENTRY_OBFUSCATED] = {.why_unread = "obfuscated code"},
+	[ENTRY_UNKNOWN] = {.why_unread = "an unknown kind"},
+};
+
+void scan_start(struct scan *scan, const char *origin, uint64_t size,
+		const struct read_options *options, struct catalog *catalog, struct error *err)
+{
+	*scan = (struct scan){
+		.origin = arena_string(&catalog->arena, origin),
+		.options = options,
+		.catalog = catalog,
+		.first_kernel = catalog->kernels.count,
+		.crew = crew_start(options, size),
+		.unpack_credit = UNPACK_FREELY,
+		.err = err,
+	};
+}
+
+void scan_fault(struct scan *scan, const char *origin, int rc, const char *cause)
+{
+	if (!scan->fault_count++)
+		scan->rc = error_explain(scan->err, -rc, "cannot read '%s': %s", origin, cause);
+}
+
+static void add_target(struct targets *targets, const struct target *target)
+{
+	for (size_t i = 0; i < targets->count; i++) {
+		struct target *known = &targets->items[i];
+
+		if (known->sm == target->sm && known->variant == target->variant) {
+			known->ptx_version = MOST(known->ptx_version, target->ptx_version);
+			return;
+		}
+	}
+	if (target->sm && targets->count < ARRAY_SIZE(targets->items))
+		targets->items[targets->count++] = *target;
+}
+
+static void name_target(struct text *out, const struct target *target, enum kernel_form form)
+{
+	target_name(out, &(struct signature){.form = form, .target = *target});
+}
+
+static void piece_fault(struct scan *scan, const struct piece *piece)
+{
+	const struct fatbin_entry *entry = &piece->entry;
+	struct text cause = {0};
+
+	if (piece->is_in_fatbin) {
+		text_format(&cause, "the %s at %#lx", entry_kinds[entry->kind].name,
+			    entry->payload.start);
+		text_add(&cause, entry->target.sm ? ", for " : "");
+		name_target(&cause, &entry->target,
+			    entry->kind == ENTRY_PTX ? FORM_PTX : FORM_CUBIN);
+		text_add(&cause, ": ");
+	}
+	text_add(&cause, piece->cause);
+	scan_fault(scan, piece->origin, piece->rc, text_string(&cause));
+	text_free(&cause);
+}
+
+struct unit *scan_unit(struct scan *scan, const char *origin, const struct input *input)
+{
+	struct unit *unit;
+
+	if (scan->units.count + scan->pieces.count >= BATCH_SIZE)
+		scan_flush(scan);
+	unit = list_push(&scan->units);
+	*unit = (struct unit){.origin = origin, .input = *input};
+	return unit;
+}
+
+static struct unit *latest_unit(struct scan *scan)
+{
+	return &scan->units.items[scan->units.count - 1];
+}
+
+static bool may_unpack(struct scan *scan, const struct fatbin_entry *entry)
+{
+	scan->unpack_credit += entry->payload.size * UNPACK_RATIO;
+	if (entry->size > scan->unpack_credit)
+		return false;
+	scan->unpack_credit -= entry->size;
+	return true;
+}
+
+static void add_piece(struct scan *scan, const struct fatbin_entry *entry, bool is_in_fatbin)
+{
+	struct unit *unit = latest_unit(scan);
+	struct piece piece = {
+		.entry = *entry,
+		.is_in_fatbin = is_in_fatbin,
+		.origin = unit->origin,
+		.position = scan->position ? scan->position
+					   : entry->payload.start + entry->payload.size,
+	};
+	struct error cause;
+
+	if (entry->packing && !may_unpack(scan, entry)) {
+		piece.rc = error_explain(
+			&cause, EFBIG,
+			"%lu packed bytes state a size of %lu, but a file may unpack "
+			"to only %d times its size and %ld MiB more",
+			entry->payload.size, entry->size, UNPACK_RATIO, UNPACK_FREELY / MIB);
+		piece.cause = cause.message;
+		piece_fault(scan, &piece);
+		return;
+	}
+	*list_push(&scan->pieces) = piece;
+	unit->piece_count++;
+}
+
+void scan_image(struct scan *scan, enum entry_kind kind)
+{
+	const struct input *input = &latest_unit(scan)->input;
+
+	add_piece(scan,
+		  &(struct fatbin_entry){.payload = *input, .size = input->size, .kind = kind},
+		  false);
+}
+
+static void add_entry(struct scan *scan, const struct fatbin_entry *entry)
+{
+	const struct read_options *options = scan->options;
+
+	add_target(&latest_unit(scan)->targets, &entry->target);
+	add_target(&scan->targets, &entry->target);
+	if (!target_is_wanted(options, &entry->target))
+		return;
+	if (wants_only_types(options) && (entry->kind != ENTRY_CUBIN || !entry->is_debug))
+		return;
+	scan->entries[entry->kind]++;
+	if (!entry_kinds[entry->kind].why_unread)
+		add_piece(scan, entry, true);
+}
+
+bool scan_fatbins(struct scan *scan, uint64_t offset, uint64_t size, bool is_loose)
+{
+	const struct unit *unit = latest_unit(scan);
+	struct fatbin_finder finder = {.region = input_part(&unit->input, offset, size),
+				       .is_loose = is_loose};
+	struct error cause;
+	bool found = false;
+
+	for (int rc; (rc = fatbin_next(&finder, &cause)); found = true) {
+		if (rc < 0)
+			scan_fault(scan, unit->origin, rc, cause.message);
+		for (size_t i = 0; i < finder.entries.count; i++)
+			add_entry(scan, &finder.entries.items[i]);
+	}
+	fatbin_finder_free(&finder);
+	return found;
+}
+
+static void keep_typed(struct catalog *catalog, size_t first)
+{
+	size_t kept = first;
+
+	for (size_t i = first; i < catalog->kernels.count; i++)
+		if (catalog->kernels.items[i].is_typed)
+			catalog->kernels.items[kept++] = catalog->kernels.items[i];
+	catalog->kernels.count = kept;
+}
+
+static void add_unit(struct scan *scan, const struct unit *unit, struct piece *pieces)
+{
+	size_t first = scan->catalog->kernels.count;
+
+	for (size_t i = 0; i < unit->piece_count; i++) {
+		if (pieces[i].rc < 0)
+			piece_fault(scan, &pieces[i]);
+		add_target(&scan->targets, &pieces[i].entry.target);
+		catalog_adopt(scan->catalog, &pieces[i].found);
+	}
+	if (scan->options->typed_only && !scan->options->type)
+		keep_typed(scan->catalog, first);
+}
+
+void scan_flush(struct scan *scan)
+{
+	size_t next = 0;
+
+	crew_read(scan->crew, scan->pieces.items, scan->pieces.count);
+	for (size_t i = 0; i < scan->units.count; i++) {
+		const struct unit *unit = &scan->units.items[i];
+
+		add_unit(scan, unit, unit->piece_count ? &scan->pieces.items[next] : NULL);
+		next += unit->piece_count;
+	}
+	scan->units.count = scan->pieces.count = 0;
+}
+
+static int compare_targets(const void *left, const void *right)
+{
+	const struct target *a = left, *b = right;
+
+	return a->sm != b->sm ? ORDER(a->sm, b->sm) : ORDER(a->variant, b->variant);
+}
+
+static void note_targets(struct scan *scan)
+{
+	struct targets *targets = &scan->targets;
+	struct text note = {0};
+
+	if (!scan->options->arch.sm || !targets->count ||
+	    scan->catalog->kernels.count > scan->first_kernel)
+		return;
+	qsort(targets->items, targets->count, sizeof(*targets->items), compare_targets);
+	name_target(&note, &scan->options->arch, FORM_CUBIN);
+	text_add(&note, ": its targets are ");
+	for (size_t i = 0; i < targets->count; i++) {
+		text_add(&note, i ? ", " : "");
+		name_target(&note, &targets->items[i], FORM_CUBIN);
+	}
+	catalog_note(scan->catalog, "'%s' has no kernel for %s", scan->origin, text_string(&note));
+	text_free(&note);
+}
+
+static void note_unread(struct scan *scan)
+{
+	struct text count = {0};
+
+	for (size_t kind = 0; kind < ENTRY_KINDS; kind++) {
+		if (!scan->entries[kind] || !entry_kinds[kind].why_unread)
+			continue;
+		count.length = 0;
+		text_count(&count, scan->entries[kind], "entry", "entries");
+		catalog_note(scan->catalog, "'%s': passed over %s of %s", scan->origin,
+			     text_string(&count), entry_kinds[kind].why_unread);
+	}
+	if (scan->lto_objects) {
+		count.length = 0;
+		text_count(&count, scan->lto_objects, "object", "objects");
+		catalog_note(scan->catalog,
+			     "'%s': passed over %s compiled with -flto, which hides device code "
+			     "until the link: give the linked file, or add -ffat-lto-objects",
+			     scan->origin, text_string(&count));
+	}
+	text_free(&count);
+}
+
+int scan_finish(struct scan *scan)
+{
+	scan_flush(scan);
+	crew_finish(scan->crew, &scan->catalog->arena);
+	note_targets(scan);
+	note_unread(scan);
+	if (scan->fault_count > 1) {
+		struct error first = *scan->err;
+
+		error_explain(scan->err, -scan->rc, "%s (the first of %zu faults)", first.message,
+			      scan->fault_count);
+	}
+	free(scan->units.items);
+	free(scan->pieces.items);
+	return scan->rc;
+}
