@@ -4,7 +4,13 @@
 
 #include "params/limit.h"
 
-/* Adds a line for each remedy that helps, the best first. Fit for a terminal. */
+/*
+ * Adds a line for each remedy, the best first. A kernel that fits gets one, on the room that is
+ * left. Fit for a terminal.
+ */
 void advice_text(struct text *out, const struct signature *kernel, const struct limit *limit);
+
+/* The same as the member "advice", in an object that is open. */
+void advice_json(struct text *out, const struct signature *kernel, const struct limit *limit);
 
 #endif

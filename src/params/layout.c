@@ -1,6 +1,7 @@
 #include "params/layout.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define NAME "%.200s"
 
@@ -70,6 +71,41 @@ int layout_finish(struct layout_type *type, struct error *err)
 	if (!type->align)
 		type->align = align;
 	return 0;
+}
+
+bool layout_is_empty(const struct layout_type *type)
+{
+	if (type->kind != LAYOUT_STRUCT || type->size > 1)
+		return false;
+	for (uint32_t i = 0; i < type->field_count; i++)
+		if (!type->fields[i].is_base || !layout_is_empty(type->fields[i].type))
+			return false;
+	return true;
+}
+
+static bool same_name(const char *a, const char *b)
+{
+	return a == b || (a && b && !strcmp(a, b));
+}
+
+static bool same_field(const struct layout_field *a, const struct layout_field *b)
+{
+	return a->offset == b->offset && a->bit_offset == b->bit_offset &&
+	       a->bit_size == b->bit_size && a->is_base == b->is_base &&
+	       same_name(a->name, b->name) && layout_equal(a->type, b->type);
+}
+
+bool layout_equal(const struct layout_type *a, const struct layout_type *b)
+{
+	if (a == b)
+		return true;
+	if (!a || !b || a->kind != b->kind || a->size != b->size || a->count != b->count ||
+	    a->field_count != b->field_count || !same_name(a->name, b->name))
+		return false;
+	for (uint32_t i = 0; i < a->field_count; i++)
+		if (!same_field(&a->fields[i], &b->fields[i]))
+			return false;
+	return layout_equal(a->element, b->element);
 }
 
 const char *layout_kind_name(enum layout_kind kind)

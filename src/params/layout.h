@@ -86,6 +86,12 @@ int layout_finish(struct layout_type *type, struct error *err);
 /* What a reader says when it has descended LAYOUT_MAX_DEPTH levels. `name` may be NULL. */
 int layout_too_deep(const char *name, struct error *err);
 
+/* A class with no data, which takes no room as a base. */
+bool layout_is_empty(const struct layout_type *type);
+
+/* Whether all is the same, names included. */
+bool layout_equal(const struct layout_type *a, const struct layout_type *b);
+
 /* As in JSON: "signed". */
 const char *layout_kind_name(enum layout_kind kind);
 

@@ -14,15 +14,6 @@ static void number_if_any(struct text *out, const char *key, uint64_t number)
 		json_number(out, key, number);
 }
 
-static void version_if_any(struct text *out, const char *key, unsigned version)
-{
-	if (!version)
-		return;
-	json_open(out, key, '"');
-	target_version(out, version);
-	text_char(out, '"');
-}
-
 static void write_fields(struct text *out, const char *key, const struct layout_field *fields,
 			 uint32_t count);
 
@@ -80,8 +71,8 @@ static void write_setting(struct text *out, const struct signature *kernel)
 	} else {
 		json_string(out, "arch", NULL);
 	}
-	version_if_any(out, "ptx", kernel->target.ptx_version);
-	version_if_any(out, "toolkit", kernel->target.toolkit);
+	target_version_json(out, "ptx", kernel->target.ptx_version);
+	target_version_json(out, "toolkit", kernel->target.toolkit);
 	json_number(out, "limit", limit.bytes);
 	json_number(out, "stated_limit", kernel->stated_limit);
 	number_if_any(out, "budget", kernel->budget);

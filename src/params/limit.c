@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/json.h"
 #include "symbols/demangle.h"
 
 #define LIMIT_FIRST_PTX 256
@@ -39,7 +40,7 @@ uint64_t params_place(struct layout_field *params, uint32_t count, uint16_t sm)
 /* A compiler holds its limit against the parameters as laid out from 0. */
 static uint64_t counted_size(const struct signature *kernel, uint64_t *without_holes)
 {
-	bool is_compiled = kernel->form == FORM_SOURCE || kernel->form == FORM_PTX;
+	bool is_compiled = kernel->form != FORM_LAYOUT;
 	uint32_t strictest = 0;
 	uint64_t end = 0;
 
@@ -109,6 +110,15 @@ void target_version(struct text *out, unsigned version)
 	text_unsigned(out, version / 10);
 	text_char(out, '.');
 	text_unsigned(out, version % 10);
+}
+
+void target_version_json(struct text *out, const char *key, unsigned version)
+{
+	if (!version)
+		return;
+	json_open(out, key, '"');
+	target_version(out, version);
+	text_char(out, '"');
 }
 
 static void say_older(struct text *out, const char *what, unsigned version, unsigned since)

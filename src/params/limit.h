@@ -51,6 +51,9 @@ uint64_t params_place(struct layout_field *params, uint32_t count, uint16_t sm);
 /* "8.1" for 81. */
 void target_version(struct text *out, unsigned version);
 
+/* The same as a member of an object that is open; nothing for 0. */
+void target_version_json(struct text *out, const char *key, unsigned version);
+
 /* "sm_90a", or "compute_90a" for PTX. Nothing where it is not known. */
 void target_name(struct text *out, const struct signature *kernel);
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "symbols/demangle.h"
 
 uint64_t kernel_identity(const struct signature *kernel)
@@ -83,4 +82,18 @@ void speller_free(struct speller *speller)
 	free(speller->params.items);
 	free(speller->types.items);
 	*speller = (struct speller){0};
+}
+
+void spell_field(struct text *out, const struct signature *kernel, const struct layout_field *field)
+{
+	size_t index = ((uintptr_t)field - (uintptr_t)kernel->params) / sizeof(*field);
+
+	if (index < kernel->param_count && kernel->form == FORM_TYPE)
+		text_add(out, kernel->name ? kernel->name : "(unnamed)");
+	else if (field->name)
+		text_add(out, field->name);
+	else if (index < kernel->param_count)
+		text_format(out, "arg%zu", index);
+	else
+		text_add(out, field->is_base ? "(base)" : "(unnamed)");
 }

@@ -3,6 +3,7 @@
 #define CULENS_PARAMS_SPELLING_H
 
 #include "base/map.h"
+#include "base/text.h"
 #include "params/catalog.h"
 
 /* Zeroed, it is empty. It demangles each symbol once. */
@@ -33,5 +34,8 @@ const struct spelling *speller_name(struct speller *speller, const struct signat
 struct signature speller_complete(struct speller *speller, const struct signature *kernel);
 
 void speller_free(struct speller *speller);
+
+/* Adds a field's name, which is any bytes; or "arg2", "(base)" or "(unnamed)". */
+void spell_field(struct text *out, const struct signature *kernel, const struct layout_field *field);
 
 #endif

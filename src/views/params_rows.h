@@ -1,0 +1,31 @@
+/* The rows of one level of a tree: what lies in a struct, a union or a kernel's parameter space. */
+#ifndef CULENS_VIEWS_PARAMS_ROWS_H
+#define CULENS_VIEWS_PARAMS_ROWS_H
+
+#include "base/memory.h"
+#include "params/layout.h"
+
+enum row_kind {
+	ROW_FIELD,
+	ROW_HOLE,
+	ROW_PADDING,
+	ROW_REST, /* All that is too small to show. It has no offset. */
+};
+
+/* Each row's bits, less its overlap, add up to the size of the whole. */
+struct row {
+	enum row_kind kind;
+	const struct layout_field *field;
+	uint32_t count; /* Of like fields from that one on; or of the fields in the rest. */
+	uint64_t first_bit, bits;
+	uint64_t overlap; /* Its bits that rows at earlier offsets have too. */
+};
+
+struct rows {
+	LIST(struct row) list;
+};
+
+/* Rows of under `least_bits` go into the rest. The caller frees list.items. */
+struct rows rows_of(const struct layout_type *whole, uint64_t least_bits, bool by_size);
+
+#endif
