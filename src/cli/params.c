@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/setters.h"
 #include "params/layout_json.h"
+#include "params/read.h"
 
 static const char usage[] = "Usage: culens params --json (FILE... | --layout FILE)\n\n"
 			    "Shows what fills each kernel's parameter space.";
@@ -41,6 +42,9 @@ int command_params(char **words)
 
 	if (rc == 0 && layout)
 		rc = read_layout(layout, &catalog, &err);
+	for (size_t i = 0; rc == 0 && i < parsed.files.count; i++)
+		rc = params_read_file(parsed.files.items[i], &(struct read_options){0}, &catalog,
+				      &err);
 	if (rc < 0)
 		status = fail(STATUS_BAD_INPUT, &err);
 	text_add(&out, "{\"schema\":1,\"kernels\":[");

@@ -126,8 +126,8 @@ static void say_upgrade(struct text *out, const struct signature *kernel,
 		text_add(out, upgrade->sm ? " with " : "Building with ");
 		text_add(out, "CUDA ");
 		target_version(out, LARGE_SINCE_TOOLKIT);
-		text_add(out, kernel->form == FORM_PTX ? " or later (PTX .version "
-						       : " or later (PTX ");
+		text_add(out,
+			 kernel->form == FORM_PTX ? " or later (PTX .version " : " or later (PTX ");
 		target_version(out, LARGE_SINCE_PTX);
 		text_char(out, ')');
 	}
@@ -140,9 +140,9 @@ static void say_room(struct text *out, const struct reordering *reordering,
 {
 	say_bytes(out, "It fits, with ", limit->bytes - limit->counted);
 	text_add(out, " to spare.");
-	if (reordering->saves >= MUCH_PADDING || (reordering->saves > LAYOUT_POINTER_SIZE &&
-						  reordering->saves >=
-							  limit->counted / MUCH_PADDING_PART)) {
+	if (reordering->saves >= MUCH_PADDING ||
+	    (reordering->saves > LAYOUT_POINTER_SIZE &&
+	     reordering->saves >= limit->counted / MUCH_PADDING_PART)) {
 		text_char(out, ' ');
 		say_reordering(out, reordering, limit);
 	} else {

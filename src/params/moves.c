@@ -51,8 +51,9 @@ static struct tail tail_after(const struct piece *piece, struct tail tail)
 /* What a slot's parent becomes when its field becomes `part`. A kernel has no tail padding. */
 static struct piece parent_with(const struct slot *slot, struct piece part)
 {
-	uint64_t end = ROUND_UP(piece_end(&part, slot->start) + slot->tail.before, slot->tail.align) +
-		       slot->tail.after;
+	uint64_t end =
+		ROUND_UP(piece_end(&part, slot->start) + slot->tail.before, slot->tail.align) +
+		slot->tail.after;
 	uint32_t align = slot->parent ? MOST(part.align, slot->others_align) : 1;
 
 	return (struct piece){.size = ROUND_UP(end, align), .align = align};
@@ -75,14 +76,15 @@ static void consider(struct search *search, const struct slot *slot)
 	const struct slot *found = search->found;
 
 	if (slot->field->is_base ||
-	    (found && (slot->field->type->size > found->field->type->size ||
-		       (slot->field->type->size == found->field->type->size &&
-			slot->depth < found->depth))))
+	    (found &&
+	     (slot->field->type->size > found->field->type->size ||
+	      (slot->field->type->size == found->field->type->size && slot->depth < found->depth))))
 		return;
 	search->found = &search->best[slot->depth];
 	for (; slot; slot = slot->parent) {
 		search->best[slot->depth] = *slot;
-		search->best[slot->depth].parent = slot->depth ? &search->best[slot->depth - 1] : NULL;
+		search->best[slot->depth].parent =
+			slot->depth ? &search->best[slot->depth - 1] : NULL;
 	}
 }
 
@@ -96,7 +98,8 @@ static struct slot *slots_of(const struct pieces *pieces, const struct slot *par
 	for (size_t i = 0; i < pieces->list.count; i++) {
 		const struct piece *piece = &pieces->list.items[i];
 
-		slots[i] = (struct slot){parent, piece->field, i, parent ? parent->depth + 1 : 0,
+		slots[i] = (struct slot){parent, piece->field,
+					 i,	 parent ? parent->depth + 1 : 0,
 					 end,	 .others_align = align};
 		end = piece_end(piece, end);
 		align = MOST(align, piece->align);

@@ -103,11 +103,10 @@ static int greatest_gain_first(const void *a, const void *b)
 {
 	const struct reordered_type *first = a, *second = b;
 
-	return order_first_of((int[]){ORDER(second->gain, first->gain),
-				      ORDER(second->from, first->from),
-				      strcmp(first->name ? first->name : "",
-					     second->name ? second->name : "")},
-			      3);
+	return order_first_of(
+		(int[]){ORDER(second->gain, first->gain), ORDER(second->from, first->from),
+			strcmp(first->name ? first->name : "", second->name ? second->name : "")},
+		3);
 }
 
 struct reordering reorder(const struct signature *kernel, const struct limit *limit)

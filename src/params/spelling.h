@@ -36,6 +36,7 @@ struct signature speller_complete(struct speller *speller, const struct signatur
 void speller_free(struct speller *speller);
 
 /* Adds a field's name, which is any bytes; or "arg2", "(base)" or "(unnamed)". */
-void spell_field(struct text *out, const struct signature *kernel, const struct layout_field *field);
+void spell_field(struct text *out, const struct signature *kernel,
+		 const struct layout_field *field);
 
 #endif

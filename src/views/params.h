@@ -18,7 +18,7 @@ struct tree_style {
  * size that it shows, which max_lines may have raised.
  */
 uint64_t params_tree_text(struct text *out, const struct signature *kernel,
-		      const struct tree_style *style);
+			  const struct tree_style *style);
 
 /* "12.5%" */
 void params_share_text(struct text *out, uint64_t part, uint64_t whole);

@@ -16,7 +16,8 @@ static uint32_t shortest_run(const struct layout_field *field)
 
 	if (field->type->field_count || (field->type->element && field->type->depth > 1))
 		return RUN_OF_COMPOSITES;
-	return name && isdigit((unsigned char)name[name[0] == '[']) ? RUN_OF_NUMBERED : RUN_OF_NAMED;
+	return name && isdigit((unsigned char)name[name[0] == '[']) ? RUN_OF_NUMBERED
+								    : RUN_OF_NAMED;
 }
 
 static bool continues_run(const struct layout_field *field)
@@ -37,7 +38,8 @@ static void add_fields(struct rows *rows, const struct layout_type *whole)
 		for (run = 1; i + run < whole->field_count && continues_run(first + run);)
 			run++;
 		count = run >= shortest_run(first) ? run : 1;
-		for (const struct layout_field *field = first; field < first + run; field += count) {
+		for (const struct layout_field *field = first; field < first + run;
+		     field += count) {
 			bool is_absent = field->is_base && layout_is_empty(field->type);
 
 			*list_push(&rows->list) = (struct row){

@@ -256,8 +256,9 @@ uint64_t params_tree_text(struct text *out, const struct signature *kernel,
 				    .field_count = kernel->param_count,
 				    .fields = complete.params};
 	const struct layout_type *whole =
-		kernel->form == FORM_TYPE && kernel->params->type->field_count ? kernel->params->type
-									       : &space;
+		kernel->form == FORM_TYPE && kernel->params->type->field_count
+			? kernel->params->type
+			: &space;
 	struct tree tree = {&complete, style, LEAST(style->min_size, 4 * LAYOUT_MAX_SIZE),
 			    .columns.sides = "rrrll"};
 
