@@ -11,7 +11,7 @@
 struct elf_image {
 	const char *origin; /* For messages and signatures. */
 	const char *path;   /* If it is a whole file, whose debug files may then be looked for. */
-	const void *bytes;
+	const void *bytes;  /* May be NULL if there is a path, which is then read instead. */
 	size_t size;
 };
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/memory.h"
+#include "base/prefix.h"
 
 struct elf_file *elf_file_open(int fd, const char *path)
 {
@@ -29,6 +29,25 @@ struct elf_file *elf_file_open(int fd, const char *path)
 	return file;
 }
 
+struct elf_file *elf_file_copy(const void *bytes, size_t size, const char *path, const char *needed)
+{
+	struct elf_file original = {0}, *file;
+	bool wanted;
+
+	elf_version(EV_CURRENT);
+	original.elf = elf_memory((char *)bytes, size);
+	wanted = elf_kind(original.elf) == ELF_K_ELF && elf_file_section(&original, needed);
+	elf_end(original.elf);
+	if (!wanted)
+		return NULL;
+	file = memory_zeroed(1, sizeof(*file));
+	file->fd = -1;
+	file->path = memory_string(path, strlen(path));
+	*list_push(&file->buffers) = memory_copy(bytes, size);
+	file->elf = elf_memory(file->buffers.items[0], size);
+	return file;
+}
+
 void elf_file_close(struct elf_file *file)
 {
 	if (!file)
@@ -36,6 +55,9 @@ void elf_file_close(struct elf_file *file)
 	elf_end(file->elf);
 	if (file->fd >= 0)
 		close(file->fd);
+	for (size_t i = 0; i < file->buffers.count; i++)
+		free(file->buffers.items[i]);
+	free(file->buffers.items);
 	free(file->path);
 	free(file);
 }
@@ -59,22 +81,44 @@ bool elf_file_has_id(const struct elf_file *file, struct build_id id)
 	return id.size && id.size == file->id.size && !memcmp(id.bytes, file->id.bytes, id.size);
 }
 
+const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section)
+{
+	const char *name = NULL;
+	GElf_Shdr header;
+	size_t names;
+
+	if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+	    !elf_getshdrstrndx(file->elf, &names))
+		name = elf_strptr(file->elf, names, header.sh_name);
+	return name ? name : "";
+}
+
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *ending)
 {
-	size_t names, length = strlen(ending);
+	size_t length = strlen(ending);
 
-	if (elf_getshdrstrndx(file->elf, &names))
-		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		const char *name = NULL;
-		GElf_Shdr header;
+		const char *name = elf_file_section_name(file, section);
 
-		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS)
-			name = elf_strptr(file->elf, names, header.sh_name);
-		if (name && strlen(name) >= length && !strcmp(name + strlen(name) - length, ending))
+		if (strlen(name) >= length && !strcmp(name + strlen(name) - length, ending))
 			return section;
 	}
 	return NULL;
+}
+
+Elf_Data *elf_file_contents(struct elf_file *file, Elf_Scn *section)
+{
+	GElf_Shdr header;
+	Elf_Data *data;
+
+	if (!gelf_getshdr(section, &header) ||
+	    (header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0))
+		return NULL;
+	/* Nothing tells whether this has been done, but it fails harmlessly the second time. */
+	if (starts_with(elf_file_section_name(file, section), ".zdebug"))
+		elf_compress_gnu(section, 0, 0);
+	data = elf_getdata(section, NULL);
+	return data && data->d_buf && data->d_size ? data : NULL;
 }
 
 void elf_file_hide(struct elf_file *file, const char *ending)

@@ -1,14 +1,13 @@
 #include "symbols/names.h"
 
-#include <dwarf.h>
 #include <stdlib.h>
 
 #include "base/prefix.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
+#include "symbols/entry.h"
 
 /* References in a damaged file may go round in circles. */
-#define MOST_REFERENCES 8
 #define MOST_QUALIFIERS 32
 
 enum {
@@ -28,42 +27,20 @@ const char *names_of_symbol(struct names *names, const char *symbol)
 	return name;
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
 static const char *mangled_name(Dwarf_Die *die)
 {
-	const char *name = string_of(die, DW_AT_linkage_name);
+	const char *name = entry_linkage_name(die);
 
-	name = name ? name : string_of(die, DW_AT_MIPS_linkage_name);
 	return name && demangle_applies(name) ? name : NULL;
-}
-
-/* Only the declaration lies inside its class or namespace. */
-static Dwarf_Die declaration_of(Dwarf_Die die)
-{
-	Dwarf_Attribute link;
-	Dwarf_Die next;
-
-	for (int i = 0; i < MOST_REFERENCES; i++, die = next)
-		if ((!dwarf_attr(&die, DW_AT_abstract_origin, &link) &&
-		     !dwarf_attr(&die, DW_AT_specification, &link)) ||
-		    !dwarf_formref_die(&link, &next))
-			break;
-	return die;
 }
 
 /* gcc gives no mangled name to what is local to a unit, and no name to the type of a lambda. */
 static void qualify(struct text *out, struct names *names, struct scopes *scopes, Dwarf_Die *die,
 		    const char *unnamed, int depth)
 {
-	const char *name = string_of(die, DW_AT_name), *mangled = mangled_name(die);
+	const char *name = entry_string(die, DW_AT_name), *mangled = mangled_name(die);
 	bool call = name && starts_with(name, "operator()");
-	Dwarf_Die declaration = declaration_of(*die), *outer;
+	Dwarf_Die declaration = entry_declaration(*die), *outer;
 
 	if (mangled) {
 		text_add(out, names_of_symbol(names, mangled));
@@ -101,7 +78,7 @@ static const char *name_in_julia(struct names *names, const char *plain)
 const char *names_of_entry(struct names *names, struct scopes *scopes, Dwarf_Die *die,
 			   const char *symbol)
 {
-	const char *mangled = mangled_name(die), *plain = string_of(die, DW_AT_name), *name;
+	const char *mangled = mangled_name(die), *plain = entry_string(die, DW_AT_name), *name;
 	struct text qualified = {0};
 	Dwarf_Die declaration;
 
@@ -114,7 +91,7 @@ const char *names_of_entry(struct names *names, struct scopes *scopes, Dwarf_Die
 		return names_of_symbol(names, symbol);
 	if (!plain)
 		return NULL;
-	declaration = declaration_of(*die);
+	declaration = entry_declaration(*die);
 	name = map_get(&names->known, (uintptr_t)declaration.addr, OF_ENTRY);
 	if (name)
 		return name;

@@ -80,6 +80,10 @@ static void index_children(struct unit *unit, Dwarf_Die *parent, uint32_t depth,
 		case DW_TAG_union_type:
 			index_scope(unit, &die, depth, false);
 			break;
+		case DW_TAG_typedef:
+		case DW_TAG_enumeration_type:
+			unit->last_scope = (uintptr_t)die.addr;
+			break;
 		case DW_TAG_lexical_block:
 		case DW_TAG_try_block:
 		case DW_TAG_catch_block:

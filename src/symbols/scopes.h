@@ -16,7 +16,7 @@ struct scopes {
 /* The innermost function, inlined or not, at an address in the unit; or NULL. */
 Dwarf_Die *scopes_at(struct scopes *scopes, Dwarf_Die *unit, uint64_t address);
 
-/* The function, class or namespace around an entry of one of those kinds; or NULL. */
+/* The function, class or namespace around a type or an entry of those kinds; or NULL. */
 Dwarf_Die *scopes_around(struct scopes *scopes, Dwarf_Die *die);
 
 /* Functions that the linker discarded from the unit seem to lie between 0 and this address. */

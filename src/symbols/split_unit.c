@@ -4,7 +4,6 @@
  */
 #include "symbols/split_unit.h"
 
-#include <dwarf.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,14 +11,8 @@
 #include <sys/stat.h>
 
 #include "symbols/elf_file.h"
+#include "symbols/entry.h"
 #include "symbols/path.h"
-
-static const char *string_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr(die, name, &attribute));
-}
 
 static bool is_special(const char *folder, const char *name)
 {
@@ -34,12 +27,12 @@ static bool is_special(const char *folder, const char *name)
 /* libdw looks beside the file that has the skeleton, then where the compiler ran. */
 static bool is_safe_to_open(Dwarf_Die *unit, const char *path)
 {
-	const char *name = string_of(unit, DW_AT_dwo_name);
+	const char *name = entry_string(unit, DW_AT_dwo_name);
 	char *folder = path_folder(path), *compiled;
 	bool safe;
 
-	name = name ? name : string_of(unit, DW_AT_GNU_dwo_name);
-	compiled = path_join(string_of(unit, DW_AT_comp_dir), name ? name : "");
+	name = name ? name : entry_string(unit, DW_AT_GNU_dwo_name);
+	compiled = path_join(entry_string(unit, DW_AT_comp_dir), name ? name : "");
 	safe = name && !is_special(folder, name) && !is_special(folder, compiled);
 	free(compiled);
 	free(folder);

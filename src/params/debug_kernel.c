@@ -1,0 +1,257 @@
+#include "params/debug_kernel.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/prefix.h"
+#include "base/text.h"
+
+static const char *keep(struct arena *arena, struct text *text)
+{
+	const char *kept = arena_string(arena, text_string(text));
+
+	text_free(text);
+	return kept;
+}
+
+const char *debug_undefined_caveat(struct arena *arena, const char *type)
+{
+	struct text caveat = {0};
+
+	text_format(&caveat,
+		    "The debug information only declares '%.200s': build with -Xcompiler "
+		    "-femit-class-debug-always, or with clang -fstandalone-debug.",
+		    type);
+	return keep(arena, &caveat);
+}
+
+static void read_place(struct debug_kernels *kernels, Dwarf_Die *die, struct signature *signature)
+{
+	Dwarf_Attribute file;
+	const char *path;
+	Dwarf_Die unit;
+	int line;
+
+	if (!dwarf_attr_integrate(die, DW_AT_decl_file, &file) || dwarf_decl_line(die, &line) ||
+	    !dwarf_cu_die(file.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
+		return;
+	path = dwarf_file_numbered_source(kernels->layouts.file, &unit, &file);
+	if (!path)
+		return;
+	if (!map_get(&kernels->paths, (uintptr_t)path, 0))
+		map_put(&kernels->paths, (uintptr_t)path, 0,
+			arena_string(kernels->layouts.arena, path));
+	signature->file = map_get(&kernels->paths, (uintptr_t)path, 0);
+	signature->line = line;
+}
+
+/* The parameters of a pack share its name, and become "rest[0]" and "rest[1]". */
+static void number_packs(struct arena *arena, struct layout_field *params, uint32_t count)
+{
+	for (uint32_t first = 0, end; first < count; first = end) {
+		const char *name = params[first].name;
+
+		for (end = first + 1;
+		     name && end < count && params[end].name && !strcmp(params[end].name, name);)
+			end++;
+		for (uint32_t i = first; end > first + 1 && i < end; i++) {
+			struct text numbered = {0};
+
+			text_format(&numbered, "%s[%u]", name, i - first);
+			params[i].name = keep(arena, &numbered);
+		}
+	}
+}
+
+static void read_names(struct debug_kernels *kernels, struct stub *stub,
+		       const struct signature *signature, struct layout_field *params)
+{
+	struct arena *arena = kernels->layouts.arena;
+	uint32_t count = signature->param_count, named = 0;
+
+	stub_parameters(&stub->kernel, &kernels->parameters);
+	for (uint32_t i = 0; i < count && kernels->parameters.count == count; i++) {
+		const char *name = entry_string(&kernels->parameters.items[i], DW_AT_name);
+
+		if (!name || starts_with(name, "__cuda_"))
+			continue;
+		/* gcc calls those of a pack "rest#0". */
+		params[i].name = arena_bytes(arena, name, strcspn(name, "#"));
+		named++;
+	}
+	if (named < count && stub->identifier && signature->file)
+		declaration_name_params(&kernels->sources, signature, stub->identifier, params,
+					arena);
+	number_packs(arena, params, count);
+}
+
+static bool read_types(struct debug_kernels *kernels, struct stub *stub,
+		       struct debug_kernel *described, struct layout_field *params)
+{
+	struct debug_layouts *layouts = &kernels->layouts;
+	struct signature *signature = &described->signature;
+	const char *undefined = NULL;
+
+	for (uint32_t i = 0; i < signature->param_count; i++) {
+		const struct debug_layout *layout;
+		Dwarf_Die type;
+
+		if (!stub_parameter_type(stub, &kernels->parameters.items[i], &type)) {
+			error_explain(&layouts->why, EINVAL,
+				      "a parameter of %.200s has no type that can be read",
+				      stub->symbol);
+			return false;
+		}
+		layout = debug_layout_of(layouts, &type);
+		if (!layout)
+			return false;
+		params[i].type = layout->type;
+		undefined = undefined ? undefined : layout->undefined;
+		if (layout->is_unsized)
+			described->unsized = layout->undefined;
+		if (layout->has_unnamed_captures)
+			signature->caveat =
+				"A lambda's captures are numbered in the order of their "
+				"first use: build with -G for their names.";
+	}
+	if (undefined)
+		signature->caveat = debug_undefined_caveat(layouts->arena, undefined);
+	return true;
+}
+
+const struct debug_kernel *debug_kernel_of(struct debug_kernels *kernels, struct stub *stub)
+{
+	struct debug_kernel *described = map_get_or_add(
+		&kernels->described, (uintptr_t)stub->function.addr, 0, sizeof(*described));
+	struct signature *signature = &described->signature;
+	struct layout_field *params;
+
+	if (signature->is_typed || described->has_failed)
+		return signature->is_typed ? described : NULL;
+	stub_parameters(&stub->function, &kernels->parameters);
+	signature->param_count = kernels->parameters.count;
+	signature->params = params =
+		arena_take(kernels->layouts.arena, signature->param_count, sizeof(*params));
+	if (!read_types(kernels, stub, described, params)) {
+		described->has_failed = true;
+		return NULL;
+	}
+	if (stub->kernel.cu) {
+		read_place(kernels, &stub->kernel, signature);
+		read_names(kernels, stub, signature, params);
+	}
+	signature->is_typed = true;
+	return described;
+}
+
+const struct debug_kernel *debug_kernel_of_type(struct debug_kernels *kernels, Dwarf_Die *type)
+{
+	const struct debug_layout *layout = debug_layout_of(&kernels->layouts, type);
+	struct arena *arena = kernels->layouts.arena;
+	struct debug_kernel *described;
+	struct layout_field *only;
+
+	if (!layout)
+		return NULL;
+	only = arena_take(arena, 1, sizeof(*only));
+	only->type = layout->type;
+	described =
+		map_get_or_add(&kernels->described, (uintptr_t)type->addr, 0, sizeof(*described));
+	described->unsized = layout->is_unsized ? layout->undefined : NULL;
+	described->signature = (struct signature){
+		.name = layout->type->name ? layout->type->name : "(unnamed)",
+		.form = FORM_TYPE,
+		.size = layout->type->size,
+		.param_count = 1,
+		.params = only,
+		.is_typed = true,
+		.caveat =
+			layout->undefined ? debug_undefined_caveat(arena, layout->undefined) : NULL,
+	};
+	read_place(kernels, type, &described->signature);
+	return described;
+}
+
+void debug_kernels_free(struct debug_kernels *kernels)
+{
+	debug_layouts_free(&kernels->layouts);
+	source_files_free(&kernels->sources);
+	map_free(&kernels->described, free);
+	map_free(&kernels->paths, NULL);
+	free(kernels->parameters.items);
+}
+
+static bool is_unsized(const struct layout_type *type)
+{
+	return type->kind == LAYOUT_OPAQUE && !type->size;
+}
+
+bool debug_kernel_fits(const struct debug_kernel *described, const struct signature *kernel)
+{
+	const struct signature *ours = &described->signature;
+
+	if (ours->param_count != kernel->param_count)
+		return false;
+	for (uint32_t i = 0; i < ours->param_count; i++)
+		if (ours->params[i].type->size != kernel->params[i].type->size &&
+		    !is_unsized(ours->params[i].type))
+			return false;
+	return true;
+}
+
+static const char *mismatch_caveat(struct arena *arena, const struct layout_type *described,
+				   const struct layout_type *compiled)
+{
+	struct text caveat = {0};
+
+	text_format(&caveat,
+		    "'%.200s' has %lu bytes in the debug information but %lu on the device, so its "
+		    "fields are not shown: look for long double, __CUDA_ARCH__ or host flags that "
+		    "change layouts.",
+		    described->name ? described->name : "(unnamed)", described->size,
+		    compiled->size);
+	return keep(arena, &caveat);
+}
+
+/* PTX states alignments. A cubin's offset shows only that one was guessed too high. */
+static const struct layout_type *as_compiled(struct arena *arena, const struct layout_type *type,
+					     const struct layout_field *compiled)
+{
+	struct layout_type wanted = *type;
+
+	if (type->size != compiled->type->size)
+		wanted = (struct layout_type){.name = type->name, .size = compiled->type->size};
+	if (compiled->type->align)
+		wanted.align = compiled->type->align;
+	while (wanted.align && compiled->offset % LEAST(wanted.align, 16))
+		wanted.align /= 2;
+	if (wanted.size == type->size && wanted.align == type->align)
+		return type;
+	return layout_copy(arena, &wanted);
+}
+
+void debug_kernel_apply(const struct debug_kernel *described, struct signature *kernel,
+			struct arena *arena)
+{
+	const struct signature *ours = &described->signature;
+	struct layout_field *params;
+
+	kernel->file = ours->file;
+	kernel->line = ours->line;
+	if (ours->param_count != kernel->param_count)
+		return;
+	kernel->caveat = ours->caveat;
+	params = arena_take(arena, ours->param_count, sizeof(*params));
+	for (uint32_t i = ours->param_count; i--;) {
+		const struct layout_field *compiled = &kernel->params[i];
+		const struct layout_type *type = ours->params[i].type;
+
+		params[i] = (struct layout_field){.name = ours->params[i].name,
+						  .type = as_compiled(arena, type, compiled),
+						  .offset = compiled->offset};
+		if (type->size != compiled->type->size && !is_unsized(type))
+			kernel->caveat = mismatch_caveat(arena, type, compiled->type);
+	}
+	kernel->params = params;
+	kernel->is_typed = true;
+}
