@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "params/image.h"
+#include "params/cubin_front.h"
 
 #define MAX_THREADS 64
 /* Less than this is read sooner than a thread starts and warms up. */
@@ -55,8 +55,13 @@ static int read_piece(struct worker *worker, struct piece *piece, struct error *
 		.is_in_fatbin = piece->is_in_fatbin,
 		.target = piece->entry.target,
 	};
-	int rc = fatbin_unpack(&worker->unpacker, &piece->entry, &image.bytes, err);
+	int rc;
 
+	if (piece->entry.kind == ENTRY_CUBIN && !piece->entry.is_debug &&
+	    cubin_read_front(&worker->unpacker, &piece->entry, &image, &worker->pool,
+			     &piece->found))
+		return 0;
+	rc = unpack_whole(&worker->unpacker, &piece->entry, &image.bytes, err);
 	if (rc < 0)
 		return rc;
 	rc = (piece->entry.kind == ENTRY_PTX ? ptx_read : cubin_read)(&image, &worker->pool,

@@ -2,9 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "params/cubin_records.h"
 #include "params/elf_sections.h"
-#include "params/image.h"
-#include "params/limit.h"
 
 #define SHT_CUDA_INFO 0x70000000
 #define SHT_CUDA_COMPAT 0x70000086
@@ -15,39 +14,14 @@
 #define OLD_FLAG_ACCELERATED 0x800
 #define NEW_FLAG_ACCELERATED 0x8
 
-#define FORMAT_SIZED 4
 #define COMPAT_ACCELERATED 0x09
-#define INFO_PARAM 0x17
-#define INFO_PARAMS_SIZE 0x19
-#define INFO_TOOLKIT 0x37
-#define INFO_LARGE_PARAM 0x45
-/* The offset of a texture or surface reference, which takes no room. */
-#define NO_OFFSET 0xffff
-
-struct record {
-	uint8_t format, attribute;
-	uint16_t value; /* With FORMAT_SIZED, the number of bytes that follow. */
-};
-
-struct param_record {
-	uint32_t index;
-	uint16_t ordinal, offset;
-	uint32_t size_and_flags;
-};
-
-struct span {
-	const char *bytes;
-	size_t size;
-};
 
 struct cubin {
 	struct image *image;
-	struct pool *pool;
-	struct catalog *catalog;
+	struct record_reader reader;
 	struct elf_sections sections;
 	struct span symbols, names, large_indices;
 	uint32_t *info_of; /* For each section of code, the section that describes it; or 0. */
-	LIST(struct param_record) params; /* Of the kernel at hand, with plain sizes. */
 	/* Kernels share no names or records, so all that is read of them fits in the cubin. */
 	int64_t bytes_left;
 };
@@ -79,21 +53,6 @@ static int section_span(const struct cubin *cubin, size_t index, struct span *ou
 	return 0;
 }
 
-/* False at the end, where `rest` is empty unless a record was cut short. */
-static bool next_record(struct span *rest, struct record *record, struct span *payload)
-{
-	if (rest->size < sizeof(*record))
-		return false;
-	memcpy(record, rest->bytes, sizeof(*record));
-	payload->bytes = rest->bytes + sizeof(*record);
-	payload->size = record->format == FORMAT_SIZED ? record->value : 0;
-	if (payload->size > rest->size - sizeof(*record))
-		return false;
-	rest->bytes = payload->bytes + payload->size;
-	rest->size -= sizeof(*record) + payload->size;
-	return true;
-}
-
 static void read_target(struct cubin *cubin, struct span compat)
 {
 	const Elf64_Ehdr *header = &cubin->sections.header;
@@ -104,7 +63,7 @@ static void read_target(struct cubin *cubin, struct span compat)
 	struct record record;
 	struct span payload;
 
-	while (next_record(&compat, &record, &payload))
+	while (record_next(&compat, &record, &payload))
 		is_accelerated |= record.attribute == COMPAT_ACCELERATED && record.value == 1;
 	if (!target->sm)
 		target->sm = (is_new ? header->e_flags >> 8 : header->e_flags) & 0xff;
@@ -138,81 +97,6 @@ static int index_sections(struct cubin *cubin, struct error *err)
 	return rc;
 }
 
-static int read_records(struct cubin *cubin, struct span rest, struct signature *kernel,
-			struct error *err)
-{
-	struct record record;
-	struct span payload;
-
-	cubin->params.count = 0;
-	while (next_record(&rest, &record, &payload)) {
-		struct param_record param;
-
-		if (record.attribute == INFO_PARAMS_SIZE)
-			kernel->size = record.value;
-		if (record.attribute == INFO_TOOLKIT && payload.size >= sizeof(uint16_t))
-			memcpy(&kernel->target.toolkit, payload.bytes, sizeof(uint16_t));
-		if (record.attribute != INFO_PARAM && record.attribute != INFO_LARGE_PARAM)
-			continue;
-		if (payload.size < sizeof(param))
-			return error_explain(err, EINVAL, "a parameter's record is too short");
-		memcpy(&param, payload.bytes, sizeof(param));
-		param.size_and_flags = record.attribute == INFO_PARAM
-					       ? param.size_and_flags >> 18
-					       : param.size_and_flags & 0xffff;
-		*list_push(&cubin->params) = param;
-	}
-	return rest.size ? error_explain(err, EINVAL, "its last record is cut short") : 0;
-}
-
-static int order_params(struct cubin *cubin, struct layout_field *params, struct error *err)
-{
-	size_t count = cubin->params.count;
-
-	for (size_t i = 0; i < count; i++) {
-		const struct param_record *param = &cubin->params.items[i];
-		struct layout_type opaque = {.size = param->size_and_flags};
-
-		if (param->ordinal >= count)
-			return error_explain(err, EINVAL,
-					     "it has a parameter %u, but records of only %zu",
-					     param->ordinal, count);
-		if (params[param->ordinal].type)
-			return error_explain(err, EINVAL, "parameter %u is described twice",
-					     param->ordinal);
-		params[param->ordinal].offset = param->offset;
-		params[param->ordinal].type =
-			pool_type(cubin->pool, &cubin->catalog->arena, &opaque);
-	}
-	return 0;
-}
-
-static int read_params(struct cubin *cubin, struct signature *kernel, struct error *err)
-{
-	size_t count = cubin->params.count;
-	struct layout_field *params = arena_take(&cubin->catalog->arena, count, sizeof(*params));
-	uint64_t end = 0;
-	int rc = order_params(cubin, params, err);
-
-	if (rc < 0)
-		return rc;
-	for (size_t i = 0; i < count; i++) {
-		if (params[i].offset == NO_OFFSET && !params[i].type->size)
-			params[i].offset = end;
-		if (params[i].offset < end)
-			return error_explain(err, EINVAL, "parameter %zu overlaps the one before",
-					     i);
-		end = params[i].offset + params[i].type->size;
-	}
-	if (end != kernel->size)
-		return error_explain(err, EINVAL,
-				     "its parameters end at %lu, but it states %lu bytes", end,
-				     kernel->size);
-	kernel->params = params;
-	kernel->param_count = count;
-	return 0;
-}
-
 static int find_records(const struct cubin *cubin, const Elf64_Sym *symbol, size_t index,
 			struct span *out, struct error *err)
 {
@@ -225,46 +109,22 @@ static int find_records(const struct cubin *cubin, const Elf64_Sym *symbol, size
 	return section_span(cubin, cubin->info_of[code], out, err);
 }
 
-static int read_name(struct cubin *cubin, const Elf64_Sym *symbol, const char **out,
-		     struct error *err)
-{
-	size_t start = LEAST(symbol->st_name, cubin->names.size), room = cubin->names.size - start;
-	size_t length = room ? strnlen(cubin->names.bytes + start, room) : 0;
-
-	cubin->bytes_left -= length;
-	if (!length || length == room)
-		return error_explain(err, EINVAL, "a kernel's name is missing or has no end");
-	*out = pool_string(cubin->pool, &cubin->catalog->arena, cubin->names.bytes + start, length);
-	return 0;
-}
-
 static int read_kernel(struct cubin *cubin, const Elf64_Sym *symbol, size_t index,
 		       struct error *err)
 {
-	struct signature kernel = {
-		.origin = cubin->image->origin,
-		.form = FORM_CUBIN,
-		.target = cubin->image->target,
-	};
-	struct span records = {0};
+	struct span name, records = {0};
 	struct error cause;
-	int rc = read_name(cubin, symbol, &kernel.symbol, err);
+	bool has_name = span_string(cubin->names, symbol->st_name, &name);
+	int rc;
 
-	if (rc < 0)
-		return rc;
+	cubin->bytes_left -= name.size;
+	if (!has_name)
+		return error_explain(err, EINVAL, "a kernel's name is missing or has no end");
 	rc = find_records(cubin, symbol, index, &records, &cause);
 	cubin->bytes_left -= records.size;
 	if (!rc)
-		rc = read_records(cubin, records, &kernel, &cause);
-	if (!rc)
-		rc = read_params(cubin, &kernel, &cause);
-	if (rc < 0)
-		return error_explain(err, -rc, "kernel '%.200s': %s", kernel.symbol, cause.message);
-	/* Then it was not made from the PTX that lies beside it. */
-	if (kernel.size > LIMIT_PTXAS && kernel.target.ptx_version < LARGE_SINCE_PTX)
-		kernel.target.ptx_version = 0;
-	*list_push(&cubin->catalog->kernels) = kernel;
-	return 0;
+		rc = records_add_kernel(&cubin->reader, name, records, &cause);
+	return rc ? error_explain(err, -rc, "kernel '%.200s': %s", name.bytes, cause.message) : 0;
 }
 
 static int read_kernels(struct cubin *cubin, struct error *err)
@@ -291,7 +151,10 @@ static int read_kernels(struct cubin *cubin, struct error *err)
 int cubin_read(struct image *image, struct pool *pool, struct catalog *catalog, struct error *err)
 {
 	struct cubin cubin = {
-		.image = image, .pool = pool, .catalog = catalog, .bytes_left = image->size};
+		.image = image,
+		.reader = {.image = image, .pool = pool, .catalog = catalog},
+		.bytes_left = image->size,
+	};
 	struct input input = {.bytes = image->bytes, .size = image->size};
 	int rc = elf_sections_read(&input, &cubin.sections, err);
 
@@ -305,6 +168,6 @@ int cubin_read(struct image *image, struct pool *pool, struct catalog *catalog, 
 	}
 	elf_sections_free(&cubin.sections);
 	free(cubin.info_of);
-	free(cubin.params.items);
+	record_reader_free(&cubin.reader);
 	return rc;
 }

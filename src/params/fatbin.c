@@ -2,9 +2,7 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <lz4.h>
 #include <stdlib.h>
-#include <zstd.h>
 
 /* The magic number, the version, and the size of the container's header. */
 static const char container_start[8] = "\x50\xed\x55\xba\x01\x00\x10\x00";
@@ -238,65 +236,4 @@ void fatbin_finder_free(struct fatbin_finder *finder)
 {
 	free(finder->entries.items);
 	text_free(&finder->window);
-}
-
-static int unpack_lz4(const struct fatbin_entry *entry, const char *from, char *to,
-		      struct error *err)
-{
-	int size = LZ4_decompress_safe(from, to, entry->payload.size, entry->size);
-
-	if (size < 0)
-		return error_explain(
-			err, EINVAL,
-			"its LZ4 data is damaged, or holds more than the %lu bytes stated",
-			entry->size);
-	return size;
-}
-
-static int unpack_zstd(struct unpacker *unpacker, const struct fatbin_entry *entry,
-		       const char *from, char *to, struct error *err)
-{
-	size_t size;
-
-	if (!unpacker->zstd)
-		unpacker->zstd = memory_check(ZSTD_createDCtx());
-	size = ZSTD_decompressDCtx(unpacker->zstd, to, entry->size, from, entry->payload.size);
-	if (ZSTD_isError(size))
-		return error_explain(err, EINVAL,
-				     "its zstd data is damaged, or holds more than the %lu bytes "
-				     "stated (%s)",
-				     entry->size, ZSTD_getErrorName(size));
-	return size;
-}
-
-int fatbin_unpack(struct unpacker *unpacker, const struct fatbin_entry *entry, const char **out,
-		  struct error *err)
-{
-	const char *packed;
-	char *to;
-	int rc;
-
-	if (entry->packing == PACKING_NONE)
-		return input_view(&entry->payload, &unpacker->unpacked, out, err);
-	if (entry->size > INPUT_MAX_HELD)
-		return error_explain(err, EFBIG, "it states %lu bytes, over the limit of 1 GiB",
-				     entry->size);
-	rc = input_view(&entry->payload, &unpacker->packed, &packed, err);
-	if (rc < 0)
-		return rc;
-	*out = to = text_room(&unpacker->unpacked, entry->size);
-	rc = entry->packing == PACKING_LZ4 ? unpack_lz4(entry, packed, to, err)
-					   : unpack_zstd(unpacker, entry, packed, to, err);
-	if (rc >= 0 && (uint64_t)rc != entry->size)
-		return error_explain(err, EINVAL, "it unpacks to %d bytes, not the %lu stated", rc,
-				     entry->size);
-	return LEAST(rc, 0);
-}
-
-void unpacker_free(struct unpacker *unpacker)
-{
-	text_free(&unpacker->packed);
-	text_free(&unpacker->unpacked);
-	ZSTD_freeDCtx(unpacker->zstd);
-	unpacker->zstd = NULL;
 }

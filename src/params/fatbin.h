@@ -49,15 +49,4 @@ bool fatbin_starts(const char *head, size_t size);
 int fatbin_next(struct fatbin_finder *finder, struct error *err);
 void fatbin_finder_free(struct fatbin_finder *finder);
 
-/* What a thread keeps from one entry to the next. A zeroed struct is ready. */
-struct unpacker {
-	struct text packed, unpacked;
-	struct ZSTD_DCtx_s *zstd;
-};
-
-/* Finds its `size` bytes, which last until the next call. */
-int fatbin_unpack(struct unpacker *unpacker, const struct fatbin_entry *entry, const char **out,
-		  struct error *err);
-void unpacker_free(struct unpacker *unpacker);
-
 #endif

@@ -103,10 +103,27 @@ static const char *approach(struct ptx_tokens *tokens, const char *at, const cha
 	return at;
 }
 
+/* Its last letter is rare in PTX, and memchr is several times as fast as memmem. */
+static const char *find_entry(const char *at, const char *end)
+{
+	size_t last = strlen(ENTRY) - 1;
+
+	while ((size_t)(end - at) > last) {
+		const char *found = memchr(at + last, ENTRY[last], end - at - last);
+
+		if (!found)
+			break;
+		if (!memcmp(found - last, ENTRY, last))
+			return found - last;
+		at = found - last + 1;
+	}
+	return NULL;
+}
+
 bool ptx_tokens_find_entry(struct ptx_tokens *tokens)
 {
 	for (const char *at = tokens->token; at < tokens->end;) {
-		const char *found = memmem(at, tokens->end - at, ENTRY, strlen(ENTRY));
+		const char *found = find_entry(at, tokens->end);
 
 		if (!found)
 			break;

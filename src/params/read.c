@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text_file.h"
 #include "params/archive.h"
 #include "params/elf_sections.h"
 #include "params/image.h"
@@ -160,7 +161,7 @@ int params_read_file(const char *path, const struct read_options *options, struc
 		     struct error *err)
 {
 	bool is_stdin = !strcmp(path, "-");
-	const char *origin = is_stdin ? "standard input" : path;
+	const char *origin = is_stdin ? STANDARD_INPUT : path;
 	int fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), rc;
 	struct text held = {0};
 	struct error cause;
