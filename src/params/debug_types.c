@@ -303,9 +303,10 @@ int debug_types_of_host(const struct elf_image *host, const struct device_code *
 }
 
 /* Each unit describes a type anew. Names and sizes stand for what lies deeper. */
-static uint64_t hash_layout(const struct layout_type *type)
+uint64_t debug_types_hash(const struct signature *named)
 {
-	uint64_t hash = hash_word(type->nodes, type->size);
+	const struct layout_type *type = named->params->type;
+	uint64_t hash = hash_word(hash_string(type->nodes, named->name), type->size);
 
 	for (uint32_t i = 0; i < type->field_count; i++) {
 		const struct layout_field *field = &type->fields[i];
@@ -340,8 +341,7 @@ int debug_types_named(const struct elf_image *image, const char *name, struct ca
 		type.origin = origin;
 		if (described->unsized)
 			catalog_note(catalog, "%s", type.caveat);
-		else if (is_new(&reading, hash_string(0, type.name),
-				hash_layout(type.params->type)))
+		else if (is_new(&reading, debug_types_hash(&type), 0))
 			*list_push(&catalog->kernels) = type;
 	}
 	free(found.items);

@@ -38,4 +38,7 @@ int debug_types_of_host(const struct elf_image *host, const struct device_code *
 int debug_types_named(const struct elf_image *image, const char *name, struct catalog *catalog,
 		      struct error *err);
 
+/* Equal for two of those that are one type, also from different files. */
+uint64_t debug_types_hash(const struct signature *named);
+
 #endif
