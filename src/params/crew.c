@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "params/cubin_front.h"
+#include "params/debug_types.h"
 
 #define MAX_THREADS 64
 /* Less than this is read sooner than a thread starts and warms up. */
@@ -46,43 +47,64 @@ struct crew *crew_start(const struct read_options *options, uint64_t total)
 	return crew;
 }
 
-static int read_piece(struct worker *worker, struct piece *piece, struct error *err)
+static int add_types(const struct read_options *options, const struct image *image,
+		     struct catalog *found, struct error *err)
+{
+	struct elf_image cubin = {
+		.origin = image->origin, .bytes = image->bytes, .size = image->size};
+
+	return options->type ? debug_types_named(&cubin, options->type, found, err)
+			     : debug_types_of_cubin(&cubin, found, 0, err);
+}
+
+static int read_image(struct worker *worker, struct piece *piece, struct image *image,
+		      struct error *err)
+{
+	const struct fatbin_entry *entry = &piece->entry;
+	int rc;
+
+	if (entry->kind == ENTRY_CUBIN && !entry->is_debug &&
+	    cubin_read_front(&worker->unpacker, entry, image, &worker->pool, &piece->found))
+		return 0;
+	rc = unpack_whole(&worker->unpacker, entry, &image->bytes, err);
+	if (rc < 0)
+		return rc;
+	if (entry->kind == ENTRY_PTX)
+		return ptx_read(image, &worker->pool, &piece->found, err);
+	return cubin_read(image, &worker->pool, &piece->found, err);
+}
+
+static void read_piece(struct worker *worker, struct piece *piece)
 {
 	const struct read_options *options = worker->crew->options;
+	struct catalog *found = &piece->found;
 	struct image image = {
 		.origin = piece->origin,
 		.size = piece->entry.size,
 		.is_in_fatbin = piece->is_in_fatbin,
 		.target = piece->entry.target,
 	};
-	int rc;
+	struct error err;
+	bool is_wanted;
 
-	if (piece->entry.kind == ENTRY_CUBIN && !piece->entry.is_debug &&
-	    cubin_read_front(&worker->unpacker, &piece->entry, &image, &worker->pool,
-			     &piece->found))
-		return 0;
-	rc = unpack_whole(&worker->unpacker, &piece->entry, &image.bytes, err);
-	if (rc < 0)
-		return rc;
-	rc = (piece->entry.kind == ENTRY_PTX ? ptx_read : cubin_read)(&image, &worker->pool,
-								      &piece->found, err);
+	piece->rc = read_image(worker, piece, &image, &err);
+	if (piece->rc < 0)
+		piece->cause = arena_string(&found->arena, err.message);
 	piece->entry.target = image.target;
-	if (options->type || !target_is_wanted(options, &image.target))
-		piece->found.kernels.count = 0;
-	return rc;
+	is_wanted = target_is_wanted(options, &image.target);
+	if (options->type || !is_wanted)
+		found->kernels.count = 0;
+	if (is_wanted && image.has_types && add_types(options, &image, found, &err) < 0)
+		piece->types_fault = arena_string(&found->arena, err.message);
 }
 
+/* The lists are the piece's, which keeps their order. An arena for each would waste memory. */
 static void do_piece(struct worker *worker, struct piece *piece)
 {
-	struct error err;
-
-	/* The lists are the piece's, which keeps their order. An arena each would waste memory. */
 	piece->found.arena = worker->arena;
-	piece->rc = read_piece(worker, piece, &err);
+	read_piece(worker, piece);
 	worker->arena = piece->found.arena;
 	piece->found.arena = (struct arena){0};
-	if (piece->rc < 0)
-		piece->cause = arena_string(&worker->arena, err.message);
 }
 
 static uint64_t loan_for(const struct crew *crew, const struct piece *piece)

@@ -16,6 +16,7 @@ struct piece {
 	struct catalog found;
 	int rc;
 	const char *cause;
+	const char *types_fault; /* A whole message on its debug information; or NULL. */
 };
 
 /* `total` is for progress. The options are borrowed until the end. */

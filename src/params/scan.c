@@ -1,17 +1,17 @@
 #include "params/scan.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/order.h"
+#include "params/debug_types.h"
 #include "params/limit.h"
 
 #define BATCH_SIZE 2048
 
 /*
  * A file may unpack to this many times its packed bytes, and UNPACK_FREELY more. That keeps time
- * and memory in proportion to its size. NVIDIA's libraries come to less than 20 times.
+ * and memory in proportion to its size. cuSPARSE and NCCL come to 8 times.
  */
 #define UNPACK_RATIO 256
 #define UNPACK_FREELY (128 * MIB)
@@ -40,10 +40,18 @@ void scan_start(struct scan *scan, const char *origin, uint64_t size,
 	};
 }
 
-void scan_fault(struct scan *scan, const char *origin, int rc, const char *cause)
+static void count_fault(struct scan *scan, int rc, const char *message)
 {
 	if (!scan->fault_count++)
-		scan->rc = error_explain(scan->err, -rc, "cannot read '%s': %s", origin, cause);
+		scan->rc = error_explain(scan->err, -rc, "%s", message);
+}
+
+void scan_fault(struct scan *scan, const char *origin, int rc, const char *cause)
+{
+	struct error err;
+
+	error_explain(&err, -rc, "cannot read '%s': %s", origin, cause);
+	count_fault(scan, rc, err.message);
 }
 
 static void add_target(struct targets *targets, const struct target *target)
@@ -176,28 +184,74 @@ bool scan_fatbins(struct scan *scan, uint64_t offset, uint64_t size, bool is_loo
 	return found;
 }
 
-static void keep_typed(struct catalog *catalog, size_t first)
+/* Where the code for the wanted targets gave no kernel, the host's stubs are all there is. */
+static int add_host_types(struct scan *scan, const struct unit *unit, const struct elf_image *host,
+			  size_t first, struct error *err)
 {
-	size_t kept = first;
+	const struct read_options *options = scan->options;
+	struct targets wanted = {0};
+	struct device_code code = {
+		.targets = wanted.items,
+		.is_unread = options->typed_only || scan->catalog->kernels.count == first,
+	};
 
-	for (size_t i = first; i < catalog->kernels.count; i++)
-		if (catalog->kernels.items[i].is_typed)
-			catalog->kernels.items[kept++] = catalog->kernels.items[i];
-	catalog->kernels.count = kept;
+	if (options->type)
+		return debug_types_named(host, options->type, scan->catalog, err);
+	for (size_t i = 0; i < unit->targets.count; i++)
+		if (target_is_wanted(options, &unit->targets.items[i]))
+			add_target(&wanted, &unit->targets.items[i]);
+	if (!unit->targets.count)
+		add_target(&wanted, &options->arch);
+	else if (!wanted.count)
+		return 0;
+	code.target_count = wanted.count;
+	return debug_types_of_host(host, &code, scan->catalog, first, err);
+}
+
+static void read_host_types(struct scan *scan, const struct unit *unit, size_t first)
+{
+	struct elf_image host = {
+		.origin = unit->origin, .path = unit->path, .size = unit->input.size};
+	struct text buffer = {0};
+	const char *bytes = NULL;
+	struct error err;
+	int rc = unit->path ? 0 : input_view(&unit->input, &buffer, &bytes, &err);
+
+	host.bytes = bytes;
+	if (rc < 0)
+		scan_fault(scan, unit->origin, rc, err.message);
+	else if ((rc = add_host_types(scan, unit, &host, first, &err)) < 0)
+		count_fault(scan, rc, err.message);
+	text_free(&buffer);
+}
+
+static bool is_asked_for(struct scan *scan, const struct signature *found)
+{
+	if (scan->options->type)
+		return !map_put(&scan->types, debug_types_hash(found), 0, scan);
+	return found->is_typed || !scan->options->typed_only;
 }
 
 static void add_unit(struct scan *scan, const struct unit *unit, struct piece *pieces)
 {
-	size_t first = scan->catalog->kernels.count;
+	struct catalog *catalog = scan->catalog;
+	size_t first = catalog->kernels.count, kept = first;
 
 	for (size_t i = 0; i < unit->piece_count; i++) {
 		if (pieces[i].rc < 0)
 			piece_fault(scan, &pieces[i]);
+		if (pieces[i].types_fault)
+			count_fault(scan, -EINVAL, pieces[i].types_fault);
 		add_target(&scan->targets, &pieces[i].entry.target);
-		catalog_adopt(scan->catalog, &pieces[i].found);
+		catalog_adopt(catalog, &pieces[i].found);
 	}
-	if (scan->options->typed_only && !scan->options->type)
-		keep_typed(scan->catalog, first);
+	/* A whole file may keep its debug information in another. */
+	if (unit->is_host && (unit->has_types || unit->path))
+		read_host_types(scan, unit, first);
+	for (size_t i = first; i < catalog->kernels.count; i++)
+		if (is_asked_for(scan, &catalog->kernels.items[i]))
+			catalog->kernels.items[kept++] = catalog->kernels.items[i];
+	catalog->kernels.count = kept;
 }
 
 void scan_flush(struct scan *scan)
@@ -275,6 +329,7 @@ int scan_finish(struct scan *scan)
 		error_explain(scan->err, -scan->rc, "%s (the first of %zu faults)", first.message,
 			      scan->fault_count);
 	}
+	map_free(&scan->types, NULL);
 	free(scan->units.items);
 	free(scan->pieces.items);
 	return scan->rc;

@@ -5,6 +5,7 @@
 #ifndef CULENS_PARAMS_SCAN_H
 #define CULENS_PARAMS_SCAN_H
 
+#include "base/map.h"
 #include "params/crew.h"
 
 struct targets {
@@ -34,6 +35,7 @@ struct scan {
 	struct targets targets; /* Of all units. */
 	size_t entries[ENTRY_KINDS];
 	size_t lto_objects;
+	struct map types;  /* Has a key for each FORM_TYPE that was added. */
 	struct error *err; /* Has the first fault. */
 	int rc;
 	size_t fault_count;
