@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define STANDARD_INPUT "(standard input)"
+#define STANDARD_INPUT "standard input"
 
 /* Gives UTF-8. The path "-" is standard input. The caller frees the text, also after a failure. */
 int text_file_load(const char *path, size_t limit, struct text *out, struct error *err);

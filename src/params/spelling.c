@@ -1,5 +1,6 @@
 #include "params/spelling.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -40,12 +41,26 @@ const struct spelling *speller_name(struct speller *speller, const struct signat
 	if (spelling->name)
 		return spelling;
 	spelling->identity = identity;
+	snprintf(spelling->tag, sizeof(spelling->tag), "#%06x", (unsigned)identity & 0xffffff);
 	if (kernel->symbol)
 		spell_symbol(&speller->arena, kernel->symbol, spelling);
 	if (!spelling->name || (kernel->name && strcmp(kernel->name, spelling->name) != 0))
 		spelling->name = spelling->bare =
 			kernel->name ? arena_string(&speller->arena, kernel->name) : "(unnamed)";
 	return spelling;
+}
+
+/* PTX gives a struct as an array of bytes, and a pointer as a number. */
+static void rename_type(struct layout_type *type, const char *name)
+{
+	size_t length = strlen(name);
+
+	if (type->element)
+		*type = (struct layout_type){.size = type->size, .align = type->align};
+	if (length && name[length - 1] == '*' && type->size == LAYOUT_POINTER_SIZE &&
+	    !type->field_count)
+		type->kind = LAYOUT_POINTER;
+	type->name = name;
 }
 
 struct signature speller_complete(struct speller *speller, const struct signature *kernel)
@@ -62,7 +77,7 @@ struct signature speller_complete(struct speller *speller, const struct signatur
 		*list_push(&speller->types) = *kernel->params[i].type;
 	}
 	for (uint32_t i = 0; i < kernel->param_count; i++) {
-		speller->types.items[i].name = spelling->types.items[i];
+		rename_type(&speller->types.items[i], spelling->types.items[i]);
 		speller->params.items[i].type = &speller->types.items[i];
 	}
 	complete.params = speller->params.items;

@@ -18,6 +18,7 @@ struct spelling {
 	const char *name; /* "scale<float>(View<float>, int)" */
 	const char *bare; /* "scale<float>" */
 	uint64_t identity;
+	char tag[8]; /* "#3fa9c1", which stands for all that a shortened name leaves out. */
 	LIST(const char *) types; /* Of its parameters, if the symbol tells. */
 };
 

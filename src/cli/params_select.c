@@ -1,0 +1,160 @@
+#include <stdlib.h>
+
+#include "base/suggest.h"
+#include "cli/cli.h"
+#include "cli/params_input.h"
+#include "params/pattern.h"
+
+struct selection {
+	const struct params_input *input;
+	struct speller *speller;
+	struct map verdicts; /* A bool for each spelling. */
+	bool *has_matched;   /* For each pattern. */
+	size_t candidates;
+};
+
+static bool is_for(const struct target *target, const struct target *wanted)
+{
+	return !wanted->sm || (target->sm == wanted->sm &&
+			       (!wanted->variant || target->variant == wanted->variant));
+}
+
+static bool matches_any(struct selection *selection, const struct signature *kernel)
+{
+	const struct words_given *patterns = &selection->input->patterns;
+	const struct spelling *spelling = speller_name(selection->speller, kernel);
+	bool *verdict = map_get(&selection->verdicts, (uintptr_t)spelling, 0);
+
+	if (verdict)
+		return *verdict;
+	verdict = map_get_or_add(&selection->verdicts, (uintptr_t)spelling, 0, sizeof(*verdict));
+	for (size_t i = 0; i < patterns->list.count; i++)
+		if (pattern_matches(patterns->list.items[i], spelling, kernel->symbol))
+			*verdict = selection->has_matched[i] = true;
+	return *verdict;
+}
+
+/* Finds in a layout what the other readers would have looked for: the first type of that name. */
+static const struct layout_type *find_type(const struct layout_type *type, const char *name)
+{
+	const struct layout_type *found = NULL;
+
+	if (type->name && !strcmp(type->name, name))
+		return type;
+	for (uint32_t i = 0; !found && i < type->field_count; i++)
+		found = find_type(type->fields[i].type, name);
+	return type->element ? find_type(type->element, name) : found;
+}
+
+static bool become_type(struct signature *kernel, const char *name, struct arena *arena)
+{
+	struct layout_type space = {.fields = kernel->params, .field_count = kernel->param_count};
+	const struct layout_type *type = find_type(&space, name);
+	struct layout_field *field = type ? arena_take(arena, 1, sizeof(*field)) : NULL;
+
+	if (!field)
+		return false;
+	field->type = type;
+	*kernel = (struct signature){.name = type->name,
+				     .origin = kernel->origin,
+				     .form = FORM_TYPE,
+				     .target = kernel->target,
+				     .stated_limit = kernel->stated_limit,
+				     .size = type->size,
+				     .param_count = 1,
+				     .params = field,
+				     .is_typed = true};
+	return true;
+}
+
+static bool is_wanted(struct selection *selection, struct signature *kernel, struct arena *arena)
+{
+	const struct params_input *input = selection->input;
+	const struct read_options *reading = &input->reading;
+
+	if (reading->type && kernel->form != FORM_TYPE &&
+	    !become_type(kernel, reading->type, arena))
+		return false;
+	if (!kernel->target.sm) {
+		kernel->target.sm = reading->arch.sm;
+		kernel->target.variant = reading->arch.variant;
+	}
+	if (input->budget)
+		kernel->budget = input->budget;
+	if (!is_for(&kernel->target, &reading->arch))
+		return false;
+	selection->candidates++;
+	return !input->patterns.list.count || matches_any(selection, kernel);
+}
+
+static void complain_of_pattern(const char *pattern, const struct catalog *catalog,
+				struct speller *speller)
+{
+	struct suggestion suggestion = {.typed = pattern, .length = strlen(pattern)};
+	struct text name = {0};
+	struct map seen = {0};
+	bool is_within = false;
+
+	for (size_t i = 0; i < catalog->kernels.count; i++) {
+		const struct spelling *spelling = speller_name(speller, &catalog->kernels.items[i]);
+
+		if (map_put(&seen, spelling->identity, 0, &seen))
+			continue;
+		name.length = 0;
+		pattern_plain_name(&name, spelling);
+		suggestion_consider(&suggestion, arena_string(&speller->arena, text_string(&name)));
+		is_within |= strstr(spelling->name, pattern) != NULL;
+	}
+	if (suggestion.best)
+		complain("no kernel matches '%s'; did you mean '%s'?", pattern, suggestion.best);
+	else if (is_within)
+		complain("no kernel matches '%s'; did you mean '*%s*'?", pattern, pattern);
+	else
+		complain("no kernel matches '%s'; --top 0, without --kernel, lists them", pattern);
+	text_free(&name);
+	map_free(&seen, NULL);
+}
+
+static void complain_of_nothing(const struct params_input *input)
+{
+	const struct read_options *reading = &input->reading;
+	struct text arch = {0};
+
+	target_name(&arch, &(struct signature){.target = reading->arch});
+	if (reading->type)
+		complain("found no type '%s'%s", reading->type,
+			 input->files.list.count
+				 ? "; a binary has types only if it was built with -g"
+				 : "");
+	else if (arch.length)
+		complain("found no kernel for %s; without --arch, the targets are listed",
+			 text_string(&arch));
+	else
+		complain("found no kernel");
+	text_free(&arch);
+}
+
+bool params_input_select(const struct params_input *input, struct catalog *catalog,
+			 struct speller *speller, struct ranking *ranking, bool is_whole)
+{
+	size_t patterns = input->patterns.list.count;
+	struct selection selection = {input, speller,
+				      .has_matched = memory_zeroed(patterns + 1, sizeof(bool))};
+	bool is_fine;
+
+	for (size_t i = 0; i < catalog->kernels.count; i++)
+		if (is_wanted(&selection, &catalog->kernels.items[i], &catalog->arena))
+			ranking_add(ranking, &catalog->kernels.items[i]);
+	ranking_sort(ranking);
+	is_fine = selection.candidates;
+	if (!selection.candidates && is_whole)
+		complain_of_nothing(input);
+	for (size_t i = 0; selection.candidates && i < patterns; i++) {
+		if (!selection.has_matched[i])
+			complain_of_pattern(input->patterns.list.items[i], catalog, speller);
+		is_fine &= selection.has_matched[i];
+	}
+	map_free(&selection.verdicts, free);
+	free(selection.has_matched);
+	return is_fine;
+}
