@@ -1,6 +1,8 @@
 #include "base/arena.h"
 
+#include <stdarg.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -48,6 +50,20 @@ char *arena_bytes(struct arena *arena, const char *from, size_t length)
 char *arena_string(struct arena *arena, const char *from)
 {
 	return from ? arena_bytes(arena, from, strlen(from)) : NULL;
+}
+
+char *arena_format(struct arena *arena, const char *pattern, ...)
+{
+	va_list arguments;
+	char *made, *kept;
+
+	va_start(arguments, pattern);
+	if (vasprintf(&made, pattern, arguments) < 0)
+		made = NULL;
+	va_end(arguments);
+	kept = arena_string(arena, memory_check(made));
+	free(made);
+	return kept;
 }
 
 void arena_adopt(struct arena *arena, struct arena *other)

@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#include "base/macros.h"
+
 struct arena {
 	struct arena_block *blocks;
 	char *next;
@@ -19,6 +21,7 @@ char *arena_bytes(struct arena *arena, const char *from, size_t length)
 
 /* NULL for NULL. */
 char *arena_string(struct arena *arena, const char *from);
+char *arena_format(struct arena *arena, const char *pattern, ...) PRINTF_LIKE(2);
 
 /* What was taken from `other` now lasts as long as `arena` does, and `other` is empty. */
 void arena_adopt(struct arena *arena, struct arena *other);

@@ -4,25 +4,16 @@
 #include <stdlib.h>
 
 #include "base/prefix.h"
-#include "base/text.h"
 
-static const char *keep(struct arena *arena, struct text *text)
-{
-	const char *kept = arena_string(arena, text_string(text));
-
-	text_free(text);
-	return kept;
-}
+const char debug_captures_caveat[] = "A lambda's captures are numbered in the order of their first "
+				     "use: build with -G, or give the source, for their names.";
 
 const char *debug_undefined_caveat(struct arena *arena, const char *type)
 {
-	struct text caveat = {0};
-
-	text_format(&caveat,
-		    "The debug information only declares '%.200s': build with -Xcompiler "
-		    "-femit-class-debug-always, or with clang -fstandalone-debug.",
-		    type);
-	return keep(arena, &caveat);
+	return arena_format(arena,
+			    "The debug information only declares '%.200s': build with -Xcompiler "
+			    "-femit-class-debug-always, or with clang -fstandalone-debug.",
+			    type);
 }
 
 static void read_place(struct debug_kernels *kernels, Dwarf_Die *die, struct signature *signature)
@@ -54,12 +45,8 @@ static void number_packs(struct arena *arena, struct layout_field *params, uint3
 		for (end = first + 1;
 		     name && end < count && params[end].name && !strcmp(params[end].name, name);)
 			end++;
-		for (uint32_t i = first; end > first + 1 && i < end; i++) {
-			struct text numbered = {0};
-
-			text_format(&numbered, "%s[%u]", name, i - first);
-			params[i].name = keep(arena, &numbered);
-		}
+		for (uint32_t i = first; end > first + 1 && i < end; i++)
+			params[i].name = arena_format(arena, "%s[%u]", name, i - first);
 	}
 }
 
@@ -110,9 +97,7 @@ static bool read_types(struct debug_kernels *kernels, struct stub *stub,
 		if (layout->is_unsized)
 			described->unsized = layout->undefined;
 		if (layout->has_unnamed_captures)
-			signature->caveat =
-				"A lambda's captures are numbered in the order of their "
-				"first use: build with -G for their names.";
+			signature->caveat = debug_captures_caveat;
 	}
 	if (undefined)
 		signature->caveat = debug_undefined_caveat(layouts->arena, undefined);
@@ -202,15 +187,12 @@ bool debug_kernel_fits(const struct debug_kernel *described, const struct signat
 static const char *mismatch_caveat(struct arena *arena, const struct layout_type *described,
 				   const struct layout_type *compiled)
 {
-	struct text caveat = {0};
-
-	text_format(&caveat,
-		    "'%.200s' has %lu bytes in the debug information but %lu on the device, so its "
-		    "fields are not shown: look for long double, __CUDA_ARCH__ or host flags that "
-		    "change layouts.",
-		    described->name ? described->name : "(unnamed)", described->size,
-		    compiled->size);
-	return keep(arena, &caveat);
+	return arena_format(
+		arena,
+		"'%.200s' has %lu bytes in the debug information but %lu on the device, so its "
+		"fields are not shown: look for long double, __CUDA_ARCH__ or host flags that "
+		"change layouts.",
+		described->name ? described->name : "(unnamed)", described->size, compiled->size);
 }
 
 /* PTX states alignments. A cubin's offset shows only that one was guessed too high. */

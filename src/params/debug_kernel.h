@@ -35,6 +35,9 @@ bool debug_kernel_fits(const struct debug_kernel *described, const struct signat
 void debug_kernel_apply(const struct debug_kernel *described, struct signature *kernel,
 			struct arena *arena);
 
+/* That of a kernel whose lambda has the fields f1, f2 and so on. */
+extern const char debug_captures_caveat[];
+
 /* A sentence that names the flags which would have described the type. */
 const char *debug_undefined_caveat(struct arena *arena, const char *type);
 

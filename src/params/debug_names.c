@@ -103,6 +103,25 @@ static const char *own_name(Dwarf_Die *die)
 	return name;
 }
 
+/* gcc says "long unsigned int". */
+static const char *usual_spelling(const char *name)
+{
+	static const char *const spellings[][2] = {
+		{"short int", "short"},
+		{"short unsigned int", "unsigned short"},
+		{"long int", "long"},
+		{"long unsigned int", "unsigned long"},
+		{"long long int", "long long"},
+		{"long long unsigned int", "unsigned long long"},
+		{"__int128 unsigned", "unsigned __int128"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+		if (!strcmp(name, spellings[i][0]))
+			return spellings[i][1];
+	return name;
+}
+
 static void add_plain(struct text *out, const char *name)
 {
 	struct text symbol = {0};
@@ -114,7 +133,7 @@ static void add_plain(struct text *out, const char *name)
 	else if (demangle_applies(name))
 		text_add(&symbol, name);
 	demangled = symbol.length ? demangle_kernel(text_string(&symbol), &parameters) : NULL;
-	add_tidied(out, demangled ? demangled : name);
+	add_tidied(out, demangled ? demangled : usual_spelling(name));
 	free(demangled);
 	text_free(&symbol);
 }
