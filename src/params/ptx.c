@@ -273,19 +273,27 @@ static void read_entry(struct parser *parser)
 	*list_push(&parser->catalog->kernels) = kernel;
 }
 
-/* Text has no stated length, so only braces or a comment left open show that some is missing. */
+/* Text has no stated length, so only what is left open shows that some is missing. */
 static void check_ending(struct parser *parser)
 {
 	struct ptx_tokens *tokens = &parser->tokens;
+	bool is_declaring = false;
 	long depth = 0;
 
-	for (; tokens->length; ptx_tokens_next(tokens))
-		depth += (*tokens->token == '{' || *tokens->token == '(') -
-			 (*tokens->token == '}' || *tokens->token == ')');
+	for (; tokens->length; ptx_tokens_next(tokens)) {
+		char first = *tokens->token;
+
+		depth += (first == '{') - (first == '}');
+		is_declaring = (is_declaring && first != ';' && first != '}') ||
+			       ptx_token_is(tokens, ".visible") || ptx_token_is(tokens, ".weak") ||
+			       ptx_token_is(tokens, ".func");
+	}
 	if (tokens->ends_in_comment)
 		expected(parser, "the end of a comment");
 	else if (depth > 0)
-		expected(parser, "a closing bracket");
+		expected(parser, "'}'");
+	else if (is_declaring)
+		expected(parser, "the rest of a declaration");
 }
 
 static int read_text(struct parser *parser, const char *text, size_t size)
@@ -297,7 +305,8 @@ static int read_text(struct parser *parser, const char *text, size_t size)
 	if (!tokens->length && parser->image->is_in_fatbin)
 		return 0;
 	if (!ptx_tokens_take(tokens, ".version"))
-		return error_explain(parser->err, ENOEXEC, "it does not begin with .version");
+		return error_explain(parser->err, ENOEXEC,
+				     "it is text, but not PTX, which begins with .version");
 	if (!read_header(parser))
 		return parser->rc;
 	for (last = *tokens; ptx_tokens_find_entry(tokens); last = *tokens)

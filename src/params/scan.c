@@ -232,13 +232,19 @@ static bool is_asked_for(struct scan *scan, const struct signature *found)
 	return found->is_typed || !scan->options->typed_only;
 }
 
+/* An archive may hold anything, and a long comment makes text look like PTX. */
+static bool is_other_text(const struct scan *scan, const struct piece *piece)
+{
+	return piece->rc == -ENOEXEC && !piece->is_in_fatbin && piece->origin != scan->origin;
+}
+
 static void add_unit(struct scan *scan, const struct unit *unit, struct piece *pieces)
 {
 	struct catalog *catalog = scan->catalog;
 	size_t first = catalog->kernels.count, kept = first;
 
 	for (size_t i = 0; i < unit->piece_count; i++) {
-		if (pieces[i].rc < 0)
+		if (pieces[i].rc < 0 && !is_other_text(scan, &pieces[i]))
 			piece_fault(scan, &pieces[i]);
 		if (pieces[i].types_fault)
 			count_fault(scan, -EINVAL, pieces[i].types_fault);
