@@ -37,14 +37,36 @@ enum style {
 	JSON,
 };
 
+/* How many bytes need no thought in any style. Nearly all of a symbol is one such run. */
+static size_t plain_run(const char *bytes, size_t size)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	size_t run = 0;
+
+	for (uint64_t word; run + sizeof(word) <= size; run += sizeof(word)) {
+		memcpy(&word, bytes + run, sizeof(word));
+		/* Each term sets a byte's top bit: over '~', under ' ', a quote or a backslash. */
+		if ((word | (word + ones) | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
+		     ((word ^ ones * '\\') - ones)) &
+		    ones * 0x80)
+			break;
+	}
+	return run;
+}
+
 static void escape(struct text *out, const char *bytes, size_t size, enum style style)
 {
 	if (style != BARE)
 		text_char(out, '"');
 	for (size_t at = 0; at < size;) {
 		uint32_t code;
-		size_t length = decode((const uint8_t *)bytes + at, size - at, &code);
+		size_t length = plain_run(bytes + at, size - at);
 
+		text_append(out, bytes + at, length);
+		at += length;
+		if (at == size)
+			break;
+		length = decode((const uint8_t *)bytes + at, size - at, &code);
 		if (length == 1 && (code == '\n' || code == '\t')) {
 			text_add(out, code == '\n' ? "\\n" : "\\t");
 		} else if (length && !is_control(code)) {

@@ -5,11 +5,7 @@
 
 #include "base/prefix.h"
 #include "base/text.h"
-
-#define LONGEST_DEMANGLED 1024
-
-/* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ runtime's, which has no C header. */
-char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
+#include "symbols/demangle_long.h"
 
 /* Cuts "name(list)" in two, and returns the list; or NULL. */
 static char *split_signature(char *signature)
@@ -29,7 +25,7 @@ static char *split_signature(char *signature)
 	return NULL;
 }
 
-/* The demangler refuses symbols over about 1,000 characters, and templates often make them. */
+/* For a symbol that the demangler refuses. */
 static char *leading_name(const char *symbol)
 {
 	const char *at = symbol + strlen("_Z");
@@ -64,7 +60,8 @@ char *demangle_kernel(const char *symbol, const char **parameters)
 	*parameters = NULL;
 	if (!demangle_applies(symbol))
 		return memory_string(symbol, strlen(symbol));
-	name = __cxa_demangle(symbol, NULL, NULL, NULL);
+	name = strlen(symbol) > LONGEST_DEMANGLED ? demangle_long(symbol)
+						  : __cxa_demangle(symbol, NULL, NULL, NULL);
 	if (!name)
 		return leading_name(symbol);
 	*parameters = split_signature(name);

@@ -26,7 +26,7 @@ void params_name_text(struct text *out, const struct params_report *report,
 	bool is_long = width && strnlen(spelling->name, width + 1) > width;
 
 	short_name(out, is_long ? spelling->bare : spelling->name, width);
-	if (is_long || strstr(spelling->name, "<...>")) {
+	if (is_long || strstr(spelling->name, "...>")) {
 		text_char(out, ' ');
 		text_add(out, spelling->tag);
 	}

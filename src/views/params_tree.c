@@ -142,8 +142,10 @@ static void say_type(struct tree *tree, const struct row *row, const struct plac
 	uint64_t count = row->count;
 	const struct layout_type *element = innermost(type, &count);
 
-	if (type->kind == LAYOUT_UNION && !(type->name && starts_with(type->name, "union")))
-		text_add(cell, type->name ? "union " : "union");
+	if (element->kind == LAYOUT_UNION && !(type->name && starts_with(type->name, "union ")))
+		text_add(cell, type->name || element->name ? "union " : "union");
+	else if (type->kind == LAYOUT_STRUCT && !type->name)
+		text_add(cell, "struct");
 	if (type->name) {
 		say_type_name(tree, type->name);
 	} else if (element != type && element->name) {
