@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/params_input.h"
 #include "cli/setters.h"
+#include "params/source.h"
 #include "views/params_report.h"
 
 #define STATUS_OVER_LIMIT 1
@@ -122,10 +123,18 @@ static int show(const struct params_options *options)
 /* Where no file comes before "--", what follows it are files, as with the other commands. */
 static int take_files(const struct parsed *parsed, struct params_input *input, struct error *err)
 {
-	for (size_t i = 0; i < parsed->files.count; i++)
+	bool has_source = false;
+
+	for (size_t i = 0; i < parsed->files.count; i++) {
 		*list_push(&input->files.list) = parsed->files.items[i];
-	if (parsed->files.count)
-		input->flags = parsed->command;
+		has_source |= params_is_source(parsed->files.items[i]);
+	}
+	input->flags = parsed->files.count ? parsed->command : NULL;
+	if (input->flags && *input->flags && !has_source)
+		return error_explain(
+			err, EINVAL,
+			"'%s' comes after -- as a flag for the compiler, but no file is CUDA source",
+			*input->flags);
 	for (char **file = parsed->command; !parsed->files.count && file && *file; file++)
 		*list_push(&input->files.list) = *file;
 	if (!input->files.list.count && !input->layouts.list.count)

@@ -9,6 +9,7 @@
 #include "cli/cli.h"
 #include "params/layout_json.h"
 #include "params/short_name.h"
+#include "params/source.h"
 
 #define PROGRESS_AFTER (500 * MILLISECOND)
 #define PROGRESS_EVERY (100 * MILLISECOND)
@@ -44,14 +45,18 @@ static void hide_progress(struct progress *progress)
 	progress->width = 0;
 }
 
-static int read_layout(const char *path, struct catalog *catalog, struct error *err)
+static int read_layout(const char *path, const char *type, struct catalog *catalog,
+		       struct error *err)
 {
+	size_t first = catalog->kernels.count;
 	struct text text = {0};
 	int rc = text_file_load(path, LAYOUT_JSON_MAX_TEXT, &text, err);
 
 	if (rc == 0)
 		rc = layout_json_read(text.bytes, text.length,
 				      strcmp(path, "-") != 0 ? path : STANDARD_INPUT, catalog, err);
+	if (type)
+		catalog_keep_type(catalog, first, type);
 	text_free(&text);
 	return rc;
 }
@@ -70,10 +75,12 @@ static int read_file(const struct params_input *input, struct progress *progress
 	int rc;
 
 	if (is_layout(progress->path))
-		return read_layout(progress->path, catalog, err);
+		return read_layout(progress->path, options.type, catalog, err);
 	options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
 	options.context = progress;
-	rc = params_read_file(progress->path, &options, catalog, err);
+	rc = params_is_source(progress->path)
+		     ? params_read_source(progress->path, input->flags, &options, catalog, err)
+		     : params_read_file(progress->path, &options, catalog, err);
 	hide_progress(progress);
 	return rc;
 }
@@ -85,7 +92,8 @@ bool params_input_read(const struct params_input *input, struct catalog *catalog
 	int status = 0;
 
 	for (size_t i = 0; i < input->layouts.list.count; i++)
-		if (read_layout(input->layouts.list.items[i], catalog, &err) < 0)
+		if (read_layout(input->layouts.list.items[i], input->reading.type, catalog, &err) <
+		    0)
 			status = fail(STATUS_BAD_INPUT, &err);
 	for (size_t i = 0; i < input->files.list.count; i++) {
 		progress.path = input->files.list.items[i];

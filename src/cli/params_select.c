@@ -34,47 +34,11 @@ static bool matches_any(struct selection *selection, const struct signature *ker
 	return *verdict;
 }
 
-/* Finds in a layout what the other readers would have looked for: the first type of that name. */
-static const struct layout_type *find_type(const struct layout_type *type, const char *name)
-{
-	const struct layout_type *found = NULL;
-
-	if (type->name && !strcmp(type->name, name))
-		return type;
-	for (uint32_t i = 0; !found && i < type->field_count; i++)
-		found = find_type(type->fields[i].type, name);
-	return type->element ? find_type(type->element, name) : found;
-}
-
-static bool become_type(struct signature *kernel, const char *name, struct arena *arena)
-{
-	struct layout_type space = {.fields = kernel->params, .field_count = kernel->param_count};
-	const struct layout_type *type = find_type(&space, name);
-	struct layout_field *field = type ? arena_take(arena, 1, sizeof(*field)) : NULL;
-
-	if (!field)
-		return false;
-	field->type = type;
-	*kernel = (struct signature){.name = type->name,
-				     .origin = kernel->origin,
-				     .form = FORM_TYPE,
-				     .target = kernel->target,
-				     .stated_limit = kernel->stated_limit,
-				     .size = type->size,
-				     .param_count = 1,
-				     .params = field,
-				     .is_typed = true};
-	return true;
-}
-
-static bool is_wanted(struct selection *selection, struct signature *kernel, struct arena *arena)
+static bool is_wanted(struct selection *selection, struct signature *kernel)
 {
 	const struct params_input *input = selection->input;
 	const struct read_options *reading = &input->reading;
 
-	if (reading->type && kernel->form != FORM_TYPE &&
-	    !become_type(kernel, reading->type, arena))
-		return false;
 	if (!kernel->target.sm) {
 		kernel->target.sm = reading->arch.sm;
 		kernel->target.variant = reading->arch.variant;
@@ -143,7 +107,7 @@ bool params_input_select(const struct params_input *input, struct catalog *catal
 	bool is_fine;
 
 	for (size_t i = 0; i < catalog->kernels.count; i++)
-		if (is_wanted(&selection, &catalog->kernels.items[i], &catalog->arena))
+		if (is_wanted(&selection, &catalog->kernels.items[i]))
 			ranking_add(ranking, &catalog->kernels.items[i]);
 	ranking_sort(ranking);
 	is_fine = selection.candidates;

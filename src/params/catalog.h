@@ -53,6 +53,9 @@ struct catalog {
 /* A note that is already there is not added again. */
 void catalog_note(struct catalog *catalog, const char *pattern, ...) PRINTF_LIKE(2);
 
+/* Of the kernels from `first` on, keeps only the first type of that name in each, as FORM_TYPE. */
+void catalog_keep_type(struct catalog *catalog, size_t first, const char *name);
+
 /* Moves all of `other` to the end of `catalog`. */
 void catalog_adopt(struct catalog *catalog, struct catalog *other);
 void catalog_free(struct catalog *catalog);
