@@ -17,6 +17,7 @@ typedef enum {
 	CUDA_ERROR_INVALID_IMAGE = 200,
 	CUDA_ERROR_INVALID_CONTEXT = 201,
 	CUDA_ERROR_INVALID_PTX = 218,
+	CUDA_ERROR_FILE_NOT_FOUND = 301,
 	CUDA_ERROR_INVALID_HANDLE = 400,
 	CUDA_ERROR_ILLEGAL_STATE = 401,
 	CUDA_ERROR_NOT_FOUND = 500,
@@ -81,9 +82,9 @@ enum {
 
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUtexObject, CUsurfObject;
-typedef struct object *CUcontext, *CUstream, *CUevent, *CUmodule, *CUlibrary, *CUfunction,
-	*CUkernel, *CUgraph, *CUgraphNode, *CUgraphExec, *CUarray, *CUmipmappedArray, *CUmemoryPool,
-	*CUlogsCallbackHandle;
+typedef struct object *CUcontext, *CUstream, *CUevent, *CUmodule, *CUlibrary, *CUlinkState,
+	*CUfunction, *CUkernel, *CUgraph, *CUgraphNode, *CUgraphExec, *CUarray, *CUmipmappedArray,
+	*CUmemoryPool, *CUlogsCallbackHandle;
 typedef void (*CUlogsCallback)(void *data, int level, char *message, size_t length);
 
 /* The header spells these fields out twice, as srcXInBytes, dstXInBytes and so on. */
@@ -322,6 +323,9 @@ CUresult cuEventSynchronize(CUevent event);
 CUresult cuEventDestroy_v2(CUevent event);
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image);
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, int *options,
+			    void **values);
+CUresult cuModuleLoad(CUmodule *module, const char *path);
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name);
 CUresult cuModuleUnload(CUmodule module);
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, int *jit_options,
@@ -329,6 +333,16 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *image, int *jit_optio
 			   unsigned count);
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name);
 CUresult cuLibraryUnload(CUlibrary library);
+CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, int *jit_options,
+			       void **jit_values, unsigned jit_count, int *options, void **values,
+			       unsigned count);
+
+#define CU_JIT_INPUT_PTX 1
+
+CUresult cuLinkCreate_v2(unsigned count, int *options, void **values, CUlinkState *state);
+CUresult cuLinkAddData_v2(CUlinkState state, int type, void *data, size_t size, const char *name,
+			  unsigned count, int *options, void **values);
+CUresult cuLinkDestroy(CUlinkState state);
 CUresult cuFuncGetName(const char **name, CUfunction function);
 CUresult cuKernelGetName(const char **name, CUkernel kernel);
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size);

@@ -72,10 +72,15 @@ static CUresult load(struct object **out, const char *image, enum kind kind, enu
 		struct object *code = object_create(code_kind, container);
 
 		image += strlen(".entry");
-		if (!code || read_entry(code, image) > limit) {
+		if (code && read_entry(code, image) <= limit)
+			continue;
+		refuse(CUDA_ERROR_INVALID_PTX, "JIT compilation failed");
+		if (kind == MODULE) {
 			object_destroy(container, kind);
 			return CUDA_ERROR_INVALID_PTX;
 		}
+		/* As with the driver, a library's load succeeds, and to look into it fails. */
+		container->library.is_broken = true;
 	}
 	*out = container;
 	return CUDA_SUCCESS;
@@ -89,6 +94,8 @@ static CUresult find(struct object **out, struct object *container, const char *
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (!out || !name)
 		return CUDA_ERROR_INVALID_VALUE;
+	if (container->library.is_broken)
+		return refuse(CUDA_ERROR_INVALID_PTX, "Kernel (%s) did not compile", name);
 	for (struct object *code = NULL; (code = object_next(code, code_kind, container));) {
 		if (!strcmp(code->code.name, name)) {
 			*out = code;

@@ -21,6 +21,7 @@ enum kind {
 	EVENT,
 	MODULE,
 	LIBRARY,
+	LINK,
 	FUNCTION,
 	KERNEL,
 	GRAPH,
@@ -69,6 +70,9 @@ struct object {
 			struct object *stream, *capture;
 			uint64_t position;
 		} event;
+		struct {
+			bool is_broken; /* Its PTX did not compile. */
+		} library;
 		struct {
 			const char *name;
 			const struct param *params;
