@@ -45,9 +45,11 @@ enum api_hook {
 	API_HOOK_LOG_CALLBACK,
 	API_HOOK_LIBRARY_LOG,
 	API_HOOK_SEARCH,
+	API_HOOK_CODE,
 };
 
-/* Sorted by name. Argument words are integer registers, then float registers, then the stack. */
+/* Sorted by api_bare_name. Argument words are integer registers, then float registers, then the
+ * stack. */
 struct api_function {
 	uint32_t name;
 	uint32_t base_name; /* Without _v2, _ptsz and the like. */
@@ -119,6 +121,10 @@ enum api_role {
 	API_ROLE_ATTRIBUTE,	 /* Names what the argument that is followed sets. */
 	API_ROLE_HOST_OR_DEVICE, /* A pointer that is followed only where the host can read. */
 	API_ROLE_CAPACITY,	 /* The most elements that the call writes, whatever it counts. */
+	API_ROLE_CODE,		 /* PTX, a cubin or a fatbin, in memory. */
+	API_ROLE_CODE_SIZE,
+	API_ROLE_CODE_FILE,
+	API_ROLE_CODE_OWNER, /* What holds code for later: a library, or a compiler's handle. */
 };
 
 /* A parameter or a field. Siblings are numbered from 1; 0 is none. */
@@ -173,6 +179,12 @@ static inline const char *api_text(const struct api_tables *api, uint32_t name)
 static inline const char *api_function_name(const struct api_tables *api, uint32_t function)
 {
 	return api_text(api, api->functions[function].name);
+}
+
+/* nvJitLink exports each function under names like __nvJitLinkComplete_13_0 too. */
+static inline const char *api_bare_name(const char *name)
+{
+	return name[0] == '_' && name[1] == '_' ? name + 2 : name;
 }
 
 static inline const char *api_library_name(const struct api_tables *api, uint32_t library)

@@ -19,6 +19,7 @@ ARGUMENTS, FAILURES, LIVES, HOT_PATH = (
 RESOURCES, PATTERNS, HEAP, ENGINE = (
     BUILD / "tests" / name for name in ("resources", "patterns", "heap", "engine")
 )
+OVERFLOW = BUILD / "tests/overflow"
 KIB, MIB = 1 << 10, 1 << 20
 SAXPY = BUILD / "standin/saxpy"
 REAL_DRIVER = os.environ.get("CULENS_TEST_DRIVER") == "real"

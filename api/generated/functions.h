@@ -2,7 +2,7 @@
 #ifndef CULENS_API_FUNCTIONS_H
 #define CULENS_API_FUNCTIONS_H
 
-#define API_FUNCTION_COUNT 1561
+#define API_FUNCTION_COUNT 1615
 #define API_VERSIONED_COUNT 2282
 
 #define API_LIBRARIES \
@@ -10,7 +10,13 @@
 	LIBRARY_CUBLAS, \
 	LIBRARY_CUBLASLT, \
 	LIBRARY_CUDNN, \
-	LIBRARY_NCCL,
+	LIBRARY_NCCL, \
+	LIBRARY_NVJITLINK, \
+	LIBRARY_NVRTC, \
+	LIBRARY_NVVM,
+
+/* A bit for each library of which only some functions are traced, by choice. */
+#define API_PARTIAL_LIBRARIES 0xe0
 
 /* X(row in the table, name, calling shape) */
 #define API_DRIVER_FUNCTIONS(X) \
@@ -1577,7 +1583,61 @@
 	X(1557, ncclReduce, wide) \
 	X(1558, ncclReduceScatter, wide) \
 	X(1559, ncclScatter, wide) \
-	X(1560, ncclSend, wide)
+	X(1560, ncclSend, wide) \
+	X(1561, nvJitLinkAddData, wide) \
+	X(1562, __nvJitLinkAddData_12_0, wide) \
+	X(1563, __nvJitLinkAddData_12_1, wide) \
+	X(1564, __nvJitLinkAddData_12_2, wide) \
+	X(1565, __nvJitLinkAddData_12_3, wide) \
+	X(1566, __nvJitLinkAddData_12_4, wide) \
+	X(1567, __nvJitLinkAddData_12_5, wide) \
+	X(1568, __nvJitLinkAddData_12_6, wide) \
+	X(1569, __nvJitLinkAddData_12_7, wide) \
+	X(1570, __nvJitLinkAddData_12_8, wide) \
+	X(1571, __nvJitLinkAddData_12_9, wide) \
+	X(1572, __nvJitLinkAddData_13_0, wide) \
+	X(1573, __nvJitLinkAddData_13_1, wide) \
+	X(1574, __nvJitLinkAddData_13_2, wide) \
+	X(1575, __nvJitLinkAddData_13_3, wide) \
+	X(1576, __nvJitLinkAddData_13_4, wide) \
+	X(1577, __nvJitLinkAddData_13_5, wide) \
+	X(1578, nvJitLinkAddFile, wide) \
+	X(1579, __nvJitLinkAddFile_12_0, wide) \
+	X(1580, __nvJitLinkAddFile_12_1, wide) \
+	X(1581, __nvJitLinkAddFile_12_2, wide) \
+	X(1582, __nvJitLinkAddFile_12_3, wide) \
+	X(1583, __nvJitLinkAddFile_12_4, wide) \
+	X(1584, __nvJitLinkAddFile_12_5, wide) \
+	X(1585, __nvJitLinkAddFile_12_6, wide) \
+	X(1586, __nvJitLinkAddFile_12_7, wide) \
+	X(1587, __nvJitLinkAddFile_12_8, wide) \
+	X(1588, __nvJitLinkAddFile_12_9, wide) \
+	X(1589, __nvJitLinkAddFile_13_0, wide) \
+	X(1590, __nvJitLinkAddFile_13_1, wide) \
+	X(1591, __nvJitLinkAddFile_13_2, wide) \
+	X(1592, __nvJitLinkAddFile_13_3, wide) \
+	X(1593, __nvJitLinkAddFile_13_4, wide) \
+	X(1594, __nvJitLinkAddFile_13_5, wide) \
+	X(1595, nvJitLinkComplete, wide) \
+	X(1596, __nvJitLinkComplete_12_0, wide) \
+	X(1597, __nvJitLinkComplete_12_1, wide) \
+	X(1598, __nvJitLinkComplete_12_2, wide) \
+	X(1599, __nvJitLinkComplete_12_3, wide) \
+	X(1600, __nvJitLinkComplete_12_4, wide) \
+	X(1601, __nvJitLinkComplete_12_5, wide) \
+	X(1602, __nvJitLinkComplete_12_6, wide) \
+	X(1603, __nvJitLinkComplete_12_7, wide) \
+	X(1604, __nvJitLinkComplete_12_8, wide) \
+	X(1605, __nvJitLinkComplete_12_9, wide) \
+	X(1606, __nvJitLinkComplete_13_0, wide) \
+	X(1607, __nvJitLinkComplete_13_1, wide) \
+	X(1608, __nvJitLinkComplete_13_2, wide) \
+	X(1609, __nvJitLinkComplete_13_3, wide) \
+	X(1610, __nvJitLinkComplete_13_4, wide) \
+	X(1611, __nvJitLinkComplete_13_5, wide) \
+	X(1612, nvrtcCompileProgram, wide) \
+	X(1613, nvvmCompileProgram, wide) \
+	X(1614, nvvmVerifyProgram, wide)
 
 /* X(index, name, calling shape, symbol version) */
 #define API_VERSIONED_EXPORTS(X) \

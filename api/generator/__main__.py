@@ -35,7 +35,7 @@ def main() -> int:
             versions = headers.parse_versions(overlay, options.include, options.packages)
             functions += describe_library(versions, overlay)
             kinds |= overlay.sections.get("kinds", {})
-        functions.sort(key=lambda function: function.name)
+        functions.sort(key=lambda function: function.name.removeprefix("__"))
         files = emit.files(functions) | exports.files(functions) | resources.files(functions, kinds)
     except OverlayError as error:
         print(f"generator: {error}", file=sys.stderr)

@@ -31,12 +31,15 @@ def _functions_h(functions: list[Function]) -> str:
     # Stubs and bindings lie in this order, so those in use together share their cache lines.
     versioned.sort(key=lambda export: (not export[0].frequent, export[1]))
     passed_over = [name for library in libraries for name in library.passed_over]
+    partial = sum(library.is_partial << n for n, library in enumerate(libraries))
     return "".join(
         [
             f"{BANNER}#ifndef CULENS_API_FUNCTIONS_H\n#define CULENS_API_FUNCTIONS_H\n\n",
             f"#define API_FUNCTION_COUNT {len(functions)}\n",
             f"#define API_VERSIONED_COUNT {len(versioned)}\n\n",
             _macro("API_LIBRARIES", (f"LIBRARY_{one.name.upper()}," for one in libraries)),
+            "/* A bit for each library of which only some functions are traced, by choice. */\n",
+            f"#define API_PARTIAL_LIBRARIES {partial:#x}\n\n",
             "/* X(row in the table, name, calling shape) */\n",
             _macro("API_DRIVER_FUNCTIONS(X)", rows[:of_driver]),
             _macro("API_FUNCTIONS(X)", ["API_DRIVER_FUNCTIONS(X)", *rows[of_driver:]]),

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 from clang.cindex import Type as ClangType
 
@@ -9,7 +10,7 @@ from . import abi, resources
 from .describe import Declared, Describer
 from .headers import Headers
 from .model import Function, Library
-from .overlay import Overlay, OverlayError
+from .overlay import Overlay, OverlayError, matching
 
 VARIANT = re.compile(
     r"(?P<base>.+?)(?:_v(?P<revision>\d+))?(?:_64|_internal)?(?P<per_thread>_pt(?:sz|ds))?"
@@ -59,6 +60,8 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
     describer = Describer(versions, overlay)
     headers, facts = versions[0], overlay.library
     cursors = {name: cursor for one in versions[::-1] for name, cursor in one.functions.items()}
+    if "only" in facts:
+        cursors = {name: cursors[name] for name in matching(facts["only"], list(cursors))}
     passed_over = sorted(
         name
         for name, cursor in cursors.items()
@@ -74,6 +77,7 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
         headers.macros[facts["version"]],
         tuple(facts.get("symbol_versions", ())),
         tuple(passed_over),
+        "only" in facts,
     )
     since = _first_versions(headers)
     functions = []
@@ -118,4 +122,8 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
             )
         )
     overlay.check_all_matched()
-    return functions
+    return functions + [
+        replace(function, name=f"__{function.name}_{release}")
+        for function in functions
+        for release in facts.get("releases", ())
+    ]

@@ -46,6 +46,7 @@ class Library:
     version: int
     symbol_versions: tuple[str, ...]
     passed_over: tuple[str, ...]
+    is_partial: bool
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,6 @@ def matching(pattern: str, names: list[str]) -> list[str]:
     for glob in pattern.split("|"):
         hits = [name for name in names if fnmatchcase(name, glob)]
         if not hits:
-            raise OverlayError(f"no constant matches '{glob}'")
+            raise OverlayError(f"nothing matches '{glob}'")
         found += hits
     return found

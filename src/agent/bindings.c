@@ -35,7 +35,8 @@ uint32_t function_lower_bound(const char *name)
 	while (low < high) {
 		uint32_t middle = (low + high) / 2;
 
-		if (strcmp(api_function_name(&api_builtin, middle), name) < 0)
+		if (strcmp(api_bare_name(api_function_name(&api_builtin, middle)),
+			   api_bare_name(name)) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -99,8 +100,7 @@ void binding_choose_path(struct binding *binding)
 	if (!binding->target)
 		binding->target = binding->real;
 	note_library(binding, function);
-	if (function->library != LIBRARY_DRIVER)
-		library_log_adopt(binding);
+	library_log_adopt(binding);
 	atomic_store_explicit(&binding->path, path, memory_order_release);
 }
 

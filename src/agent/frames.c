@@ -77,7 +77,7 @@ static void look_for_python(const struct object *object, union frame_scratch *sc
 	image_note(NOTE_LIMIT, scratch->path);
 }
 
-static uint64_t define_object(struct known *known, union frame_scratch *scratch,
+uint64_t frames_define_object(struct known *known, union frame_scratch *scratch,
 			      const struct object *object, uintptr_t inside)
 {
 	uint64_t hash = hash_word(RECORD_OBJECT, (uintptr_t)object->dynamic);
@@ -116,7 +116,7 @@ uint64_t frames_define_native(struct known *known, union frame_scratch *scratch,
 	if (record.key)
 		return record.key;
 	if (object_at((const void *)(resume - 1), &object)) {
-		record.object = define_object(known, scratch, &object, resume - 1);
+		record.object = frames_define_object(known, scratch, &object, resume - 1);
 		record.offset -= object.base;
 		if (!record.object)
 			return 0;

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "agent/known.h"
+#include "agent/objects.h"
 #include "agent/python.h"
 #include "format/record.h"
 
@@ -15,6 +16,8 @@ union frame_scratch {
 	struct native_frame frames[STACK_MAX_FRAMES];
 };
 
+uint64_t frames_define_object(struct known *known, union frame_scratch *scratch,
+			      const struct object *object, uintptr_t inside);
 uint64_t frames_define_native(struct known *known, union frame_scratch *scratch, uintptr_t resume);
 uint64_t frames_define_python(struct known *known, union frame_scratch *scratch,
 			      const struct python_frame *frame);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agent/code.h"
 #include "agent/driver_log.h"
 #include "agent/guard.h"
 #include "agent/kernels.h"
@@ -17,6 +18,8 @@ int hooks_call(const struct binding *binding, void *real, struct cpu_arguments *
 		return guard_search(binding->function, real, arguments);
 	if (function->hook == API_HOOK_LIBRARY_LOG && !self.own_calls)
 		return library_log_call(binding, real, arguments);
+	if (function->hook == API_HOOK_CODE)
+		return code_call(binding->function, real, arguments);
 	if (function->hook == API_HOOK_UNLOAD)
 		kernels_forget_all();
 	else if (function->hook == API_HOOK_LOG_CALLBACK)

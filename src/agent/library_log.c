@@ -55,7 +55,8 @@ static struct library_log *log_of(const struct binding *binding)
 
 void library_log_adopt(const struct binding *binding)
 {
-	struct library_log *log = self.own_calls ? NULL : log_of(binding);
+	struct library_log *log =
+		self.own_calls || !keepers[library_of(binding)].adopt ? NULL : log_of(binding);
 	int error = errno;
 
 	if (log && atomic_exchange(&log->is_stale, false))

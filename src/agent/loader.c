@@ -36,7 +36,7 @@ static const struct api_library *library_by_prefix(const char *name)
 {
 	for (uint32_t i = api_builtin.library_count; name && i--;) {
 		const char *prefix = api_text(&api_builtin, api_builtin.libraries[i].prefix);
-		const char *rest = name;
+		const char *rest = api_bare_name(name);
 
 		for (; *prefix && *prefix == *rest; prefix++)
 			rest++;
@@ -74,6 +74,8 @@ static bool is_worth_a_note(const struct api_library *library, const char *name,
 	static const char passed_over[][40] = {API_PASSED_OVER};
 	struct object object;
 
+	if (API_PARTIAL_LIBRARIES >> (library - api_builtin.libraries) & 1)
+		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(passed_over); i++)
 		if (!strcmp(passed_over[i], name))
 			return false;

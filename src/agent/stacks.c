@@ -90,6 +90,16 @@ static ALWAYS_INLINE struct stack_cache *current_cache(void)
 		       : renew_cache();
 }
 
+uint64_t stacks_define_object(const void *inside)
+{
+	struct object object;
+	struct stack_cache *cache = object_at(inside, &object) ? current_cache() : NULL;
+
+	return cache ? frames_define_object(&cache->frames, &cache->scratch, &object,
+					    (uintptr_t)inside)
+		     : 0;
+}
+
 static bool define_native_frames(struct stack_cache *cache)
 {
 	struct julia_statement statement = cache->statement;

@@ -25,6 +25,9 @@ uint64_t stacks_take_quickly(struct cpu_frame start);
 /* The same, but with the innermost native frame, which tells a framework's call from the user's. */
 uint64_t stacks_take_with_caller(struct cpu_frame start);
 
+/* The key of the binary that an address is in, which is published likewise; or 0. */
+uint64_t stacks_define_object(const void *inside);
+
 /* After a library has been unloaded: its addresses may come to hold other code. */
 void stacks_forget_all(void);
 

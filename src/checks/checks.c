@@ -14,6 +14,7 @@ static const struct {
 	[RULE_BAD_FREE] = {bad_free_check, bad_free_describe},
 	[RULE_SEARCH_CLOBBER] = {search_clobber_check, search_clobber_describe},
 	[RULE_DEBUG_LOGGING] = {debug_logging_check, debug_logging_describe},
+	[RULE_PARAM_OVERFLOW] = {param_overflow_check, param_overflow_describe},
 };
 
 static bool same_command(struct words a, struct words b)
@@ -46,6 +47,8 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 	struct survey survey = {
 		.holdings = process->holdings,
 		.logs = &process->logs,
+		.refusals = &process->refusals,
+		.layouts = &model->layouts,
 		.exited = process->ended && process->ending == ENDING_EXITED && !model->stop_reason,
 	};
 	struct findings found = {0};
@@ -65,7 +68,8 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 		finding.holdings = process->holdings;
 		if (finding.kind == KIND_DESCRIPTOR && !finding.one_off)
 			finding.unrecorded = MOST(process->unrecorded_descriptors, 0);
-		finding.uncertain = damaged || process->dropped;
+		/* A kernel is too large whatever else happened. */
+		finding.uncertain = !finding.kernel && (damaged || process->dropped);
 		*list_push(&finding.pids) = process->pid;
 		findings_add(&verdicts->findings, &finding, false);
 	}

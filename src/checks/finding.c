@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-static const char *const rule_names[RULES] = {"leak", "growth", "bad-free", "search-clobber",
-					      "debug-logging"};
+static const char *const rule_names[RULES] = {"leak",		"growth",	 "bad-free",
+					      "search-clobber", "debug-logging", "param-overflow"};
 
 const char *rule_name(enum rule rule)
 {

@@ -11,6 +11,7 @@ enum rule {
 	RULE_BAD_FREE,
 	RULE_SEARCH_CLOBBER,
 	RULE_DEBUG_LOGGING,
+	RULE_PARAM_OVERFLOW,
 	RULES,
 };
 
@@ -63,6 +64,8 @@ struct finding {
 	const struct bad_free *bad_free;
 	const struct clobber *clobber;
 	const struct verbose_log *log;
+	const struct refusal *refusal;
+	const struct signature *kernel;
 	struct log_cost log_cost;
 	struct rate resident;	      /* Growth of resident memory that goes with this. */
 	const struct site *made_with; /* The handle in whose creation a library acquired it. */

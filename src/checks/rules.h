@@ -8,9 +8,10 @@ typedef void rule_check(const struct survey *survey, struct findings *findings);
 typedef void rule_describe(struct finding *finding);
 
 /* They run in this order, and may look at what those before have found. */
-rule_check leak_check, growth_check, bad_free_check, search_clobber_check, debug_logging_check;
+rule_check leak_check, growth_check, bad_free_check, search_clobber_check, debug_logging_check,
+	param_overflow_check;
 rule_describe leak_describe, growth_describe, bad_free_describe, search_clobber_describe,
-	debug_logging_describe;
+	debug_logging_describe, param_overflow_describe;
 
 /* "200 blocks of device memory (800 MiB)" */
 void describe_amount(struct text *out, enum kind kind, struct amount amount);

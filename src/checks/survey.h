@@ -26,11 +26,13 @@ struct judged {
 struct survey {
 	const struct holdings *holdings;
 	const struct verbose_logs *logs;
+	const struct refusals *refusals;
+	const struct layouts *layouts;
 	bool exited;		   /* Normally, and all that came before is known. */
 	LIST(struct judged) sites; /* Those that hold anything, or have a verdict. */
 };
 
-/* The caller sets the first three fields, and frees the list. */
+/* The caller sets all but the last field, and frees the list. */
 void survey_sites(struct survey *survey);
 
 /* The start of a finding about that site. */

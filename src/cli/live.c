@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/failures.h"
 #include "cli/log_queue.h"
 #include "cli/paths.h"
 #include "format/merge.h"
@@ -24,6 +25,7 @@ struct live {
 	struct merge *merge;
 	struct model *model;
 	struct event_sink viewer;
+	struct failures *failures;
 };
 
 static void take(void *context, const struct event *events, size_t count)
@@ -36,6 +38,7 @@ static void take(void *context, const struct event *events, size_t count)
 	if (unlikely(writes_lines) && live->writer && log_queue_is_filling(live->queue))
 		writer_flush(live->writer);
 	live->viewer.take(live->viewer.context, events, count);
+	failures_take(live->failures, events, count);
 	if (unlikely(writes_lines))
 		trace_flush(live->trace);
 }
@@ -46,6 +49,7 @@ static void flush(void *context)
 	const char *reason;
 	uint64_t lost;
 
+	failures_tend(live->failures);
 	if (!live->writer)
 		return;
 	writer_flush(live->writer);
@@ -53,6 +57,11 @@ static void flush(void *context)
 	if (reason && !live->stop_announced)
 		complain("recording stops here because %s; the program runs on", reason);
 	live->stop_announced = reason;
+}
+
+static void open_channel(void *context, const char *folder)
+{
+	failures_listen(((struct live *)context)->failures, folder);
 }
 
 static int open_log(struct live *live, struct error *err)
@@ -104,9 +113,9 @@ static void connect_views(struct live *live, struct trace_options *trace)
 	if (logs) {
 		live->merge = merge_create(live->viewer);
 		live->viewer = merge_sink(live->merge);
-		if (trace->style.stacks)
-			merge_wait_for_places(live->merge);
+		merge_wait_for(live->merge, trace_awaits(trace));
 	}
+	live->failures = failures_create(&live->options->hook, &live->model->stacks);
 }
 
 static void finish_recording(struct live *live)
@@ -167,12 +176,14 @@ static int conclude(struct live *live, const struct recorder *recorder)
 
 	if (live->writer)
 		finish_recording(live);
+	failures_finish(live->failures);
 	/* The recording is safe, and what is left may wait for ever on a pager. */
 	recorder_allow_interruption(recorder);
 	if (live->trace)
 		finish_log(live);
 	else
 		model_finish(model);
+	failures_wait(live->failures);
 	if (live->options->summary)
 		return sum_up(live);
 	notices_of_gaps(&notices, PREFIX, model);
@@ -183,6 +194,7 @@ static int conclude(struct live *live, const struct recorder *recorder)
 
 static void release(struct live *live)
 {
+	failures_destroy(live->failures);
 	writer_destroy(live->writer);
 	merge_destroy(live->merge);
 	model_destroy(live->model);
@@ -202,9 +214,11 @@ int live_run(struct live_options *options)
 		.command = options->command,
 		.all_calls = options->all_calls,
 		.guard = options->guard,
-		.names_frames = options->output || options->trace.style.stacks,
+		.names_frames =
+			options->output || options->trace.style.stacks || options->hook.command,
 		.sink = {take, &live},
 		.flush = flush,
+		.open_channel = open_channel,
 	};
 	struct error err;
 	int rc, verdict = 0;

@@ -2,6 +2,7 @@
 #ifndef CULENS_CLI_LIVE_H
 #define CULENS_CLI_LIVE_H
 
+#include "cli/hook.h"
 #include "cli/judging.h"
 #include "format/writer.h"
 #include "views/trace.h"
@@ -15,6 +16,7 @@ struct live_options {
 	bool host, guard;
 	bool summary;
 	bool all_notes;
+	struct hook_options hook;
 	struct judging judging;
 	struct trace_options trace;
 };
@@ -22,6 +24,7 @@ struct live_options {
 #define LIVE_DEFAULTS                                                                              \
 	((struct live_options){                                                                    \
 		.min_free = WRITER_DEFAULT_MIN_FREE,                                               \
+		.hook.timeout_ns = HOOK_DEFAULT_TIMEOUT,                                           \
 		.trace = {.filter = FILTER_EVERYTHING, .tail = TRACE_NO_TAIL},                     \
 	})
 
@@ -33,6 +36,10 @@ struct live_options {
 	{"log-file", 0, "FILE", set_path, &(live).log_file, "write the lines to FILE"}, \
 	{"level", 0, "LEVEL", set_level, &(live).trace.filter.level, \
 	 "error, warning (+ driver log), info (+ all but queries), debug"}, \
+	{"on-failure", 0, "CMD", set_command, &(live).hook.command, \
+	 "run CMD, with JSON on stdin, when a launch, load or compilation fails"}, \
+	{"hook-timeout", 0, "TIME", set_time, &(live).hook.timeout_ns, \
+	 "kill CMD after this long (30 s)"}, \
 	{"no-args", 0, NULL, set_false, &(live).trace.style.arguments, "show no arguments"}
 /* clang-format on */
 

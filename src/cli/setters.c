@@ -50,6 +50,12 @@ const char *set_boolean(void *target, const char *text)
 	return NULL;
 }
 
+const char *set_command(void *target, const char *text)
+{
+	*(const char **)target = text;
+	return text[strspn(text, " \t\r\n")] ? NULL : "a command";
+}
+
 const char *set_path(void *target, const char *text)
 {
 	*(const char **)target = text;

@@ -8,6 +8,7 @@ option_setter set_true;	   /* bool */
 option_setter set_false;   /* bool */
 option_setter set_boolean; /* bool, from 1, 0, yes, off and the like */
 option_setter set_path;	   /* const char * */
+option_setter set_command; /* const char * */
 option_setter set_count;   /* uint64_t */
 option_setter set_size;	   /* uint64_t bytes, from 500M, 2GiB */
 option_setter set_time;	   /* uint64_t nanoseconds, from 1.5, 20ms */

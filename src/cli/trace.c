@@ -56,6 +56,9 @@ static int configure(struct live_options *live, char **words, struct parsed *par
 		return error_explain(
 			err, EINVAL,
 			"-o keeps a recording of a command; use --log-file for the text");
+	if (!parsed->command && live->hook.command)
+		return error_explain(err, EINVAL,
+				     "--on-failure watches a command, not a recording");
 	if (trace->table && trace->tail != TRACE_NO_TAIL)
 		return error_explain(err, EINVAL, "-c shows no lines, so --tail does not apply");
 	if (filter->since_ns > filter->until_ns)
@@ -96,8 +99,7 @@ static int replay(const char *path, struct reader *reader, const struct trace_op
 	struct merge *merge = merge_create(model_sink(model));
 	int rc;
 
-	if (options->style.stacks)
-		merge_wait_for_places(merge);
+	merge_wait_for(merge, trace_awaits(options));
 	while (reader_next(reader, merge_sink(merge)) && trace_flush(trace) == 0)
 		;
 	merge_finish(merge);

@@ -24,7 +24,7 @@
 
 /* An agent of another build must not write to these files. Raise the first term on any change. */
 #define CHANNEL_LAYOUT                                                                             \
-	(3ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                      \
+	(4ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                      \
 	 (uint64_t)api_builtin.member_count << 16 ^ sizeof(struct ring))
 
 struct channel_control {

@@ -23,7 +23,7 @@ struct merge {
 	LIST(struct entry) entries, scratch;
 	struct text store;
 	uint64_t earliest;
-	bool waits_for_places;
+	int awaited; /* Flags of marks. */
 };
 
 static size_t run_end(const struct entry *entries, size_t from, size_t count)
@@ -144,7 +144,7 @@ static void take_one(struct merge *merge, const struct event *event)
 		merge_add(merge, event,
 			  event->start_ns +
 				  (record->flags & RECORD_RESUMED ? event->duration_ns : 0));
-	} else if (!merge->waits_for_places || record->result != MARK_PLACES_PENDING) {
+	} else if (!(record->result & merge->awaited)) {
 		release(merge, event->start_ns);
 		event_send(merge->out, event);
 	}
@@ -165,9 +165,9 @@ struct merge *merge_create(struct event_sink out)
 	return merge;
 }
 
-void merge_wait_for_places(struct merge *merge)
+void merge_wait_for(struct merge *merge, int pending)
 {
-	merge->waits_for_places = true;
+	merge->awaited = pending;
 }
 
 struct event_sink merge_sink(struct merge *merge)

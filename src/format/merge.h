@@ -12,8 +12,8 @@ struct merge;
 
 struct merge *merge_create(struct event_sink out);
 
-/* From now on events also wait until the frames before them have their places. */
-void merge_wait_for_places(struct merge *merge);
+/* From now on events also wait for what these flags of a mark stand for. */
+void merge_wait_for(struct merge *merge, int pending);
 
 /* Takes events by their start; but a resumed call by its end, since its OPEN has its start. */
 struct event_sink merge_sink(struct merge *merge);

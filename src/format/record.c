@@ -13,6 +13,15 @@ static bool counts_are_valid(const struct api_tables *api, const struct record *
 	return record->words % 2 == 0;
 }
 
+static bool piece_is_valid(const struct record *record, size_t limit)
+{
+	const struct record_piece *piece = (const void *)record->payload;
+	size_t size = (size_t)record->words * 8;
+
+	return size >= sizeof(*piece) && piece->size <= limit && piece->offset <= piece->size &&
+	       piece_length(piece) <= size - sizeof(*piece);
+}
+
 bool record_other_is_valid(const struct api_tables *api, const struct record *record)
 {
 	const struct record_kernel *kernel = (const void *)record->payload;
@@ -53,6 +62,13 @@ bool record_other_is_valid(const struct api_tables *api, const struct record *re
 		return record->words * 8UL >= sizeof(struct record_block);
 	case RECORD_SAMPLE:
 		return record->words * 8UL >= sizeof(struct record_sample);
+	case RECORD_CODE:
+		return piece_is_valid(record, CODE_MAX_SIZE) && record->function < CODE_KINDS;
+	case RECORD_LAYOUT:
+		return piece_is_valid(record, LAYOUT_MAX_TEXT);
+	case RECORD_REFUSAL:
+		return record->words * 8UL >= sizeof(struct record_refusal) &&
+		       record->function < api->function_count;
 	default:
 		return true;
 	}

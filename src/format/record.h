@@ -43,10 +43,34 @@ enum record_kind {
 	RECORD_THREAD_END = 23,
 	RECORD_LOG_SWITCH = 24, /* struct record_switch, of library `function`; result: 1 is on. */
 	RECORD_LOGGED = 25,	/* struct record_logged, of library `function`; result messages. */
+	RECORD_CODE = 26, /* In a ring only: struct record_piece; function is an enum code_kind. */
+	RECORD_REFUSAL = 27, /* struct record_refusal, with the function and result of its call. */
+	RECORD_LAYOUT = 28,  /* struct record_piece, of JSON; function is an enum layout_purpose. */
 };
 
-/* As a mark's result: some frames that came before it have yet to get their places. */
-#define MARK_PLACES_PENDING 1
+/* As a mark's result: what is yet to come for the frames, and the code, that came before it. */
+enum mark_flag {
+	MARK_PLACES_PENDING = 1 << 0,
+	MARK_LAYOUTS_PENDING = 1 << 1,
+};
+
+enum code_kind {
+	CODE_TO_COMPILE = 0, /* PTX, or a fatbin that may have some. */
+	CODE_LOG = 1,	     /* Of a compiler that failed. */
+	CODE_WITH_TYPES = 2, /* A cubin that was loaded. */
+	CODE_IN_OBJECT = 3,  /* No bytes: the key is that of a binary from which code was loaded. */
+	CODE_KINDS,
+};
+
+#define CODE_MAX_SIZE (64 * MIB)
+
+enum layout_purpose {
+	LAYOUT_OF_REFUSED =
+		0, /* The kernels that are over their limit, in the code with that key. */
+	LAYOUT_OF_LAUNCHED = 1, /* A kernel that the event's image has launched, with its types. */
+};
+
+#define LAYOUT_MAX_TEXT (4 * MIB)
 
 enum record_flag {
 	RECORD_OWN = 1 << 0,	 /* Made by the agent, not by the program. */
@@ -190,6 +214,21 @@ struct record_logged {
 	uint64_t consumer_ns; /* In the program's callback, or in writing it out. */
 };
 
+#define PIECE_SIZE (32 * KIB)
+
+/* Pieces come in order. Each but the last has PIECE_SIZE bytes. */
+struct record_piece {
+	uint64_t key;
+	uint32_t size, offset; /* Of the whole; and of this in it. */
+	char bytes[];
+};
+
+/* Comes just before the CALL of a load, a link or a compilation that failed. */
+struct record_refusal {
+	uint64_t code; /* A key, which may get a LAYOUT; or 0. */
+	uint64_t stack;
+};
+
 static_assert(sizeof(struct record) == 16 && offsetof(struct record, result) == 8, "on disk");
 static_assert(sizeof(struct capture) == 8, "on disk");
 static_assert(offsetof(struct record_kernel, params) == 12, "on disk");
@@ -225,7 +264,8 @@ static inline const char *record_end(const struct record *record)
 
 static inline bool record_is_definition(const struct record *record)
 {
-	return record->kind >= RECORD_OBJECT && record->kind <= RECORD_STACK;
+	return (record->kind >= RECORD_OBJECT && record->kind <= RECORD_STACK) ||
+	       record->kind == RECORD_LAYOUT;
 }
 
 /* Of a CALL or an OPEN; 0 if it has none. */
@@ -239,6 +279,11 @@ static inline size_t capture_span(size_t size)
 	return sizeof(struct capture) + ROUND_UP(size, 8);
 }
 
+static inline size_t piece_length(const struct record_piece *piece)
+{
+	return LEAST(piece->size - piece->offset, PIECE_SIZE);
+}
+
 static inline uint32_t record_kernel_params(const struct record_kernel *kernel)
 {
 	return kernel->param_count == KERNEL_NO_LAYOUT ? 0 : kernel->param_count;
@@ -248,6 +293,11 @@ static inline uint32_t record_kernel_params(const struct record_kernel *kernel)
 static inline size_t record_kernel_head(uint32_t param_count)
 {
 	return offsetof(struct record_kernel, params) + param_count * sizeof(struct kernel_param);
+}
+
+static inline const char *record_kernel_symbol(const struct record_kernel *kernel)
+{
+	return (const char *)kernel + record_kernel_head(record_kernel_params(kernel));
 }
 
 bool record_other_is_valid(const struct api_tables *api, const struct record *record);

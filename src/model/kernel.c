@@ -3,41 +3,42 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "params/fingerprint.h"
 #include "symbols/demangle.h"
 
 static const struct {
 	const char *name;
-	enum param_kind kind;
+	enum layout_kind kind;
 } builtin_types[] = {
-	{"int", PARAM_SIGNED},
-	{"long", PARAM_SIGNED},
-	{"long long", PARAM_SIGNED},
-	{"short", PARAM_SIGNED},
-	{"char", PARAM_SIGNED},
-	{"signed char", PARAM_SIGNED},
-	{"unsigned int", PARAM_UNSIGNED},
-	{"unsigned long", PARAM_UNSIGNED},
-	{"unsigned long long", PARAM_UNSIGNED},
-	{"unsigned short", PARAM_UNSIGNED},
-	{"unsigned char", PARAM_UNSIGNED},
-	{"float", PARAM_REAL},
-	{"double", PARAM_REAL},
-	{"bool", PARAM_BOOL},
+	{"int", LAYOUT_SIGNED},
+	{"long", LAYOUT_SIGNED},
+	{"long long", LAYOUT_SIGNED},
+	{"short", LAYOUT_SIGNED},
+	{"char", LAYOUT_SIGNED},
+	{"signed char", LAYOUT_SIGNED},
+	{"unsigned int", LAYOUT_UNSIGNED},
+	{"unsigned long", LAYOUT_UNSIGNED},
+	{"unsigned long long", LAYOUT_UNSIGNED},
+	{"unsigned short", LAYOUT_UNSIGNED},
+	{"unsigned char", LAYOUT_UNSIGNED},
+	{"float", LAYOUT_REAL},
+	{"double", LAYOUT_REAL},
+	{"bool", LAYOUT_BOOL},
 };
 
-static enum param_kind kind_of(const char *type, size_t length, uint32_t size)
+static enum layout_kind kind_of(const char *type, size_t length, uint32_t size)
 {
 	if (length && type[length - 1] == '*' && size == 8)
-		return PARAM_POINTER;
+		return LAYOUT_POINTER;
 	for (size_t i = 0; i < ARRAY_SIZE(builtin_types); i++) {
-		enum param_kind kind = builtin_types[i].kind;
+		enum layout_kind kind = builtin_types[i].kind;
 
 		if (strlen(builtin_types[i].name) == length &&
 		    !memcmp(builtin_types[i].name, type, length) &&
-		    (size == 4 || size == 8 || (kind != PARAM_REAL && (size == 1 || size == 2))))
+		    (size == 4 || size == 8 || (kind != LAYOUT_REAL && (size == 1 || size == 2))))
 			return kind;
 	}
-	return PARAM_UNKNOWN;
+	return LAYOUT_OPAQUE;
 }
 
 /* `list` is the text inside the parentheses. Unless it has one type for each, none is believed. */
@@ -57,7 +58,7 @@ static void read_param_types(struct kernel *kernel, const char *list)
 		start = at + 1 + (*at && at[1] == ' ');
 	}
 	for (uint32_t i = 0; count != kernel->param_count && i < kernel->param_count; i++)
-		kernel->params[i].kind = PARAM_UNKNOWN;
+		kernel->params[i].kind = LAYOUT_OPAQUE;
 }
 
 struct kernel *kernel_create(const char *symbol, size_t length,
@@ -69,10 +70,11 @@ struct kernel *kernel_create(const char *symbol, size_t length,
 
 	kernel->symbol = memory_string(symbol, length);
 	kernel->has_layout = definition && definition->param_count != KERNEL_NO_LAYOUT;
+	kernel->fingerprint = kernel->has_layout ? kernel_fingerprint(definition) : 0;
 	kernel->param_count = count;
 	for (uint32_t i = 0; i < count; i++)
 		kernel->params[i] = (struct param){definition->params[i].offset,
-						   definition->params[i].size, PARAM_UNKNOWN};
+						   definition->params[i].size, LAYOUT_OPAQUE};
 	kernel->name = demangle_kernel(kernel->symbol, &types);
 	if (types)
 		read_param_types(kernel, types);

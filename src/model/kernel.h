@@ -3,25 +3,18 @@
 #define CULENS_MODEL_KERNEL_H
 
 #include "format/record.h"
-
-enum param_kind {
-	PARAM_UNKNOWN, /* The symbol does not say, or it is a struct. */
-	PARAM_POINTER,
-	PARAM_SIGNED,
-	PARAM_UNSIGNED,
-	PARAM_REAL,
-	PARAM_BOOL,
-};
+#include "params/catalog.h"
 
 struct param {
 	uint32_t offset, size;
-	enum param_kind kind;
+	enum layout_kind kind; /* Opaque where the symbol does not say, or it is no number. */
 };
 
 struct kernel {
 	char *symbol;
 	char *name; /* Demangled, without the return type and the parameter list. */
 	bool has_layout;
+	uint64_t fingerprint; /* With a layout. */
 	uint32_t param_count;
 	struct param params[];
 };

@@ -49,6 +49,16 @@ static inline struct process *process_of(struct model *model, const struct event
 		       : find_process(model, event->image);
 }
 
+static void find_types(struct model *model, uint32_t image)
+{
+	for (size_t i = 0; i < model->values->count; i++) {
+		struct value *value = &model->values->nodes[i];
+
+		if (value->form == VALUE_PARAMS && value->kernel)
+			value->typed = layouts_of_launched(&model->layouts, image, value->kernel);
+	}
+}
+
 static void observe_call(struct model *model, const struct event *event, enum call_state state)
 {
 	struct process *process = process_of(model, event);
@@ -62,6 +72,8 @@ static void observe_call(struct model *model, const struct event *event, enum ca
 	process_name_values(process, model->api, model->values, event,
 			    state == CALL_RETURNED && !event->record->result &&
 				    !(event->record->flags & RECORD_OWN));
+	if (model->layouts.launched.count)
+		find_types(model, event->image);
 	call.arguments = model->values->nodes;
 	model->observer.call(model->observer.context, &call);
 }
@@ -219,6 +231,13 @@ static void take_logged(struct model *model, const struct event *event)
 	verbose_logs_count(&process_of(model, event)->logs, model->api, event);
 }
 
+static void take_refusal(struct model *model, const struct event *event)
+{
+	if (model->ledger)
+		refusals_add(&process_of(model, event)->refusals, model->api, &model->stacks,
+			     event->record);
+}
+
 static void take_note(struct model *model, const struct event *event)
 {
 	add_remark(&model->notes, event->record, MAX_NOTES);
@@ -306,6 +325,7 @@ static void (*const takers[])(struct model *, const struct event *) = {
 	[RECORD_NOTE] = take_note,	 [RECORD_PROCESS_END] = take_process_end,
 	[RECORD_STOPPED] = take_stopped, [RECORD_FINISH] = take_finish,
 	[RECORD_LOGGED] = take_logged,	 [RECORD_LOG_SWITCH] = take_log_switch,
+	[RECORD_REFUSAL] = take_refusal,
 };
 
 /* What came before the scope is still replayed, so that its releases are understood. */
@@ -319,7 +339,8 @@ static NEVER_INLINE bool is_in_scope(struct model *model, const struct event *ev
 		return record_is_definition(record);
 	if (event->start_ns >= model->scope.since_ns ||
 	    (record->kind != RECORD_CALL && record->kind != RECORD_COUNTS &&
-	     record->kind != RECORD_LOG && record->kind != RECORD_LOGGED))
+	     record->kind != RECORD_LOG && record->kind != RECORD_LOGGED &&
+	     record->kind != RECORD_REFUSAL))
 		return true;
 	if (record->kind == RECORD_CALL && record->flags & RECORD_RESUMED)
 		close_call(model, event, false);
@@ -339,6 +360,9 @@ static ALWAYS_INLINE void take_one(struct model *model, const struct event *even
 		take_call(model, event);
 		if (!ledger_heeds_call(model->api, event->record))
 			return;
+	} else if (kind == RECORD_LAYOUT) {
+		if (model->observer.call || event->record->function != LAYOUT_OF_LAUNCHED)
+			layouts_define(&model->layouts, event->record);
 	} else if (record_is_definition(event->record)) {
 		stacks_define(&model->stacks, event->record);
 	} else if (kind < ARRAY_SIZE(takers) && takers[kind]) {
@@ -388,6 +412,7 @@ void model_destroy(struct model *model)
 		process_destroy(model->processes.items[i]);
 	ledger_destroy(model->ledger);
 	stacks_free(&model->stacks);
+	layouts_free(&model->layouts);
 	map_free(&model->left_out, NULL);
 	map_free(&model->processes_by_image, NULL);
 	map_free(&model->failures_by_result, free);

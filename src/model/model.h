@@ -6,6 +6,7 @@
 #ifndef CULENS_MODEL_MODEL_H
 #define CULENS_MODEL_MODEL_H
 
+#include "model/layouts.h"
 #include "model/process.h"
 
 enum call_state {
@@ -107,6 +108,7 @@ struct model {
 	char *stop_reason;
 
 	struct stacks stacks;
+	struct layouts layouts;
 	struct ledger *ledger; /* Or NULL. */
 	struct scope scope;
 	struct map left_out; /* Images that are not in the scope. The values mean nothing. */

@@ -30,7 +30,8 @@ static const struct rule objects[] = {
 	{ORIGIN_BINDING, "*/libtorch_python.so\0*/libculens.so*\0"},
 	{ORIGIN_FRAMEWORK,
 	 "*/libcublas*\0*/libcudnn*\0*/libnccl*\0*/libcufft*\0*/libcurand*\0*/libcusolver*\0"
-	 "*/libcusparse*\0*/libcutensor*\0*/libcupti*\0*/libnvrtc*\0*/libnvJitLink*\0*/libnvinfer*\0"
+	 "*/libcusparse*\0*/libcutensor*\0*/libcupti*\0*/libnvrtc*\0*/libnvJitLink*\0*/libnvvm*\0"
+	 "*/libnvinfer*\0"
 	 "*/libnvshmem*\0*/libc10*\0*/libtorch*\0*/libtensorflow*\0*/libonnxruntime*\0*/jaxlib/*\0"
 	 "*/jax_plugins/*\0*/jax_cuda*_plugin/*\0*/cupy/cuda/*memory.*\0"},
 	{ORIGIN_BINDING, PACKAGES "cupy*\0" PACKAGES "cuda/*\0" PACKAGES "numba*\0" PACKAGES

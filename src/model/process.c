@@ -17,8 +17,7 @@ struct words words_from(const struct record *record, int skip)
 void process_define_kernel(struct process *process, const struct record *record)
 {
 	const struct record_kernel *definition = (const void *)record->payload;
-	const char *symbol =
-		(const char *)definition + record_kernel_head(record_kernel_params(definition));
+	const char *symbol = record_kernel_symbol(definition);
 
 	kernel_destroy(map_put(&process->kernels, definition->handle, 0,
 			       kernel_create(symbol, strlen(symbol), definition)));
@@ -119,6 +118,7 @@ void process_destroy(struct process *process)
 {
 	process_forget_objects(process);
 	verbose_logs_free(&process->logs);
+	refusals_free(&process->refusals);
 	free(process->command.bytes);
 	free(process);
 }

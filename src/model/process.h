@@ -6,6 +6,7 @@
 #include "model/handles.h"
 #include "model/holdings.h"
 #include "model/logs.h"
+#include "model/refusals.h"
 
 /* Words, each ended by a NUL. */
 struct words {
@@ -24,6 +25,7 @@ struct process {
 	int64_t unrecorded_descriptors;	 /* Counted creations, less counted destructions. */
 	const struct holdings *holdings; /* NULL unless the model keeps them. */
 	struct verbose_logs logs;
+	struct refusals refusals;
 
 	/* These serve to decode calls, and last only while the process does. */
 	struct map kernels;

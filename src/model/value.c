@@ -233,6 +233,15 @@ const struct value *value_find(const struct api_tables *api, const struct value 
 	return path ? value : NULL;
 }
 
+const struct value *value_find_params(const struct value *value)
+{
+	const struct value *found = value->form == VALUE_PARAMS ? value : NULL;
+
+	for (value = value->children; value && !found; value = value->next)
+		found = value_find_params(value);
+	return found;
+}
+
 uint64_t value_number(const struct api_tables *api, const struct value *value, const char *path)
 {
 	if (path && isdigit((uint8_t)*path))

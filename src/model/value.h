@@ -24,6 +24,7 @@ struct value {
 	size_t size;
 	uint64_t number;	     /* Of a handle's short name, or 0. */
 	const struct kernel *kernel; /* That a handle means, or that parameters are for; or NULL. */
+	const struct signature *typed;	     /* The names and types of those parameters; or NULL. */
 	const struct descriptor *descriptor; /* What a handle holds, or NULL. */
 	struct value *children, *next;
 };
@@ -47,6 +48,9 @@ static inline bool value_is_output(const struct value *value)
 /* An argument, then fields, with dots between. NULL where it is not there, or the path is NULL. */
 const struct value *value_find(const struct api_tables *api, const struct value *value,
 			       const char *path);
+
+/* The first VALUE_PARAMS in it, or NULL. */
+const struct value *value_find_params(const struct value *value);
 
 /* Of that, if it is a scalar, and else 0. A path of digits is that number. */
 uint64_t value_number(const struct api_tables *api, const struct value *value, const char *path);

@@ -163,8 +163,7 @@ static void survey(struct collector *collector, const struct outcome *command)
 			collector->sources.items[kept++] = source;
 	}
 	collector->sources.count = kept;
-	if (outlet->namer && namer_send(outlet->namer, outlet->sink, now_ns, 0))
-		mark.result = MARK_PLACES_PENDING;
+	mark.result = outlet_send_answers(outlet, now_ns, 0);
 	/* An idle program adds nothing to its recording. */
 	if ((outlet->latest_ns >= collector->marked_ns || mark.result != collector->mark_result) &&
 	    settled_ns > collector->marked_ns) {

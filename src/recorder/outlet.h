@@ -3,6 +3,7 @@
 #define CULENS_RECORDER_OUTLET_H
 
 #include "format/record.h"
+#include "recorder/describer.h"
 #include "recorder/namer.h"
 #include "recorder/timebase.h"
 
@@ -10,7 +11,8 @@ struct outlet {
 	struct timebase timebase;
 	struct event_sink sink;
 	struct namer *namer; /* NULL if nobody will see a stack. */
-	uint64_t latest_ns;  /* The end of the latest event. */
+	struct describer *describer;
+	uint64_t latest_ns; /* The end of the latest event. */
 	union record_buffer scratch;
 };
 
@@ -21,6 +23,18 @@ static inline void outlet_send(struct outlet *outlet, const struct event *events
 
 	outlet->latest_ns = MOST(outlet->latest_ns, last->start_ns + last->duration_ns);
 	outlet->sink.take(outlet->sink.context, events, count);
+}
+
+/* Waits as errands_send does. Returns the flags for a mark: what is still to come. */
+static inline int outlet_send_answers(struct outlet *outlet, uint64_t now_ns, int64_t patience_ns)
+{
+	int pending = 0;
+
+	if (describer_send(outlet->describer, outlet->sink, now_ns, patience_ns))
+		pending |= MARK_LAYOUTS_PENDING;
+	if (outlet->namer && namer_send(outlet->namer, outlet->sink, now_ns, patience_ns))
+		pending |= MARK_PLACES_PENDING;
+	return pending;
 }
 
 /* Sends a record that has no duration. */

@@ -139,6 +139,7 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	collector->folder.control->all_calls = recorder->all_calls;
 	collector->folder.control->guard = recorder->guard;
 	collector->folder.control->use_ticks = outlet->timebase.use_ticks;
+	recorder->open_channel(recorder->sink.context, collector->folder.path);
 	send_command(recorder, outlet);
 	recorder->flush(recorder->sink.context);
 	rc = start(recorder, &relay, err);
@@ -152,7 +153,7 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	/* Debug information can take seconds to read, and all else is safe meanwhile. */
 	do
 		recorder->flush(recorder->sink.context);
-	while (outlet->namer && namer_send(outlet->namer, outlet->sink, finished_ns, FLUSH_PERIOD));
+	while (outlet_send_answers(outlet, finished_ns, FLUSH_PERIOD / 2));
 	finish.function = relay.outcome.ending;
 	finish.result = relay.outcome.status;
 	finish.tid = relay.program;
@@ -168,6 +169,7 @@ int recorder_run(struct recorder *recorder, struct error *err)
 
 	collector->outlet.sink = recorder->sink;
 	collector->outlet.namer = recorder->names_frames ? namer_create() : NULL;
+	collector->outlet.describer = describer_create();
 	if (rc == 0)
 		rc = folder_create(&collector->folder, err);
 	if (rc == 0) {
@@ -175,6 +177,7 @@ int recorder_run(struct recorder *recorder, struct error *err)
 		folder_remove(&collector->folder);
 	}
 	namer_destroy(collector->outlet.namer);
+	describer_destroy(collector->outlet.describer);
 	free(collector);
 	return rc;
 }

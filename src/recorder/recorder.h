@@ -14,6 +14,8 @@ struct recorder {
 	struct event_sink sink;
 	/* Called with the sink's context ten times a second: time to write things out. */
 	void (*flush)(void *context);
+	/* Likewise, before the command starts, with the private folder that it will know of. */
+	void (*open_channel)(void *context, const char *folder);
 
 	struct inheritance inheritance;
 	struct outcome outcome;

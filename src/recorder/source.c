@@ -109,6 +109,7 @@ void source_destroy(struct source *source, struct outcome outcome, struct outlet
 	uint64_t now_ns = timebase_now(&outlet->timebase);
 
 	outlet_state(outlet, &end, source->number, MOST(now_ns, outlet->latest_ns));
+	describer_forget(outlet->describer, source->number);
 	destroy_taps(source);
 	free(source->taps.items);
 	munmap(source->shared, sizeof(*source->shared));

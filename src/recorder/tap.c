@@ -23,6 +23,7 @@ struct tap {
 	struct ring_reader reader;
 	uint32_t image;
 	uint64_t drops_sent, unreadable;
+	struct pieces code;
 	struct watch watches[RING_MAX_DEPTH];
 	uint64_t counts_sent[API_FUNCTION_COUNT];
 };
@@ -39,16 +40,18 @@ struct tap *tap_create(struct ring *ring, size_t mapped_size)
 void tap_destroy(struct tap *tap)
 {
 	munmap(tap->reader.ring, sizeof(struct ring) + tap->reader.size);
+	text_free(&tap->code.whole);
 	free(tap);
 }
 
 static inline bool is_from_an_agent(const struct record *record)
 {
-	static const uint32_t kinds =
-		1 << RECORD_CALL | 1 << RECORD_KERNEL | 1 << RECORD_LOG | 1 << RECORD_OBJECT |
-		1 << RECORD_FRAME | 1 << RECORD_PLACE | 1 << RECORD_STACK | 1 << RECORD_ACQUIRE |
-		1 << RECORD_RELEASE | 1 << RECORD_SAMPLE | 1 << RECORD_THREAD_END |
-		1 << RECORD_LOG_SWITCH | 1 << RECORD_LOGGED;
+	static const uint32_t kinds = 1 << RECORD_CALL | 1 << RECORD_KERNEL | 1 << RECORD_LOG |
+				      1 << RECORD_OBJECT | 1 << RECORD_FRAME | 1 << RECORD_PLACE |
+				      1 << RECORD_STACK | 1 << RECORD_ACQUIRE |
+				      1 << RECORD_RELEASE | 1 << RECORD_SAMPLE |
+				      1 << RECORD_THREAD_END | 1 << RECORD_LOG_SWITCH |
+				      1 << RECORD_LOGGED | 1 << RECORD_CODE | 1 << RECORD_REFUSAL;
 
 	return record->kind < 32 && kinds >> record->kind & 1 && record->depth < RING_MAX_DEPTH &&
 	       record_is_valid(&api_builtin, record);
@@ -83,6 +86,24 @@ static NEVER_INLINE uint64_t settle_watch(struct tap *tap, struct outlet *outlet
 	return watch->start_ns;
 }
 
+static inline bool needs_looking_into(const struct record *record)
+{
+	return (1U << RECORD_OBJECT | 1U << RECORD_FRAME | 1U << RECORD_KERNEL |
+		1U << RECORD_CODE) >>
+		       record->kind &
+	       1;
+}
+
+/* Returns whether the record goes on. The program's code never does. */
+static NEVER_INLINE bool look_into(struct tap *tap, struct outlet *outlet,
+				   const struct record *record)
+{
+	if (outlet->namer)
+		namer_see(outlet->namer, record);
+	describer_see(outlet->describer, tap->image, record, &tap->code);
+	return record->kind != RECORD_CODE;
+}
+
 static size_t fill_batch(struct tap *tap, struct outlet *outlet, struct event batch[BATCH])
 {
 	/* Copies, which can stay in registers. */
@@ -105,8 +126,9 @@ static size_t fill_batch(struct tap *tap, struct outlet *outlet, struct event ba
 			tap->watches[next->record.depth].last_finished = next->start;
 			if (unlikely(tap->watches[next->record.depth].token))
 				start_ns = settle_watch(tap, outlet, next, start_ns);
-		} else if (unlikely(record_is_definition(&next->record)) && outlet->namer) {
-			namer_see(outlet->namer, &next->record);
+		} else if (unlikely(needs_looking_into(&next->record)) &&
+			   !look_into(tap, outlet, &next->record)) {
+			continue;
 		}
 		batch[count++] = (struct event){&next->record, start_ns,
 						end_ns - LEAST(start_ns, end_ns), tap->image};

@@ -9,9 +9,13 @@
 void arguments_text(struct text *out, const struct api_tables *api, const struct value *arguments,
 		    bool verbose);
 
-/* Members of the call's object: "args", "descriptors" and, for a launch, "kernel", "symbol" and
- * "params". */
+/* Members of the call's object: "args", "descriptors" and, for a launch, "kernel", "symbol",
+ * "params" and "named_params". */
 void arguments_json(struct text *out, const struct api_tables *api, const struct value *arguments);
+
+/* One of a kernel's parameters: a number where its kind or its size allows, and else its bytes. */
+void param_text(struct text *out, const struct param *param, const uint8_t *bytes, bool verbose);
+void param_json(struct text *out, const struct param *param, const uint8_t *bytes);
 
 /* Whether the parameters of a VALUE_PARAMS can be told apart. */
 static inline bool params_are_known(const struct value *value)

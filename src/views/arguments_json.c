@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "views/arguments.h"
 #include "views/names.h"
+#include "views/typed_values.h"
 
 static void put_hex(struct text *out, uint64_t bits)
 {
@@ -89,19 +90,20 @@ static void put_value(struct text *out, const struct api_tables *api, const stru
 	}
 }
 
-static void put_param(struct text *out, const struct param *param, const uint8_t *bytes)
+void param_json(struct text *out, const struct param *param, const uint8_t *bytes)
 {
 	uint64_t bits = api_load(bytes, param->size);
 
 	if (!param_is_scalar(param))
 		put_bytes(out, bytes, param->size);
-	else if (param->kind == PARAM_POINTER || (param->kind == PARAM_UNKNOWN && param->size == 8))
+	else if (param->kind == LAYOUT_POINTER ||
+		 (param->kind == LAYOUT_OPAQUE && param->size == 8))
 		put_hex(out, bits);
-	else if (param->kind == PARAM_SIGNED)
+	else if (param->kind == LAYOUT_SIGNED)
 		text_signed(out, sign_extend(bits, param->size));
-	else if (param->kind == PARAM_REAL)
+	else if (param->kind == LAYOUT_REAL)
 		put_real(out, bits, param->size);
-	else if (param->kind == PARAM_BOOL)
+	else if (param->kind == LAYOUT_BOOL)
 		text_add(out, bits ? "true" : "false");
 	else
 		text_unsigned(out, bits);
@@ -119,7 +121,7 @@ static void put_params(struct text *out, const struct value *value)
 
 		json_next(out, NULL);
 		if (param_is_recorded(value, param))
-			put_param(out, param, value->bytes + param->offset);
+			param_json(out, param, value->bytes + param->offset);
 		else
 			text_add(out, "null");
 	}
@@ -206,18 +208,9 @@ static void put_descriptors(struct text *out, const struct api_tables *api,
 	text_add(out, any ? "}" : "");
 }
 
-static const struct value *find_params(const struct value *value)
-{
-	const struct value *found = value->form == VALUE_PARAMS ? value : NULL;
-
-	for (value = value->children; value && !found; value = value->next)
-		found = find_params(value);
-	return found;
-}
-
 void arguments_json(struct text *out, const struct api_tables *api, const struct value *arguments)
 {
-	const struct value *params = find_params(arguments);
+	const struct value *params = value_find_params(arguments);
 	const char *cut = NULL;
 
 	json_next(out, "args");
@@ -236,4 +229,6 @@ void arguments_json(struct text *out, const struct api_tables *api, const struct
 	json_string(out, "kernel", params->kernel ? params->kernel->name : NULL);
 	json_string(out, "symbol", params->kernel ? params->kernel->symbol : NULL);
 	put_params(out, params);
+	if (params->typed && params_are_known(params))
+		typed_values_json(out, params);
 }

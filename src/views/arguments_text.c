@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "views/arguments.h"
 #include "views/names.h"
+#include "views/typed_values.h"
 
 #define BRIEF_ELEMENTS 16
 #define BRIEF_RESULTS 2
@@ -66,22 +67,22 @@ static void print_words(const struct printer *printer, const uint8_t *bytes, siz
 	text_char(printer->out, '}');
 }
 
-static void print_param(const struct printer *printer, const struct param *param,
-			const uint8_t *bytes)
+void param_text(struct text *out, const struct param *param, const uint8_t *bytes, bool verbose)
 {
+	const struct printer *printer = &(struct printer){out, NULL, verbose};
 	uint64_t bits = api_load(bytes, param->size);
 
 	if (!param_is_scalar(param))
 		(param->size % 4 ? print_bytes : print_words)(printer, bytes, param->size);
-	else if (param->kind == PARAM_POINTER)
+	else if (param->kind == LAYOUT_POINTER)
 		print_address(printer->out, bits);
-	else if (param->kind == PARAM_SIGNED)
+	else if (param->kind == LAYOUT_SIGNED)
 		text_signed(printer->out, sign_extend(bits, param->size));
-	else if (param->kind == PARAM_REAL)
+	else if (param->kind == LAYOUT_REAL)
 		text_real(printer->out, real_from_bits(bits, param->size), param->size);
-	else if (param->kind == PARAM_BOOL)
+	else if (param->kind == LAYOUT_BOOL)
 		text_add(printer->out, bits ? "true" : "false");
-	else if (param->kind == PARAM_UNSIGNED || bits < SMALL_NUMBER)
+	else if (param->kind == LAYOUT_UNSIGNED || bits < SMALL_NUMBER)
 		text_unsigned(printer->out, bits);
 	else
 		text_hex(printer->out, bits);
@@ -91,6 +92,10 @@ static void print_params(const struct printer *printer, const struct value *valu
 {
 	if (!params_are_known(value)) {
 		print_address(printer->out, value->bits);
+		return;
+	}
+	if (value->typed) {
+		typed_values_text(printer->out, value, printer->verbose);
 		return;
 	}
 	text_char(printer->out, '[');
@@ -103,7 +108,7 @@ static void print_params(const struct printer *printer, const struct value *valu
 			text_add(printer->out, "...");
 			break;
 		}
-		print_param(printer, param, value->bytes + param->offset);
+		param_text(printer->out, param, value->bytes + param->offset, printer->verbose);
 	}
 	text_char(printer->out, ']');
 }

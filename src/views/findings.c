@@ -1,11 +1,14 @@
 #include "views/findings.h"
 
 #include "base/json.h"
+#include "params/compiler_errors.h"
 #include "views/colour.h"
+#include "views/params.h"
 #include "views/stack.h"
 
 #define MOST_SHOWN 10
 #define MOST_PIDS 8
+#define MOST_TREE_LINES 12
 
 static bool is_shown(const struct finding *finding, bool all)
 {
@@ -32,6 +35,16 @@ static struct survivors count_survivors(const struct findings *findings)
 		survivors.amount.bytes += finding->kind == KIND_TENSOR ? 0 : finding->amount.bytes;
 	}
 	return survivors;
+}
+
+static void advice_lines(struct text *out, const char *advice)
+{
+	const char *label = "fix:";
+
+	for (int length; *advice; advice += length + !!advice[length], label = "") {
+		length = (int)strcspn(advice, "\n");
+		text_format(out, "    %4s %.*s\n", label, length, advice);
+	}
 }
 
 static void finding_text(struct text *out, const struct finding *finding, bool colour)
@@ -61,7 +74,12 @@ static void finding_text(struct text *out, const struct finding *finding, bool c
 			text_format(out, " %lu", finding->pids.items[i]);
 		text_add(out, finding->pids.count > MOST_PIDS ? " ...\n" : "\n");
 	}
-	text_format(out, "    fix: %s\n", finding->advice.bytes);
+	if (finding->kernel && !compiler_errors_gave(finding->kernel))
+		params_tree_text(out, finding->kernel,
+				 &(struct tree_style){.indent = "    ",
+						      .max_lines = MOST_TREE_LINES,
+						      .colour = colour});
+	advice_lines(out, finding->advice.bytes);
 }
 
 void findings_text(struct text *out, const char *prefix, const struct verdicts *verdicts, bool all,
@@ -170,6 +188,11 @@ static void finding_json(struct text *out, const struct finding *finding)
 		clobber_json(out, finding->clobber);
 	if (finding->log)
 		log_json(out, finding);
+	if (finding->kernel) {
+		json_open(out, "kernels", '[');
+		params_kernel_json(out, finding->kernel);
+		text_char(out, ']');
+	}
 	text_char(out, '}');
 }
 

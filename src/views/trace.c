@@ -34,6 +34,12 @@ struct trace *trace_create(const struct trace_options *options, struct text_sink
 	return trace;
 }
 
+int trace_awaits(const struct trace_options *options)
+{
+	return (options->style.stacks ? MARK_PLACES_PENDING : 0) |
+	       (options->style.arguments && !options->table ? MARK_LAYOUTS_PENDING : 0);
+}
+
 static int write_out(struct trace *trace)
 {
 	if (!trace->error)

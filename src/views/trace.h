@@ -21,6 +21,9 @@ struct trace;
 struct trace *trace_create(const struct trace_options *options, struct text_sink sink);
 struct observer trace_observer(struct trace *trace);
 
+/* What events must wait for before they are shown: flags of marks. */
+int trace_awaits(const struct trace_options *options);
+
 /* Both return 0, or -errno once a write has failed; after that nothing more is written. */
 int trace_flush(struct trace *trace);
 int trace_finish(struct trace *trace);

@@ -1,0 +1,202 @@
+#include "agent/code.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "agent/code_image.h"
+#include "agent/compiler_log.h"
+#include "agent/open_call.h"
+#include "agent/pages.h"
+#include "agent/peek.h"
+#include "agent/stacks.h"
+#include "base/hash.h"
+#include "base/prefix.h"
+
+#define REMEMBERED 4096
+
+#define INVALID_PTX 218
+#define NOT_FOUND 500
+
+/* The arguments that matter here, by their roles. */
+struct code_arguments {
+	const void *code;
+	size_t size;
+	const char *file;
+	uint64_t owner;
+	const uint64_t *made;
+};
+
+/*
+ * The latest libraries. Their code may be gone by the time that they fail, so it is sent when they
+ * are loaded, unless it is part of a binary.
+ */
+static struct library {
+	_Atomic uint64_t handle, key;
+	const void *_Atomic code;
+} libraries[REMEMBERED];
+static _Atomic uint32_t library_count;
+
+static struct code_arguments find_arguments(const struct api_function *function,
+					    const uint64_t *words)
+{
+	const struct api_member *param = &api_builtin.members[function->first_param];
+	struct code_arguments found = {.size = SIZE_MAX};
+
+	for (uint32_t left = function->param_count; left--; param++) {
+		uint64_t word = words[param->offset / 8];
+
+		if (param->role == API_ROLE_CODE)
+			found.code = (const void *)word;
+		else if (param->role == API_ROLE_CODE_SIZE)
+			found.size = word;
+		else if (param->role == API_ROLE_CODE_FILE)
+			found.file = (const char *)word;
+		else if (param->role == API_ROLE_CODE_OWNER)
+			found.owner = word;
+		else if (param->role == API_ROLE_ACQUIRES)
+			found.made = (const uint64_t *)word;
+	}
+	return found;
+}
+
+/* Returns the key, or 0 if a piece was dropped. */
+static uint64_t send(enum code_kind kind, const char *bytes, size_t size)
+{
+	struct record_piece piece = {hash_bytes(kind, bytes, size) | 1, size, 0};
+
+	for (; piece.offset < size; piece.offset += PIECE_SIZE)
+		if (!thread_publish_text(&(struct record){.kind = RECORD_CODE, .function = kind},
+					 image_now(false), &piece, sizeof(piece),
+					 bytes + piece.offset, piece_length(&piece)))
+			return 0;
+	return size ? piece.key : 0;
+}
+
+static uint64_t send_if_it_needs_compiling(struct code_image code)
+{
+	return code.kind == IMAGE_PTX || code.kind == IMAGE_FATBIN
+		       ? send(CODE_TO_COMPILE, code.bytes, code.size)
+		       : 0;
+}
+
+/* Not open() and read(), which are cancellation points. Returns the size, or 0. */
+static size_t read_file(const char *path, const void **out)
+{
+	struct stat status;
+	long fd = peek_string_length(path, PATH_MAX) < PATH_MAX && !stat(path, &status) &&
+				  S_ISREG(status.st_mode) && status.st_size <= CODE_MAX_SIZE
+			  ? syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+			  : -1;
+	char *bytes = fd < 0 ? NULL : pages_take(status.st_size);
+
+	if (bytes)
+		syscall(SYS_read, fd, bytes, status.st_size);
+	if (fd >= 0)
+		syscall(SYS_close, fd);
+	*out = bytes;
+	return bytes ? status.st_size : 0;
+}
+
+static void remember(uint64_t handle, uint64_t key, const void *code)
+{
+	struct library *library = &libraries[library_count++ % REMEMBERED];
+
+	library->handle = 0;
+	library->key = key;
+	library->code = code;
+	library->handle = handle;
+}
+
+static uint64_t key_of_library(uint64_t handle)
+{
+	uint32_t count = library_count;
+
+	for (uint32_t age = 1; age <= LEAST(count, REMEMBERED); age++) {
+		struct library *library = &libraries[(count - age) % REMEMBERED];
+
+		if (library->handle != handle)
+			continue;
+		if (!library->key)
+			library->key =
+				send_if_it_needs_compiling(code_image_at(library->code, SIZE_MAX));
+		return library->key;
+	}
+	return 0;
+}
+
+static void tell_of_load(uint32_t function, const struct code_arguments *given)
+{
+	bool is_library = starts_with(api_function_name(&api_builtin, function), "cuLibrary");
+	struct record_piece binary = {.key = stacks_define_object(given->code)};
+	uint64_t key = 0;
+
+	if (binary.key) {
+		thread_publish_text(
+			&(struct record){.kind = RECORD_CODE, .function = CODE_IN_OBJECT},
+			image_now(false), &binary, sizeof(binary), "", 0);
+	} else {
+		struct code_image code = code_image_at(given->code, given->size);
+
+		if (code.kind == IMAGE_CUBIN && cubin_has_debug_info(&code))
+			send(CODE_WITH_TYPES, code.bytes, code.size);
+		else if (is_library)
+			key = send_if_it_needs_compiling(code);
+	}
+	if (is_library)
+		remember(*given->made, key, binary.key ? given->code : NULL);
+}
+
+static void tell_of_refusal(struct ring_call *call, const void *real,
+			    const struct code_arguments *given, int result)
+{
+	uint32_t function = relaxed_load(&call->function);
+	uint32_t library = api_builtin.functions[function].library;
+	struct compiler_log log = compiler_log_take(library, real, given->owner);
+	struct record_refusal refusal = {0};
+
+	if (given->code && (library != LIBRARY_DRIVER || result == INVALID_PTX))
+		refusal.code = send_if_it_needs_compiling(code_image_at(given->code, given->size));
+	else if (library == LIBRARY_DRIVER && result == INVALID_PTX && given->owner)
+		refusal.code = key_of_library(given->owner);
+	if (!refusal.code && log.text)
+		refusal.code = send(CODE_LOG, log.text, strlen(log.text));
+	compiler_log_record(library, &log);
+	if (!(relaxed_load(&call->flags) & RECORD_STACKED))
+		open_call_set_stack(call, stacks_take(CPU_CALLER()));
+	refusal.stack = relaxed_load(&call->stack);
+	thread_publish_text(
+		&(struct record){.kind = RECORD_REFUSAL, .function = function, .result = result},
+		image_now(false), &refusal, sizeof(refusal), NULL, 0);
+}
+
+static void tell(struct ring_call *call, const void *real, int result)
+{
+	uint32_t row = relaxed_load(&call->function);
+	const struct api_function *function = &api_builtin.functions[row];
+	struct code_arguments given = find_arguments(function, open_call_words(call));
+	bool of_driver = function->library == LIBRARY_DRIVER;
+
+	/* To look for a name that a library lacks is no failure of its code. */
+	if (result ? of_driver && given.owner && result == NOT_FOUND : !of_driver)
+		return;
+	if (given.file)
+		given.size = read_file(given.file, &given.code);
+	if (result)
+		tell_of_refusal(call, real, &given, result);
+	else if (given.code)
+		tell_of_load(row, &given);
+	if (given.file && given.code)
+		pages_return((void *)given.code, given.size);
+}
+
+int code_call(uint32_t function, void *real, struct cpu_arguments *arguments)
+{
+	struct ring_call *call = open_call_current();
+	int result = cpu_call(real, arguments, api_builtin.functions[function].stack_words);
+	int error = errno;
+
+	if (call && call == open_call_current() && relaxed_load(&call->function) == function)
+		tell(call, real, result);
+	errno = error;
+	return result;
+}

@@ -1,0 +1,81 @@
+#include "agent/code_image.h"
+
+#include <elf.h>
+
+#include "agent/peek.h"
+#include "format/record.h"
+
+#define FATBIN_MAGIC 0xba55ed50
+/* What nvcc puts in a program to point at its fatbin. */
+#define WRAPPER_MAGIC 0x466243b1
+
+/* A fatbin's header and a wrapper both start like this. */
+struct fatbin_head {
+	uint32_t magic;
+	uint16_t version, header_size;
+	uint64_t size_or_address;
+};
+
+static bool copy_from(void *to, const char *from, size_t size, size_t limit)
+{
+	if (size > limit || !peek_is_readable(from, size))
+		return false;
+	memcpy(to, from, size);
+	return true;
+}
+
+static struct code_image whole(struct code_image image, size_t limit)
+{
+	return image.size <= LEAST(limit, CODE_MAX_SIZE) &&
+			       peek_is_readable(image.bytes, image.size)
+		       ? image
+		       : (struct code_image){IMAGE_OTHER, image.bytes, 0};
+}
+
+/* Its two tables of headers come last. */
+static size_t cubin_size(const Elf64_Ehdr *elf)
+{
+	return MOST(LEAST(elf->e_shoff, CODE_MAX_SIZE) + elf->e_shnum * sizeof(Elf64_Shdr),
+		    LEAST(elf->e_phoff, CODE_MAX_SIZE) + elf->e_phnum * sizeof(Elf64_Phdr));
+}
+
+struct code_image code_image_at(const void *address, size_t limit)
+{
+	struct fatbin_head head = {0};
+	const char *bytes = address;
+	Elf64_Ehdr elf;
+	size_t length;
+
+	if (copy_from(&head, bytes, sizeof(head), limit) && head.magic == WRAPPER_MAGIC) {
+		bytes = (const char *)head.size_or_address;
+		limit = SIZE_MAX;
+		copy_from(&head, bytes, sizeof(head), limit);
+	}
+	if (head.magic == FATBIN_MAGIC) {
+		length = head.header_size + LEAST(head.size_or_address, CODE_MAX_SIZE);
+		return whole((struct code_image){IMAGE_FATBIN, bytes, length}, limit);
+	}
+	if (!memcmp(&head, ELFMAG, SELFMAG) && copy_from(&elf, bytes, sizeof(elf), limit) &&
+	    elf.e_machine == EM_CUDA)
+		return whole((struct code_image){IMAGE_CUBIN, bytes, cubin_size(&elf)}, limit);
+	length = peek_string_length(bytes, LEAST(limit, CODE_MAX_SIZE + 1));
+	if (length <= CODE_MAX_SIZE && memmem(bytes, length, ".version", strlen(".version")))
+		return (struct code_image){IMAGE_PTX, bytes, length};
+	return (struct code_image){IMAGE_OTHER, bytes, 0};
+}
+
+bool cubin_has_debug_info(const struct code_image *cubin)
+{
+	static const char name[] = "\0.debug_info";
+	Elf64_Shdr names;
+	Elf64_Ehdr elf;
+
+	if (cubin->size < sizeof(elf))
+		return false;
+	memcpy(&elf, cubin->bytes, sizeof(elf));
+	if (elf.e_shstrndx >= elf.e_shnum)
+		return false;
+	memcpy(&names, cubin->bytes + elf.e_shoff + elf.e_shstrndx * sizeof(names), sizeof(names));
+	return names.sh_offset <= cubin->size && names.sh_size <= cubin->size - names.sh_offset &&
+	       memmem(cubin->bytes + names.sh_offset, names.sh_size, name, sizeof(name));
+}

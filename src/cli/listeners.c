@@ -1,0 +1,104 @@
+#include "cli/listeners.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define SOCKET_NAME "failures"
+#define MAX_LISTENERS 1024
+#define MAX_UNSENT (8 * MIB)
+
+void listeners_open(struct listeners *listeners, const char *folder)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int parent = open(folder, O_PATH | O_CLOEXEC);
+
+	if (snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SOCKET_NAME, folder) >=
+	    (int)sizeof(address.sun_path))
+		snprintf(address.sun_path, sizeof(address.sun_path),
+			 "/proc/self/fd/%d/" SOCKET_NAME, parent);
+	if (fd >= 0 && !bind(fd, (struct sockaddr *)&address, sizeof(address)) &&
+	    !listen(fd, MAX_LISTENERS))
+		listeners->socket = fd;
+	else if (fd >= 0)
+		close(fd);
+	if (parent >= 0)
+		close(parent);
+}
+
+void listeners_accept(struct listeners *listeners)
+{
+	for (int fd; listeners->socket >= 0 && (fd = accept4(listeners->socket, NULL, NULL,
+							     SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
+		if (listeners->list.count < MAX_LISTENERS)
+			*list_push(&listeners->list) = (struct listener){.fd = fd};
+		else
+			close(fd);
+	}
+}
+
+static void send_some(struct listener *listener)
+{
+	struct text *unsent = &listener->unsent;
+	ssize_t sent;
+
+	if (!unsent->length)
+		return;
+	sent = send(listener->fd, unsent->bytes, unsent->length, MSG_NOSIGNAL);
+	if (sent > 0)
+		memmove(unsent->bytes, unsent->bytes + sent, unsent->length -= sent);
+	listener->is_lost |= (sent < 0 && errno != EAGAIN) || unsent->length > MAX_UNSENT;
+}
+
+void listeners_send(struct listeners *listeners, const struct text *line)
+{
+	for (size_t i = 0; i < listeners->list.count; i++) {
+		struct listener *listener = &listeners->list.items[i];
+
+		if (listener->is_lost)
+			continue;
+		text_append(&listener->unsent, line->bytes, line->length);
+		send_some(listener);
+	}
+}
+
+static void dismiss(struct listeners *listeners, size_t index)
+{
+	close(listeners->list.items[index].fd);
+	text_free(&listeners->list.items[index].unsent);
+	list_remove(&listeners->list, index);
+}
+
+void listeners_tend(struct listeners *listeners, bool settled)
+{
+	listeners_accept(listeners);
+	for (size_t i = listeners->list.count; i--;) {
+		struct listener *listener = &listeners->list.items[i];
+		char ignored[256];
+		ssize_t got;
+
+		send_some(listener);
+		if (listener->is_lost ||
+		    (listener->is_leaving && settled && !listener->unsent.length)) {
+			dismiss(listeners, i);
+			continue;
+		}
+		got = recv(listener->fd, ignored, sizeof(ignored), 0);
+		listener->is_leaving = !got || (got < 0 && errno != EAGAIN);
+	}
+}
+
+void listeners_close(struct listeners *listeners)
+{
+	while (listeners->list.count)
+		dismiss(listeners, listeners->list.count - 1);
+	if (listeners->socket >= 0)
+		close(listeners->socket);
+	free(listeners->list.items);
+	*listeners = (struct listeners){.socket = -1};
+}

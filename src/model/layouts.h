@@ -1,0 +1,29 @@
+/* The layouts of kernels that a recording defines. A zeroed struct has none. */
+#ifndef CULENS_MODEL_LAYOUTS_H
+#define CULENS_MODEL_LAYOUTS_H
+
+#include "base/map.h"
+#include "format/pieces.h"
+#include "model/kernel.h"
+
+struct layouts {
+	struct pieces pieces;
+	struct map refused, launched; /* Of catalogs. */
+};
+
+/* Takes a LAYOUT record. Like a place, it can come long after what it is about. */
+void layouts_define(struct layouts *layouts, const struct record *record);
+
+/* The kernels that are over their limit in the code with that key; or NULL. */
+static inline const struct catalog *layouts_of_refused(const struct layouts *layouts, uint64_t code)
+{
+	return map_get(&layouts->refused, code, 0);
+}
+
+/* The same parameters, with names and types; or NULL. Valid until the next definition. */
+const struct signature *layouts_of_launched(const struct layouts *layouts, uint32_t image,
+					    const struct kernel *kernel);
+
+void layouts_free(struct layouts *layouts);
+
+#endif
