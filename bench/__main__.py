@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import leaks, machine
+from . import leaks, machine, params
 from .machine import BUILD, CULENS, STAND_IN
 from .turns import Tally, take_turns
 from .workers import Setup, Worker, team, under_culens
@@ -175,7 +175,30 @@ def sanitizer() -> None:
         print("\nsanitizer is left out: it needs nvcc and compute-sanitizer")
 
 
-ANYWHERE: dict[str, Callable[[], None]] = {"stand-in": stand_in, "recorder": recorder, "heap": heap}
+def parameters() -> None:
+    cuobjdump, library = machine.cuobjdump(), machine.nvidia_library(params.LIBRARY)
+    if not cuobjdump or not library:
+        lacking = params.LIBRARY if cuobjdump else "cuobjdump (scripts/install-cuobjdump)"
+        print(f"\nparams is left out: it needs {lacking}")
+        return
+    costs = params.costs(cuobjdump, library)
+    ours, rival = costs[params.TABLE], costs[params.RES_USAGE]
+    print(f"\nEvery kernel of {params.LIBRARY}")
+    for name, cost in costs.items():
+        times = f"{cost.seconds:8.2f} s {cost.cpu_seconds:8.2f} s of CPU"
+        share = f"{cost.seconds / rival.seconds:8.2f}x -res-usage's time"
+        print(f"  {name:28}{times} {cost.peak_mib:8,.0f} MiB {share}")
+    verdict("as fast as -res-usage", rival.seconds / ours.seconds, "x", least=2)
+    verdict("memory", ours.peak_mib / rival.peak_mib, " of -res-usage's", most=0.25)
+    verdict("as fast as -elf", costs[params.ELF].seconds / ours.seconds, "x", least=50)
+
+
+ANYWHERE: dict[str, Callable[[], None]] = {
+    "stand-in": stand_in,
+    "recorder": recorder,
+    "heap": heap,
+    "params": parameters,
+}
 ON_A_GPU: dict[str, Callable[[], None]] = {
     "calls": calls,
     "training": training,

@@ -1,6 +1,8 @@
 """What this machine has: a build of culens, and perhaps a GPU and the peers."""
 
+import functools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -39,6 +41,23 @@ def cupti() -> dict[str, str] | None:
         return None
     tool = BUILD / "bench/libcupti_tool.so"
     return {"CUDA_INJECTION64_PATH": str(tool), "CUPTI_TOOL_LIBRARY": library}
+
+
+def _known_to_the_loader(soname: str) -> list[Path]:
+    ldconfig = shutil.which("ldconfig") or shutil.which("ldconfig", path="/sbin:/usr/sbin")
+    if not ldconfig:
+        return []
+    listing = subprocess.run([ldconfig, "-p"], capture_output=True, text=True, check=False).stdout
+    return [Path(x) for x in re.findall(rf"^\s*{re.escape(soname)} .* => (.+)$", listing, re.M)]
+
+
+@functools.cache
+def nvidia_library(soname: str) -> Path | None:
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    # Python's own comes first, since that is the one that its frameworks load.
+    wheels = [x for folder in sys.path for x in Path(folder).glob(f"nvidia/*/lib/{soname}")]
+    others = [*_known_to_the_loader(soname), toolkit / "lib64" / soname, toolkit / "lib" / soname]
+    return next((path.absolute() for path in wheels + others if path.is_file()), None)
 
 
 def toolkit_program(name: str) -> str | None:

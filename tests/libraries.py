@@ -1,39 +1,22 @@
 """Finds NVIDIA's real libraries. Their descriptor calls and their logs work without a GPU."""
 
-import functools
 import os
 import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from harness import BUILD, REAL_DRIVER, build
 
+from bench.machine import nvidia_library
+
 CONVOLUTIONS = BUILD / "tests/convolutions"
-
-
-def _known_to_the_loader(soname):
-    ldconfig = shutil.which("ldconfig") or shutil.which("ldconfig", path="/sbin:/usr/sbin")
-    if not ldconfig:
-        return []
-    listing = subprocess.run([ldconfig, "-p"], capture_output=True, text=True, check=False).stdout
-    return [Path(x) for x in re.findall(rf"^\s*{re.escape(soname)} .* => (.+)$", listing, re.M)]
-
-
-@functools.cache
-def _installed(soname):
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-    # Python's own comes first, since that is the one that its frameworks load.
-    wheels = [x for folder in sys.path for x in Path(folder).glob(f"nvidia/*/lib/{soname}")]
-    others = [*_known_to_the_loader(soname), toolkit / "lib64" / soname, toolkit / "lib" / soname]
-    return next((path.absolute() for path in wheels + others if path.is_file()), None)
 
 
 def real_library(soname):
     """Its path. Skips the test if there is none."""
-    return _installed(soname) or pytest.skip(f"no {soname} from pip, ldconfig or the CUDA toolkit")
+    return nvidia_library(soname) or pytest.skip(
+        f"no {soname} from pip, ldconfig or the CUDA toolkit"
+    )
 
 
 def real_cudnn():
