@@ -18,10 +18,10 @@ def python(workload, package):
     return [sys.executable, WORKLOADS / f"{workload}.py"]
 
 
-def build_with_nvcc(source, *flags):
+def build_with_nvcc(source, *flags, arch="native"):
     nvcc = toolkit_program("nvcc")
     if not nvcc:
         pytest.skip("nvcc is not installed")
     runpath = f"-Xlinker=-rpath={Path(nvcc).resolve().parent.parent}/lib64"
-    run(nvcc, "-arch=native", *flags, runpath, source, "-o", source.stem)
+    run(nvcc, f"-arch={arch}", *flags, runpath, source, "-o", source.stem)
     return f"./{source.stem}"

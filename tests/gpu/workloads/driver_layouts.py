@@ -1,0 +1,54 @@
+"""Loads each fatbin in a file, and prints the driver's layout of every kernel, as JSON."""
+
+import ctypes
+import json
+import re
+import sys
+from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
+from pathlib import Path
+
+CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76
+cuda = ctypes.CDLL("libcuda.so.1")
+
+
+def start():
+    context, major, minor = c_void_p(), c_int(), c_int()
+    assert not cuda.cuInit(0)
+    assert not cuda.cuDevicePrimaryCtxRetain(byref(context), 0)
+    assert not cuda.cuCtxSetCurrent(context)
+    assert not cuda.cuDeviceGetAttribute(byref(major), CAPABILITY_MAJOR, 0)
+    assert not cuda.cuDeviceGetAttribute(byref(minor), CAPABILITY_MINOR, 0)
+    return major.value * 10 + minor.value
+
+
+def fatbins(data):
+    for found in re.finditer(re.escape(bytes.fromhex("50ed55ba01001000")), data):
+        size = int.from_bytes(data[found.end() : found.end() + 8], "little")
+        yield data[found.start() : found.end() + 8 + size]
+
+
+def layout(function):
+    name, offset, size, params = c_char_p(), c_size_t(), c_size_t(), []
+    assert not cuda.cuFuncLoad(function)
+    assert not cuda.cuFuncGetName(byref(name), function)
+    while not cuda.cuFuncGetParamInfo(function, c_size_t(len(params)), byref(offset), byref(size)):
+        params.append([offset.value, size.value])
+    return name.value.decode(), params
+
+
+def layouts(fatbin):
+    module, count = c_void_p(), c_uint()
+    if result := cuda.cuModuleLoadData(byref(module), fatbin):
+        print("not loaded:", result, file=sys.stderr)
+        return []
+    assert not cuda.cuModuleGetFunctionCount(byref(count), module)
+    functions = (c_void_p * count.value)()
+    assert not count or not cuda.cuModuleEnumerateFunctions(functions, count, module)
+    found = [layout(c_void_p(function)) for function in functions]
+    assert not cuda.cuModuleUnload(module)
+    return found
+
+
+sm = start()
+kernels = [x for fatbin in fatbins(Path(sys.argv[1]).read_bytes()) for x in layouts(fatbin)]
+print(json.dumps({"sm": sm, "kernels": kernels}))
