@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ HOOK = ["--on-failure", "cat >> failures.jsonl"]
 def by_the_driver(path):
     script = WORKLOADS / "driver_layouts.py"
     done = run(sys.executable, script, path, env={"CUDA_DISABLE_PTX_JIT": "1"})
+    print(Counter(done.stderr.splitlines()))
     answer = json.loads(done.stdout)
     kernels = {(symbol, tuple(map(tuple, params))) for symbol, params in answer["kernels"]}
     return f"sm_{answer['sm']}", kernels
@@ -35,7 +37,7 @@ def test_every_layout_in_a_library_is_the_drivers(soname):
     arch, theirs = by_the_driver(real_library(soname))
     ours = by_culens(real_library(soname), arch)
     print(f"{soname}, {arch}: {len(theirs)} kernels by the driver, {len(ours)} by culens")
-    assert len(theirs) > 50 and ours == theirs
+    assert len(theirs) > 50 and (sorted(ours - theirs), sorted(theirs - ours)) == ([], [])
 
 
 def test_random_kernels_from_a_program_and_from_its_source():
@@ -78,5 +80,6 @@ def test_a_program_whose_own_ptx_is_over_the_limit():
     assert done.stdout == run(program).stdout == "cudaErrorInvalidPtx\n"
     (finding,) = summary["findings"]
     assert finding["message"].startswith("padded has 32,769 bytes of parameters, 5 over")
-    assert leads_to(finding["stack"], "tests/gpu/workloads/padded.cu", "padded")
+    assert finding["stack"][0]["function"] == "padded"
+    assert leads_to(finding["stack"][1:], "tests/gpu/workloads/padded.cu", "padded")
     assert told()[0]["kernels"] == finding["kernels"]

@@ -8,6 +8,7 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from pathlib import Path
 
 CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76
+PAST_THE_LAST = 1
 cuda = ctypes.CDLL("libcuda.so.1")
 
 
@@ -29,10 +30,13 @@ def fatbins(data):
 
 def layout(function):
     name, offset, size, params = c_char_p(), c_size_t(), c_size_t(), []
-    assert not cuda.cuFuncLoad(function)
     assert not cuda.cuFuncGetName(byref(name), function)
-    while not cuda.cuFuncGetParamInfo(function, c_size_t(len(params)), byref(offset), byref(size)):
+    while True:
+        index = c_size_t(len(params))
+        if result := cuda.cuFuncGetParamInfo(function, index, byref(offset), byref(size)):
+            break
         params.append([offset.value, size.value])
+    assert result == PAST_THE_LAST, (name.value, result)
     return name.value.decode(), params
 
 
