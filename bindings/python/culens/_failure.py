@@ -1,0 +1,67 @@
+"""What culens tells of a launch, a module load or a compilation that failed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ._layout import Layout
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A place in a stack. What is not known is None."""
+
+    function: str | None
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The members are those of the JSON that `--on-failure` is given."""
+
+    action: str
+    """"launch", "load" or "compile"."""
+    call: str
+    api: str
+    error: str
+    pid: int
+    tid: int
+    start_ns: int
+    args: Mapping[str, Any]
+    kernel: str | None
+    """Of a launch, as are `symbol` and `params`, the values that it passed."""
+    symbol: str | None
+    params: tuple[Any, ...]
+    stack: tuple[Frame, ...]
+    """Innermost first."""
+    log: tuple[str, ...]
+    """What the driver or the compiler said."""
+    kernels: tuple[Layout, ...] = field(repr=False)
+    skipped: int
+    """The failures that the rate limit left out before this one."""
+
+
+def parse_failure(line: bytes) -> Failure:
+    told = {key: value for key, value in json.loads(line).items() if value is not None}
+    frames = (Frame(x.get("function"), x.get("file"), x.get("line")) for x in told.get("stack", ()))
+    return Failure(
+        action=told["action"],
+        call=told["call"],
+        api=told["api"],
+        error=str(told["error"]),
+        pid=told["pid"],
+        tid=told["tid"],
+        start_ns=told["start_ns"],
+        args=told.get("args", {}),
+        kernel=told.get("kernel"),
+        symbol=told.get("symbol"),
+        params=tuple(told.get("params", ())),
+        stack=tuple(frames),
+        log=tuple(told.get("log", ())),
+        kernels=tuple(map(Layout, told.get("kernels", ()))),
+        skipped=told.get("skipped", 0),
+    )
