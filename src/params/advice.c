@@ -68,11 +68,15 @@ static void say_moves(struct text *out, const struct remedies *remedies, const s
 	const struct moves *moves = &remedies->moves;
 
 	say_plan(out, "To fit, move ", &moves->fewest, remedies, limit);
-	say_plan(out, "To fit with less changed, move ", &moves->members, remedies, limit);
+	if (moves->members.count) {
+		text_add(out, "To keep ");
+		short_name(out, moves->fewest.moves->path, PATH_WIDTH);
+		say_plan(out, " by value, move ", &moves->members, remedies, limit);
+	}
 	say_plan(out, "For more room, move ", &moves->largest, remedies, limit);
-	if (moves->needs_more && limit->bytes >= LAYOUT_POINTER_SIZE)
-		text_add(out, "To fit, put the parameters in one struct and pass a pointer to it: "
-			      "moving a few of them is not enough.\n");
+	if (!moves->fewest.count && limit->bytes >= LAYOUT_POINTER_SIZE)
+		text_add(out,
+			 "To fit, put the parameters in one struct, and pass a pointer to it.\n");
 }
 
 /* "the parameters and the fields of Tracer (152 to 144 B)" */

@@ -200,6 +200,10 @@ static void read_type(struct members *in, unsigned depth, uint64_t offset, struc
 		in->rc = layout_finish(type, in->reader->err);
 	if (!is_sized)
 		type->size = ROUND_UP(type->size, MOST(type->align, 1));
+	if (in->rc == 0 && type->element && type->size > ROUND_UP(used, MOST(type->align, 1)))
+		in->rc = error_explain(in->reader->err, EINVAL,
+				       "%lu elements of %lu bytes do not fill a \"size\" of %lu",
+				       type->count, type->element->size, type->size);
 }
 
 /* As C does: a bitfield moves on only if it would cross a boundary of its type's alignment. */

@@ -9,10 +9,13 @@
 #define LIMIT_FIRST_PTX 256
 #define LIMIT_PTXAS_SINCE_PTX 15
 
-/* Where parameters start in the constant bank, if they are within LIMIT_PTXAS and if not. */
+/*
+ * Where parameters start in the constant bank, if they are within LIMIT_PTXAS and if not; or 0
+ * where that has no effect on their offsets.
+ */
 static const struct {
 	uint16_t since_sm, small, large;
-} bases[] = {{100, 0x380, 0x380}, {90, 0x210, 0x210}, {75, 0x160, 0x1a80}, {0, 0, 0}};
+} bases[] = {{100, 0, 0}, {90, 0x210, 0x210}, {75, 0x160, 0}, {0, 0, 0}};
 
 /* It is the address in the bank that gets aligned, and not the offset. */
 static uint64_t place_from(uint64_t base, struct layout_field *params, uint32_t count)

@@ -158,7 +158,7 @@ static struct move move_of(const struct search *search)
 }
 
 /*
- * Marks the fewest pieces to move, and returns how many; or -1. For each number of moves it is
+ * Marks the fewest pieces to move, and returns how many; or 0. For each number of moves it is
  * enough to keep the earliest end so far, and a bit that says whether this piece was moved for it.
  */
 static int choose_fewest(const struct pieces *pieces, const struct slot *parent, uint64_t limit,
@@ -195,7 +195,7 @@ static int choose_fewest(const struct pieces *pieces, const struct slot *parent,
 		if (was_moved[i] >> n & 1)
 			chosen[--n] = i;
 	free(was_moved);
-	return count <= most ? count : -1;
+	return count <= most ? count : 0;
 }
 
 /* Trades each chosen piece for the smallest field that will do, while the others stay moved. */
@@ -232,12 +232,12 @@ static int largest_first(const void *a, const void *b)
 	return order ? order : strverscmp(first->path, second->path);
 }
 
-/* For the parameters, or with a parent for its members. False if there is no plan that fits. */
-static bool make_plan(struct search *search, const struct slot *parent, struct plan *plan)
+/* For the parameters, or with a parent for its members. */
+static void make_plan(struct search *search, const struct slot *parent, struct plan *plan)
 {
 	struct pieces pieces = {0};
 	size_t chosen[MOVES_MOST] = {0};
-	int count = -1;
+	int count = 0;
 
 	if (!parent)
 		pieces_of_kernel(search->kernel, &pieces);
@@ -250,7 +250,6 @@ static bool make_plan(struct search *search, const struct slot *parent, struct p
 		qsort(plan->moves, count, sizeof(*plan->moves), largest_first);
 	}
 	free(pieces.list.items);
-	return count >= 0;
 }
 
 static void plan_largest(struct search *search, const struct move *known, struct plan *plan)
@@ -277,7 +276,7 @@ struct moves moves_to_fit(const struct signature *kernel, uint64_t limit, struct
 	struct search outer = {.kernel = kernel, .limit = limit, .arena = arena}, inner = outer;
 	struct moves moves = {0};
 
-	moves.needs_more = !make_plan(&outer, NULL, &moves.fewest);
+	make_plan(&outer, NULL, &moves.fewest);
 	if (moves.fewest.count != 1)
 		return moves;
 	make_plan(&inner, outer.found, &moves.members);

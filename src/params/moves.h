@@ -11,7 +11,7 @@ struct move {
 	const char *path; /* "model.ocean.dz" */
 };
 
-/* With no moves, there is no such plan. */
+/* With no moves there is no such plan, or it would take more than MOVES_MOST. */
 struct plan {
 	uint32_t count;
 	struct move *moves; /* The largest first. */
@@ -26,7 +26,6 @@ struct moves {
 	struct plan largest;
 	/* Where that one is a struct: the fewest of its members, if it is to stay. */
 	struct plan members;
-	bool needs_more; /* Than MOVES_MOST, or even all would not be enough. */
 };
 
 struct moves moves_to_fit(const struct signature *kernel, uint64_t limit, struct arena *arena);

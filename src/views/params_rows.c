@@ -107,7 +107,7 @@ static struct row keep_large(struct rows *rows, uint64_t whole_bits, uint64_t le
 		row.overlap = LEAST(row.bits, end - LEAST(end, row.first_bit));
 		if (row.bits)
 			end = MOST(end, row.first_bit + row.bits);
-		rest.bits -= row.bits - row.overlap;
+		rest.bits -= LEAST(rest.bits, row.bits - row.overlap);
 		rows->list.items[kept++] = row;
 	}
 	rows->list.count = kept;

@@ -59,7 +59,7 @@ static void say_verdict(struct text *out, const struct ranked *entry, bool colou
 	bool is_over = limit_is_exceeded(limit);
 
 	text_add(out, colour && is_over ? INDENT RED : INDENT);
-	say_total(out, limit->counted);
+	say_total(out, is_over ? limit->counted : entry->kernel->size);
 	text_add(out, " is ");
 	if (is_over) {
 		text_grouped(out, limit->counted - limit->bytes);
@@ -73,9 +73,10 @@ static void say_verdict(struct text *out, const struct ranked *entry, bool colou
 	limit_reason(out, entry->kernel, limit);
 	text_char(out, '\n');
 	if (limit->counted != entry->kernel->size) {
-		text_add(out,
-			 INDENT "This target shifts an over-aligned parameter, so they end at ");
+		text_add(out, INDENT "This target shifts an over-aligned parameter: they end at ");
 		text_grouped(out, entry->kernel->size);
+		text_add(out, " B, and count as ");
+		text_grouped(out, limit->counted);
 		text_add(out, " B.\n");
 	}
 }
@@ -133,10 +134,19 @@ static void say_kernel(struct text *out, const struct params_report *report,
 	say_what_is_missing(out, kernel);
 }
 
+/* Types were asked for one by one, and so get their trees. */
+static bool needs_table(const struct ranking *ranking)
+{
+	for (size_t i = 0; ranking->kernels > 1 && i < ranking->list.count; i++)
+		if (ranking->list.items[i].kernel->form != FORM_TYPE)
+			return true;
+	return false;
+}
+
 int params_report_text(const struct params_report *report)
 {
 	const struct ranking *ranking = report->ranking;
-	bool has_table = ranking->kernels > 1 && ranking->list.items->kernel->form != FORM_TYPE;
+	bool has_table = needs_table(ranking);
 	bool shows_all = !has_table || report->wants_trees;
 	struct tree_style style = report->style;
 	struct text out = {0};

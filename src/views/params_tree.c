@@ -16,7 +16,8 @@ struct tree {
 	const struct signature *kernel;
 	const struct tree_style *style;
 	uint64_t min_size;
-	uint64_t lines, max_lines; /* With a most, lines are only counted, up to just past it. */
+	bool is_counting; /* Lines are not written but counted, to just past the most. */
+	uint64_t lines;
 	struct columns columns;
 	/* Types that are shortened to the same text are numbered. */
 	struct map numbers, counts;
@@ -219,9 +220,9 @@ static void add_level(struct tree *tree, const struct layout_type *whole, struct
 	for (size_t i = 0; i < rows.list.count; i++) {
 		const struct row *row = &rows.list.items[i];
 
-		if (!tree->max_lines)
+		if (!tree->is_counting)
 			add_line(tree, row, &place);
-		else if (++tree->lines > tree->max_lines)
+		else if (++tree->lines > tree->style->max_lines)
 			break;
 		if (row->field)
 			add_inside(tree, row, &place);
@@ -229,22 +230,34 @@ static void add_level(struct tree *tree, const struct layout_type *whole, struct
 	free(rows.list.items);
 }
 
-/* Raises the least size that is shown until the lines are few enough, or the largest would go. */
-static void fit_lines(struct tree *tree, const struct layout_type *whole)
+static bool fits_lines(struct tree *tree, const struct layout_type *whole, uint64_t min_size)
 {
-	uint64_t largest = 0;
+	tree->min_size = min_size;
+	tree->lines = 0;
+	tree->is_counting = true;
+	add_level(tree, whole, (struct place){.copies = 1});
+	tree->is_counting = false;
+	return tree->lines <= tree->style->max_lines;
+}
 
+/* The least size to show, so that the lines are few enough. The largest field always stays. */
+static uint64_t choose_min_size(struct tree *tree, const struct layout_type *whole)
+{
+	uint64_t low = LEAST(tree->style->min_size, 4 * LAYOUT_MAX_SIZE), high = low;
+
+	if (!tree->style->max_lines || fits_lines(tree, whole, low))
+		return low;
 	for (uint32_t i = 0; i < whole->field_count; i++)
-		largest = MOST(largest, whole->fields[i].type->size);
-	tree->max_lines = tree->style->max_lines;
-	while (tree->max_lines && tree->min_size < largest) {
-		tree->lines = 0;
-		add_level(tree, whole, (struct place){.copies = 1});
-		if (tree->lines <= tree->max_lines)
-			break;
-		tree->min_size = LEAST(tree->min_size + tree->min_size / 2 + 1, largest);
+		high = MOST(high, whole->fields[i].type->size);
+	while (low + 1 < high) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (fits_lines(tree, whole, middle))
+			high = middle;
+		else
+			low = middle;
 	}
-	tree->max_lines = 0;
+	return high;
 }
 
 uint64_t params_tree_text(struct text *out, const struct signature *kernel,
@@ -261,10 +274,9 @@ uint64_t params_tree_text(struct text *out, const struct signature *kernel,
 		kernel->form == FORM_TYPE && kernel->params->type->field_count
 			? kernel->params->type
 			: &space;
-	struct tree tree = {&complete, style, LEAST(style->min_size, 4 * LAYOUT_MAX_SIZE),
-			    .columns.sides = "rrrll"};
+	struct tree tree = {&complete, style, .columns.sides = "rrrll"};
 
-	fit_lines(&tree, whole);
+	tree.min_size = choose_min_size(&tree, whole);
 	columns_start_line(&tree.columns, FAINT);
 	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
 		columns_add(&tree.columns, headings[i]);
