@@ -113,7 +113,9 @@ def number(text):
 def trees(text):
     """The rows of each tree."""
     found = []
-    for heading, lines in re.findall(r"^( +(?:offset +)?size +share  name.*)\n((?:.+\n)*)", text, re.M):
+    for heading, lines in re.findall(
+        r"^( +(?:offset +)?size +share  name.*)\n((?:.+\n)*)", text, re.M
+    ):
         start, rows = heading.index("name"), []
         for line in lines.splitlines():
             if line.startswith("  What takes"):

@@ -159,6 +159,14 @@ def test_a_path_leads_through_bases_and_a_base_is_never_moved():
     assert (chosen(move), move["size"]) == (["d.big"], 16)
 
 
+def test_the_members_of_a_base_keep_its_class_by_value():
+    base = struct(None, "Base", array("u", 5000), array("v", 5001)) | {"base": True}
+    plan = judged(kernel("k", struct("d", "D", base, scalar("n", 4))))["k"]["advice"][
+        "move_members"
+    ]
+    assert (chosen(plan), plan["size"]) == (["d.v", "d.u"], 24)
+
+
 def test_members_are_reordered_after_their_base_and_not_before():
     base = struct(None, "Base", scalar("tag", 1)) | {"base": True}
     derived = struct("d", "D", base, scalar("x", 8), scalar("y", 4), scalar("z", 8))
@@ -228,7 +236,13 @@ OLD_PTX, OLD_SM = "PTX 8.0 is older than 8.1", "sm_61 is older than sm_70"
         ({"form": "ptx", "ptx": "1.4"}, [blob(257)], 256, True, "PTX 1.4 is older than 8.1"),
         ({"form": "source", "arch": "sm_61"}, [blob(4097)], 4096, True, OLD_SM),
         # The front end leaves the hole out of its sum.
-        ({"form": "source", "arch": "sm_61"}, [blob(1), blob(4088, 8), blob(1)], 4352, False, OLD_SM),
+        (
+            {"form": "source", "arch": "sm_61"},
+            [blob(1), blob(4088, 8), blob(1)],
+            4352,
+            False,
+            OLD_SM,
+        ),
         ({"form": "cubin", "arch": "sm_61"}, [blob(4096)], 4096, False, OLD_SM),
         ({"form": "cubin", "arch": "sm_61"}, [blob(4097)], 4352, False, OLD_SM),
     ],

@@ -239,7 +239,12 @@ def test_a_limit_of_ones_own_sets_the_status_and_brings_the_trees():
     show(sized("k", 32765), options=["--limit", "1M"], status=1)
 
 
-SYMBOLS = ["_ZN2ns5scaleIfLi2EEEvPT_", "_ZN2ns5scaleIdLi5EEEvPT_", "_ZN12_GLOBAL__N_16hiddenEs", "c"]
+SYMBOLS = [
+    "_ZN2ns5scaleIfLi2EEEvPT_",
+    "_ZN2ns5scaleIdLi5EEEvPT_",
+    "_ZN12_GLOBAL__N_16hiddenEs",
+    "c",
+]
 NAMED = [sized(None, 8, symbol=symbol) for symbol in SYMBOLS]
 
 

@@ -252,6 +252,23 @@ static void make_plan(struct search *search, const struct slot *parent, struct p
 	free(pieces.list.items);
 }
 
+/* A base cannot be moved, so where a class's own members are not enough, a base's may be. */
+static void plan_members(struct search *search, const struct slot *parent, struct plan *plan)
+{
+	struct pieces pieces = {0};
+
+	make_plan(search, parent, plan);
+	if (!plan->count && pieces_of_struct(parent->field->type, &pieces)) {
+		struct slot *slots = slots_of(&pieces, parent);
+
+		for (size_t i = 0; !plan->count && i < pieces.list.count; i++)
+			if (slots[i].field && slots[i].field->is_base)
+				plan_members(search, &slots[i], plan);
+		free(slots);
+	}
+	free(pieces.list.items);
+}
+
 static void plan_largest(struct search *search, const struct move *known, struct plan *plan)
 {
 	struct pieces pieces = {0};
@@ -279,7 +296,7 @@ struct moves moves_to_fit(const struct signature *kernel, uint64_t limit, struct
 	make_plan(&outer, NULL, &moves.fewest);
 	if (moves.fewest.count != 1)
 		return moves;
-	make_plan(&inner, outer.found, &moves.members);
+	plan_members(&inner, outer.found, &moves.members);
 	plan_largest(&outer, moves.fewest.moves, &moves.largest);
 	return moves;
 }
