@@ -106,6 +106,21 @@ def test_each_process_of_a_fork_hears_of_its_own_failures():
     assert traced(body).stdout.splitlines() == ["child 5000", "worker 5004", "parent 5008"]
 
 
+def test_a_worker_that_imports_the_program_afresh_gets_its_callback():
+    body = """
+    import multiprocessing
+    culens.on_failure(say_size)
+    if __name__ == "__main__":
+        for size, method in (5000, "spawn"), (5004, "forkserver"):
+            worker = multiprocessing.get_context(method).Process(target=load, args=[size])
+            worker.start()
+            worker.join()
+    """
+    Path("program.py").write_text(PRELUDE + dedent(body))
+    done, _ = record(sys.executable, "program.py", env=IMPORTS)
+    assert done.stdout.split() == ["5000", "5004"]
+
+
 def test_a_callback_that_hangs_delays_the_exit_for_a_bounded_time():
     body = """
     culens._hook.DRAIN_SECONDS = 0.5
@@ -168,8 +183,8 @@ def test_run_calls_back_outside_a_program_that_is_killed(run):
     assert "param-overflow" in done.stderr and Path("out.culens").exists()
     load, launch = failures
     assert (load.action, load.api, load.kernel, load.skipped) == ("load", "driver", None, 0)
-    assert load.pid != os.getpid() and load.log
-    assert culens.Frame("load", str(ROOT / SOURCE), marked(SOURCE, "load")[0]) in load.stack
+    assert load.pid != os.getpid() and load.log and load.library_stack
+    assert load.stack[0] == culens.Frame("load", str(ROOT / SOURCE), marked(SOURCE, "load")[0])
     (kernel,) = load.kernels
     assert (kernel.name, kernel.size, kernel.limit, kernel.fits) == ("big", 4356, 4352, False)
     assert [(x.name, x.offset, x.size) for x in kernel.params] == [("state", 0, 4356)]

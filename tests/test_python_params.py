@@ -145,6 +145,16 @@ def test_inherited_and_repeated_fields():
     ]
 
 
+def test_a_bitfield_that_ctypes_misplaces():
+    class Flags(ctypes.Union):
+        _fields_ = [("a", ctypes.c_uint8, 3), ("b", ctypes.c_uint8, 4)]
+
+    if Flags.b.offset >= 0:
+        pytest.skip("this Python's ctypes places it well")
+    with pytest.raises(culens.Error, match="ctypes puts a bitfield of Flags outside"):
+        culens.params(Flags)
+
+
 def test_options():
     inner = numpy.dtype([("narrow", "i4"), ("wide", "f8", 600)], align=True)
     model = numpy.dtype([("tiny", "i1"), ("inner", inner)], align=True)

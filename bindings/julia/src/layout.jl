@@ -62,7 +62,7 @@ function type_layout(T, options::Options)
     known, notes = KnownShapes(), String[]
     shape = parameter_shape(T, known)
     # A kernel would get only a reference to a mutable struct, but its fields were asked for.
-    if ismutabletype(T) && fieldcount(T) > 0 && !(T <: Union{Array,Type})
+    if ismutabletype(T) && fieldcount(T) > 0 && !(T <: Union{DenseArray,Type})
         shape = shape_of(T, known)
         push!(notes, "$(nameof(T)) is mutable, so a kernel cannot take it.")
     end

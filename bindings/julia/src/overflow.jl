@@ -8,7 +8,7 @@
 #       [1] x::NTuple{8192, UInt64} uses 64.000 KiB
 
 const HEADLINE = "Kernel invocation uses too much parameter memory"
-const AMOUNT = raw"(\d++(?:\.\d++)?)\s++(bytes?|[KMG]iB)"
+const AMOUNT = raw"(\d{1,9}(?:\.\d++)?)\s++(bytes?|[KMG]iB)"
 const TOTAL = Regex(raw"\b" * AMOUNT * raw"\s+exceeds\s+the\s+" * AMOUNT *
                     raw"\s+limit\s+imposed\s+by\s+(sm_\w+)\s+/\s+PTX\s+v(\d+\.\d+)")
 const ENTRY_START = r"(?:^|\s)\[\d+\]\s+(?=\S+::)"
@@ -84,7 +84,7 @@ function layout_of(pasted::AbstractString, options::Options)
     matches = [match(ENTRY, part) for part in split(text, ENTRY_START)]
     entries = RegexMatch[entry for entry in matches if !isnothing(entry)]
     isnothing(total) && isempty(entries) || return overflow_layout(total, entries, options)
-    type_layout(parse_type(replace(text, r"^\s*[^\s{(:]*::" => "", '\n' => "")), options)
+    type_layout(parse_type(replace(strip(text), r"^[^\s{(:]*::" => "", '\n' => "")), options)
 end
 
 "The text of the error for too many parameters, wherever it is wrapped; or `nothing`."

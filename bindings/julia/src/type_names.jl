@@ -2,27 +2,30 @@
 # applied to their parameters, and no function or constructor is called.
 
 const MAX_TUPLE_LENGTH = 1 << 20
-const Variables = Dict{Symbol,TypeVar}
+
+"Type variables, and the names that have been looked up."
+const Scope = Dict{Symbol,Any}
 
 unreadable(what, reason::String) = throw(ArgumentError("`$(brief(string(what)))` $reason"))
 
-function bracket_depth(text::AbstractString)
-    depth = deepest = 0
+"How deep the parser may recurse: a level for each bracket, and for each operator of a chain."
+function nesting(text::AbstractString)
+    brackets = operators = deepest = 0
     for c in text
-        depth += (c in "{([") - (c in "})]")
-        deepest = max(deepest, depth)
+        brackets += (c in "{([") - (c in "})]")
+        operators = c in "{([,])}" ? 0 : operators + !Base.is_id_char(c)
+        deepest = max(deepest, brackets, operators)
     end
     deepest
 end
 
 function parse_type(text::AbstractString)
-    bracket_depth(text) > MAX_DEPTH &&
-        unreadable(text, "is nested past the limit of $MAX_DEPTH levels")
+    nesting(text) > MAX_DEPTH && unreadable(text, "is nested past the limit of $MAX_DEPTH levels")
     occursin('…', text) && unreadable(text, "was cut short where it was printed")
     expression = Meta.parse(text; raise = false)
     Meta.isexpr(expression, (:error, :incomplete)) && unreadable(text, "is not a whole type")
     T = try
-        value_of(expression, Variables())
+        value_of(expression, Scope())
     catch failure
         failure isa Union{TypeError,MethodError,ErrorException} || rethrow()
         unreadable(text, "is not a type: " * brief(first(split(sprint(showerror, failure), '\n'))))
@@ -89,9 +92,9 @@ end
 "As in `Vector{<:Real}`."
 is_anonymous(x) = Meta.isexpr(x, (:<:, :>:), 1)
 
-function applied(T, arguments::Vector{Any}, variables::Variables)
+function applied(T, arguments::Vector{Any}, scope::Scope)
     T isa Union{Type,typeof(Vararg)} || unreadable(T, "is not a type")
-    parameters = Any[is_anonymous(x) ? type_variable(x, variables) : value_of(x, variables)
+    parameters = Any[is_anonymous(x) ? type_variable(x, scope) : value_of(x, scope)
                      for x in arguments]
     check_counts(T, parameters)
     result = Core.apply_type(T, parameters...)
@@ -101,31 +104,31 @@ function applied(T, arguments::Vector{Any}, variables::Variables)
     result
 end
 
-function type_variable(x, variables::Variables)
+function type_variable(x, scope::Scope)
     x isa Symbol && return TypeVar(x)
     if Meta.isexpr(x, :comparison, 5)
-        return TypeVar(x.args[3], value_of(x.args[1], variables), value_of(x.args[5], variables))
+        return TypeVar(x.args[3], value_of(x.args[1], scope), value_of(x.args[5], scope))
     end
     Meta.isexpr(x, (:<:, :>:)) || unreadable(x, "is not a type variable")
-    name, bound = length(x.args) == 2 ? x.args[1] : :_, value_of(x.args[end], variables)
+    name, bound = length(x.args) == 2 ? x.args[1] : :_, value_of(x.args[end], scope)
     x.head === :<: ? TypeVar(name, bound) : TypeVar(name, bound, Any)
 end
 
-function quantified(body, bounds::Vector{Any}, variables::Variables)
-    isempty(bounds) && return value_of(body, variables)
-    variable = type_variable(bounds[1], variables)
-    inner = merge(variables, Variables(variable.name => variable))
+function quantified(body, bounds::Vector{Any}, scope::Scope)
+    isempty(bounds) && return value_of(body, scope)
+    variable = type_variable(bounds[1], scope)
+    inner = merge(scope, Scope(variable.name => variable))
     UnionAll(variable, quantified(body, bounds[2:end], inner))
 end
 
 "`@NamedTuple{a::Int, b}`, or `Base.@Kwargs{a::Int}`."
-function macro_type(x::Expr, variables::Variables)
+function macro_type(x::Expr, scope::Scope)
     name = Meta.isexpr(x.args[1], :.) ? x.args[1].args[2].value : x.args[1]
     name in (Symbol("@NamedTuple"), Symbol("@Kwargs")) && Meta.isexpr(x.args[end], :braces) ||
         unreadable(x, "is not part of a type")
     entries = Any[Meta.isexpr(y, :(::), 2) ? y.args : Any[y, :Any] for y in x.args[end].args]
     keys = Tuple(entry[1] for entry in entries)
-    T = NamedTuple{keys,Tuple{Any[value_of(entry[2], variables) for entry in entries]...}}
+    T = NamedTuple{keys,Tuple{Any[value_of(entry[2], scope) for entry in entries]...}}
     name === Symbol("@Kwargs") ? Base.promote_op(pairs, T) : T
 end
 
@@ -142,8 +145,8 @@ function instance(T, values::Vector{Any})
     ccall(:jl_new_structv, Any, (Any, Ptr{Any}, UInt32), T, values, length(values))
 end
 
-function called(x::Expr, variables::Variables)
-    callee, values = x.args[1], Any[value_of(y, variables) for y in x.args[2:end]]
+function called(x::Expr, scope::Scope)
+    callee, values = x.args[1], Any[value_of(y, scope) for y in x.args[2:end]]
     if callee === :typeof && length(values) == 1
         typeof(values[1])
     elseif callee === :(:) && 2 <= length(values) <= 3 && all(y -> y isa Int, values)
@@ -151,26 +154,26 @@ function called(x::Expr, variables::Variables)
     elseif callee === :Symbol && length(values) == 1 && values[1] isa String
         Symbol(values[1])
     else
-        T = value_of(callee, variables)
+        T = value_of(callee, scope)
         T isa Type ? instance(T, values) : unreadable(x, "is a call, which is never run")
     end
 end
 
-function tuple_of(arguments::Vector{Any}, variables::Variables)
+function tuple_of(arguments::Vector{Any}, scope::Scope)
     is_named = !isempty(arguments) && all(x -> Meta.isexpr(x, :(=), 2), arguments)
-    is_named || return Tuple(Any[value_of(x, variables) for x in arguments])
-    NamedTuple(x.args[1] => value_of(x.args[2], variables) for x in arguments)
+    is_named || return Tuple(Any[value_of(x, scope) for x in arguments])
+    NamedTuple(x.args[1] => value_of(x.args[2], scope) for x in arguments)
 end
 
-function value_of(x, variables::Variables)
-    x isa Symbol && return haskey(variables, x) ? variables[x] : look_up(x)
+function value_of(x, scope::Scope)
+    x isa Symbol && return get!(() -> look_up(x), scope, x)
     x isa QuoteNode && return x.value
     x isa Expr || return x
-    x.head === :tuple && return tuple_of(x.args, variables)
-    x.head === :call && return called(x, variables)
-    x.head === :macrocall && return macro_type(x, variables)
-    x.head === :where && return quantified(x.args[1], x.args[2:end], variables)
-    x.head === :curly && return applied(value_of(x.args[1], variables), x.args[2:end], variables)
+    x.head === :tuple && return tuple_of(x.args, scope)
+    x.head === :call && return called(x, scope)
+    x.head === :macrocall && return macro_type(x, scope)
+    x.head === :where && return quantified(x.args[1], x.args[2:end], scope)
+    x.head === :curly && return applied(value_of(x.args[1], scope), x.args[2:end], scope)
     Meta.isexpr(x, :., 2) && x.args[2] isa QuoteNode || unreadable(x, "is not part of a type")
-    member(value_of(x.args[1], variables), x.args[2].value)
+    member(value_of(x.args[1], scope), x.args[2].value)
 end

@@ -44,11 +44,15 @@ end
 
 @testset "text that is no type" begin
     for text in ["", "3", "Int Int", "Int{3}", "Span{", "sin", "sin{Int}", "NTuple{-1, Int}",
-                 "Val{Span(1, 2)}", "@NamedTuple{1}", "Val{T} where 3", "Val{<:3}"]
+                 "Val{Span(1, 2)}", "@NamedTuple{1}", "Val{T} where 3", "Val{<:3}",
+                 "x::Int uses $(big(10)^30) GiB"]
         @test_throws ArgumentError params(text)
     end
     @test_throws "cut short" params("Grid{…}")
-    @test_throws "200 levels" params("Tuple{"^100_000 * "Int" * "}"^100_000)
+    for text in ["Tuple{"^100_000 * "Int" * "}"^100_000, "Main."^100_000 * "Int", "-"^100_000 * "x",
+                 "Int" * " where T"^100_000]
+        @test_throws "200 levels" params(text)
+    end
     for text in ["NTuple{4000000000, Int}", "Tuple{Vararg{Int, 4000000000}}",
                  "Grid{Int8, 4000000000, Center}"]
         @test_throws "elements" params(text)

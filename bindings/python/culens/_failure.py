@@ -37,7 +37,9 @@ class Failure:
     symbol: str | None
     params: tuple[Any, ...]
     stack: tuple[Frame, ...]
-    """Innermost first."""
+    """From the user's own frame outwards."""
+    library_stack: tuple[Frame, ...] = field(repr=False)
+    """The frames further in."""
     log: tuple[str, ...]
     """What the driver or the compiler said."""
     kernels: tuple[Layout, ...] = field(repr=False)
@@ -45,9 +47,12 @@ class Failure:
     """The failures that the rate limit left out before this one."""
 
 
+def _frames(entries: list[dict[str, Any]]) -> tuple[Frame, ...]:
+    return tuple(Frame(x.get("function"), x.get("file"), x.get("line")) for x in entries)
+
+
 def parse_failure(line: bytes) -> Failure:
     told = {key: value for key, value in json.loads(line).items() if value is not None}
-    frames = (Frame(x.get("function"), x.get("file"), x.get("line")) for x in told.get("stack", ()))
     return Failure(
         action=told["action"],
         call=told["call"],
@@ -60,7 +65,8 @@ def parse_failure(line: bytes) -> Failure:
         kernel=told.get("kernel"),
         symbol=told.get("symbol"),
         params=tuple(told.get("params", ())),
-        stack=tuple(frames),
+        stack=_frames(told.get("stack", [])),
+        library_stack=_frames(told.get("library_stack", [])),
         log=tuple(told.get("log", ())),
         kernels=tuple(map(Layout, told.get("kernels", ()))),
         skipped=told.get("skipped", 0),

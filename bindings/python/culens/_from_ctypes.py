@@ -6,6 +6,7 @@ import ctypes
 import sys
 from typing import Any
 
+from ._command import Error
 from ._shapes import Shape, array, check_depth, pointer, record, scalar
 
 RECORDS = (ctypes.Structure, ctypes.Union)
@@ -69,4 +70,10 @@ def _bits(owner: type, field: Any, descriptor: Any) -> dict[str, int]:
     # ctypes counts from the least significant bit, which a big-endian integer has last.
     if hasattr(owner, "_swappedbytes_"):
         low = 8 * ctypes.sizeof(field) - low - width
-    return {"offset": descriptor.offset + low // 8, "bit_offset": low % 8, "bit_size": width}
+    first = 8 * descriptor.offset + low
+    if not 0 <= first <= 8 * ctypes.sizeof(owner) - width:
+        raise Error(
+            f"ctypes puts a bitfield of {owner.__name__} outside it, so its layout is not that of "
+            "C. It has such bugs with bitfields in unions, and with packed ones of mixed types"
+        )
+    return {"offset": first // 8, "bit_offset": first % 8, "bit_size": width}

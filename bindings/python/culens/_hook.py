@@ -117,18 +117,23 @@ def _remove_all() -> None:
         hook.remove()
 
 
-def _drain_when_worker_ends(_: object = None) -> None:
+def _remove_when_worker_ends(hook: Hook) -> None:
     """A forked worker of multiprocessing ends with os._exit(), after finalizers of its own."""
-    if (util := sys.modules.get("multiprocessing.util")) is not None:
-        util.Finalize(None, _remove_all, exitpriority=-100)
+    if (util := sys.modules.get("multiprocessing.util")) is None:
+        return
+
+    def arrange(hook: Hook) -> None:
+        util.Finalize(None, hook.remove, exitpriority=-100)
+
+    arrange(hook)
+    # A worker that has yet to start will forget the finalizers, and then call these.
+    util.register_after_fork(hook, arrange)
 
 
 def _after_fork() -> None:
     for hook in _hooks:
         hook._restart_in_child()
-    # A worker starts by forgetting the finalizers, and then calls what is registered here.
-    if _hooks and (util := sys.modules.get("multiprocessing.util")) is not None:
-        util.register_after_fork(_hooks[0], _drain_when_worker_ends)
+        _remove_when_worker_ends(hook)
 
 
 @functools.cache
@@ -164,6 +169,6 @@ def on_failure(callback: Callable[[Failure], object]) -> Hook:
         _warn_once(f"culens does not answer ({error.strerror or error})")
         return hook
     _prepare_process()
-    _drain_when_worker_ends()
+    _remove_when_worker_ends(hook)
     _hooks.append(hook)
     return hook
