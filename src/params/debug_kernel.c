@@ -56,8 +56,7 @@ static void read_names(struct debug_kernels *kernels, struct stub *stub,
 	struct arena *arena = kernels->layouts.arena;
 	uint32_t count = signature->param_count, named = 0;
 
-	stub_parameters(&stub->kernel, &kernels->parameters);
-	for (uint32_t i = 0; i < count && kernels->parameters.count == count; i++) {
+	for (uint32_t i = 0; i < kernels->parameters.count; i++) {
 		const char *name = entry_string(&kernels->parameters.items[i], DW_AT_name);
 
 		if (!name || starts_with(name, "__cuda_"))
@@ -70,6 +69,20 @@ static void read_names(struct debug_kernels *kernels, struct stub *stub,
 		declaration_name_params(&kernels->sources, signature, stub->identifier, params,
 					arena);
 	number_packs(arena, params, count);
+}
+
+/* nvcc's stub takes a reference as a pointer. */
+static void restore_references(struct debug_kernels *kernels, struct layout_field *params)
+{
+	for (size_t i = 0; i < kernels->parameters.count; i++) {
+		const struct debug_layout *layout;
+		Dwarf_Die type;
+
+		if (entry_type(&kernels->parameters.items[i], &type) &&
+		    dwarf_tag(&type) == DW_TAG_reference_type &&
+		    (layout = debug_layout_of(&kernels->layouts, &type)))
+			params[i].type = layout->type;
+	}
 }
 
 static bool read_types(struct debug_kernels *kernels, struct stub *stub,
@@ -123,6 +136,10 @@ const struct debug_kernel *debug_kernel_of(struct debug_kernels *kernels, struct
 	}
 	if (stub->kernel.cu) {
 		read_place(kernels, &stub->kernel, signature);
+		stub_parameters(&stub->kernel, &kernels->parameters);
+		if (kernels->parameters.count != signature->param_count)
+			kernels->parameters.count = 0;
+		restore_references(kernels, params);
 		read_names(kernels, stub, signature, params);
 	}
 	signature->is_typed = true;

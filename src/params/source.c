@@ -15,6 +15,7 @@
 #include "base/prefix.h"
 #include "params/captures.h"
 #include "params/compiler.h"
+#include "params/stub_offsets.h"
 #include "params/workshop.h"
 #include "symbols/path.h"
 
@@ -147,7 +148,7 @@ static int compile_by_parts(struct build *build, const char *source)
 	if (rc)
 		return rc;
 	return run(build, &build->compiler.host_flags,
-		   WORDS("-D__CUDA_ARCH__=750", "-D__CUDACC__", "-I", folder, host_code));
+		   WORDS("-D__CUDA_ARCH__=750", "-I", folder, host_code));
 }
 
 static int compile(struct build *build, const char *source)
@@ -217,7 +218,7 @@ static void add_arch(struct build *build)
 
 static int read_source(struct build *build, struct catalog *catalog)
 {
-	const char *source, *lowered, *type = build->options->type;
+	const char *source, *lowered, *stubs, *type = build->options->type;
 	size_t first = catalog->kernels.count;
 	int rc;
 
@@ -231,8 +232,11 @@ static int read_source(struct build *build, struct catalog *catalog)
 	if (!rc && type && strchr(type, '<') && catalog->kernels.count == first)
 		return read_instance(build, source, catalog);
 	lowered = workshop_find(&build->workshop, "*.cudafe1.gpu");
+	stubs = workshop_find(&build->workshop, "*.cudafe1.stub.c");
 	if (lowered)
 		captures_name(lowered, catalog, first);
+	if (stubs)
+		stub_offsets_apply(stubs, catalog, first);
 	return rc;
 }
 

@@ -28,8 +28,7 @@ struct group {
 
 typedef LIST(struct group *) group_list;
 
-/* Under -rdc a static kernel is "__nv_static_3_abc_" and then its symbol. */
-static const char *without_unit(const char *symbol)
+const char *stub_plain_symbol(const char *symbol)
 {
 	size_t length;
 	char *unit;
@@ -200,7 +199,7 @@ static struct group *best_rival(const group_list *rivals, const char *symbol, co
 
 stub_group *stub_index_find(const struct stub_index *index, const char *symbol)
 {
-	const char *at = symbol = without_unit(symbol);
+	const char *at = symbol = stub_plain_symbol(symbol);
 	struct group *group = map_get(&index->groups, hash_string(0, symbol), 0);
 
 	for (int i = 0;
