@@ -5,6 +5,10 @@
 
 #include "base/prefix.h"
 
+#define LARGEST_ALWAYS_DESCRIBED 128
+
+static const char unused_caveat[] =
+	"-G does not describe a large parameter that is never used: build with -g too.";
 const char debug_captures_caveat[] = "A lambda's captures are numbered in the order of their first "
 				     "use: build with -G, or give the source, for their names.";
 
@@ -188,10 +192,8 @@ static bool is_unsized(const struct layout_type *type)
 	return type->kind == LAYOUT_OPAQUE && !type->size;
 }
 
-bool debug_kernel_fits(const struct debug_kernel *described, const struct signature *kernel)
+bool debug_kernel_fits(const struct signature *ours, const struct signature *kernel)
 {
-	const struct signature *ours = &described->signature;
-
 	if (ours->param_count != kernel->param_count)
 		return false;
 	for (uint32_t i = 0; i < ours->param_count; i++)
@@ -214,13 +216,14 @@ static const char *mismatch_caveat(struct arena *arena, const struct layout_type
 
 /* PTX states alignments. A cubin's offset shows only that one was guessed too high. */
 static const struct layout_type *as_compiled(struct arena *arena, const struct layout_type *type,
-					     const struct layout_field *compiled)
+					     const struct layout_field *compiled,
+					     enum kernel_form form)
 {
 	struct layout_type wanted = *type;
 
 	if (type->size != compiled->type->size)
 		wanted = (struct layout_type){.name = type->name, .size = compiled->type->size};
-	if (compiled->type->align)
+	if (form == FORM_PTX && compiled->type->align)
 		wanted.align = compiled->type->align;
 	while (wanted.align && compiled->offset % LEAST(wanted.align, 16))
 		wanted.align /= 2;
@@ -229,28 +232,75 @@ static const struct layout_type *as_compiled(struct arena *arena, const struct l
 	return layout_copy(arena, &wanted);
 }
 
-void debug_kernel_apply(const struct debug_kernel *described, struct signature *kernel,
-			struct arena *arena)
+/*
+ * nvcc's -G leaves out a large parameter that is not used. Pairs the others by size, from one end.
+ * `pairs` gets each compiled parameter's own, or NULL.
+ */
+static bool pair_up(const struct signature *ours, const struct signature *kernel, bool backwards,
+		    const struct layout_field **pairs)
 {
-	const struct signature *ours = &described->signature;
-	struct layout_field *params;
+	uint32_t paired = 0;
 
-	kernel->file = ours->file;
-	kernel->line = ours->line;
-	if (ours->param_count != kernel->param_count)
-		return;
-	kernel->caveat = ours->caveat;
-	params = arena_take(arena, ours->param_count, sizeof(*params));
-	for (uint32_t i = ours->param_count; i--;) {
+	for (uint32_t n = 0; n < kernel->param_count; n++) {
+		uint32_t i = backwards ? kernel->param_count - 1 - n : n;
+		const struct layout_field *next =
+			paired == ours->param_count
+				? NULL
+				: &ours->params[backwards ? ours->param_count - 1 - paired
+							  : paired];
+
+		if (next && next->type->size != kernel->params[i].type->size &&
+		    ours->param_count != kernel->param_count)
+			next = NULL;
+		if ((!next && kernel->params[i].type->size <= LARGEST_ALWAYS_DESCRIBED) ||
+		    (backwards && pairs[i] != next))
+			return false;
+		pairs[i] = next;
+		paired += !!next;
+	}
+	return paired == ours->param_count;
+}
+
+static void lay_over(const struct layout_field **pairs, struct signature *kernel,
+		     struct arena *arena)
+{
+	struct layout_field *params = arena_take(arena, kernel->param_count, sizeof(*params));
+
+	for (uint32_t i = kernel->param_count; i--;) {
 		const struct layout_field *compiled = &kernel->params[i];
-		const struct layout_type *type = ours->params[i].type;
+		const struct layout_type *type = pairs[i] ? pairs[i]->type : NULL;
 
-		params[i] = (struct layout_field){.name = ours->params[i].name,
-						  .type = as_compiled(arena, type, compiled),
-						  .offset = compiled->offset};
+		params[i] = *compiled;
+		if (!type)
+			continue;
+		params[i].name = pairs[i]->name;
+		params[i].type = as_compiled(arena, type, compiled, kernel->form);
 		if (type->size != compiled->type->size && !is_unsized(type))
 			kernel->caveat = mismatch_caveat(arena, type, compiled->type);
 	}
 	kernel->params = params;
 	kernel->is_typed = true;
+}
+
+void debug_kernel_apply(const struct signature *described, struct signature *kernel,
+			struct arena *arena)
+{
+	const struct layout_field **pairs = memory_zeroed(kernel->param_count, sizeof(void *));
+
+	if (described->file) {
+		kernel->file = described->file;
+		kernel->line = described->line;
+	}
+	if ((described->param_count || !kernel->param_count) &&
+	    pair_up(described, kernel, false, pairs) && pair_up(described, kernel, true, pairs)) {
+		kernel->caveat = described->param_count < kernel->param_count ? unused_caveat
+									      : described->caveat;
+		lay_over(pairs, kernel, arena);
+	}
+	free(pairs);
+}
+
+bool debug_kernel_lacks_types(const struct signature *kernel)
+{
+	return !kernel->is_typed || kernel->caveat == unused_caveat;
 }

@@ -29,11 +29,14 @@ const struct debug_kernel *debug_kernel_of_type(struct debug_kernels *kernels, D
 void debug_kernels_free(struct debug_kernels *kernels);
 
 /* Whether it has as many parameters as the compiled kernel, each of the same size. */
-bool debug_kernel_fits(const struct debug_kernel *described, const struct signature *kernel);
+bool debug_kernel_fits(const struct signature *ours, const struct signature *kernel);
 
 /* The compiled kernel keeps its offsets and sizes. */
-void debug_kernel_apply(const struct debug_kernel *described, struct signature *kernel,
+void debug_kernel_apply(const struct signature *described, struct signature *kernel,
 			struct arena *arena);
+
+/* Whether it has none, or only some. */
+bool debug_kernel_lacks_types(const struct signature *kernel);
 
 /* That of a kernel whose lambda has the fields f1, f2 and so on. */
 extern const char debug_captures_caveat[];

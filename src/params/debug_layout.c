@@ -181,6 +181,7 @@ static int read_array(struct debug_layouts *layouts, Dwarf_Die *die, struct layo
 		return -EINVAL;
 	array->layout = element->layout;
 	array->layout.type = NULL;
+	array->heritage = element->heritage;
 	if (element->layout.is_unsized || dwarf_child(die, &range))
 		return 0;
 	rc = read_dimensions(layouts, range, type, element->layout.type, 0);

@@ -138,7 +138,8 @@ static void add_plain(struct text *out, const char *name)
 	text_free(&symbol);
 }
 
-static void add_scopes(struct text *out, struct scopes *scopes, Dwarf_Die *die, int depth)
+static void add_scopes(struct text *out, struct scopes *scopes, Dwarf_Die *die, bool with_inline,
+		       int depth)
 {
 	Dwarf_Die declaration = entry_declaration(*die),
 		  *around = scopes_around(scopes, &declaration), outer;
@@ -149,21 +150,21 @@ static void add_scopes(struct text *out, struct scopes *scopes, Dwarf_Die *die, 
 	outer = *around;
 	entry_follow(&outer, DW_AT_signature, &outer);
 	name = own_name(&outer);
-	add_scopes(out, scopes, &outer, depth + 1);
-	/* Nobody writes an inline namespace, or can write an unnamed one. */
+	add_scopes(out, scopes, &outer, with_inline, depth + 1);
+	/* nvcc gives the unnamed namespace a name. */
 	if (name && !starts_with(name, "_GLOBAL__N_") &&
-	    !entry_flag(&outer, DW_AT_export_symbols)) {
+	    (with_inline || !entry_flag(&outer, DW_AT_export_symbols))) {
 		add_plain(out, name);
 		text_add(out, "::");
 	}
 }
 
-void debug_name_entry(struct text *out, struct scopes *scopes, Dwarf_Die *die)
+void debug_name_entry(struct text *out, struct scopes *scopes, Dwarf_Die *die, bool with_inline)
 {
 	const char *name = own_name(die);
 
 	if (name && !demangle_applies(name))
-		add_scopes(out, scopes, die, 0);
+		add_scopes(out, scopes, die, with_inline, 0);
 	if (name)
 		add_plain(out, name);
 }
@@ -266,7 +267,7 @@ static void add_member_pointer(struct text *declarator, struct naming *naming, D
 	Dwarf_Die record;
 
 	if (entry_follow(pointer, DW_AT_containing_type, &record))
-		debug_name_entry(&start, naming->scopes, &record);
+		debug_name_entry(&start, naming->scopes, &record, false);
 	text_add(&start, "::*");
 	prepend(declarator, text_string(&start));
 	text_free(&start);
@@ -332,12 +333,12 @@ static void add_type(struct text *out, struct naming *naming, Dwarf_Die *type,
 		return;
 	}
 	if (type)
-		debug_name_entry(out, naming->scopes, type);
+		debug_name_entry(out, naming->scopes, type, false);
 	else
 		text_add(out, "void");
 	/* clang gives a closure no name, and hardly anything else is an unnamed class. */
 	if (out->length == before && dwarf_tag(type) == DW_TAG_class_type) {
-		add_scopes(out, naming->scopes, type, 0);
+		add_scopes(out, naming->scopes, type, false, 0);
 		text_add(out, "{lambda}");
 	}
 	if (!declarator->length)

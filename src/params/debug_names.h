@@ -24,7 +24,7 @@ bool debug_is_lambda_wrapper(const char *name);
 /* Without outermost qualifiers. Adds nothing for a struct, union or enum that has no name. */
 void debug_name_type(struct text *out, struct scopes *scopes, Dwarf_Die *type);
 
-/* The entry's own name, after those of its namespaces and classes. */
-void debug_name_entry(struct text *out, struct scopes *scopes, Dwarf_Die *die);
+/* The entry's own name, after those of its classes and namespaces, inline ones if asked. */
+void debug_name_entry(struct text *out, struct scopes *scopes, Dwarf_Die *die, bool with_inline);
 
 #endif

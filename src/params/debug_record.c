@@ -6,14 +6,12 @@
 #include "base/prefix.h"
 #include "params/debug_names.h"
 
-#define MOST_VIRTUAL_BASES 256
-
 struct record {
 	struct debug_layouts *layouts;
 	struct layout_type *type;
 	struct converted *converted;
-	LIST(struct layout_field) fields;
-	LIST(const struct converted *) virtual_bases;
+	struct heritage *heritage;
+	field_list fields;
 	bool is_lambda;
 };
 
@@ -87,33 +85,14 @@ static bool read_place(Dwarf_Die *member, struct layout_field *field)
 	return true;
 }
 
-static void add_virtual_base(struct record *record, const struct converted *base)
-{
-	for (size_t i = 0; i < record->virtual_bases.count; i++)
-		if (record->virtual_bases.items[i]->as_base == base->as_base)
-			return;
-	if (base->as_base && record->virtual_bases.count < MOST_VIRTUAL_BASES)
-		*list_push(&record->virtual_bases) = base;
-}
-
-/* Returns whether it lies at a fixed place. */
-static bool inherit(struct record *record, Dwarf_Die *member, const struct converted *base)
-{
-	bool is_virtual = entry_number(member, DW_AT_virtuality, 0);
-
-	if (is_virtual)
-		add_virtual_base(record, base);
-	for (uint32_t i = 0; i < base->virtual_count; i++)
-		add_virtual_base(record, base->virtual_bases[i]);
-	return !is_virtual;
-}
-
 static void name_field(struct record *record, struct layout_field *field, const char *name)
 {
 	const struct layout_type *type = field->type;
 
-	if (name && (starts_with(name, "_vptr.") || starts_with(name, "_vptr$")))
+	if (name && (starts_with(name, "_vptr.") || starts_with(name, "_vptr$"))) {
 		name = "__vptr";
+		record->heritage->has_vptr = record->heritage->is_not_pod = true;
+	}
 	field->name = field->is_base ? NULL : arena_string(record->layouts->arena, name);
 	if (!record->is_lambda || !name || *name != 'f')
 		return;
@@ -128,17 +107,22 @@ static int read_field(struct record *record, Dwarf_Die *member)
 	const char *name = entry_string(member, DW_AT_name), *owner = record->type->name;
 	const struct converted *part = debug_layout_part(record->layouts, member, owner);
 	struct debug_layout *whole = &record->converted->layout;
+	bool is_virtual = entry_number(member, DW_AT_virtuality, 0);
+	struct heritage *heritage = record->heritage;
 	struct layout_field field = {.is_base = dwarf_tag(member) == DW_TAG_inheritance};
+	uint64_t size;
 
 	if (!part)
 		return -EINVAL;
 	whole->undefined = whole->undefined ? whole->undefined : part->layout.undefined;
 	whole->has_unnamed_captures |= part->layout.has_unnamed_captures;
-	if (field.is_base && !inherit(record, member, part))
+	if (field.is_base && part->heritage)
+		heritage_inherit(heritage, part->heritage, is_virtual);
+	if (field.is_base && is_virtual)
 		return 0;
 	if (record->layouts->on_device && name)
 		field.is_base |= starts_with(name, "__b_") || starts_with(name, "__v_");
-	field.type = field.is_base && part->as_base ? part->as_base : part->layout.type;
+	field.type = field.is_base && part->heritage ? part->heritage->as_base : part->layout.type;
 	field.type = realigned(record, field.type, debug_stated_align(member));
 	name_field(record, &field, name);
 	if (!read_place(member, &field))
@@ -146,6 +130,9 @@ static int read_field(struct record *record, Dwarf_Die *member)
 				     "field '%.200s' of '%.200s' has no place that can be read",
 				     name ? name : "(unnamed)", owner ? owner : "(unnamed)");
 	*list_push(&record->fields) = field;
+	heritage->is_not_pod |= part->heritage && part->heritage->is_not_pod;
+	size = field.is_base && part->heritage ? part->heritage->end : layout_field_size(&field);
+	heritage->end = MOST(heritage->end, field.offset + size);
 	return 0;
 }
 
@@ -157,6 +144,22 @@ static bool takes_space(Dwarf_Die *member)
 	return tag == DW_TAG_inheritance ||
 	       (tag == DW_TAG_member && !entry_flag(member, DW_AT_declaration) &&
 		!entry_flag(member, DW_AT_external));
+}
+
+/* As far as DWARF shows: a private member, or a constructor, destructor or assignment. */
+static bool rules_out_pod(Dwarf_Die *record, Dwarf_Die *member)
+{
+	const char *name = entry_string(member, DW_AT_name),
+		   *own = entry_string(record, DW_AT_name);
+	int usual = dwarf_tag(record) == DW_TAG_class_type ? DW_ACCESS_private : DW_ACCESS_public;
+
+	if (takes_space(member))
+		return entry_number(member, DW_AT_accessibility, usual) != DW_ACCESS_public;
+	return dwarf_tag(member) == DW_TAG_subprogram && name &&
+	       !entry_flag(member, DW_AT_artificial) &&
+	       (*name == '~' || !strcmp(name, "operator=") ||
+		(own && strcspn(name, "<") == strcspn(own, "<") &&
+		 !strncmp(name, own, strcspn(own, "<"))));
 }
 
 /*
@@ -256,76 +259,79 @@ static int finish(struct record *record, struct layout_type *type)
 	return layout_finish(type, &record->layouts->why);
 }
 
-/*
- * DWARF finds virtual bases through the vtable, so they are placed as the ABI places them. If
- * that does not come to the right size, as where they share a vtable, they stay one opaque field.
- */
-static void place_virtual_bases(struct record *record, uint64_t start)
+/* If the ABI's rules do not come to the right size, they stay one opaque field. */
+static void place_virtual_bases(struct record *record)
 {
+	uint64_t start = record->heritage->end, size = record->type->size;
 	size_t fixed = record->fields.count;
-	uint64_t end = start, size = record->type->size;
-	uint32_t align;
+	uint64_t end = heritage_add_virtual_bases(record->heritage, &record->fields);
+	uint32_t align = derive_align(record, record->type->align);
 
-	for (size_t i = 0; i < record->virtual_bases.count; i++) {
-		const struct layout_type *base = record->virtual_bases.items[i]->as_base;
-		uint64_t offset = base->size ? ROUND_UP(end, MOST(base->align, 1)) : 0;
+	if (ROUND_UP(end, MOST(align, 1)) != size) {
+		const struct layout_type *rest = debug_layout_opaque(
+			record->layouts->arena, "(virtual bases)", size - LEAST(start, size));
 
+		record->fields.count = fixed;
 		*list_push(&record->fields) =
-			(struct layout_field){.type = base, .offset = offset, .is_base = true};
-		end = MOST(end, offset + base->size);
+			(struct layout_field){.type = rest, .offset = start, .is_base = true};
 	}
-	align = derive_align(record, record->type->align);
-	if (ROUND_UP(end, MOST(align, 1)) == size)
-		return;
-	record->fields.count = fixed;
-	if (start < size)
-		*list_push(&record->fields) = (struct layout_field){
-			.type = debug_layout_opaque(record->layouts->arena, "(virtual bases)",
-						    size - start),
-			.offset = start,
-			.is_base = true};
+	fit_fields(record);
 }
 
 /* As a base, an empty class takes no space, and any leaves its virtual bases to the derived. */
 static int make_base(struct record *record)
 {
-	struct converted *converted = record->converted;
-	uint64_t end = data_end(record->fields.items, record->fields.count);
-	size_t count = record->virtual_bases.count;
-	struct layout_type *base;
+	struct heritage *heritage = record->heritage;
+	struct layout_type *type = record->type, *base;
+	uint64_t end;
 	int rc;
 
-	converted->as_base = record->type;
-	if (!count && (end || record->type->size > MOST(record->type->align, 1)))
+	heritage_add_primary(heritage, &record->fields);
+	end = data_end(record->fields.items, record->fields.count);
+	heritage->as_base = type;
+	if (end && !heritage->is_not_pod)
+		heritage->end = type->size;
+	if (!heritage->virtual_bases.count && (end || type->size > MOST(type->align, 1)))
 		return 0;
-	converted->as_base = base = layout_copy(record->layouts->arena, record->type);
+	heritage->as_base = base = layout_copy(record->layouts->arena, type);
+	/* gcc states the whole's alignment, which may come from a virtual base. */
+	base->align = derive_align(record, heritage->virtual_bases.count ? 1 : type->align);
 	base->size = end;
-	base->align = base->align ? base->align : derive_align(record, 1);
 	rc = finish(record, base);
-	if (rc < 0 || !count)
-		return rc;
-	converted->virtual_count = count;
-	converted->virtual_bases =
-		memcpy(arena_take(&record->layouts->scratch, count, sizeof(void *)),
-		       record->virtual_bases.items, count * sizeof(void *));
-	place_virtual_bases(record, end);
-	return 0;
+	if (!rc && heritage->virtual_bases.count)
+		place_virtual_bases(record);
+	return rc;
+}
+
+/* The list is moved to where it lasts as long as the heritage does. */
+static void keep_heritage(struct record *record)
+{
+	struct virtual_base *bases = record->heritage->virtual_bases.items;
+	size_t size = record->heritage->virtual_bases.count * sizeof(*bases);
+
+	if (bases)
+		record->heritage->virtual_bases.items =
+			memcpy(arena_take(&record->layouts->scratch, 1, size), bases, size);
+	free(bases);
+	record->converted->heritage = record->heritage;
 }
 
 int debug_record_read(struct debug_layouts *layouts, Dwarf_Die *die, struct layout_type *type,
 		      struct converted *converted)
 {
-	struct record record = {layouts, type, converted,
-				.is_lambda =
-					debug_is_lambda_wrapper(entry_string(die, DW_AT_name))};
+	struct record record = {
+		layouts, type, converted, arena_take(&layouts->scratch, 1, sizeof(struct heritage)),
+		.is_lambda = debug_is_lambda_wrapper(entry_string(die, DW_AT_name))};
 	uint32_t least = 1;
 	Dwarf_Die member;
 	int rc = 0;
 
 	type->kind = dwarf_tag(die) == DW_TAG_union_type ? LAYOUT_UNION : LAYOUT_STRUCT;
-	entry_for_each_child(&member, die)
+	entry_for_each_child(&member, die) {
+		record.heritage->is_not_pod |= rules_out_pod(die, &member);
 		if (takes_space(&member) && (rc = read_field(&record, &member)) < 0)
 			break;
+	}
 	if (!rc) {
 		fit_fields(&record);
 		least = layouts->on_device ? guess_alignments(&record) : 1;
@@ -336,6 +342,6 @@ int debug_record_read(struct debug_layouts *layouts, Dwarf_Die *die, struct layo
 		rc = finish(&record, type);
 	}
 	free(record.fields.items);
-	free(record.virtual_bases.items);
+	keep_heritage(&record);
 	return rc;
 }

@@ -1,16 +1,14 @@
-/* The fields of a struct, class or union: the part of debug_layout that knows the C++ ABI. */
+/* The fields of a struct, class or union: the part of debug_layout that reads members. */
 #ifndef CULENS_PARAMS_DEBUG_RECORD_H
 #define CULENS_PARAMS_DEBUG_RECORD_H
 
 #include "params/debug_layout.h"
+#include "params/heritage.h"
 
 struct converted {
 	struct debug_layout layout; /* Has no type while it is being made, or after a failure. */
 	const char *failure;
-	/* Of a record: without its virtual bases, and those, direct or not, as they are placed. */
-	const struct layout_type *as_base;
-	const struct converted **virtual_bases;
-	uint32_t virtual_count;
+	const struct heritage *heritage; /* Of a record, or an array of them. */
 };
 
 /* As debug_layout_of, for the type of a member or an array. `owner` is for the message. */

@@ -78,7 +78,7 @@ static const char *last_part(const char *name)
 	return last;
 }
 
-static bool is_wanted(struct search *search, Dwarf_Die *die)
+static bool is_wanted(struct search *search, Dwarf_Die *die, bool with_inline)
 {
 	const char *own = entry_string(die, DW_AT_name), *wanted = search->wanted;
 	size_t length = word_length(search->last);
@@ -88,7 +88,7 @@ static bool is_wanted(struct search *search, Dwarf_Die *die)
 	if (!own || word_length(own) != length || strncmp(own, search->last, length) != 0)
 		return false;
 	search->name.length = 0;
-	debug_name_entry(&search->name, search->scopes, die);
+	debug_name_entry(&search->name, search->scopes, die, with_inline);
 	name = (char *)normalise(&search->plain, text_string(&search->name));
 	last = (char *)last_part(name);
 	if (!search->last[length])
@@ -109,7 +109,7 @@ static bool visit(void *context, Dwarf_Die *die, uint64_t scope)
 	(void)scope;
 	if (entry_is_record(die) || tag == DW_TAG_typedef || tag == DW_TAG_enumeration_type) {
 		entry_follow(&type, DW_AT_signature, &type);
-		if (is_wanted(search, &type))
+		if (is_wanted(search, &type, false) || is_wanted(search, &type, true))
 			*list_push(search->found) = type;
 	}
 	return entry_is_record(die) || tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||

@@ -133,7 +133,7 @@ static bool visit_device_function(void *context, Dwarf_Die *die, uint64_t scope)
 	kernel = map_get(&search->untyped, hash_string(0, stub.symbol), 0);
 	described = kernel && !kernel->is_typed ? describe(search->reading, &stub) : NULL;
 	if (described)
-		debug_kernel_apply(described, kernel, &search->reading->catalog->arena);
+		debug_kernel_apply(&described->signature, kernel, &search->reading->catalog->arena);
 	return false;
 }
 
@@ -181,7 +181,7 @@ static struct stub *choose_stub(struct reading *reading, const stub_group *group
 		struct stub *stub = group->items[(own + i) % group->count];
 		const struct debug_kernel *described = describe(reading, stub);
 
-		if (described && debug_kernel_fits(described, kernel))
+		if (described && debug_kernel_fits(&described->signature, kernel))
 			return stub;
 	}
 	/* With fewer stubs than kernels, this one's unit may have no debug information. */
@@ -222,8 +222,8 @@ static void type_kernels(struct reading *reading, const struct stub_index *index
 		if (!described)
 			continue;
 		is_new_kernel(reading, stub, &described->signature);
-		if (!kernel->is_typed)
-			debug_kernel_apply(described, kernel, &reading->catalog->arena);
+		if (debug_kernel_lacks_types(kernel))
+			debug_kernel_apply(&described->signature, kernel, &reading->catalog->arena);
 	}
 	map_free(&namesakes, free);
 	free(groups);
@@ -273,7 +273,7 @@ static void add_from_stub(struct reading *reading, struct stub *stub,
 static bool has_untyped(const struct catalog *catalog, size_t first)
 {
 	for (size_t i = first; i < catalog->kernels.count; i++)
-		if (!catalog->kernels.items[i].is_typed)
+		if (debug_kernel_lacks_types(&catalog->kernels.items[i]))
 			return true;
 	return false;
 }

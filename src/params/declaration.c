@@ -181,18 +181,22 @@ static bool find_list(struct scanner *scanner, const char *identifier)
 	return *token.start == '(';
 }
 
+/* Within other brackets than a template's, "<" and ">" may be operators, and need no counting. */
 static bool read_list(struct scanner *scanner, token_list *tokens)
 {
+	int brackets = 0, angles = 0;
 	struct token token;
-	int depth = 0;
 
 	while (next_token(scanner, &token)) {
-		if (!depth && *token.start == ')')
+		char c = *token.start;
+
+		if (!brackets && c == ')')
 			return true;
-		depth -= strchr(")]}", *token.start) ||
-			 (*token.start == '>' && token.start[-1] != '-');
-		token.depth = depth;
-		depth += !!strchr("([{<", *token.start);
+		brackets -= !!strchr(")]}", c);
+		angles -= !brackets && angles && c == '>';
+		token.depth = brackets + angles;
+		brackets += !!strchr("([{", c);
+		angles += !brackets && c == '<';
 		*list_push(tokens) = token;
 	}
 	return false;

@@ -1,4 +1,5 @@
-/* void __device_stub__Z1kci(char a, int b){ ... __cudaSetupArgSimple(b, 4UL); __cudaLaunch(...) } */
+/* void __device_stub__Z1kci(char a, int b){ ... __cudaSetupArgSimple(b, 4UL); __cudaLaunch(...) }
+ */
 #include "params/stub_offsets.h"
 
 #include <stdlib.h>
@@ -55,8 +56,9 @@ static void correct(struct signature *kernel, const char *body, struct arena *ar
 		while (type.align > 1 && ROUND_UP(end, type.align) > offset)
 			type.align /= 2;
 		if (ROUND_UP(end, MOST(type.align, 1)) != offset) {
-			kernel->caveat = "These are the host's sizes, and the device's differ: look for "
-					 "__CUDA_ARCH__, or host flags that change layouts.";
+			kernel->caveat =
+				"These are the host's sizes, and the device's differ: look for "
+				"__CUDA_ARCH__, or host flags that change layouts.";
 			break;
 		}
 		if (type.align != params[i].type->align)
@@ -78,7 +80,8 @@ void stub_offsets_apply(const char *path, struct catalog *catalog, size_t first)
 		struct signature *kernel = &catalog->kernels.items[i];
 		const char *body =
 			kernel->form == FORM_SOURCE
-				? map_get(&bodies, hash_string(0, stub_plain_symbol(kernel->symbol)), 0)
+				? map_get(&bodies,
+					  hash_string(0, stub_plain_symbol(kernel->symbol)), 0)
 				: NULL;
 
 		if (body)
