@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -130,7 +131,7 @@ class Records:
             found = dict(places(node | {"offset": 0}, f"x{n}", 0))
             wanted = {path: truth[path] for path in (f"x{n}.{p}" for p in record.paths)}
             assert {path: found.get(path) for path in wanted} == wanted, record.name
-            assert {x for x in found if "[" not in x and "__vptr" not in x} <= truth.keys()
+            assert {x for x in found if re.fullmatch(r"x\d+(\.(m\d+|shared))*", x)} <= truth.keys()
             assert node["size"] == truth[f"x{n}"][0], record.name
             if alignments and not record.hides_alignment:
                 assert node["align"] == truth[f"x{n}"][1], record.name

@@ -12,6 +12,7 @@ struct search {
 	const char *last; /* Its part after the last "::". */
 	struct text name, plain;
 	entry_list *found;
+	Dwarf_Die declaration; /* Zeroed until one is met. */
 };
 
 static size_t word_length(const char *at)
@@ -110,7 +111,8 @@ static bool visit(void *context, Dwarf_Die *die, uint64_t scope)
 	if (entry_is_record(die) || tag == DW_TAG_typedef || tag == DW_TAG_enumeration_type) {
 		entry_follow(&type, DW_AT_signature, &type);
 		if (is_wanted(search, &type, false) || is_wanted(search, &type, true))
-			*list_push(search->found) = type;
+			*(entry_flag(&type, DW_AT_declaration) ? &search->declaration
+							       : list_push(search->found)) = type;
 	}
 	return entry_is_record(die) || tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
 	       tag == DW_TAG_lexical_block;
@@ -125,6 +127,8 @@ bool debug_search_type(struct debug_layouts *layouts, const char *name, entry_li
 	search.wanted = (char *)normalise(&wanted, name);
 	search.last = last_part(search.wanted);
 	sound = dwarf_file_walk(layouts->file, visit, &search);
+	if (!found->count && search.declaration.cu)
+		*list_push(found) = search.declaration;
 	text_free(&wanted);
 	text_free(&search.name);
 	text_free(&search.plain);

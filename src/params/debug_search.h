@@ -6,7 +6,7 @@
 
 /*
  * Outer scopes may be left out, unless "::" comes first, and so may a template's arguments.
- * Returns false if it met damage.
+ * A mere declaration is given only if nothing else is. Returns false if it met damage.
  */
 bool debug_search_type(struct debug_layouts *layouts, const char *name, entry_list *found);
 
