@@ -64,6 +64,7 @@ def test_every_kind_of_kernel_gets_its_names_and_types(builds, build):
         "first: int, rest[0]: char, rest[1]: Grid",
         "first: int",
     }
+    assert not [x["name"] for x in found if "_Z" in x["name"]]
     (unusual,) = named(found, "unusual")
     assert declared(unusual).replace("char,2", "char, 2") == (
         "pick: int (*)(int, int), row: const float (&)[3], span: Span<char, 2>, grids: Grid *, "

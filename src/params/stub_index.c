@@ -14,7 +14,6 @@
 #include "params/debug_names.h"
 #include "symbols/demangle.h"
 
-#define STATIC_PREFIX "__nv_static_"
 #define ANY_NUMBER UINT64_MAX
 #define MOST_RIVALS 1024
 #define MOST_LAMBDAS 64
@@ -27,17 +26,6 @@ struct group {
 };
 
 typedef LIST(struct group *) group_list;
-
-const char *stub_plain_symbol(const char *symbol)
-{
-	size_t length;
-	char *unit;
-
-	if (!starts_with(symbol, STATIC_PREFIX))
-		return symbol;
-	length = strtoul(symbol + strlen(STATIC_PREFIX), &unit, 10);
-	return length < strlen(unit) && length + 2 < strlen(unit) ? unit + length + 2 : symbol;
-}
 
 /* Past the lambda that starts here; or NULL. */
 static const char *lambda_end(const char *at, uint64_t *number)
@@ -199,7 +187,7 @@ static struct group *best_rival(const group_list *rivals, const char *symbol, co
 
 stub_group *stub_index_find(const struct stub_index *index, const char *symbol)
 {
-	const char *at = symbol = stub_plain_symbol(symbol);
+	const char *at = symbol = demangle_without_unit(symbol);
 	struct group *group = map_get(&index->groups, hash_string(0, symbol), 0);
 
 	for (int i = 0;
@@ -224,7 +212,7 @@ static void learn_symbol(const struct stub_index *index, const char *symbol)
 
 	if (!group || !strcmp(symbol, group->symbol))
 		return;
-	if (!starts_with(symbol, STATIC_PREFIX))
+	if (!starts_with(symbol, DEMANGLE_UNIT_PREFIX))
 		for (size_t i = group->learnt; i < group->stubs.count; i++)
 			group->stubs.items[group->learnt++]->symbol = symbol;
 	else if (group->learnt < group->stubs.count)
@@ -234,7 +222,8 @@ static void learn_symbol(const struct stub_index *index, const char *symbol)
 static void learn_from(const struct stub_index *index, const char *at, const char *end)
 {
 	for (const char *next; (next = memchr(at, '\0', end - at)); at = next + 1)
-		if (starts_with(at, STATIC_PREFIX) || (demangle_applies(at) && strstr(at, "Ul")))
+		if (starts_with(at, DEMANGLE_UNIT_PREFIX) ||
+		    (demangle_applies(at) && strstr(at, "Ul")))
 			learn_symbol(index, at);
 }
 

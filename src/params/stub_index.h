@@ -25,7 +25,4 @@ stub_group *stub_index_find(const struct stub_index *index, const char *symbol);
  */
 void stub_index_learn_symbols(const struct stub_index *index, struct elf_file *program);
 
-/* Under -rdc a static kernel is "__nv_static_3_abc_" and then this. */
-const char *stub_plain_symbol(const char *symbol);
-
 #endif

@@ -8,7 +8,7 @@
 #include "base/text_file.h"
 #include "params/debug_layout.h"
 #include "params/limit.h"
-#include "params/stub_index.h"
+#include "params/stubs.h"
 #include "symbols/demangle.h"
 
 #define LARGEST_FILE (256 * MIB)
@@ -81,7 +81,7 @@ void stub_offsets_apply(const char *path, struct catalog *catalog, size_t first)
 		const char *body =
 			kernel->form == FORM_SOURCE
 				? map_get(&bodies,
-					  hash_string(0, stub_plain_symbol(kernel->symbol)), 0)
+					  hash_string(0, demangle_without_unit(kernel->symbol)), 0)
 				: NULL;
 
 		if (body)

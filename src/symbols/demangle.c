@@ -53,11 +53,23 @@ static char *leading_name(const char *symbol)
 	return text_string(&name);
 }
 
+const char *demangle_without_unit(const char *symbol)
+{
+	size_t length;
+	char *unit;
+
+	if (!starts_with(symbol, DEMANGLE_UNIT_PREFIX))
+		return symbol;
+	length = strtoul(symbol + strlen(DEMANGLE_UNIT_PREFIX), &unit, 10);
+	return length < strlen(unit) && length + 2 < strlen(unit) ? unit + length + 2 : symbol;
+}
+
 char *demangle_kernel(const char *symbol, const char **parameters)
 {
 	char *name;
 
 	*parameters = NULL;
+	symbol = demangle_without_unit(symbol);
 	if (!demangle_applies(symbol))
 		return memory_string(symbol, strlen(symbol));
 	name = strlen(symbol) > LONGEST_DEMANGLED ? demangle_long(symbol)

@@ -11,6 +11,11 @@ static inline bool demangle_applies(const char *symbol)
 	return symbol[0] == '_' && symbol[1] == 'Z';
 }
 
+#define DEMANGLE_UNIT_PREFIX "__nv_static_"
+
+/* Under -rdc, nvcc puts "__nv_static_3_abc_" before the symbol of a static kernel. */
+const char *demangle_without_unit(const char *symbol);
+
 /* *parameters is the text inside the parentheses, which lasts as long as the name; or NULL. */
 char *demangle_kernel(const char *symbol, const char **parameters);
 
