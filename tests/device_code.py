@@ -16,6 +16,8 @@ BUILT = FIXTURES / "params"
 CONTAINER_START = bytes.fromhex("50ed55ba01001000")
 PTX, CUBIN, LTO = 1, 2, 8
 LZ4, ZSTD, OBFUSCATED = 0x2000, 0x8000, 0x10000
+# A function with the mark of an entry: its section, and its name.
+KERNEL_SYMBOL = re.compile(r" *\w+ +\w+ +\w+ +(?:0x)?[12]?2 +(?:0x)?10 +(\w+) +(\S+)")
 
 
 class Kernel(NamedTuple):
@@ -44,14 +46,14 @@ def cubins_only(kernels):
 
 def _parse(lines):
     """Yields the kernels of each cubin at its end. Only its symbols tell which are kernels."""
-    arch, symbols, records, attribute = None, [], {}, None
+    arch, symbols, records, attribute = None, {}, {}, None
     for line in [*lines, "arch = none"]:
         if line.startswith("arch = "):
             for symbol in symbols:
                 total, params = records[symbol]
                 assert sorted(params) == list(range(len(params)))
                 yield Kernel(arch, symbol, sum(total), tuple(params[n] for n in sorted(params)))
-            arch, symbols, records = line.split()[2], [], {}
+            arch, symbols, records = line.split()[2], {}, {}
         elif line.startswith(".nv.info."):
             total, params = records[line.removeprefix(".nv.info.").strip()] = [], {}
         elif line.startswith(".nv.merc"):
@@ -64,9 +66,8 @@ def _parse(lines):
         elif found := re.search(r"Ordinal : (\w+)\s+Offset\s+: (\w+)\s+Size\s+: (\w+)", line):
             ordinal, offset, size = (int(x, 16) for x in found.groups())
             params[ordinal] = offset, size
-        elif found := re.match(r" *\w+ +\w+ +\w+ +(?:0x)?[12]?2 +(?:0x)?10 +(\w+) +(\S+)", line):
-            if int(found[1], 16) and found[2] not in symbols:
-                symbols.append(found[2])
+        elif (found := KERNEL_SYMBOL.match(line)) and int(found[1], 16):
+            symbols[found[2]] = True
 
 
 def cuobjdump_kernels(path):

@@ -176,6 +176,13 @@ def test_an_archive_with_bsd_names():
     assert kernels_in(output) == IN_OLD and '"bsd.a(long.fatbin)"' in output
 
 
+def test_a_thin_archive_may_hold_a_whole_one():
+    run("ar", "rc", "inner.a", embed("a.o", (".nv_fatbin", OLD)), embed("b.o", (".data", NEW)))
+    run("ar", "rcT", "thin.a", "inner.a")
+    output = culens("params", "--json", "thin.a").stdout
+    assert kernels_in(output) == IN_OLD + IN_NEW and '"thin.a(inner.a)(b.o)"' in output
+
+
 def test_a_thin_archive_names_the_members_that_are_gone():
     run("ar", "rcT", "thin.a", *(embed(f"{x}.o", (".nv_fatbin", OLD)) for x in "abc"))
     os.remove("a.o")
@@ -291,6 +298,13 @@ def test_what_comes_before_a_cut_is_kept():
         message, kernels = refusal(whole[: whole.index(both) + len(both) - 100])
         assert "cut short" in message
         assert kernels == IN_OLD + expected("sm_75", "sm_90a", "sm_100f")
+
+
+def test_a_section_that_covers_the_device_code_does_not_hide_it():
+    data = Path(embed("a.o", (".debug_x", OLD), (".nv_fatbin", NEW))).read_bytes()
+    size_field = data.rindex(struct.pack("<Q", OLD.stat().st_size))
+    message, _ = refusal(patched(data, size_field, "<Q", OLD.stat().st_size + 100))
+    assert "its device code overlaps another section" in message
 
 
 def test_what_comes_after_damage_is_kept():

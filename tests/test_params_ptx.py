@@ -124,8 +124,14 @@ def test_a_fault_names_its_line_and_spares_the_other_kernels(text, cause):
     assert "good" in {x.symbol for x in kernels_in(done.stdout)}
 
 
+def test_the_number_of_kernels_is_limited():
+    path = save(HEADER + ".entry k{}" * 2_000_001)
+    done = culens("params", "--arch=sm_90", path, status=2)
+    assert "limited to 2 million kernels" in done.stderr
+
+
 def random_param(generator, name):
-    kind = generator.choice(["b8", "b16", "b32", "b64", "u8", "u16", "u32", "u64", "s8", "s16", "s32", "s64", "f32", "f64"])
+    kind = generator.choice(["f32", "f64", *(f"{x}{8 << n}" for x in "bus" for n in range(4))])
     align = generator.choice(["", "", ".align 1", ".align 4", ".align 16"])
     count = generator.choice(["", "", f"[{generator.randint(1, 150)}]"])
     return f".param {align} .{kind} {name}{count}"

@@ -31,7 +31,7 @@ struct crew {
 	pthread_cond_t returned;
 	struct piece *pieces;
 	size_t count, taken;
-	uint64_t lent, done;
+	uint64_t lent, done, kernel_count;
 };
 
 struct crew *crew_start(const struct read_options *options, uint64_t total)
@@ -130,7 +130,7 @@ static void *work(void *argument)
 	struct crew *crew = worker->crew;
 
 	pthread_mutex_lock(&crew->lock);
-	while (crew->taken < crew->count) {
+	while (crew->taken < crew->count && crew->kernel_count < MAX_KERNELS) {
 		struct piece *piece = &crew->pieces[crew->taken++];
 		uint64_t loan = loan_for(crew, piece);
 
@@ -145,6 +145,7 @@ static void *work(void *argument)
 
 		pthread_mutex_lock(&crew->lock);
 		crew->lent -= loan;
+		crew->kernel_count += piece->found.kernels.count;
 		if (loan)
 			pthread_cond_broadcast(&crew->returned);
 		show_progress(crew, piece->position);
@@ -163,7 +164,7 @@ static size_t threads_for(const struct crew *crew)
 	return LEAST(most, bytes / BYTES_PER_THREAD);
 }
 
-void crew_read(struct crew *crew, struct piece *pieces, size_t count)
+int crew_read(struct crew *crew, struct piece *pieces, size_t count, struct error *err)
 {
 	struct worker *workers = crew->workers;
 	size_t wanted, started = 1;
@@ -180,6 +181,7 @@ void crew_read(struct crew *crew, struct piece *pieces, size_t count)
 	work(&workers[0]);
 	while (--started)
 		pthread_join(workers[started].thread, NULL);
+	return crew->taken < count ? too_many_kernels(err) : 0;
 }
 
 void crew_finish(struct crew *crew, struct arena *arena)

@@ -21,7 +21,9 @@ struct piece {
 
 /* `total` is for progress. The options are borrowed until the end. */
 struct crew *crew_start(const struct read_options *options, uint64_t total);
-void crew_read(struct crew *crew, struct piece *pieces, size_t count);
+
+/* Fails if it left pieces unread. Each of the others has its own result. */
+int crew_read(struct crew *crew, struct piece *pieces, size_t count, struct error *err);
 
 /* Frees the crew, and hands what it allocated for the pieces to the arena. */
 void crew_finish(struct crew *crew, struct arena *arena);

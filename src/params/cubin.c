@@ -142,6 +142,8 @@ static int read_kernels(struct cubin *cubin, struct error *err)
 			continue;
 		if (cubin->bytes_left < 0)
 			return error_explain(err, EINVAL, "its kernels' names or records overlap");
+		if (cubin->reader.catalog->kernels.count >= MAX_KERNELS)
+			return too_many_kernels(err);
 		rc = read_kernel(cubin, &symbol, i, first ? &later : err);
 		first = first ? first : rc;
 	}

@@ -76,7 +76,7 @@ static bool count_kernels(struct front *front)
 		front->kernels_left += starts_with(name, BANK_PREFIX);
 	}
 	front->names.bytes = name ? name - 1 : NULL;
-	return name && front->kernels_left;
+	return name && front->kernels_left && front->kernels_left <= MAX_KERNELS;
 }
 
 /* The first symbol is all zeros, as is the padding before it. The second is not. */

@@ -53,6 +53,8 @@ static void add_region(struct host *host, const Elf64_Shdr *section, enum role r
 	bool is_code = role == ROLE_FATBINS || role == ROLE_RELOCATABLE;
 	struct error cause;
 
+	if (!region.size)
+		return;
 	if (section->sh_type == SHT_NOBITS) {
 		if (is_code)
 			catalog_note(
@@ -93,8 +95,13 @@ static void list_regions(const struct host *host, unsigned wanted, bool searches
 		const struct region *region = &host->regions.items[i];
 
 		/* Sections that overlap would have their bytes read many times. */
-		if (region->offset < at)
+		if (region->offset < at) {
+			if (wanted & 1U << region->role)
+				scan_fault(
+					host->scan, host->origin, -EINVAL,
+					"it is damaged: its device code overlaps another section");
 			continue;
+		}
 		if (searches_the_rest)
 			scan_fatbins(host->scan, at, region->offset - at, true);
 		if (wanted & 1U << region->role)

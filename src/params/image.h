@@ -2,8 +2,18 @@
 #ifndef CULENS_PARAMS_IMAGE_H
 #define CULENS_PARAMS_IMAGE_H
 
+#include <errno.h>
+
 #include "params/catalog.h"
 #include "params/pool.h"
+
+/* Of one file. Packed code could otherwise name thousands for each byte of it. */
+#define MAX_KERNELS 2000000
+
+static inline int too_many_kernels(struct error *err)
+{
+	return error_explain(err, E2BIG, "a file is limited to 2 million kernels");
+}
 
 struct image {
 	const char *origin; /* Lasts as long as the catalog. */

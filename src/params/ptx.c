@@ -309,8 +309,11 @@ static int read_text(struct parser *parser, const char *text, size_t size)
 				     "it is text, but not PTX, which begins with .version");
 	if (!read_header(parser))
 		return parser->rc;
-	for (last = *tokens; ptx_tokens_find_entry(tokens); last = *tokens)
+	for (last = *tokens; ptx_tokens_find_entry(tokens); last = *tokens) {
+		if (parser->catalog->kernels.count >= MAX_KERNELS)
+			return too_many_kernels(parser->err);
 		read_entry(parser);
+	}
 	if (parser->image->is_in_fatbin)
 		return parser->rc;
 	while (size > length && !text[size - 1])

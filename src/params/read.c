@@ -72,10 +72,13 @@ static const char *path_of_member(struct scan *scan, const char *archive, const 
 	return kept;
 }
 
+static void read_archive(struct scan *scan, const struct file *file, struct archive *archive);
+
 static void read_thin_member(struct scan *scan, struct file *member)
 {
 	/* It must not wait for a pipe that an archive happens to name. */
 	int fd = open(member->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct archive inner;
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status)) {
@@ -84,7 +87,13 @@ static void read_thin_member(struct scan *scan, struct file *member)
 		scan_fault(scan, member->origin, -EINVAL, "it is not a regular file");
 	} else {
 		member->input = (struct input){.fd = fd, .size = status.st_size};
-		if (read_head(scan, member))
+		if (!read_head(scan, member))
+			member->input.size = member->head_size = 0;
+		/* ar flattens thin archives, so one inside another could only be a loop. */
+		if (archive_open(&member->input, member->head, member->head_size, &inner) &&
+		    !inner.is_thin)
+			read_archive(scan, member, &inner);
+		else
 			list_file(scan, member);
 		scan_flush(scan);
 	}
@@ -92,22 +101,25 @@ static void read_thin_member(struct scan *scan, struct file *member)
 		close(fd);
 }
 
-static void read_archive(struct scan *scan, const char *path, struct archive *archive)
+static void read_archive(struct scan *scan, const struct file *file, struct archive *archive)
 {
+	struct file member = {.origin = ""};
 	struct text origin = {0};
 	struct error cause;
-	struct file member;
 	int rc;
 
 	while ((rc = archive_next(archive, &cause)) > 0) {
 		const char *name = text_string(&archive->name);
 
 		origin.length = 0;
-		text_format(&origin, "%s(%s)", scan->origin, name);
+		text_format(&origin, "%s(%s)", file->origin, name);
+		/* A thin archive names another archive once for each member of that. */
+		if (archive->is_thin && !strcmp(text_string(&origin), member.origin))
+			continue;
 		member.origin = arena_string(&scan->catalog->arena, text_string(&origin));
-		member.path = archive->is_thin ? path_of_member(scan, path, name) : NULL;
 		member.input = archive->contents;
 		if (archive->is_thin) {
+			member.path = path_of_member(scan, file->path, name);
 			scan->position = archive->at;
 			read_thin_member(scan, &member);
 		} else if (read_head(scan, &member)) {
@@ -115,7 +127,7 @@ static void read_archive(struct scan *scan, const char *path, struct archive *ar
 		}
 	}
 	if (rc < 0)
-		scan_fault(scan, scan->origin, rc, cause.message);
+		scan_fault(scan, file->origin, rc, cause.message);
 	text_free(&origin);
 	archive_close(archive);
 }
@@ -127,7 +139,7 @@ static void read_whole(struct scan *scan, struct file *file)
 	if (!file->head_size)
 		scan_fault(scan, file->origin, -ENOEXEC, "it is empty");
 	else if (archive_open(&file->input, file->head, file->head_size, &archive))
-		read_archive(scan, file->path, &archive);
+		read_archive(scan, file, &archive);
 	else if (!list_file(scan, file))
 		scan_fault(scan, file->origin, -ENOEXEC,
 			   "it is not a program, library, object, archive, fatbin, cubin or PTX");

@@ -18,6 +18,7 @@ struct read_options {
 };
 
 /*
+ * The path may be a pipe's, or "-" for standard input. The file may be overwritten meanwhile.
  * Both add a signature for each kernel and target, in the same order however many threads there
  * are. A file without kernels is no error. After a failure, what was sound has still been added.
  */

@@ -263,8 +263,11 @@ static void add_unit(struct scan *scan, const struct unit *unit, struct piece *p
 void scan_flush(struct scan *scan)
 {
 	size_t next = 0;
+	struct error cause;
+	int rc = crew_read(scan->crew, scan->pieces.items, scan->pieces.count, &cause);
 
-	crew_read(scan->crew, scan->pieces.items, scan->pieces.count);
+	if (rc < 0)
+		scan_fault(scan, scan->origin, rc, cause.message);
 	for (size_t i = 0; i < scan->units.count; i++) {
 		const struct unit *unit = &scan->units.items[i];
 
