@@ -118,7 +118,7 @@ def trees(text):
     ):
         start, rows = heading.index("name"), []
         for line in lines.splitlines():
-            if line.startswith("  What takes"):
+            if line.startswith("  The smallest"):
                 continue
             numbers = r" +(?:([\d,:]+)  +)?(?:([\d,]+) x )?([\d,]+)( bits?)? +[\d.]+%  "
             offset, copies, size, in_bits = re.fullmatch(numbers, line[:start]).groups()

@@ -167,6 +167,14 @@ def test_the_members_of_a_base_keep_its_class_by_value():
     assert (chosen(plan), plan["size"]) == (["d.v", "d.u"], 24)
 
 
+def test_a_long_path_keeps_both_its_ends():
+    field = array("table", 5000)
+    for name in [*["layer"] * 40, "model"]:
+        field = struct(name, "S", field)
+    line = advice_lines(kernel("k", field))[0]
+    assert "move model.layer." in line and "layer.table (" in line and "..." in line
+
+
 def test_members_are_reordered_after_their_base_and_not_before():
     base = struct(None, "Base", scalar("tag", 1)) | {"base": True}
     derived = struct("d", "D", base, scalar("x", 8), scalar("y", 4), scalar("z", 8))

@@ -100,7 +100,7 @@ BAD = {
     "empty": ("", "line 1: the text ends where a JSON object is expected"),
     "list": ("[]", "line 1: a JSON object expected"),
     "no list": ('{"kernel": []}', 'neither "kernels" nor "types"'),
-    "schema": ('{"schema": 2, "kernels": []}', '"schema" must be 1'),
+    "schema": ('{"schema": 2, "kernels": []}', '"schema" must be the number 1'),
     "syntax": ('{"kernels": [\n{"params": [\n{"size": 1,}]}]}', "line 3: string or '}' expected"),
     "cut": ('{"kernels": [{"params": []}\n', "line 2: the text ends where ',' or ']' is expected"),
     "more": ('{"kernels": []}\n{}', "line 2: the end of the text expected"),

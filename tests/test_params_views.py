@@ -118,8 +118,8 @@ NESTED = kernel("k", scalar("n", 8), struct("s", "S", scalar("a", 8), array("b",
         ("--depth 1", ["n", "s"]),
         ("--depth 2", ["n", "s", "a", "b", "c"]),
         ("--sort size", ["s", "b", "c", "a", "n"]),
-        ("--min-size 16", ["s", "b", "c", "(1 small field)", "(1 small field)"]),
-        ("--min-size 1K", ["(2 small fields)"]),
+        ("--min-size 16", ["s", "b", "c", "(1 more field)", "(1 more field)"]),
+        ("--min-size 1K", ["(2 more fields)"]),
     ],
 )
 def test_what_shapes_a_tree(options, expected):
@@ -131,6 +131,13 @@ def test_a_long_tree_keeps_its_largest_fields_and_says_how_to_see_all():
     text = show(given).stdout
     assert 20 < len(trees(text)[0]) <= 100 and "f299" in text and "--min-size 0 shows all" in text
     assert len(tree(given, "--min-size", "0")) == 301
+
+
+def test_of_many_equal_fields_the_first_are_shown():
+    fields = [scalar(f"f{i}", 8, type=f"T{i}") for i in range(400)]
+    for rows in tree(kernel("k", *fields)), tree(kernel("k", struct("s", "S", *fields)))[1:]:
+        assert names(rows) == [f"f{i}" for i in range(51)] + ["(349 more fields)"]
+        assert rows[-1].bits == 349 * 64
 
 
 @pytest.mark.parametrize(("left", "right", "dot"), [("<", ">", "::"), ("{", "}", ".")])

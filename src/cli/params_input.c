@@ -31,7 +31,7 @@ static void show_progress(void *context, uint64_t done, uint64_t total)
 		return;
 	progress->next_ns = now + PROGRESS_EVERY;
 	text_add(&line, "\r" PREFIX "reading ");
-	short_name(&line, progress->path, PROGRESS_NAME_WIDTH);
+	short_ends(&line, progress->path, PROGRESS_NAME_WIDTH);
 	text_format(&line, ": %3d%%", (int)(100.0 * (double)done / (double)MOST(total, 1)));
 	progress->width = (int)shown_width(text_string(&line) + 1);
 	text_flush(&line, STDERR_FILENO);

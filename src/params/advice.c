@@ -3,7 +3,7 @@
 #include "params/remedies.h"
 #include "params/short_name.h"
 
-#define PATH_WIDTH 100
+#define PATH_WIDTH 160
 #define TYPE_WIDTH 40
 #define MOST_TYPES 3
 /* Padding is worth a word, in a kernel that fits, from this many bytes or this part of it. */
@@ -54,7 +54,7 @@ static void say_plan(struct text *out, const char *opening, const struct plan *p
 	text_add(out, opening);
 	for (uint32_t i = 0; i < plan->count; i++) {
 		text_add(out, separator(i, plan->count));
-		short_name(out, plan->moves[i].path, PATH_WIDTH);
+		short_ends(out, plan->moves[i].path, PATH_WIDTH);
 		say_bytes(out, " (", plan->moves[i].field->type->size);
 		text_char(out, ')');
 	}
@@ -70,7 +70,7 @@ static void say_moves(struct text *out, const struct remedies *remedies, const s
 	say_plan(out, "To fit, move ", &moves->fewest, remedies, limit);
 	if (moves->members.count) {
 		text_add(out, "To keep ");
-		short_name(out, moves->fewest.moves->path, PATH_WIDTH);
+		short_ends(out, moves->fewest.moves->path, PATH_WIDTH);
 		say_plan(out, " by value, move ", &moves->members, remedies, limit);
 	}
 	say_plan(out, "For more room, move ", &moves->largest, remedies, limit);

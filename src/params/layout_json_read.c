@@ -141,10 +141,12 @@ static int read_value_of(struct document *document, const char *key)
 	rc = take_value(document, &value);
 	if (rc == 0 && read && !json_is_null(value))
 		rc = error_explain(&document->cause, EINVAL, "\"%s\" must be an array", key);
-	if (rc == 0 && !strcmp(key, "schema") && json_number_value(value) != SCHEMA)
-		rc = error_explain(&document->cause, ENOTSUP,
-				   "\"schema\" must be %d; a later one needs a later culens",
-				   SCHEMA);
+	if (rc == 0 && !strcmp(key, "schema") && !json_is_null(value) &&
+	    json_number_value(value) != SCHEMA)
+		rc = error_explain(
+			&document->cause, ENOTSUP,
+			"\"schema\" must be the number %d; a later one needs a later culens",
+			SCHEMA);
 	json_decref(value);
 	return rc;
 }

@@ -139,18 +139,22 @@ static void add_to_level(struct text *out, const char *at, int level, size_t spa
 	}
 }
 
-static void add_ends(struct text *out, const struct text *name, size_t width)
+void short_ends(struct text *out, const char *name, size_t width)
 {
-	size_t room = MOST(width, DOTS_LENGTH) - DOTS_LENGTH;
-	size_t head = room - room / 3, tail = name->length - room / 3;
+	size_t room = MOST(width, DOTS_LENGTH) - DOTS_LENGTH, length = strlen(name);
+	size_t head = room - room / 3, tail = length - room / 3;
 
-	while (head && continues(name->bytes[head]))
+	if (!width || length <= width) {
+		escape_terminal(out, name, length);
+		return;
+	}
+	while (head && continues(name[head]))
 		head--;
-	while (tail < name->length && continues(name->bytes[tail]))
+	while (continues(name[tail]))
 		tail++;
-	escape_terminal(out, name->bytes, head);
+	escape_terminal(out, name, head);
 	text_add(out, DOTS);
-	escape_terminal(out, name->bytes + tail, name->length - tail);
+	escape_string(out, name + tail);
 }
 
 bool short_name(struct text *out, const char *name, size_t width)
@@ -172,10 +176,7 @@ bool short_name(struct text *out, const char *name, size_t width)
 	}
 	add_to_level(&cut, text_string(&plain), plain.length <= width ? INT32_MAX : MOST(level, 0),
 		     level < 0 ? 0 : spare);
-	if (cut.length > width)
-		add_ends(out, &cut, width);
-	else
-		escape_terminal(out, cut.bytes, cut.length);
+	short_ends(out, text_string(&cut), width);
 	text_free(&plain);
 	text_free(&cut);
 	return true;

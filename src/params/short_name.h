@@ -13,6 +13,9 @@
  */
 bool short_name(struct text *out, const char *name, size_t width);
 
+/* Likewise for any text, which loses only its middle. */
+void short_ends(struct text *out, const char *name, size_t width);
+
 /* The columns that UTF-8 takes, unless it has East Asian characters. */
 size_t shown_width(const char *text);
 

@@ -14,11 +14,11 @@ struct tree_style {
 };
 
 /*
- * The column headings and the rows, with neither the kernel's name nor advice. Returns the least
- * size that it shows, which max_lines may have raised.
+ * The column headings and the rows, with neither the kernel's name nor advice. Returns whether
+ * any were left out for the sake of max_lines.
  */
-uint64_t params_tree_text(struct text *out, const struct signature *kernel,
-			  const struct tree_style *style);
+bool params_tree_text(struct text *out, const struct signature *kernel,
+		      const struct tree_style *style);
 
 /* "12.5%" */
 void params_share_text(struct text *out, uint64_t part, uint64_t whole);

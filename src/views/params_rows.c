@@ -90,43 +90,58 @@ static void add_gaps(struct rows *rows, uint64_t whole_bits)
 			(struct row){ROW_PADDING, .first_bit = end, .bits = whole_bits - end};
 }
 
-/* Keeps the rows that are large enough, gives them their overlaps, and returns the others. */
-static struct row keep_large(struct rows *rows, uint64_t whole_bits, uint64_t least_bits)
+/* Drops the rows that are not chosen, and returns how many fields they had. */
+static uint32_t drop_small(struct rows *rows, struct row_choice choice)
 {
-	struct row rest = {ROW_REST, .bits = whole_bits};
-	uint64_t end = 0;
+	bool is_capped = choice.most_rows && rows->list.count > choice.most_rows;
+	uint32_t dropped = 0;
 	size_t kept = 0;
 
+	if (is_capped)
+		sort(rows, largest_first);
 	for (size_t i = 0; i < rows->list.count; i++) {
-		struct row row = rows->list.items[i];
-
-		if (row.bits < least_bits) {
-			rest.count += row.count;
-			continue;
-		}
-		row.overlap = LEAST(row.bits, end - LEAST(end, row.first_bit));
-		if (row.bits)
-			end = MOST(end, row.first_bit + row.bits);
-		rest.bits -= LEAST(rest.bits, row.bits - row.overlap);
-		rows->list.items[kept++] = row;
+		if (rows->list.items[i].bits < choice.least_bits ||
+		    (is_capped && i >= choice.most_rows))
+			dropped += rows->list.items[i].count;
+		else
+			rows->list.items[kept++] = rows->list.items[i];
 	}
 	rows->list.count = kept;
-	return rest;
+	return dropped;
 }
 
-struct rows rows_of(const struct layout_type *whole, uint64_t least_bits, bool by_size)
+/* Gives the rows their overlaps, and returns the bits that they cover. */
+static uint64_t find_overlaps(struct rows *rows)
 {
+	uint64_t end = 0, covered = 0;
+
+	for (size_t i = 0; i < rows->list.count; i++) {
+		struct row *row = &rows->list.items[i];
+
+		row->overlap = LEAST(row->bits, end - LEAST(end, row->first_bit));
+		covered += row->bits - row->overlap;
+		if (row->bits)
+			end = MOST(end, row->first_bit + row->bits);
+	}
+	return covered;
+}
+
+struct rows rows_of(const struct layout_type *whole, struct row_choice choice)
+{
+	uint64_t bits = 8 * whole->size, covered;
 	struct rows rows = {0};
-	struct row rest;
+	uint32_t dropped;
 
 	add_fields(&rows, whole);
 	sort(&rows, by_offset);
-	add_gaps(&rows, 8 * whole->size);
+	add_gaps(&rows, bits);
+	dropped = drop_small(&rows, choice);
 	sort(&rows, by_offset);
-	rest = keep_large(&rows, 8 * whole->size, least_bits);
-	if (by_size)
+	covered = find_overlaps(&rows);
+	if (choice.by_size)
 		sort(&rows, largest_first);
-	if (rest.bits || rest.count)
-		*list_push(&rows.list) = rest;
+	if (dropped || covered < bits)
+		*list_push(&rows.list) = (struct row){ROW_REST, .count = dropped,
+						      .bits = bits - LEAST(bits, covered)};
 	return rows;
 }

@@ -25,7 +25,14 @@ struct rows {
 	LIST(struct row) list;
 };
 
-/* Rows of under `least_bits` go into the rest. The caller frees list.items. */
-struct rows rows_of(const struct layout_type *whole, uint64_t least_bits, bool by_size);
+/* What goes into the rest, and the order of the others. Zeroed, all are kept, by offset. */
+struct row_choice {
+	uint64_t least_bits;
+	size_t most_rows; /* The largest, and of equals the first. */
+	bool by_size;
+};
+
+/* The caller frees list.items. */
+struct rows rows_of(const struct layout_type *whole, struct row_choice choice);
 
 #endif

@@ -119,13 +119,8 @@ static void say_kernel(struct text *out, const struct params_report *report,
 	say_verdict(out, entry, style->colour);
 	text_char(out, '\n');
 	if (kernel->param_count) {
-		uint64_t least = params_tree_text(out, kernel, style);
-
-		if (least > style->min_size) {
-			text_add(out, INDENT "What takes under ");
-			text_grouped(out, least);
-			text_add(out, " B is summed; --min-size 0 shows all.\n");
-		}
+		if (params_tree_text(out, kernel, style))
+			text_add(out, INDENT "The smallest are summed; --min-size 0 shows all.\n");
 		text_char(out, '\n');
 	} else if (!kernel->size) {
 		text_add(out, INDENT "It has no parameters.\n");
@@ -166,9 +161,11 @@ int params_report_text(const struct params_report *report)
 		say_kernel(&out, report, entry, &style);
 		rc = report->sink.write(report->sink.context, &out);
 	}
-	if (!has_table && report->shown < ranking->list.count)
-		text_format(&out, "\n%zu more with --top 0.\n",
-			    ranking->list.count - report->shown);
+	if (!has_table && report->shown < ranking->list.count) {
+		text_char(&out, '\n');
+		text_grouped(&out, ranking->list.count - report->shown);
+		text_add(&out, " more with --top 0.\n");
+	}
 	if (rc == 0)
 		rc = report->sink.write(report->sink.context, &out);
 	text_free(&out);

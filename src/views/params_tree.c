@@ -16,6 +16,7 @@ struct tree {
 	const struct signature *kernel;
 	const struct tree_style *style;
 	uint64_t min_size;
+	size_t most_rows; /* In a level; or 0. */
 	bool is_counting; /* Lines are not written but counted, to just past the most. */
 	uint64_t lines;
 	struct columns columns;
@@ -93,7 +94,7 @@ static void say_names(struct tree *tree, const struct row *row)
 		text_add(&names, " .. ");
 		spell_field(&names, tree->kernel, row->field + row->count - 1);
 	}
-	short_name(&tree->columns.cell, text_string(&names), width);
+	short_ends(&tree->columns.cell, text_string(&names), width);
 	text_free(&names);
 }
 
@@ -170,7 +171,7 @@ static void say_rest(struct tree *tree, const struct row *row)
 		return;
 	}
 	text_char(cell, '(');
-	text_count(cell, row->count, "small field", "small fields");
+	text_count(cell, row->count, "more field", "more fields");
 	text_char(cell, ')');
 }
 
@@ -211,7 +212,8 @@ static void add_inside(struct tree *tree, const struct row *row, const struct pl
 static void add_level(struct tree *tree, const struct layout_type *whole, struct place place)
 {
 	uint64_t least_bits = (8 * tree->min_size + place.copies - 1) / place.copies;
-	struct rows rows = rows_of(whole, least_bits, tree->style->by_size);
+	struct rows rows = rows_of(
+		whole, (struct row_choice){least_bits, tree->most_rows, tree->style->by_size});
 
 	place.is_union = whole->kind == LAYOUT_UNION;
 	/* The rest alone would only repeat its parent. */
@@ -240,28 +242,29 @@ static bool fits_lines(struct tree *tree, const struct layout_type *whole, uint6
 	return tree->lines <= tree->style->max_lines;
 }
 
-/* The least size to show, so that the lines are few enough. The largest field always stays. */
-static uint64_t choose_min_size(struct tree *tree, const struct layout_type *whole)
+/* Leaves out the least that makes the lines few enough. The largest field always stays. */
+static void fit_lines(struct tree *tree, const struct layout_type *whole)
 {
-	uint64_t low = LEAST(tree->style->min_size, 4 * LAYOUT_MAX_SIZE), high = low;
+	uint64_t low = tree->min_size, high = low;
 
 	if (!tree->style->max_lines || fits_lines(tree, whole, low))
-		return low;
+		return;
+	tree->most_rows = tree->style->max_lines / 2 + 1;
 	for (uint32_t i = 0; i < whole->field_count; i++)
 		high = MOST(high, whole->fields[i].type->size);
-	while (low + 1 < high) {
+	while (low < high) {
 		uint64_t middle = low + (high - low) / 2;
 
 		if (fits_lines(tree, whole, middle))
 			high = middle;
 		else
-			low = middle;
+			low = middle + 1;
 	}
-	return high;
+	tree->min_size = high;
 }
 
-uint64_t params_tree_text(struct text *out, const struct signature *kernel,
-			  const struct tree_style *style)
+bool params_tree_text(struct text *out, const struct signature *kernel,
+		      const struct tree_style *style)
 {
 	static const char *const headings[] = {"offset", "size", "share", "name", "type"};
 	struct speller speller = {0};
@@ -274,9 +277,10 @@ uint64_t params_tree_text(struct text *out, const struct signature *kernel,
 		kernel->form == FORM_TYPE && kernel->params->type->field_count
 			? kernel->params->type
 			: &space;
-	struct tree tree = {&complete, style, .columns.sides = "rrrll"};
+	struct tree tree = {&complete, style, LEAST(style->min_size, 4 * LAYOUT_MAX_SIZE),
+			    .columns.sides = "rrrll"};
 
-	tree.min_size = choose_min_size(&tree, whole);
+	fit_lines(&tree, whole);
 	columns_start_line(&tree.columns, FAINT);
 	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
 		columns_add(&tree.columns, headings[i]);
@@ -285,5 +289,5 @@ uint64_t params_tree_text(struct text *out, const struct signature *kernel,
 	map_free(&tree.numbers, free);
 	map_free(&tree.counts, free);
 	speller_free(&speller);
-	return tree.min_size;
+	return tree.most_rows;
 }
