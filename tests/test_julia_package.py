@@ -9,7 +9,7 @@ from julias import julia
 
 
 def test_pkg_test_passes_offline():
-    """On a copy and with a depot of its own, since Pkg writes to both."""
+    """On a copy and with a depot of its own, since Pkg writes to both. Most of it is compiling."""
     shutil.copytree(ROOT / "bindings/julia", "Culens", ignore=shutil.ignore_patterns("Manifest*"))
     # With no registry at all, Pkg would try to download one.
     registry = Path("depot/registries/Empty/Registry.toml")
@@ -22,7 +22,7 @@ def test_pkg_test_passes_offline():
         "JULIA_DEPOT_PATH": f"{Path.cwd()}/depot:",
         "JULIA_PKG_OFFLINE": "true",
     }
-    words = ["--startup-file=no", "--project=Culens", "-e", "using Pkg; Pkg.test()"]
+    words = ["--startup-file=no", "-O0", "--project=Culens", "-e", "using Pkg; Pkg.test()"]
     done = run(julia(), *words, env=env)
     assert "Culens tests passed" in done.stdout + done.stderr
     assert not re.search("WARNING|Warning:", done.stderr), done.stderr
