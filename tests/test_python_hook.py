@@ -189,7 +189,7 @@ def test_run_calls_back_outside_a_program_that_is_killed(run):
     assert (kernel.name, kernel.size, kernel.limit, kernel.fits) == ("big", 4356, 4352, False)
     assert [(x.name, x.offset, x.size) for x in kernel.params] == [("state", 0, 4356)]
     assert (launch.action, launch.kernel, launch.args["blockDimX"]) == ("launch", "big", 2048)
-    assert len(launch.params) == 1 and launch.kernels[0].fits
+    assert launch.params == (7,) and launch.named_params == () and launch.kernels[0].fits
 
 
 def test_run_calls_back_in_the_calling_thread_and_raises_its_error_at_the_end(run):

@@ -36,6 +36,8 @@ class Failure:
     """Of a launch, as are `symbol` and `params`, the values that it passed."""
     symbol: str | None
     params: tuple[Any, ...]
+    named_params: tuple[Mapping[str, Any], ...]
+    """Those values with their names and types, where the program has debug information."""
     stack: tuple[Frame, ...]
     """From the user's own frame outwards."""
     library_stack: tuple[Frame, ...] = field(repr=False)
@@ -65,6 +67,7 @@ def parse_failure(line: bytes) -> Failure:
         kernel=told.get("kernel"),
         symbol=told.get("symbol"),
         params=tuple(told.get("params", ())),
+        named_params=tuple(told.get("named_params", ())),
         stack=_frames(told.get("stack", [])),
         library_stack=_frames(told.get("library_stack", [])),
         log=tuple(told.get("log", ())),
