@@ -56,7 +56,8 @@ def nvidia_library(soname: str) -> Path | None:
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
     # Python's own comes first, since that is the one that its frameworks load.
     wheels = [x for folder in sys.path for x in Path(folder).glob(f"nvidia/*/lib/{soname}")]
-    others = [*_known_to_the_loader(soname), toolkit / "lib64" / soname, toolkit / "lib" / soname]
+    others = _known_to_the_loader(soname)
+    others += [toolkit / folder / soname for folder in ("lib64", "lib", "nvvm/lib64")]
     return next((path.absolute() for path in wheels + others if path.is_file()), None)
 
 

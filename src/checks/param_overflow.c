@@ -48,8 +48,7 @@ void param_overflow_check(const struct survey *survey, struct findings *findings
 
 static void describe_name(struct text *out, const struct signature *kernel)
 {
-	const char *types;
-	char *name = demangle_kernel(kernel->symbol ? kernel->symbol : "a kernel", &types);
+	char *name = demangle_function(kernel->symbol ? kernel->symbol : "a kernel");
 
 	escape_terminal(out, name, strnlen(name, LONGEST_NAME));
 	text_add(out, strlen(name) > LONGEST_NAME ? "..." : "");
