@@ -148,7 +148,7 @@ static int read_entry(struct fatbin_finder *finder, uint64_t left, struct error 
 {
 	const struct input *region = &finder->region;
 	uint64_t at = finder->at;
-	struct entry_header header;
+	struct entry_header header = {0};
 	int rc;
 
 	if (!input_has(region, at, sizeof(header)))

@@ -69,7 +69,8 @@ static void stand_at(struct ptx_tokens *tokens, const char *at)
 
 void ptx_tokens_start(struct ptx_tokens *tokens, const char *text, size_t size)
 {
-	*tokens = (struct ptx_tokens){.start = text, .end = text + size};
+	*tokens = (struct ptx_tokens){
+		.start = text, .end = text + size, .next_slash = text, .next_quote = text};
 	stand_at(tokens, text);
 }
 
@@ -80,7 +81,7 @@ void ptx_tokens_next(struct ptx_tokens *tokens)
 
 static const char *next_of(char c, const char **known, const char *at, const char *end)
 {
-	if (!*known || *known < at) {
+	if (*known <= at) {
 		const char *found = memchr(at, c, end - at);
 
 		*known = found ? found : end;

@@ -12,7 +12,7 @@
 #include "params/read.h"
 
 #define FIXTURE(symbol, name)                                                                      \
-	extern const char symbol[], symbol##_end[];                                                \
+	extern const char(symbol)[], symbol##_end[];                                               \
 	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"tests/fixtures/params/" name         \
 		"\"\n" #symbol "_end: .popsection")
 
@@ -122,11 +122,11 @@ static void check_kernels(const struct catalog *catalog)
 /* Reads a copy of exactly that size, so that a sanitizer sees any step past it. */
 static int read_copy(const char *bytes, size_t size, size_t *kernels)
 {
-	char *copy = memory_check(malloc(MOST(size, 1)));
+	char *copy = size ? memory_copy(bytes, size) : NULL;
 	struct catalog catalog = {0};
 	struct error err;
-	int rc = params_read_memory(memcpy(copy, bytes, size), size, "sample",
-				    &(struct read_options){0}, &catalog, &err);
+	int rc =
+		params_read_memory(copy, size, "sample", &(struct read_options){0}, &catalog, &err);
 
 	free(copy);
 	if (rc < 0)
