@@ -91,7 +91,7 @@ static int print(const struct params_options *options, const struct ranking *ran
 			  .whole_names = options->whole_names,
 			  .colour = wants_colour(STDOUT_FILENO)},
 		.wants_trees = options->trees || shapes_trees,
-		.sink = {write_output},
+		.sink = {.write = write_output},
 	};
 
 	if (options->json)

@@ -215,6 +215,9 @@ static void trade_down(struct search *search, struct pieces *pieces, const struc
 		items[chosen[i]] = originals[i];
 		search->found = NULL;
 		find_smallest(search, pieces, parent);
+		/* The chosen piece itself is enough. */
+		if (!search->found)
+			__builtin_unreachable();
 		plan->moves[i] = move_of(search);
 		plan->size = total_with(search->found, pointer);
 		for (slot = search->found; slot->depth > (parent ? parent->depth + 1 : 0);

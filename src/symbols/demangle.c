@@ -72,8 +72,7 @@ char *demangle_kernel(const char *symbol, const char **parameters)
 	symbol = demangle_without_unit(symbol);
 	if (!demangle_applies(symbol))
 		return memory_string(symbol, strlen(symbol));
-	name = strlen(symbol) > LONGEST_DEMANGLED ? demangle_long(symbol)
-						  : __cxa_demangle(symbol, NULL, NULL, NULL);
+	name = strlen(symbol) > LONGEST_DEMANGLED ? demangle_long(symbol) : demangle_short(symbol);
 	if (!name)
 		return leading_name(symbol);
 	*parameters = split_signature(name);
@@ -112,7 +111,7 @@ static char *demangle_shortest(char *symbol)
 		if (next == 'I' || next == 'B' || (nested && symbol[end - 1] != 'E'))
 			continue;
 		symbol[end] = '\0';
-		name = __cxa_demangle(symbol, NULL, NULL, NULL);
+		name = demangle_short(symbol);
 		symbol[end] = next;
 	}
 	return name;

@@ -5,6 +5,7 @@
 #include "symbols/demangle_long.h"
 
 #include <ctype.h>
+#include <setjmp.h>
 #include <stdlib.h>
 
 #include "base/prefix.h"
@@ -14,6 +15,45 @@
 #define CUT_MARK 0xff
 #define DIGITS "0123456789"
 #define MOST_OPEN_LISTS 64
+
+/* Substitutions can double a name with every few characters of its symbol. */
+#define LONGEST_NAME (256 * KIB)
+
+/* __cxa_demangle without the heap, so that it can be left at any time. It has no header. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+int __gcclibcxx_demangle_callback(const char *symbol, void (*take)(const char *, size_t, void *),
+				  void *context);
+
+struct growing_name {
+	struct text text;
+	jmp_buf too_long;
+};
+
+static void take_part(const char *part, size_t length, void *context)
+{
+	struct growing_name *name = context;
+
+	if (name->text.length + length > LONGEST_NAME)
+		longjmp(name->too_long, 1);
+	text_append(&name->text, part, length);
+}
+
+static NEVER_INLINE bool grow_name(const char *symbol, struct growing_name *name)
+{
+	if (setjmp(name->too_long))
+		return false;
+	return !__gcclibcxx_demangle_callback(symbol, take_part, name);
+}
+
+char *demangle_short(const char *symbol)
+{
+	struct growing_name name = {0};
+
+	if (grow_name(symbol, &name))
+		return text_string(&name.text);
+	text_free(&name.text);
+	return NULL;
+}
 
 struct compacted {
 	struct text symbol;
@@ -110,7 +150,7 @@ static char *demangle_start(struct compacted *from)
 	text_char(&from->symbol, (char)CUT_MARK);
 	for (int i = 0; from->cut && !name && i < MOST_OPEN_LISTS; i++) {
 		text_char(&from->symbol, 'E');
-		name = __cxa_demangle(text_string(&from->symbol), NULL, NULL, NULL);
+		name = demangle_short(text_string(&from->symbol));
 	}
 	return name;
 }
@@ -147,7 +187,7 @@ char *demangle_long(const char *symbol)
 	for (const char *at = symbol; *at && compacted.symbol.length <= LONGEST_DEMANGLED;)
 		at = copy_next(&compacted, at);
 	name = compacted.symbol.length <= LONGEST_DEMANGLED
-		       ? __cxa_demangle(text_string(&compacted.symbol), NULL, NULL, NULL)
+		       ? demangle_short(text_string(&compacted.symbol))
 		       : demangle_start(&compacted);
 	whole = name ? expand(&compacted, name) : NULL;
 	free(name);

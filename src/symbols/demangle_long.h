@@ -2,16 +2,15 @@
 #ifndef CULENS_SYMBOLS_DEMANGLE_LONG_H
 #define CULENS_SYMBOLS_DEMANGLE_LONG_H
 
-#include <stddef.h>
-
 #define LONGEST_DEMANGLED 1024
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ runtime's, which has no C header. */
-char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
+/* The caller frees the name. NULL if the symbol is refused, or the name is over 256 KiB. */
+char *demangle_short(const char *symbol);
 
 /*
- * For a symbol that is longer than that. If it cannot be had whole, the name's start is given,
- * with "...>" to close each list that is cut short. The caller frees it. NULL if neither can.
+ * For a symbol that is longer than LONGEST_DEMANGLED. If it cannot be had whole, the name's start
+ * is given, with "...>" to close each list that is cut short. The caller frees it. NULL if neither
+ * can.
  */
 char *demangle_long(const char *symbol);
 

@@ -95,6 +95,22 @@ TEST(a_long_symbol_is_demangled_whole_or_else_its_start_is)
 	text_free(&expected);
 }
 
+TEST(a_name_that_doubles_with_each_parameter_is_not_written_out)
+{
+	struct text symbol = {0};
+	const char *parameters;
+	char *name;
+
+	text_add(&symbol, "_Z1f1PIiiE");
+	for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *digit; digit++)
+		text_format(&symbol, "S_IS%c_S%c_E", *digit, *digit);
+	name = demangle_kernel(text_string(&symbol), &parameters);
+	assert_string_equal(name, "f");
+	assert_null(parameters);
+	free(name);
+	text_free(&symbol);
+}
+
 TEST(each_byte_is_escaped_wherever_it_lies_in_a_long_text)
 {
 	for (int byte = 0; byte < 256; byte++) {
@@ -137,5 +153,6 @@ RUN_TESTS(cmocka_unit_test(a_name_loses_namespaces_then_levels_then_its_middle),
 	  cmocka_unit_test(any_name_is_cut_to_its_width_between_characters),
 	  cmocka_unit_test(a_list_is_split_at_its_own_commas),
 	  cmocka_unit_test(a_long_symbol_is_demangled_whole_or_else_its_start_is),
+	  cmocka_unit_test(a_name_that_doubles_with_each_parameter_is_not_written_out),
 	  cmocka_unit_test(each_byte_is_escaped_wherever_it_lies_in_a_long_text),
 	  cmocka_unit_test(an_over_aligned_parameter_is_placed_by_its_address_in_the_bank))
