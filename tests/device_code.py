@@ -74,7 +74,9 @@ def cuobjdump_kernels(path):
     """From `cuobjdump -elf`, on anything that holds fatbins. It prints gigabytes for a library."""
     program = machine.cuobjdump() or pytest.skip("no cuobjdump: run scripts/install-cuobjdump")
     wanted = r"^arch = |^\.nv\.(info|merc)|_PARAM_SIZE|^.Value:.(0x[0-9a-f]+$|Index)| (0x)?10 "
-    dump = subprocess.Popen([program, "-elf", path], stdout=subprocess.PIPE)
+    dump = subprocess.Popen(
+        [program, "-elf", path], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
     grep = ["env", "LC_ALL=C", "grep", "-aE", wanted]
     with dump, subprocess.Popen(grep, stdin=dump.stdout, stdout=subprocess.PIPE, text=True) as kept:
         kernels = Counter(_parse(kept.stdout))
