@@ -45,18 +45,12 @@ static enum layout_kind kind_of(const char *type, size_t length, uint32_t size)
 static void read_param_types(struct kernel *kernel, const char *list)
 {
 	uint32_t count = 0;
-	int depth = 0;
+	size_t length;
 
-	for (const char *at = list, *start = list; at == list || at[-1]; at++) {
-		depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
-		if (*at && (*at != ',' || depth))
-			continue;
+	for (const char *type; (type = demangle_next_parameter(&list, &length)); count++)
 		if (count < kernel->param_count)
 			kernel->params[count].kind =
-				kind_of(start, at - start, kernel->params[count].size);
-		count++;
-		start = at + 1 + (*at && at[1] == ' ');
-	}
+				kind_of(type, length, kernel->params[count].size);
 	for (uint32_t i = 0; count != kernel->param_count && i < kernel->param_count; i++)
 		kernel->params[i].kind = LAYOUT_OPAQUE;
 }
