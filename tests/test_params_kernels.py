@@ -253,10 +253,11 @@ void launch(Column dry, Column wet, double *out)
 }
 #endif
 """
-# nvcc as it was before 12.4.
+# It poses as the nvcc of CUDA 12.0.
 OLD_NVCC = """#!/bin/sh
 case "$*" in *-fdevice-syntax-only*)
-    echo "nvcc fatal   : Unknown option '-fdevice-syntax-only'" >&2; exit 1
+    echo "nvcc fatal   : Unknown option '-fdevice-syntax-only'" >&2; exit 1;;
+--version) echo "Cuda compilation tools, release 12.0, V12.0.76"; exit
 esac
 exec {} "$@"
 """
@@ -285,6 +286,7 @@ def test_source_that_fails_on_the_limit(old):
     assert sorted((x["arch"], x["size"], x["over"]) for x in found) == [
         (arch, size, True) for arch in ("sm_80", "sm_90a") for size in (32769, 65528)
     ]
+    assert {x["limit"] for x in found} == {4096 if old else 32764}
     closure = named(found, "each<")[0]["params"][0]
     assert declared(closure) == "out: double *, dry: Column, wet: Column"
     (holes,) = kernels("--arch", "sm_90", "big model.cu", "--", "-Imy include", env=env)

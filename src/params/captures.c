@@ -161,7 +161,10 @@ static void name_captures(struct lowered *lowered, const struct layout_type *typ
 	for (uint32_t i = 0; i < count; i++) {
 		struct word name = items->items[i].name;
 
-		fields[i].name = arena_bytes(lowered->arena, name.start, name.length);
+		if (starts_with(name.start, "__T"))
+			fields[i].name = fields[i].type->kind == LAYOUT_POINTER ? "this" : "*this";
+		else
+			fields[i].name = arena_bytes(lowered->arena, name.start, name.length);
 	}
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -229,14 +230,14 @@ static void type_kernels(struct reading *reading, const struct stub_index *index
 	free(groups);
 }
 
-/* -g1 leaves out parameters. A symbol ends in "v" if there are none, unless a pack is empty. */
+/* -g1 leaves out parameters. The mangling shows whether there are none, or only an empty pack. */
 static bool lacks_parameters(struct stub *stub, const struct signature *described)
 {
 	const char *name =
 		stub->by_reference ? entry_string(&stub->function, DW_AT_name) : stub->symbol;
 
-	return !described->param_count && strstr(name, "_Z") && name[strlen(name) - 1] != 'v' &&
-	       !strstr(name, "JE");
+	return !described->param_count && !fnmatch("*_Z*", name, 0) && fnmatch("*v", name, 0) &&
+	       fnmatch("*JE*EvDpT*_", name, 0);
 }
 
 static void add_from_stub(struct reading *reading, struct stub *stub,

@@ -216,9 +216,38 @@ static void add_arch(struct build *build)
 		build->compiler.is_clang ? "--cuda-gpu-arch" : "-arch", arch->sm, &arch->variant);
 }
 
+/* The limit depends on it, and a cubin without kernels does not say. */
+static void add_toolkit(struct build *build, struct catalog *catalog, size_t first)
+{
+	char *command[] = {(char *)build->compiler.program, "--version", NULL}, *at;
+	struct error ignored;
+	unsigned long toolkit;
+
+	if (build->compiler.is_clang || workshop_run(&build->workshop, command, &ignored) ||
+	    !(at = strstr(text_string(&build->workshop.log), ", release ")))
+		return;
+	toolkit = 10 * strtoul(at + strlen(", release "), &at, 10);
+	toolkit += *at == '.' ? strtoul(at + 1, NULL, 10) : 0;
+	for (size_t i = first; i < catalog->kernels.count; i++)
+		catalog->kernels.items[i].target.toolkit = toolkit;
+}
+
+/* From what nvcc has kept beside the object. */
+static void refine(struct build *build, struct catalog *catalog, size_t first)
+{
+	const char *lowered = workshop_find(&build->workshop, "*.cudafe1.gpu");
+	const char *stubs = workshop_find(&build->workshop, "*.cudafe1.stub.c");
+
+	if (lowered)
+		captures_name(lowered, catalog, first);
+	if (stubs)
+		stub_offsets_apply(stubs, catalog, first);
+	add_toolkit(build, catalog, first);
+}
+
 static int read_source(struct build *build, struct catalog *catalog)
 {
-	const char *source, *lowered, *stubs, *type = build->options->type;
+	const char *source, *type = build->options->type;
 	size_t first = catalog->kernels.count;
 	int rc;
 
@@ -230,13 +259,9 @@ static int read_source(struct build *build, struct catalog *catalog)
 	if (!rc)
 		rc = read_object(build, catalog);
 	if (!rc && type && strchr(type, '<') && catalog->kernels.count == first)
-		return read_instance(build, source, catalog);
-	lowered = workshop_find(&build->workshop, "*.cudafe1.gpu");
-	stubs = workshop_find(&build->workshop, "*.cudafe1.stub.c");
-	if (lowered)
-		captures_name(lowered, catalog, first);
-	if (stubs)
-		stub_offsets_apply(stubs, catalog, first);
+		rc = read_instance(build, source, catalog);
+	if (catalog->kernels.count > first)
+		refine(build, catalog, first);
 	return rc;
 }
 
