@@ -1,6 +1,7 @@
 """Kernels' names and types, from host stubs, from -G and from source."""
 
 import os
+import random
 import shutil
 import signal
 from pathlib import Path
@@ -100,6 +101,15 @@ def test_lambdas_show_their_captures(builds, build):
         assert queue["name"].endswith(f", {extra['type']})")
         assert "lambda" in job["fields"][-1]["type"] and "__nv" not in str(job)
         assert job["fields"][-1]["fields"][1]["name"] == ("part" if has_names else "f2")
+
+
+@pytest.mark.skipif(not shutil.which("clang++"), reason="clang++ is not installed")
+def test_clang_as_the_host_compiler(builds):
+    def parameters(found):
+        return {x["symbol"]: (x["line"], [p["name"] for p in x["params"]]) for x in found}
+
+    found = kernels(KERNELS, "--", *FLAGS, "-std=c++17", "-ccbin", "clang++")
+    assert parameters(found) == parameters(builds["source"])
 
 
 def test_source_gives_the_symbols_and_offsets_of_the_real_build(builds):
@@ -206,6 +216,14 @@ def test_names_come_only_from_a_source_that_still_fits():
     ):
         source.write_text(changed)
         assert names() == [None] * 4, changed
+    generator = random.Random(5)
+    for _ in range(60):
+        at = generator.randrange(text.index("saxpy"), len(text))
+        junk = generator.choices(
+            ["(", "<", ",", ")", "'", "/*", "\\", "\n#if", "\n#else", "."], k=3
+        )
+        source.write_text(text[:at] + "".join(junk) + text[at:] * generator.randrange(2))
+        assert len(names()) == 4
     source.unlink()
     os.mkfifo(source)
     assert names() == [None] * 4

@@ -15,6 +15,7 @@
 struct waiting {
 	LIST(size_t) stubs;
 	Dwarf_Die kernel;
+	bool is_sure;
 };
 
 struct search {
@@ -23,6 +24,7 @@ struct search {
 	struct map names;    /* Has a key for the scope and identifier of each. */
 	struct map waiting;  /* By that, and the hash of their types. */
 	struct map declared; /* The same, by the address of the kernel's declaration. */
+	struct map unscoped; /* The same, as if they were in no namespace. */
 	entry_list parameters;
 };
 
@@ -103,6 +105,32 @@ static uint64_t read_identifier(struct stubs *stubs, struct stub *stub)
 	return scope;
 }
 
+/* nvcc mangles the name of every stub, but the host's function shows an extern "C". */
+static bool has_c_linkage(Dwarf_Die *kernel)
+{
+	Dwarf_Die declaration = entry_declaration(*kernel);
+	const char *name = entry_string(kernel, DW_AT_name);
+
+	return entry_flag(&declaration, DW_AT_external) && !entry_linkage_name(kernel) && name &&
+	       !strchr(name, '<');
+}
+
+static void offer_kernel(struct search *search, Dwarf_Die *die, uint64_t scope)
+{
+	uint64_t types = hash_types(search, &(struct stub){.function = *die});
+	struct waiting *waiting = map_get(&search->waiting, scope, types);
+
+	if (waiting && (!waiting->is_sure || entry_flag(&waiting->kernel, DW_AT_declaration))) {
+		waiting->kernel = *die;
+		waiting->is_sure = true;
+		map_put(&search->declared, (uintptr_t)die->addr, 0, waiting);
+	}
+	/* clang, as nvcc's host compiler, takes an extern "C" out of its namespace. */
+	waiting = waiting ? NULL : map_get(&search->unscoped, scope, types);
+	if (waiting && !waiting->is_sure && has_c_linkage(die))
+		waiting->kernel = *die;
+}
+
 static bool visit_kernel(void *context, Dwarf_Die *die, uint64_t scope)
 {
 	struct search *search = context;
@@ -120,25 +148,9 @@ static bool visit_kernel(void *context, Dwarf_Die *die, uint64_t scope)
 	}
 	name = entry_string(die, DW_AT_name);
 	scope = name ? entry_scope(scope, name, strcspn(name, "<")) : 0;
-	if (!map_get(&search->names, scope, 0))
-		return false;
-	waiting = map_get(&search->waiting, scope,
-			  hash_types(search, &(struct stub){.function = *die}));
-	if (waiting && (!waiting->kernel.cu || entry_flag(&waiting->kernel, DW_AT_declaration))) {
-		waiting->kernel = *die;
-		map_put(&search->declared, (uintptr_t)die->addr, 0, waiting);
-	}
+	if (map_get(&search->names, scope, 0))
+		offer_kernel(search, die, scope);
 	return false;
-}
-
-/* nvcc mangles the name of every stub, but the host's function shows an extern "C". */
-static bool has_c_linkage(Dwarf_Die *kernel)
-{
-	Dwarf_Die declaration = entry_declaration(*kernel);
-	const char *name = entry_string(kernel, DW_AT_name);
-
-	return entry_flag(&declaration, DW_AT_external) && !entry_linkage_name(kernel) && name &&
-	       !strchr(name, '<');
 }
 
 static void find_kernels(struct search *search)
@@ -161,21 +173,24 @@ static void find_kernels(struct search *search)
 	map_free(&search->waiting, free);
 	map_free(&search->names, NULL);
 	map_free(&search->declared, NULL);
+	map_free(&search->unscoped, NULL);
 }
 
 static void add_nvcc_stub(struct search *search, Dwarf_Die *die, const char *symbol)
 {
 	struct stub stub = {.symbol = symbol, .function = *die, .by_reference = true};
-	uint64_t scope = read_identifier(search->stubs, &stub);
+	uint64_t scope = read_identifier(search->stubs, &stub), types = hash_types(search, &stub);
+	uint64_t bare = entry_scope(0, stub.identifier, strlen(stub.identifier));
 	struct waiting *waiting;
 
 	if (die->cu != search->unit.cu) {
 		find_kernels(search);
 		dwarf_diecu(die, &search->unit, NULL, NULL);
 	}
-	waiting = map_get_or_add(&search->waiting, scope, hash_types(search, &stub),
-				 sizeof(*waiting));
+	waiting = map_get_or_add(&search->waiting, scope, types, sizeof(*waiting));
+	map_put(&search->unscoped, bare, types, waiting);
 	map_put(&search->names, scope, 0, waiting);
+	map_put(&search->names, bare, 0, waiting);
 	*list_push(&waiting->stubs) = search->stubs->all.count;
 	*list_push(&search->stubs->all) = stub;
 }
