@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 from harness import culens, run
 from records import Records, described, outline
 

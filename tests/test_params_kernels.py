@@ -7,11 +7,11 @@ import signal
 from pathlib import Path
 
 import pytest
-
-from bench.machine import toolkit_program
 from harness import ROOT, culens, eventually, marked, run, start
 from records import Records, described, outline
 from test_params_dwarf import damaged_copies
+
+from bench.machine import toolkit_program
 
 NVCC = toolkit_program("nvcc")
 KERNELS = ROOT / "tests/programs/kernels.cu"
@@ -340,6 +340,8 @@ def test_which_compiler_is_run():
     for variable, name in zip(list(env), ("chosen", "path/nvcc", "home/bin/nvcc"), strict=True):
         assert f"I am {name}" in culens("params", "k.cu", env=env, status=2).stderr
         env[variable] = ""
+    pasted = culens("params", "k.cu", "--", "home/bin/nvcc", "-c", "k.cu", env=env, status=2)
+    assert "I am home/bin/nvcc" in pasted.stderr
     said = culens("params", "k.cu", env={"CUDACXX": "./absent"}, status=2).stderr
     assert "cannot run './absent': No such file" in said
 

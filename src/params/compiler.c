@@ -124,14 +124,14 @@ int compiler_find(struct compiler *compiler, char *const *flags, struct arena *a
 	const char *chosen = getenv("CUDACXX"), *host = getenv("NVCC_CCBIN");
 
 	*compiler = (struct compiler){.host_is_clang = host && is_named(host, "clang")};
-	/* A whole build line may have been pasted. */
-	if (flags && *flags && !fnmatch("?(*/)@(nvcc|clang++*)", *flags, FNM_EXTMATCH) &&
-	    **flags != '-')
+	/* A whole build line may have been pasted. A bare "nvcc" in it chooses nothing. */
+	if (flags && *flags && !strcmp(*flags, "nvcc"))
+		flags++;
+	else if (flags && *flags && !fnmatch("?([!-]*/|/)@(nvcc|clang++*)", *flags, FNM_EXTMATCH))
 		chosen = *flags++;
 	while (flags && *flags)
 		flags += take_flag(compiler, flags, arena);
-	compiler->program =
-		chosen && *chosen && strcmp(chosen, "nvcc") != 0 ? chosen : find_nvcc(arena);
+	compiler->program = chosen && *chosen ? chosen : find_nvcc(arena);
 	if (!compiler->program)
 		return error_explain(err, ENOENT,
 				     "reading CUDA source needs nvcc, which is not on PATH, in "

@@ -337,7 +337,7 @@ static void add_type(struct text *out, struct naming *naming, Dwarf_Die *type,
 	else
 		text_add(out, "void");
 	/* clang gives a closure no name, and hardly anything else is an unnamed class. */
-	if (out->length == before && dwarf_tag(type) == DW_TAG_class_type) {
+	if (type && out->length == before && dwarf_tag(type) == DW_TAG_class_type) {
 		add_scopes(out, naming->scopes, type, false, 0);
 		text_add(out, "{lambda}");
 	}
