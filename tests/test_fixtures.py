@@ -9,6 +9,7 @@ from oracle import assert_counts_equal_cuptis
 REAL_SAXPY, PYTORCH = FIXTURES / "v1/saxpy.culens", FIXTURES / "v1/pytorch.culens"
 LOSSES, LEAKS = FIXTURES / "v1/losses.culens", FIXTURES / "v1/leaks.culens"
 CLOBBER, DISTRIBUTED = FIXTURES / "v1/clobber.culens", FIXTURES / "v1/distributed.culens"
+PARAMS = FIXTURES / "v1/params.culens"
 
 
 def place(finding):
@@ -84,3 +85,16 @@ def test_pytorchs_searches_and_collectives_are_readable_and_no_finding():
     assert "(x=float[8,3,32,32], dw=float[64,3,7,7], dy=float[8,64,16,16])" in trace
     reduced = [x["args"]["count"] for x in calls(DISTRIBUTED, "-e", "ncclAllReduce")]
     assert reduced == [11_181_642, 1]
+
+
+def test_named_parameters_and_kernels_over_the_limit():
+    advect, fill = calls(PARAMS, "-e", "%launch")
+    assert [x["name"] for x in advect["named_params"]] == ["n", "alpha", "grid", "scheme", "last"]
+    assert advect["named_params"][2]["value"]["level"] == -3
+    assert fill["named_params"][1] == {"name": "value", "type": "short", "value": -7}
+    findings = report(PARAMS)["findings"]
+    assert [(x["rule"], x["call"], x["bytes"], x["kernels"][0]["limit"]) for x in findings] == [
+        ("param-overflow", "nvrtcCompileProgram", 40008, 32764),
+        ("param-overflow", "cuModuleLoadData", 4356, 4352),
+    ]
+    assert list(map(place, findings)) == [("too_large.py", 13), ("overflow.c", 45)]

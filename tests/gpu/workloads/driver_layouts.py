@@ -3,6 +3,7 @@
 import ctypes
 import json
 import re
+import subprocess
 import sys
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from pathlib import Path
@@ -22,7 +23,13 @@ def start():
     return major.value * 10 + minor.value
 
 
-def fatbins(data):
+def fatbins(path):
+    """All but the copies from before a device link, on which the driver fails or crashes."""
+    sections = subprocess.run(["readelf", "-SW", path], capture_output=True, text=True).stdout
+    data = Path(path).read_bytes()
+    if unlinked := re.search(r"__nv_relfatbin +\w+ +\w+ (\w+) (\w+)", sections):
+        start, size = (int(x, 16) for x in unlinked.groups())
+        data = data[:start] + data[start + size :]
     for found in re.finditer(re.escape(bytes.fromhex("50ed55ba01001000")), data):
         size = int.from_bytes(data[found.end() : found.end() + 8], "little")
         yield data[found.start() : found.end() + 8 + size]
@@ -54,5 +61,5 @@ def layouts(fatbin):
 
 
 sm = start()
-kernels = [x for fatbin in fatbins(Path(sys.argv[1]).read_bytes()) for x in layouts(fatbin)]
+kernels = [x for fatbin in fatbins(sys.argv[1]) for x in layouts(fatbin)]
 print(json.dumps({"sm": sm, "kernels": kernels}))
