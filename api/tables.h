@@ -124,7 +124,8 @@ enum api_role {
 	API_ROLE_CODE,		 /* PTX, a cubin or a fatbin, in memory. */
 	API_ROLE_CODE_SIZE,
 	API_ROLE_CODE_FILE,
-	API_ROLE_CODE_OWNER, /* What holds code for later: a library, or a compiler's handle. */
+	API_ROLE_CODE_OWNER, /* The handle whose code the call uses, and any handle that it gives
+				has. */
 };
 
 /* A parameter or a field. Siblings are numbered from 1; 0 is none. */

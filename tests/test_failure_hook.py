@@ -1,6 +1,8 @@
 """--on-failure, and the socket through which a program hears of its own failures."""
 
 import json
+import re
+import signal
 import sys
 from pathlib import Path
 
@@ -55,6 +57,17 @@ def test_the_description_is_a_layout_and_the_hook_writes_to_stderr():
     assert any(x.startswith("hook:") and "state" in x for x in done.stderr.splitlines())
 
 
+def test_that_command_is_quiet_without_a_kernel_and_moves_no_total():
+    hook = f"'{CULENS}' params --layout -"
+    errors = watch(OVERFLOW, "otherwise", hook=hook).stderr
+    assert "kernel" not in errors.replace("no kernel runs", "") and "on-failure" not in errors
+    program = ROOT / "tests/programs/compilers.py"
+    done = watch(
+        sys.executable, program, "nvrtc", real_library("libnvrtc.so.13"), "large", hook=hook
+    )
+    assert done.stderr.count("gives only the total") == 2 and "behind a pointer" not in done.stderr
+
+
 def test_a_launch_is_told_while_the_program_runs_and_a_flood_of_repeats_only_once():
     with start("trace", "--level=error", "--log-file=log", "--on-failure", KEEP, "--",
                OVERFLOW, "launches", 20000) as process:  # fmt: skip
@@ -105,12 +118,30 @@ def is_running(pid):
     return stat.exists() and ") Z " not in stat.read_text()
 
 
+def blocks_interrupts(pid):
+    mask = re.search(r"SigBlk:\t(\w+)", Path(f"/proc/{pid}/status").read_text())[1]
+    return int(mask, 16) >> (signal.SIGINT - 1) & 1
+
+
 def test_a_hook_that_hangs_holds_up_neither_the_program_nor_culens():
     hook = "sleep 1000 & echo $! >> pids; wait"
     done = watch(OVERFLOW, "many", 10, hook=hook, options=["--hook-timeout", "0.5"])
     assert done.stdout == "done\n" and "ran past --hook-timeout" in done.stderr
     assert "too slow" in done.stderr
     eventually(lambda: not any(map(is_running, Path("pids").read_text().split())))
+
+
+def test_findings_come_before_the_wait_and_an_interrupt_ends_the_hook_too():
+    hook = "echo $$ > pid.new; mv pid.new pid; exec sleep 1000"
+    with start(
+        "run", "--hook-timeout=1000", "--on-failure", hook, OVERFLOW, "module", 4356
+    ) as process:
+        read_until(process.stderr, "culens report")
+        eventually(Path("pid").exists)
+        eventually(lambda: blocks_interrupts(process.pid))
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == -signal.SIGINT
+    assert not is_running(Path("pid").read_text().strip())
 
 
 def test_a_broken_hook_is_named_once_and_the_status_stays_the_programs():

@@ -121,6 +121,20 @@ def test_a_compilation_that_is_within_the_limit(case):
     assert (call["result"] == "NVRTC_SUCCESS") == (case == "fits") == (answer["result"] == 0)
 
 
+def test_a_later_call_is_not_blamed_for_what_stays_in_a_linkers_log():
+    answer, summary = compiled("nvJitLink", "libnvJitLink.so.13", "lto")
+    assert answer["result"] and [x["call"] for x in summary["findings"]] == ["nvJitLinkAddData"]
+    logged = [x["message"] for x in events("out.culens") if x["type"] == "log"]
+    assert logged == answer["log"].splitlines()
+
+
+def test_an_error_is_kept_however_many_warnings_come_first():
+    compiled("nvrtc", "libnvrtc.so.13", "warnings")
+    logged = [x["message"] for x in events("out.culens") if x["type"] == "log"]
+    assert "expected an expression" in "".join(logged)
+    assert len(logged) <= 51 and logged[-1].startswith("(culens left out")
+
+
 def test_a_program_linked_to_one_release_of_nvjitlink():
     library = real_library("libnvJitLink.so.13")
     source = r"""

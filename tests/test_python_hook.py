@@ -152,6 +152,7 @@ def test_a_long_path_and_lines_in_pieces(monkeypatch, capsys):
     monkeypatch.setenv("CULENS_CHANNEL", str(folder))
     line = (
         '{"action":"compile","call":"c","api":"a","error":"e","pid":%d,"tid":1,"start_ns":2,'
+        '"monotonic_ns":9000000000000000000,'
         '"stack":[{"function":null}],"log":["%s"],"added_later":1}\n'
     )
     text = line % (1, "other") + "corrupt\n" + line % (os.getpid(), "é" * 200_000) + '{"torn'
@@ -216,3 +217,13 @@ def test_run_checks_and_times_out_as_subprocess_does(run):
         assert output.read() == ""  # It ends only when the program has.
     with pytest.raises(TypeError, match="lists of words"):
         culens.run("python train.py")
+
+
+def test_a_with_block_gets_its_own_failures_even_if_they_repeat():
+    body = """
+    load(5000)
+    for _ in range(2):
+        with culens.on_failure(say_size):
+            load(4356)
+    """
+    assert traced(body).stdout.split() == ["4356", "4356"]

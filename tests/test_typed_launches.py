@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, REAL_DRIVER, ROOT, calls, culens, record, run
+from harness import BUILD, REAL_DRIVER, ROOT, build, calls, culens, record, run
 
 from bench.machine import toolkit_program
 
@@ -83,3 +83,42 @@ def test_launches_through_the_runtime(flag):
 def test_a_cubin_with_its_own_debug_information(program):
     nvcc("-G", "-cubin", "-arch=native", "-DTYPED_RUNTIME", SOURCE, "-o", "typed.cubin")
     assert launched(culens("trace", "--", program, "typed.cubin").stderr) == NAMED
+
+
+NAMESAKES = r"""
+int main(int count, char **words) {
+    static const char *const built_in = %s;
+    int first = 0x40000000, shadow[] = {1, 2, 3};
+    start_cuda();
+    for (int i = 1; i < count; i++) {
+        CUfunction function;
+        CUmodule module;
+        OK(*words[i] ? cuModuleLoad(&module, words[i]) : cuModuleLoadData(&module, built_in));
+        OK(cuModuleGetFunction(&function, module, "kernel"));
+        OK(launch_one(function, NULL, (void *[]){&first, shadow}));
+        OK(cuModuleUnload(module));
+    }
+}"""
+COUNT, WEIGHT = (f"[{x}, shadow={{nx=1, ny=2, nx=3}}]" for x in ("count=1073741824", "weight=2.0"))
+
+
+def test_a_namesake_from_other_code_does_not_get_a_binarys_types(program):
+    ptx = program.with_suffix(".ptx")
+    own = 'PTX_HEADER("8.1") ".entry kernel(.param .u32 a, .param .align 4 .b8 b[12]) { ret; }"'
+    Path("other.ptx").write_text(ptx.read_text())
+    nvcc("-g", "-c", "-Xcompiler=-fPIC", "-DTYPED_RUNTIME", "-Dmain=unused", SOURCE, "-o", "k.o")
+    runtime = Path(toolkit_program("nvcc")).resolve().parent.parent / "lib64/libcudart_static.a"
+    both = build("both", NAMESAKES % own, "k.o", runtime, "-lstdc++", "-lcuda")
+    record(both, "", "other.ptx", "")
+    untyped = "[0x40000000, {0x1 0x2 0x3}]"
+    assert launched(culens("trace", "out.culens").stdout) == [COUNT, untyped, COUNT]
+    shadow = calls("out.culens", "-e", "%launch")[0]["named_params"][1]["value"]
+    assert shadow == {"nx": 1, "ny": 2, "nx#2": 3}
+
+
+@needs_a_gpu
+def test_namesakes_in_two_cubins_keep_their_own_types():
+    for name, flags in ("count", []), ("weight", ["-DTYPED_OTHER"]):
+        nvcc("-G", "-cubin", "-arch=native", "-DTYPED_RUNTIME", *flags, SOURCE, "-o", name)
+    record(build("loader", NAMESAKES % "NULL", "-lcuda"), "count", "weight", "count")
+    assert launched(culens("trace", "out.culens").stdout) == [COUNT, WEIGHT, COUNT]

@@ -8537,7 +8537,7 @@ static const struct api_member members[] = {
 	{31496, 172, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kernel */
 	{10656, 24, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dev */
 	{42964, 261, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pFunc */
-	{31496, 172, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kernel */
+	{31496, 172, 8, API_BY_VALUE, API_ROLE_CODE_OWNER, 0, 0, 0, 0x0}, /* kernel */
 	{42997, 263, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pLib */
 	{31496, 172, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kernel */
 	{20746, 126, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* name */
@@ -9274,7 +9274,7 @@ static const struct api_member members[] = {
 	{52966, 9, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numFunctions */
 	{52979, 124, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mod */
 	{28232, 261, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hfunc */
-	{28254, 124, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hmod */
+	{28254, 124, 8, API_BY_VALUE, API_ROLE_CODE_OWNER, 0, 0, 0, 0x0}, /* hmod */
 	{20746, 75, 16, API_IN, API_ROLE_KERNEL_NAME, 0, 0, 0, 0x0}, /* name */
 	{19869, 56, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{52979, 124, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mod */

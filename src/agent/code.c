@@ -27,8 +27,9 @@ struct code_arguments {
 };
 
 /*
- * The latest libraries. Their code may be gone by the time that they fail, so it is sent when they
- * are loaded, unless it is part of a binary.
+ * The latest libraries, which fail only after their load. PTX may be gone by then, so it is sent
+ * at once. A fatbin is large, nearly always stays, and nearly never fails, so it is only pointed
+ * to.
  */
 static struct library {
 	_Atomic uint64_t handle, key;
@@ -62,14 +63,17 @@ static struct code_arguments find_arguments(const struct api_function *function,
 /* Returns the key, or 0 if a piece was dropped. */
 static uint64_t send(enum code_kind kind, const char *bytes, size_t size)
 {
-	struct record_piece piece = {hash_bytes(kind, bytes, size) | 1, size, 0};
+	struct record_piece piece = {.size = size};
 
+	if (!size || !peek_is_readable(bytes, size))
+		return 0;
+	piece.key = hash_bytes(kind, bytes, size) | 1;
 	for (; piece.offset < size; piece.offset += PIECE_SIZE)
 		if (!thread_publish_text(&(struct record){.kind = RECORD_CODE, .function = kind},
 					 image_now(false), &piece, sizeof(piece),
 					 bytes + piece.offset, piece_length(&piece)))
 			return 0;
-	return size ? piece.key : 0;
+	return piece.key;
 }
 
 static uint64_t send_if_it_needs_compiling(struct code_image code)
@@ -126,41 +130,38 @@ static uint64_t key_of_library(uint64_t handle)
 
 static void tell_of_load(uint32_t function, const struct code_arguments *given)
 {
-	bool is_library = starts_with(api_function_name(&api_builtin, function), "cuLibrary");
-	struct record_piece binary = {.key = stacks_define_object(given->code)};
-	uint64_t key = 0;
+	struct code_image code = code_image_at(given->code, given->size);
+	struct record_loaded loaded = {.handle = *given->made};
 
-	if (binary.key) {
-		thread_publish_text(
-			&(struct record){.kind = RECORD_CODE, .function = CODE_IN_OBJECT},
-			image_now(false), &binary, sizeof(binary), "", 0);
-	} else {
-		struct code_image code = code_image_at(given->code, given->size);
-
-		if (code.kind == IMAGE_CUBIN && cubin_has_debug_info(&code))
-			send(CODE_WITH_TYPES, code.bytes, code.size);
-		else if (is_library)
-			key = send_if_it_needs_compiling(code);
-	}
-	if (is_library)
-		remember(*given->made, key, binary.key ? given->code : NULL);
+	if (code.kind == IMAGE_CUBIN && cubin_has_debug_info(&code))
+		loaded.code = send(CODE_WITH_TYPES, code.bytes, code.size);
+	else
+		loaded.code = stacks_define_object(given->code);
+	thread_publish_text(&(struct record){.kind = RECORD_LOADED}, image_now(false), &loaded,
+			    sizeof(loaded), NULL, 0);
+	if (!starts_with(api_function_name(&api_builtin, function), "cuLibrary"))
+		return;
+	if (code.kind == IMAGE_FATBIN && !given->file)
+		remember(loaded.handle, 0, given->code);
+	else
+		remember(loaded.handle, send_if_it_needs_compiling(code), NULL);
 }
 
-static void tell_of_refusal(struct ring_call *call, const void *real,
-			    const struct code_arguments *given, int result)
+static void tell_of_refusal(struct ring_call *call, const struct code_arguments *given,
+			    struct compiler_log *log, int result)
 {
 	uint32_t function = relaxed_load(&call->function);
 	uint32_t library = api_builtin.functions[function].library;
-	struct compiler_log log = compiler_log_take(library, real, given->owner);
+	const char *said = compiler_log_take(log);
 	struct record_refusal refusal = {0};
 
 	if (given->code && (library != LIBRARY_DRIVER || result == INVALID_PTX))
 		refusal.code = send_if_it_needs_compiling(code_image_at(given->code, given->size));
 	else if (library == LIBRARY_DRIVER && result == INVALID_PTX && given->owner)
 		refusal.code = key_of_library(given->owner);
-	if (!refusal.code && log.text)
-		refusal.code = send(CODE_LOG, log.text, strlen(log.text));
-	compiler_log_record(library, &log);
+	if (!refusal.code)
+		refusal.code = send(CODE_LOG, said, strlen(said));
+	compiler_log_record(log);
 	if (!(relaxed_load(&call->flags) & RECORD_STACKED))
 		open_call_set_stack(call, stacks_take(CPU_CALLER()));
 	refusal.stack = relaxed_load(&call->stack);
@@ -169,34 +170,43 @@ static void tell_of_refusal(struct ring_call *call, const void *real,
 		image_now(false), &refusal, sizeof(refusal), NULL, 0);
 }
 
-static void tell(struct ring_call *call, const void *real, int result)
+static void tell(struct ring_call *call, struct code_arguments *given, struct compiler_log *log,
+		 int result)
 {
-	uint32_t row = relaxed_load(&call->function);
-	const struct api_function *function = &api_builtin.functions[row];
-	struct code_arguments given = find_arguments(function, open_call_words(call));
-	bool of_driver = function->library == LIBRARY_DRIVER;
+	uint32_t function = relaxed_load(&call->function);
+	bool of_driver = api_builtin.functions[function].library == LIBRARY_DRIVER;
 
 	/* To look for a name that a library lacks is no failure of its code. */
-	if (result ? of_driver && given.owner && result == NOT_FOUND : !of_driver)
+	if (result ? of_driver && given->owner && result == NOT_FOUND : !given->made)
 		return;
-	if (given.file)
-		given.size = read_file(given.file, &given.code);
+	if (given->file)
+		given->size = read_file(given->file, &given->code);
 	if (result)
-		tell_of_refusal(call, real, &given, result);
-	else if (given.code)
-		tell_of_load(row, &given);
-	if (given.file && given.code)
-		pages_return((void *)given.code, given.size);
+		tell_of_refusal(call, given, log, result);
+	else
+		tell_of_load(function, given);
+	if (given->file && given->code)
+		pages_return((void *)given->code, given->size);
 }
 
-int code_call(uint32_t function, void *real, struct cpu_arguments *arguments)
+int code_call(uint32_t row, void *real, struct cpu_arguments *arguments)
 {
+	const struct api_function *function = &api_builtin.functions[row];
 	struct ring_call *call = open_call_current();
-	int result = cpu_call(real, arguments, api_builtin.functions[function].stack_words);
-	int error = errno;
+	struct code_arguments given;
+	struct compiler_log log;
+	int result, error = errno;
 
-	if (call && call == open_call_current() && relaxed_load(&call->function) == function)
-		tell(call, real, result);
+	if (!call || relaxed_load(&call->function) != row)
+		return cpu_call(real, arguments, function->stack_words);
+	given = find_arguments(function, open_call_words(call));
+	log = compiler_log_begin(function->library, real, given.owner);
+	errno = error;
+	result = cpu_call(real, arguments, function->stack_words);
+	error = errno;
+	/* Not in the child of a fork that the call made. */
+	if (call == open_call_current())
+		tell(call, &given, &log, result);
 	errno = error;
 	return result;
 }

@@ -8,6 +8,6 @@
 #include "agent/bindings.h"
 
 /* Makes the call, and leaves errno to it. */
-int code_call(uint32_t function, void *real, struct cpu_arguments *arguments);
+int code_call(uint32_t row, void *real, struct cpu_arguments *arguments);
 
 #endif

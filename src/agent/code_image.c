@@ -24,10 +24,9 @@ static bool copy_from(void *to, const char *from, size_t size, size_t limit)
 	return true;
 }
 
-static struct code_image whole(struct code_image image, size_t limit)
+static struct code_image within(struct code_image image, size_t limit)
 {
-	return image.size <= LEAST(limit, CODE_MAX_SIZE) &&
-			       peek_is_readable(image.bytes, image.size)
+	return image.size <= LEAST(limit, CODE_MAX_SIZE)
 		       ? image
 		       : (struct code_image){IMAGE_OTHER, image.bytes, 0};
 }
@@ -53,11 +52,11 @@ struct code_image code_image_at(const void *address, size_t limit)
 	}
 	if (head.magic == FATBIN_MAGIC) {
 		length = head.header_size + LEAST(head.size_or_address, CODE_MAX_SIZE);
-		return whole((struct code_image){IMAGE_FATBIN, bytes, length}, limit);
+		return within((struct code_image){IMAGE_FATBIN, bytes, length}, limit);
 	}
 	if (!memcmp(&head, ELFMAG, SELFMAG) && copy_from(&elf, bytes, sizeof(elf), limit) &&
 	    elf.e_machine == EM_CUDA)
-		return whole((struct code_image){IMAGE_CUBIN, bytes, cubin_size(&elf)}, limit);
+		return within((struct code_image){IMAGE_CUBIN, bytes, cubin_size(&elf)}, limit);
 	length = peek_string_length(bytes, LEAST(limit, CODE_MAX_SIZE + 1));
 	if (length <= CODE_MAX_SIZE && memmem(bytes, length, ".version", strlen(".version")))
 		return (struct code_image){IMAGE_PTX, bytes, length};
@@ -70,12 +69,12 @@ bool cubin_has_debug_info(const struct code_image *cubin)
 	Elf64_Shdr names;
 	Elf64_Ehdr elf;
 
-	if (cubin->size < sizeof(elf))
+	if (!copy_from(&elf, cubin->bytes, sizeof(elf), cubin->size) ||
+	    elf.e_shstrndx >= elf.e_shnum ||
+	    !copy_from(&names, cubin->bytes + elf.e_shoff + elf.e_shstrndx * sizeof(names),
+		       sizeof(names), cubin->size))
 		return false;
-	memcpy(&elf, cubin->bytes, sizeof(elf));
-	if (elf.e_shstrndx >= elf.e_shnum)
-		return false;
-	memcpy(&names, cubin->bytes + elf.e_shoff + elf.e_shstrndx * sizeof(names), sizeof(names));
 	return names.sh_offset <= cubin->size && names.sh_size <= cubin->size - names.sh_offset &&
+	       peek_is_readable(cubin->bytes + names.sh_offset, names.sh_size) &&
 	       memmem(cubin->bytes + names.sh_offset, names.sh_size, name, sizeof(name));
 }

@@ -13,7 +13,7 @@ struct code_image {
 		IMAGE_CUBIN,
 	} kind;
 	const char *bytes;
-	size_t size; /* All of it is readable. */
+	size_t size; /* Only PTX has been read that far: to look at a page can load it from disk. */
 };
 
 /* `limit` is what the caller says that there is, or SIZE_MAX. */

@@ -55,22 +55,6 @@ static void describe_name(struct text *out, const struct signature *kernel)
 	free(name);
 }
 
-static void describe_remedies(struct text *out, const struct signature *kernel,
-			      const struct limit *limit)
-{
-	if (!compiler_errors_gave(kernel)) {
-		advice_text(out, kernel, limit);
-		out->length -= out->length && out->bytes[out->length - 1] == '\n';
-		return;
-	}
-	text_add(out, "pass the largest arguments by pointer. The compiler gives only the total: "
-		      "`culens params` on the source, or the Python module on the arguments, "
-		      "shows what fills it");
-	if (limit->bytes < LIMIT_LARGE && limit->counted <= LIMIT_LARGE)
-		text_add(out, "\nor compile for sm_70 or later with CUDA 12.1 or later, "
-			      "where the limit is 32,764");
-}
-
 void param_overflow_describe(struct finding *finding)
 {
 	const struct signature *kernel = finding->kernel;
@@ -95,5 +79,7 @@ void param_overflow_describe(struct finding *finding)
 	if (finding->refusal->result)
 		text_format(out, " with %s", finding->refusal->result);
 	describe_repeats(finding);
-	describe_remedies(&finding->advice, kernel, &limit);
+	advice_text(&finding->advice, kernel, &limit);
+	/* Its last newline. */
+	finding->advice.length -= finding->advice.length != 0;
 }

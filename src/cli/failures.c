@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "api/generated/functions.h"
 #include "base/hash.h"
 #include "cli/cli.h"
 #include "cli/listeners.h"
@@ -11,7 +12,8 @@
 /* So many at once, and from then on one for each gap. */
 #define BURST 20
 #define GAP SECOND
-/* The same failure, at the same site in the same process, is told once in this time. */
+/* The same failure, at the same site in the same process, is told once in this time, or for a new
+ * listener. */
 #define REPEAT_GAP (60 * SECOND)
 
 /* What came just before a failure: lines of logs, and refusals. */
@@ -22,6 +24,8 @@ struct failures {
 	struct hook *hook; /* Or NULL. */
 	struct listeners listeners;
 	uint32_t launch_class;
+	int64_t began_ns;
+	bool gives_handle[API_FUNCTION_COUNT]; /* Its success tells where a kernel came from. */
 
 	/* Events wait here, by their end, until their frames have names and their code is read. */
 	struct merge *merge;
@@ -75,8 +79,10 @@ static bool may_tell(struct failures *failures, const struct call *call, uint64_
 {
 	const struct record *record = call->event->record;
 	uint64_t now = call->event->start_ns + call->event->duration_ns;
-	uint64_t site = hash_word(hash_word(record_stack(record), call->event->image),
-				  (uint64_t)record->function << 32 | (uint32_t)record->result);
+	uint64_t site =
+		hash_word(hash_word(record_stack(record), (uint64_t)call->event->image << 32 |
+								  failures->listeners.joined),
+			  (uint64_t)record->function << 32 | (uint32_t)record->result);
 	uint64_t last = (uintptr_t)map_get(&failures->told, site, subject);
 
 	if ((last && now < last + REPEAT_GAP) || failures->paid_ns > now + (BURST - 1) * GAP)
@@ -91,6 +97,7 @@ static void tell(struct failures *failures, struct failure_story *story)
 	struct text json = {0};
 
 	story->stack = stacks_find(failures->stacks, record_stack(story->call->event->record));
+	story->began_ns = failures->began_ns;
 	story->skipped = failures->skipped;
 	failures->skipped = 0;
 	failure_json(&json, &api_builtin, story);
@@ -104,10 +111,13 @@ static void take_failure(void *context, const struct call *call)
 {
 	struct failures *failures = context;
 	struct failure_story story = {.call = call};
-	const struct record_refusal *refusal = recall(failures, &story);
 	const struct value *params = value_find_params(call->arguments);
 	uint64_t subject = params && params->kernel ? hash_string(0, params->kernel->symbol) : 0;
+	const struct record_refusal *refusal;
 
+	if (!call_failed(call))
+		return;
+	refusal = recall(failures, &story);
 	if (call->function->classes & failures->launch_class) {
 		story.action = "launch";
 	} else if (refusal) {
@@ -124,6 +134,14 @@ static void take_failure(void *context, const struct call *call)
 	free(story.log.items);
 }
 
+static bool takes_code_owner(const struct api_function *function)
+{
+	for (uint32_t i = 0; i < function->param_count; i++)
+		if (api_builtin.members[function->first_param + i].role == API_ROLE_CODE_OWNER)
+			return true;
+	return false;
+}
+
 struct failures *failures_create(const struct hook_options *options, const struct stacks *stacks)
 {
 	struct failures *failures = memory_zeroed(1, sizeof(*failures));
@@ -134,6 +152,8 @@ struct failures *failures_create(const struct hook_options *options, const struc
 	for (uint32_t i = 0; i < api_builtin.class_count; i++)
 		if (!strcmp(api_text(&api_builtin, api_builtin.classes[i].name), "launch"))
 			failures->launch_class = 1U << i;
+	for (uint32_t i = 0; i < API_FUNCTION_COUNT; i++)
+		failures->gives_handle[i] = takes_code_owner(&api_builtin.functions[i]);
 	failures->model =
 		model_create(&api_builtin, (struct observer){failures, take_failure, remember});
 	failures->merge = merge_create(model_sink(failures->model));
@@ -141,8 +161,9 @@ struct failures *failures_create(const struct hook_options *options, const struc
 	return failures;
 }
 
-void failures_listen(struct failures *failures, const char *folder)
+void failures_listen(struct failures *failures, const char *folder, int64_t began_ns)
 {
+	failures->began_ns = began_ns;
 	listeners_open(&failures->listeners, folder);
 }
 
@@ -151,7 +172,8 @@ static bool is_watched_call(const struct failures *failures, const struct record
 	const struct api_function *function = &api_builtin.functions[record->function];
 
 	return !(record->flags & RECORD_OWN) &&
-	       (function->classes & failures->launch_class || function->hook == API_HOOK_CODE);
+	       (!record->result || function->classes & failures->launch_class ||
+		function->hook == API_HOOK_CODE);
 }
 
 /* One who has only just connected must not miss a failure. `looked` saves asking again. */
@@ -181,6 +203,7 @@ static NEVER_INLINE void take_one(struct failures *failures, const struct event 
 			return;
 		break;
 	case RECORD_KERNEL:
+	case RECORD_LOADED:
 	case RECORD_PROCESS:
 	case RECORD_PROCESS_END:
 		break;
@@ -195,7 +218,8 @@ void failures_take(struct failures *failures, const struct event *events, size_t
 	bool looked = false;
 
 	for (size_t i = 0; i < count; i++)
-		if (unlikely(events[i].record->kind != RECORD_CALL || events[i].record->result))
+		if (unlikely(events[i].record->kind != RECORD_CALL || events[i].record->result ||
+			     failures->gives_handle[events[i].record->function]))
 			take_one(failures, &events[i], &looked);
 }
 

@@ -12,7 +12,7 @@ struct failures;
 
 /* `stacks` has every definition that the run has made so far. */
 struct failures *failures_create(const struct hook_options *options, const struct stacks *stacks);
-void failures_listen(struct failures *failures, const char *folder);
+void failures_listen(struct failures *failures, const char *folder, int64_t began_ns);
 
 /* All events, as the recorder sends them. Signals must be blocked. */
 void failures_take(struct failures *failures, const struct event *events, size_t count);

@@ -14,6 +14,8 @@
 #include "views/names.h"
 
 #define MAX_WAITING 32
+/* As closing_ns: long past. */
+#define INTERRUPTED 1
 #define PAUSE (2 * MILLISECOND)
 
 struct hook {
@@ -97,7 +99,8 @@ static void await(const struct hook *hook, pid_t pid, struct text *trouble)
 		if (clock_ns(CLOCK_MONOTONIC) >= deadline || is_closed(hook)) {
 			kill(-pid, SIGKILL);
 			waitpid(pid, NULL, 0);
-			text_add(trouble, "ran past --hook-timeout, and was killed");
+			if (hook->closing_ns != INTERRUPTED)
+				text_add(trouble, "ran past --hook-timeout, and was killed");
 			return;
 		}
 		clock_sleep(PAUSE);
@@ -173,6 +176,30 @@ void hook_run(struct hook *hook, const struct text *input)
 	pthread_mutex_unlock(&hook->lock);
 }
 
+/* A signal that would end culens ends the command first, which has a process group of its own. */
+static void join(struct hook *hook)
+{
+	static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+	sigset_t fatal, before, pending;
+	struct sigaction action;
+
+	sigemptyset(&fatal);
+	pthread_sigmask(SIG_BLOCK, NULL, &before);
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (!sigismember(&before, endings[i]) && !sigaction(endings[i], NULL, &action) &&
+		    action.sa_handler == SIG_DFL)
+			sigaddset(&fatal, endings[i]);
+	pthread_sigmask(SIG_BLOCK, &fatal, NULL);
+	while (pthread_tryjoin_np(hook->thread, NULL) == EBUSY) {
+		sigpending(&pending);
+		for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+			if (sigismember(&fatal, endings[i]) && sigismember(&pending, endings[i]))
+				hook->closing_ns = INTERRUPTED;
+		clock_sleep(PAUSE);
+	}
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 void hook_finish(struct hook *hook)
 {
 	if (hook->closing_ns)
@@ -182,7 +209,7 @@ void hook_finish(struct hook *hook)
 	pthread_cond_signal(&hook->changed);
 	pthread_mutex_unlock(&hook->lock);
 	if (hook->started)
-		pthread_join(hook->thread, NULL);
+		join(hook);
 	if (hook->left_out)
 		complain("--on-failure was not run for %lu more, since its command was too slow",
 			 hook->left_out);

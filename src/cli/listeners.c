@@ -35,6 +35,7 @@ void listeners_accept(struct listeners *listeners)
 {
 	for (int fd; listeners->socket >= 0 && (fd = accept4(listeners->socket, NULL, NULL,
 							     SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
+		listeners->joined++;
 		if (listeners->list.count < MAX_LISTENERS)
 			*list_push(&listeners->list) = (struct listener){.fd = fd};
 		else

@@ -19,6 +19,7 @@ struct listener {
 struct listeners {
 	int socket; /* Or -1. */
 	LIST(struct listener) list;
+	uint32_t joined; /* Ever. */
 };
 
 /* If it cannot, the program finds no socket. */

@@ -59,9 +59,9 @@ static void flush(void *context)
 	live->stop_announced = reason;
 }
 
-static void open_channel(void *context, const char *folder)
+static void open_channel(void *context, const char *folder, int64_t began_ns)
 {
-	failures_listen(((struct live *)context)->failures, folder);
+	failures_listen(((struct live *)context)->failures, folder, began_ns);
 }
 
 static int open_log(struct live *live, struct error *err)
@@ -183,7 +183,6 @@ static int conclude(struct live *live, const struct recorder *recorder)
 		finish_log(live);
 	else
 		model_finish(model);
-	failures_wait(live->failures);
 	if (live->options->summary)
 		return sum_up(live);
 	notices_of_gaps(&notices, PREFIX, model);
@@ -234,10 +233,12 @@ int live_run(struct live_options *options)
 		recorder.live = live.trace;
 		rc = recorder_run(&recorder, &err);
 	}
-	if (rc == 0)
+	if (rc == 0) {
 		verdict = conclude(&live, &recorder);
-	else if (live.writer)
+		failures_wait(live.failures);
+	} else if (live.writer) {
 		writer_withdraw(live.writer);
+	}
 	release(&live);
 	if (verdict && recorder.outcome.ending != ENDING_KILLED)
 		return verdict;

@@ -110,8 +110,8 @@ bool params_input_select(const struct params_input *input, struct catalog *catal
 		if (is_wanted(&selection, &catalog->kernels.items[i]))
 			ranking_add(ranking, &catalog->kernels.items[i]);
 	ranking_sort(ranking);
-	is_fine = selection.candidates;
-	if (!selection.candidates && is_whole)
+	is_fine = selection.candidates || catalog->is_of_failure;
+	if (!is_fine && is_whole)
 		complain_of_nothing(input);
 	for (size_t i = 0; selection.candidates && i < patterns; i++) {
 		if (!selection.has_matched[i])

@@ -46,6 +46,7 @@ enum record_kind {
 	RECORD_CODE = 26, /* In a ring only: struct record_piece; function is an enum code_kind. */
 	RECORD_REFUSAL = 27, /* struct record_refusal, with the function and result of its call. */
 	RECORD_LAYOUT = 28,  /* struct record_piece, of JSON; function is an enum layout_purpose. */
+	RECORD_LOADED = 29,  /* struct record_loaded */
 };
 
 /* As a mark's result: what is yet to come for the frames, and the code, that came before it. */
@@ -58,7 +59,6 @@ enum code_kind {
 	CODE_TO_COMPILE = 0, /* PTX, or a fatbin that may have some. */
 	CODE_LOG = 1,	     /* Of a compiler that failed. */
 	CODE_WITH_TYPES = 2, /* A cubin that was loaded. */
-	CODE_IN_OBJECT = 3,  /* No bytes: the key is that of a binary from which code was loaded. */
 	CODE_KINDS,
 };
 
@@ -67,7 +67,8 @@ enum code_kind {
 enum layout_purpose {
 	LAYOUT_OF_REFUSED =
 		0, /* The kernels that are over their limit, in the code with that key. */
-	LAYOUT_OF_LAUNCHED = 1, /* A kernel that the event's image has launched, with its types. */
+	LAYOUT_OF_LAUNCHED =
+		1, /* A kernel of the code with that key that was launched, with its types. */
 };
 
 #define LAYOUT_MAX_TEXT (4 * MIB)
@@ -221,6 +222,12 @@ struct record_piece {
 	uint64_t key;
 	uint32_t size, offset; /* Of the whole; and of this in it. */
 	char bytes[];
+};
+
+/* A module or a library. */
+struct record_loaded {
+	uint64_t handle;
+	uint64_t code; /* The key of its cubin or its binary, which may get LAYOUTs; or 0. */
 };
 
 /* Comes just before the CALL of a load, a link or a compilation that failed. */

@@ -64,6 +64,7 @@ struct kernel *kernel_create(const char *symbol, size_t length,
 
 	kernel->symbol = memory_string(symbol, length);
 	kernel->has_layout = definition && definition->param_count != KERNEL_NO_LAYOUT;
+	kernel->handle = kernel->has_layout ? definition->handle : 0;
 	kernel->fingerprint = kernel->has_layout ? kernel_fingerprint(definition) : 0;
 	kernel->param_count = count;
 	for (uint32_t i = 0; i < count; i++)

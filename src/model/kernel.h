@@ -14,7 +14,7 @@ struct kernel {
 	char *symbol;
 	char *name; /* Demangled, without the return type and the parameter list. */
 	bool has_layout;
-	uint64_t fingerprint; /* With a layout. */
+	uint64_t handle, fingerprint; /* With a layout. */
 	uint32_t param_count;
 	struct param params[];
 };

@@ -9,6 +9,8 @@
 struct layouts {
 	struct pieces pieces;
 	struct map refused, launched; /* Of catalogs. */
+	struct map sole; /* By fingerprint: the one among those launched, or if there are more, this
+			    map. */
 };
 
 /* Takes a LAYOUT record. Like a place, it can come long after what it is about. */
@@ -20,9 +22,12 @@ static inline const struct catalog *layouts_of_refused(const struct layouts *lay
 	return map_get(&layouts->refused, code, 0);
 }
 
-/* The same parameters, with names and types; or NULL. Valid until the next definition. */
-const struct signature *layouts_of_launched(const struct layouts *layouts, uint32_t image,
-					    const struct kernel *kernel);
+/*
+ * The same parameters, with names and types; or NULL. Where the kernel's code is not known, they
+ * are those of the only kernel like it.
+ */
+const struct signature *layouts_of_launched(const struct layouts *layouts,
+					    const struct kernel *kernel, const uint64_t *code);
 
 void layouts_free(struct layouts *layouts);
 

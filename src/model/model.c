@@ -49,13 +49,14 @@ static inline struct process *process_of(struct model *model, const struct event
 		       : find_process(model, event->image);
 }
 
-static void find_types(struct model *model, uint32_t image)
+static void find_types(struct model *model, const struct process *process)
 {
 	for (size_t i = 0; i < model->values->count; i++) {
 		struct value *value = &model->values->nodes[i];
 
 		if (value->form == VALUE_PARAMS && value->kernel)
-			value->typed = layouts_of_launched(&model->layouts, image, value->kernel);
+			value->typed = layouts_of_launched(&model->layouts, value->kernel,
+							   process_code_of(process, value->kernel));
 	}
 }
 
@@ -73,7 +74,7 @@ static void observe_call(struct model *model, const struct event *event, enum ca
 			    state == CALL_RETURNED && !event->record->result &&
 				    !(event->record->flags & RECORD_OWN));
 	if (model->layouts.launched.count)
-		find_types(model, event->image);
+		find_types(model, process);
 	call.arguments = model->values->nodes;
 	model->observer.call(model->observer.context, &call);
 }
@@ -231,6 +232,12 @@ static void take_logged(struct model *model, const struct event *event)
 	verbose_logs_count(&process_of(model, event)->logs, model->api, event);
 }
 
+static void take_loaded(struct model *model, const struct event *event)
+{
+	if (model->observer.call)
+		process_load_code(process_of(model, event), (const void *)event->record->payload);
+}
+
 static void take_refusal(struct model *model, const struct event *event)
 {
 	if (model->ledger)
@@ -325,7 +332,7 @@ static void (*const takers[])(struct model *, const struct event *) = {
 	[RECORD_NOTE] = take_note,	 [RECORD_PROCESS_END] = take_process_end,
 	[RECORD_STOPPED] = take_stopped, [RECORD_FINISH] = take_finish,
 	[RECORD_LOGGED] = take_logged,	 [RECORD_LOG_SWITCH] = take_log_switch,
-	[RECORD_REFUSAL] = take_refusal,
+	[RECORD_REFUSAL] = take_refusal, [RECORD_LOADED] = take_loaded,
 };
 
 /* What came before the scope is still replayed, so that its releases are understood. */

@@ -23,6 +23,34 @@ void process_define_kernel(struct process *process, const struct record *record)
 			       kernel_create(symbol, strlen(symbol), definition)));
 }
 
+void process_load_code(struct process *process, const struct record_loaded *loaded)
+{
+	*(uint64_t *)map_get_or_add(&process->code, loaded->handle, 0, sizeof(loaded->code)) =
+		loaded->code;
+}
+
+/* A module that is got from a library has its code, and so does a kernel from either. */
+static void inherit_code(struct process *process, const struct value *arguments)
+{
+	const struct value *owner = NULL, *heir = NULL;
+	const uint64_t *code;
+
+	for (const struct value *value = arguments->children; value; value = value->next) {
+		if (value->member->role == API_ROLE_CODE_OWNER)
+			owner = value;
+		else if (value->form == VALUE_SCALAR && api_type_is_handle(value->type) &&
+			 value_is_output(value))
+			heir = value;
+	}
+	if (!owner || !heir)
+		return;
+	code = map_get(&process->code, owner->bits, 0);
+	if (code)
+		process_load_code(process, &(struct record_loaded){heir->bits, *code});
+	else
+		free(map_remove(&process->code, heir->bits, 0));
+}
+
 /* A lookup by name tells what a handle means before any launch, and on any driver. */
 static void learn_kernel(struct process *process, const struct value *arguments)
 {
@@ -86,8 +114,10 @@ void process_name_values(struct process *process, const struct api_tables *api,
 	struct value *end = values->nodes + values->count;
 	bool has_kernel = false;
 
-	if (succeeded)
+	if (succeeded) {
 		learn_kernel(process, values->nodes);
+		inherit_code(process, values->nodes);
+	}
 	if (succeeded && api->functions[event->record->function].flags & API_DESCRIBES)
 		descriptors_learn(&process->descriptors, api, values->nodes);
 	if (api->functions[event->record->function].library)
@@ -110,6 +140,7 @@ void process_name_values(struct process *process, const struct api_tables *api,
 void process_forget_objects(struct process *process)
 {
 	map_free(&process->kernels, kernel_destroy);
+	map_free(&process->code, free);
 	handles_free(&process->handles);
 	descriptors_free(&process->descriptors);
 }

@@ -29,6 +29,7 @@ struct process {
 
 	/* These serve to decode calls, and last only while the process does. */
 	struct map kernels;
+	struct map code; /* Of modules, libraries and kernels, by handle: each is a uint64_t key. */
 	struct handles handles;
 	struct descriptors descriptors;
 };
@@ -44,6 +45,15 @@ static inline bool process_used_cuda(const struct process *process)
 struct words words_from(const struct record *record, int skip);
 
 void process_define_kernel(struct process *process, const struct record *record);
+
+void process_load_code(struct process *process, const struct record_loaded *loaded);
+
+/* The key of the code that a kernel came from, which may be 0; or NULL if that is not known. */
+static inline const uint64_t *process_code_of(const struct process *process,
+					      const struct kernel *kernel)
+{
+	return map_get(&process->code, kernel->handle, 0);
+}
 
 /* Fills in kernels, descriptors and handles' numbers, and learns from a call that has succeeded. */
 void process_name_values(struct process *process, const struct api_tables *api,

@@ -1,5 +1,6 @@
 #include "params/advice.h"
 
+#include "params/compiler_errors.h"
 #include "params/remedies.h"
 #include "params/short_name.h"
 
@@ -63,10 +64,18 @@ static void say_plan(struct text *out, const char *opening, const struct plan *p
 	text_add(out, ".\n");
 }
 
-static void say_moves(struct text *out, const struct remedies *remedies, const struct limit *limit)
+static void say_moves(struct text *out, const struct signature *kernel,
+		      const struct remedies *remedies, const struct limit *limit)
 {
 	const struct moves *moves = &remedies->moves;
 
+	if (compiler_errors_gave(kernel)) {
+		text_add(
+			out,
+			"To fit, pass the largest arguments by pointer. The compiler gives only the total: "
+			"`culens params` on the source, or the Python module on the arguments, shows what fills it.\n");
+		return;
+	}
 	say_plan(out, "To fit, move ", &moves->fewest, remedies, limit);
 	if (moves->members.count) {
 		text_add(out, "To keep ");
@@ -166,7 +175,7 @@ static void say_remedies(struct text *out, const struct signature *kernel,
 		say_upgrade(out, kernel, &remedies->upgrade, limit);
 	if (order_fits)
 		say_reordering(out, reordering, limit);
-	say_moves(out, remedies, limit);
+	say_moves(out, kernel, remedies, limit);
 	if (!order_fits && reordering->saves)
 		say_reordering(out, reordering, limit);
 	if (can_upgrade && !upgrade_fits)

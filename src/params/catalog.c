@@ -87,6 +87,7 @@ void catalog_adopt(struct catalog *catalog, struct catalog *other)
 		*list_push(&catalog->kernels) = other->kernels.items[i];
 	for (size_t i = 0; i < other->notes.count; i++)
 		catalog_note(catalog, "%s", other->notes.items[i]);
+	catalog->is_of_failure |= other->is_of_failure;
 	arena_adopt(&catalog->arena, &other->arena);
 	catalog_free(other);
 }

@@ -48,6 +48,8 @@ struct catalog {
 	struct arena arena;
 	LIST(struct signature) kernels;
 	LIST(const char *) notes; /* Sentences on what was passed over. */
+	bool is_of_failure; /* It was read from what the failure hook is given, which may have no
+			       kernel. */
 };
 
 /* A note that is already there is not added again. */

@@ -147,6 +147,8 @@ static int read_value_of(struct document *document, const char *key)
 			&document->cause, ENOTSUP,
 			"\"schema\" must be the number %d; a later one needs a later culens",
 			SCHEMA);
+	if (rc == 0 && !strcmp(key, "type") && json_is_string(value))
+		document->catalog.is_of_failure = !strcmp(json_string_value(value), "failure");
 	json_decref(value);
 	return rc;
 }

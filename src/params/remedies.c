@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "params/compiler_errors.h"
+
 static struct upgrade find_upgrade(const struct target *target, const struct limit *limit)
 {
 	struct upgrade upgrade = {limit->old_sm, limit->old_ptx, limit->old_toolkit};
@@ -25,7 +27,7 @@ void remedies_find(struct remedies *remedies, const struct signature *kernel,
 	};
 	for (uint32_t i = 0; i < kernel->param_count; i++)
 		remedies->is_exact &= kernel->params[i].type->align != 0;
-	if (limit_is_exceeded(limit))
+	if (limit_is_exceeded(limit) && !compiler_errors_gave(kernel))
 		remedies->moves = moves_to_fit(kernel, limit->bytes, &remedies->arena);
 }
 

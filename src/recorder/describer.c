@@ -1,5 +1,6 @@
 #include "recorder/describer.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -10,31 +11,31 @@
 #include "params/limit.h"
 #include "params/read.h"
 #include "recorder/errands.h"
+#include "symbols/binary.h"
 
 #define MOST_REFUSED 20
 /* Code that waits to be read. Past this, more is passed over. */
 #define MAX_BACKLOG (4 * CODE_MAX_SIZE)
 
-/* Only the errands' thread touches the contents of these two. */
-struct binary_code {
-	char *path;
-	bool is_read;
+/* A cubin or a binary. Once it has been loaded, only the errands' thread touches it. */
+struct code {
+	uint64_t key;
+	struct record *object;	/* Of a binary that has yet to be read. */
 	struct catalog catalog; /* Its kernels that have types. */
-	struct map by_fingerprint;
+	struct map unsent;	/* Those, by fingerprint. */
 };
 
-struct image_code {
-	LIST(struct binary_code *) binaries;
-	struct map cubins; /* By fingerprint: the JSON of a kernel from the latest cubin that has
-			      it. */
-	struct map sent;   /* By fingerprint. The values mean nothing. */
+/* What one image has loaded. Only the errands' thread touches its contents. */
+struct loaded {
+	LIST(struct code *) unread;
+	struct map candidates; /* By fingerprint and a count from 0: code with such a kernel. */
 };
 
 struct question {
 	errand *run;
 	struct describer *describer;
-	struct image_code *code;
-	struct binary_code *binary;
+	struct loaded *loaded;
+	struct code *code;
 	uint32_t image;
 	enum code_kind kind;
 	uint64_t key; /* Of code; or a kernel's fingerprint. */
@@ -43,9 +44,9 @@ struct question {
 
 struct describer {
 	struct errands *errands;
-	struct map binaries; /* By the object's key. */
-	struct map images;
-	struct map known; /* Code by its key, and binaries by theirs and an image. */
+	struct map code, images; /* By key; and what each has loaded. */
+	struct map known; /* Keys, with 0 once they are read and with an image once it has loaded
+			     them. */
 	/* A kernel's code may have been loaded by a thread whose ring has yet to be drained. */
 	LIST(struct question) held;
 	_Atomic size_t backlog;
@@ -59,23 +60,20 @@ struct describer *describer_create(void)
 	return describer;
 }
 
-static void answer(struct text *answers, enum layout_purpose purpose, uint64_t key,
-		   const char *json)
+static void note_loss(void *unused, struct text *answers)
 {
-	struct record_piece piece = {key, strnlen(json, LAYOUT_MAX_TEXT + 1), 0};
+	static const char note[] =
+		"some device code was too large, or came too fast, for its kernels' parameters to be described";
+	size_t start =
+		answer_begin(answers, &(struct record){.kind = RECORD_NOTE, .result = NOTE_LIMIT});
 
-	for (; piece.size <= LAYOUT_MAX_TEXT && piece.offset < piece.size;
-	     piece.offset += PIECE_SIZE) {
-		size_t start = answer_begin(
-			answers, &(struct record){.kind = RECORD_LAYOUT, .function = purpose});
-
-		text_append(answers, &piece, sizeof(piece));
-		text_append(answers, json + piece.offset, piece_length(&piece));
-		answer_end(answers, start);
-	}
+	(void)unused;
+	text_append(answers, note, sizeof(note));
+	answer_end(answers, start);
 }
 
-static char *json_of(const struct signature *kernels, size_t count)
+static void answer(struct text *answers, enum layout_purpose purpose, uint64_t key,
+		   const struct signature *kernels, size_t count)
 {
 	struct text json = {0};
 
@@ -86,13 +84,25 @@ static char *json_of(const struct signature *kernels, size_t count)
 		text_char(&json, '}');
 	}
 	text_add(&json, "]}");
-	return text_string(&json);
+	if (json.length > LAYOUT_MAX_TEXT) {
+		note_loss(NULL, answers);
+		json.length = 0;
+	}
+	for (struct record_piece piece = {key, json.length, 0}; piece.offset < piece.size;
+	     piece.offset += PIECE_SIZE) {
+		size_t start = answer_begin(
+			answers, &(struct record){.kind = RECORD_LAYOUT, .function = purpose});
+
+		text_append(answers, &piece, sizeof(piece));
+		text_append(answers, json.bytes + piece.offset, piece_length(&piece));
+		answer_end(answers, start);
+	}
+	text_free(&json);
 }
 
 static void answer_refused(struct text *answers, uint64_t key, struct catalog *catalog)
 {
 	size_t count = 0;
-	char *json;
 
 	for (size_t i = 0; i < catalog->kernels.count && count < MOST_REFUSED; i++) {
 		struct limit limit = limit_of(&catalog->kernels.items[i]);
@@ -100,28 +110,24 @@ static void answer_refused(struct text *answers, uint64_t key, struct catalog *c
 		if (limit_is_exceeded(&limit))
 			catalog->kernels.items[count++] = catalog->kernels.items[i];
 	}
-	if (!count)
-		return;
-	json = json_of(catalog->kernels.items, count);
-	answer(answers, LAYOUT_OF_REFUSED, key, json);
-	free(json);
+	if (count)
+		answer(answers, LAYOUT_OF_REFUSED, key, catalog->kernels.items, count);
 }
 
-static void learn_cubin(struct image_code *code, const struct catalog *catalog)
+/* The first wins: a cubin's own debug information comes before the host's. */
+static void index_kernels(struct code *code)
 {
-	for (size_t i = 0; i < catalog->kernels.count; i++) {
-		const struct signature *kernel = &catalog->kernels.items[i];
+	struct signature *kernels = code->catalog.kernels.items;
 
-		free(map_put(&code->cubins, signature_fingerprint(kernel), 0, json_of(kernel, 1)));
-		map_remove(&code->sent, signature_fingerprint(kernel), 0);
-	}
+	for (size_t i = code->catalog.kernels.count; i--;)
+		map_put(&code->unsent, signature_fingerprint(&kernels[i]), 0, &kernels[i]);
 }
 
 /* Code that cannot be read costs a detail, and what was sound in it still counts. */
-static void read_code(void *context, struct text *answers)
+static void read_bytes(void *context, struct text *answers)
 {
 	struct question *question = context;
-	struct read_options options = {.typed_only = question->kind == CODE_WITH_TYPES};
+	struct read_options options = {.typed_only = question->code};
 	struct catalog catalog = {0};
 	struct error ignored;
 
@@ -132,127 +138,152 @@ static void read_code(void *context, struct text *answers)
 				   &options, &catalog, &ignored);
 	for (size_t i = 0; i < catalog.kernels.count; i++)
 		catalog.kernels.items[i].origin = NULL;
-	if (options.typed_only)
-		learn_cubin(question->code, &catalog);
-	else
+	if (!question->code) {
 		answer_refused(answers, question->key, &catalog);
+	} else if (catalog.kernels.count) {
+		catalog_adopt(&question->code->catalog, &catalog);
+		index_kernels(question->code);
+	}
 	question->describer->backlog -= question->bytes.length;
 	text_free(&question->bytes);
 	catalog_free(&catalog);
 }
 
-static void add_binary(void *context, struct text *answers)
+/* Unless it has been rebuilt since it was loaded. */
+static void read_binary(struct code *code)
+{
+	const struct record_object *object = (const void *)code->object->payload;
+	struct binary *binary = binary_open(open(object->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK),
+					    object->path, object->build_id, code->object->function);
+	struct error ignored;
+
+	if (binary)
+		params_read_file(object->path, &(struct read_options){.typed_only = true},
+				 &code->catalog, &ignored);
+	index_kernels(code);
+	binary_close(binary);
+	free(code->object);
+	code->object = NULL;
+}
+
+static void add_loaded(void *context, struct text *answers)
 {
 	struct question *question = context;
 
 	(void)answers;
-	*list_push(&question->code->binaries) = question->binary;
+	*list_push(&question->loaded->unread) = question->code;
 }
 
-static const struct signature *find_in_binary(struct binary_code *binary, uint64_t fingerprint)
+static void add_candidates(struct loaded *loaded, struct code *code)
 {
-	struct catalog *catalog = &binary->catalog;
-	struct error ignored;
+	if (code->object)
+		read_binary(code);
+	for (size_t i = 0; i < code->catalog.kernels.count; i++) {
+		uint64_t fingerprint = signature_fingerprint(&code->catalog.kernels.items[i]),
+			 rank = 0;
 
-	if (!binary->is_read) {
-		binary->is_read = true;
-		params_read_file(binary->path, &(struct read_options){.typed_only = true}, catalog,
-				 &ignored);
-		/* The first wins: a cubin's own debug information comes before the host's. */
-		for (size_t i = catalog->kernels.count; i--;)
-			map_put(&binary->by_fingerprint,
-				signature_fingerprint(&catalog->kernels.items[i]), 0,
-				&catalog->kernels.items[i]);
+		while (map_get(&loaded->candidates, fingerprint, rank))
+			rank++;
+		map_put(&loaded->candidates, fingerprint, rank, code);
 	}
-	return map_get(&binary->by_fingerprint, fingerprint, 0);
 }
 
+/* Which code a launch meant is the model's to tell, so all that could be meant are described. */
 static void describe_kernel(void *context, struct text *answers)
 {
 	struct question *question = context;
-	struct image_code *code = question->code;
-	const struct signature *kernel = NULL;
-	char *json;
+	struct loaded *loaded = question->loaded;
+	struct code *code;
 
-	if (map_get(&code->sent, question->key, 0))
-		return;
-	json = map_remove(&code->cubins, question->key, 0);
-	for (size_t i = code->binaries.count; !json && !kernel && i--;)
-		kernel = find_in_binary(code->binaries.items[i], question->key);
-	if (kernel)
-		json = json_of(kernel, 1);
-	if (!json)
-		return;
-	map_put(&code->sent, question->key, 0, code);
-	answer(answers, LAYOUT_OF_LAUNCHED, question->image, json);
-	free(json);
+	while (loaded->unread.count)
+		add_candidates(loaded, loaded->unread.items[--loaded->unread.count]);
+	for (uint64_t rank = 0; (code = map_remove(&loaded->candidates, question->key, rank));
+	     rank++) {
+		const struct signature *kernel = map_remove(&code->unsent, question->key, 0);
+
+		if (kernel)
+			answer(answers, LAYOUT_OF_LAUNCHED, code->key, kernel, 1);
+	}
 }
 
-static void free_image(void *context)
+static void free_loaded(void *context)
 {
-	struct image_code *code = context;
+	struct loaded *loaded = context;
 
-	free(code->binaries.items);
-	map_free(&code->cubins, free);
-	map_free(&code->sent, NULL);
-	free(code);
+	free(loaded->unread.items);
+	map_free(&loaded->candidates, NULL);
+	free(loaded);
 }
 
 static void forget_image(void *context, struct text *answers)
 {
 	(void)answers;
-	free_image(((struct question *)context)->code);
+	free_loaded(((struct question *)context)->loaded);
 }
 
-static void see_object(struct describer *describer, const struct record_object *object)
+static struct code *add_code(struct describer *describer, uint64_t key)
 {
-	struct binary_code *binary =
-		map_get_or_add(&describer->binaries, object->key, 0, sizeof(*binary));
+	struct code *code = map_get_or_add(&describer->code, key, 0, sizeof(*code));
 
-	if (!binary->path)
-		binary->path = memory_string(object->path, strlen(object->path));
+	code->key = key;
+	return code;
 }
 
-static void see_code(struct describer *describer, struct question question,
-		     const struct record_piece *piece, struct pieces *pieces)
+static void see_piece(struct question question, const struct record_piece *piece,
+		      struct pieces *pieces)
 {
-	bool is_of_image = question.kind == CODE_IN_OBJECT || question.kind == CODE_WITH_TYPES;
+	struct describer *describer = question.describer;
 
 	if (!pieces_add(pieces, piece))
 		return;
 	question.key = piece->key;
 	question.bytes = pieces->whole;
 	pieces->whole = (struct text){0};
-	if (question.kind == CODE_IN_OBJECT)
-		question.binary = map_get(&describer->binaries, piece->key, 0);
-	if ((question.kind == CODE_IN_OBJECT) != (question.binary && !piece->size) ||
-	    describer->backlog + piece->size > MAX_BACKLOG ||
-	    map_put(&describer->known, piece->key, is_of_image ? question.image : 0, describer)) {
+	if (map_get(&describer->known, piece->key, 0) || map_get(&describer->code, piece->key, 0)) {
 		text_free(&question.bytes);
 		return;
 	}
-	if (is_of_image)
-		question.code = map_get_or_add(&describer->images, question.image, 0,
-					       sizeof(*question.code));
-	describer->backlog += piece->size;
-	errands_add(describer->errands, question.binary ? add_binary : read_code, &question,
-		    sizeof(question));
+	question.run = describer->backlog + piece->size > MAX_BACKLOG ? note_loss : read_bytes;
+	if (question.run == note_loss) {
+		text_free(&question.bytes);
+	} else {
+		map_put(&describer->known, piece->key, 0, describer);
+		describer->backlog += piece->size;
+		if (question.kind == CODE_WITH_TYPES)
+			question.code = add_code(describer, piece->key);
+	}
+	errands_add(describer->errands, question.run, &question, sizeof(question));
+}
+
+static void see_load(struct question question, const struct record_loaded *loaded)
+{
+	struct describer *describer = question.describer;
+
+	question.code = map_get(&describer->code, loaded->code, 0);
+	if (!question.code || map_put(&describer->known, loaded->code, question.image, describer))
+		return;
+	question.loaded =
+		map_get_or_add(&describer->images, question.image, 0, sizeof(*question.loaded));
+	errands_add(describer->errands, add_loaded, &question, sizeof(question));
 }
 
 void describer_see(struct describer *describer, uint32_t image, const struct record *record,
 		   struct pieces *pieces)
 {
 	struct question question = {.describer = describer, .image = image};
-	const struct record_kernel *kernel = (const void *)record->payload;
+	const void *payload = record->payload;
 
-	if (record->kind == RECORD_OBJECT) {
-		see_object(describer, (const void *)record->payload);
+	if (record->kind == RECORD_OBJECT && !map_get(&describer->code, record->payload[0], 0)) {
+		add_code(describer, record->payload[0])->object =
+			memory_copy(record, record_size(record));
 	} else if (record->kind == RECORD_CODE) {
 		question.kind = record->function;
-		see_code(describer, question, (const void *)record->payload, pieces);
-	} else if (record->kind == RECORD_KERNEL && record_kernel_params(kernel)) {
+		see_piece(question, payload, pieces);
+	} else if (record->kind == RECORD_LOADED) {
+		see_load(question, payload);
+	} else if (record->kind == RECORD_KERNEL && record_kernel_params(payload)) {
 		question.run = describe_kernel;
-		question.key = kernel_fingerprint(kernel);
+		question.key = kernel_fingerprint(payload);
 		*list_push(&describer->held) = question;
 	}
 }
@@ -268,31 +299,31 @@ bool describer_send(struct describer *describer, struct event_sink sink, uint64_
 	for (size_t i = 0; i < describer->held.count; i++) {
 		struct question *question = &describer->held.items[i];
 
-		question->code = question->run == forget_image
-					 ? map_remove(&describer->images, question->image, 0)
-					 : map_get(&describer->images, question->image, 0);
-		if (question->code)
+		question->loaded = question->run == forget_image
+					   ? map_remove(&describer->images, question->image, 0)
+					   : map_get(&describer->images, question->image, 0);
+		if (question->loaded)
 			errands_add(describer->errands, question->run, question, sizeof(*question));
 	}
 	describer->held.count = 0;
 	return errands_send(describer->errands, sink, now_ns, patience_ns);
 }
 
-static void free_binary(void *context)
+static void free_code(void *context)
 {
-	struct binary_code *binary = context;
+	struct code *code = context;
 
-	catalog_free(&binary->catalog);
-	map_free(&binary->by_fingerprint, NULL);
-	free(binary->path);
-	free(binary);
+	catalog_free(&code->catalog);
+	map_free(&code->unsent, NULL);
+	free(code->object);
+	free(code);
 }
 
 void describer_destroy(struct describer *describer)
 {
 	errands_destroy(describer->errands);
-	map_free(&describer->images, free_image);
-	map_free(&describer->binaries, free_binary);
+	map_free(&describer->images, free_loaded);
+	map_free(&describer->code, free_code);
 	map_free(&describer->known, NULL);
 	free(describer->held.items);
 	free(describer);

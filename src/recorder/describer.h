@@ -11,7 +11,8 @@ struct describer;
 
 struct describer *describer_create(void);
 
-/* Takes an OBJECT, KERNEL or CODE record. `pieces` is its ring's. Signals must be blocked. */
+/* Takes an OBJECT, CODE, LOADED or KERNEL record. `pieces` is its ring's. Signals must be blocked.
+ */
 void describer_see(struct describer *describer, uint32_t image, const struct record *record,
 		   struct pieces *pieces);
 

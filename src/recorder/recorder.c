@@ -139,7 +139,8 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	collector->folder.control->all_calls = recorder->all_calls;
 	collector->folder.control->guard = recorder->guard;
 	collector->folder.control->use_ticks = outlet->timebase.use_ticks;
-	recorder->open_channel(recorder->sink.context, collector->folder.path);
+	recorder->open_channel(recorder->sink.context, collector->folder.path,
+			       outlet->timebase.first_ns);
 	send_command(recorder, outlet);
 	recorder->flush(recorder->sink.context);
 	rc = start(recorder, &relay, err);

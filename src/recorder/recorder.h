@@ -14,8 +14,9 @@ struct recorder {
 	struct event_sink sink;
 	/* Called with the sink's context ten times a second: time to write things out. */
 	void (*flush)(void *context);
-	/* Likewise, before the command starts, with the private folder that it will know of. */
-	void (*open_channel)(void *context, const char *folder);
+	/* Likewise, before the command starts, with the private folder that it will know of, and
+	 * the CLOCK_MONOTONIC from which times count. */
+	void (*open_channel)(void *context, const char *folder, int64_t began_ns);
 
 	struct inheritance inheritance;
 	struct outcome outcome;

@@ -59,6 +59,8 @@ void failure_json(struct text *out, const struct api_tables *api, const struct f
 	json_number(out, "pid", call->process->pid);
 	json_number(out, "tid", record->tid);
 	json_number(out, "start_ns", call->event->start_ns);
+	json_number(out, "monotonic_ns",
+		    story->began_ns + call->event->start_ns + call->event->duration_ns);
 	arguments_json(out, api, call->arguments);
 	stack_json_led(out, "stack", "library_stack", story->stack);
 	json_open(out, "log", '[');

@@ -11,6 +11,7 @@ struct failure_story {
 	const struct stack *stack;
 	LIST(const struct record *) log;
 	const struct catalog *over_limit; /* Or NULL. */
+	int64_t began_ns;		  /* The recording, by CLOCK_MONOTONIC. */
 	uint64_t skipped;		  /* Failures since the last story, which got none. */
 };
 

@@ -1,6 +1,10 @@
 #include "views/typed_values.h"
 
+#include <stdlib.h>
+
+#include "base/hash.h"
 #include "base/json.h"
+#include "base/map.h"
 #include "model/contents.h"
 #include "views/arguments.h"
 
@@ -133,16 +137,29 @@ void typed_values_text(struct text *out, const struct value *params, bool verbos
 
 static void value_json(struct walk *walk, const struct layout_field *field, const uint8_t *at);
 
-static void fields_json(struct walk *walk, const struct layout_type *type, const uint8_t *at)
+/* A base can have a member of the same name, as in a tuple. The second "x" becomes "x#2". */
+static void put_key(struct text *out, const char *name, struct map *used)
+{
+	uint64_t *count = map_get_or_add(used, hash_string(0, name), 0, sizeof(*count));
+
+	json_string(out, NULL, name);
+	if (++*count > 1) {
+		out->length--;
+		text_format(out, "#%lu\"", *count);
+	}
+	text_char(out, ':');
+}
+
+static void fields_json(struct walk *walk, const struct layout_type *type, const uint8_t *at,
+			struct map *used)
 {
 	for (uint32_t i = 0; i < type->field_count && walk->left; i++) {
 		const struct layout_field *field = &type->fields[i];
 
 		if (is_flattened(field)) {
-			fields_json(walk, field->type, at + field->offset);
+			fields_json(walk, field->type, at + field->offset, used);
 		} else if (field->name) {
-			json_string(walk->out, NULL, field->name);
-			text_char(walk->out, ':');
+			put_key(walk->out, field->name, used);
 			value_json(walk, field, at + field->offset);
 		}
 	}
@@ -154,8 +171,11 @@ static void value_json(struct walk *walk, const struct layout_field *field, cons
 
 	walk->left -= walk->left != 0;
 	if (type->kind == LAYOUT_STRUCT || type->kind == LAYOUT_UNION) {
+		struct map used = {0};
+
 		text_char(walk->out, '{');
-		fields_json(walk, type, at);
+		fields_json(walk, type, at, &used);
+		map_free(&used, free);
 		text_char(walk->out, '}');
 	} else if (type->kind == LAYOUT_ARRAY && type->element) {
 		text_char(walk->out, '[');

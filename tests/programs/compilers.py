@@ -13,6 +13,9 @@ CUDA = {
     "holes": b"struct Column { double level[4095]; };"
     b" __global__ void padded(char a, Column column, char b) {}",
     "fits": b"__global__ void fits(int *out) { *out = 1; }",
+    "warnings": b"__global__ void noisy() {"
+    + b"".join(b"int unused%d;\n" % n for n in range(40))
+    + b"} __global__ void broken(int *out) { *out = ; }",
     "syntax": b"__global__ void broken(int *out) { *out = ; }",
 }
 PTX = b""".version 8.1
@@ -48,9 +51,11 @@ def nvvm(api, handle, _):
     return result, api.nvvmGetProgramLogSize, api.nvvmGetProgramLog
 
 
-def nvjitlink(api, handle, _):
-    api.nvJitLinkCreate(byref(handle), *options(b"-arch=sm_90"))
+def nvjitlink(api, handle, case):
+    api.nvJitLinkCreate(byref(handle), *options(b"-arch=sm_90", *[b"-lto"] * (case == "lto")))
     result = api.nvJitLinkAddData(handle, 2, PTX, c_size_t(len(PTX)), b"k")  # site: nvJitLink
+    if case == "lto":
+        result = api.nvJitLinkComplete(handle)
     return result, api.nvJitLinkGetErrorLogSize, api.nvJitLinkGetErrorLog
 
 

@@ -104,6 +104,7 @@ static void built_in(long size)
 	free(made);
 	start_cuda();
 	OK(cuLibraryLoadData(&loaded, ptx, NULL, NULL, 0, NULL, NULL, 0));
+	explicit_bzero(ptx, sizeof(ptx));
 	say(cuLibraryGetKernel(&kernel, loaded, "big")); /* site: built-in */
 }
 

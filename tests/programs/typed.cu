@@ -24,6 +24,17 @@ __global__ void advect(int n, double alpha, Grid grid, Scheme scheme, bool last)
 template <class T> __global__ void fill(T *out, T value) {}
 template __global__ void fill<short>(short *, short);
 
+struct Shadow : Extent {
+    int nx;
+};
+
+// As code that is compiled at run time often does, another build can have this name for another.
+#ifdef TYPED_OTHER
+extern "C" __global__ void kernel(float weight, Shadow shadow) {}
+#else
+extern "C" __global__ void kernel(int count, Shadow shadow) {}
+#endif
+
 int main(int count, char **words)
 {
     Grid grid{{64, 32}, {0.5, 1, 2, 4, 8, 16}, 1, -3, {0}, nullptr};

@@ -31,6 +31,8 @@ class Failure:
     pid: int
     tid: int
     start_ns: int
+    monotonic_ns: int
+    """When the call returned, as `time.monotonic_ns` counts."""
     args: Mapping[str, Any]
     kernel: str | None
     """Of a launch, as are `symbol` and `params`, the values that it passed."""
@@ -63,6 +65,7 @@ def parse_failure(line: bytes) -> Failure:
         pid=told["pid"],
         tid=told["tid"],
         start_ns=told["start_ns"],
+        monotonic_ns=told["monotonic_ns"],
         args=told.get("args", {}),
         kernel=told.get("kernel"),
         symbol=told.get("symbol"),

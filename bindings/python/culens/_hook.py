@@ -9,6 +9,7 @@ import os
 import socket
 import sys
 import threading
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
@@ -56,6 +57,7 @@ class Hook:
         self._callback: Callable[[Failure], object] = callback
         self._listener: tuple[socket.socket, threading.Thread] | None = None
         self._is_removed = False
+        self._since_ns = time.monotonic_ns()
 
     def __call__(self, failure: Failure) -> object:
         return self._callback(failure)
@@ -104,7 +106,7 @@ class Hook:
     def _deliver(self, line: bytes) -> None:
         try:
             failure = parse_failure(line)
-            if failure.pid == os.getpid():
+            if failure.pid == os.getpid() and failure.monotonic_ns >= self._since_ns:
                 self._callback(failure)
         except BaseException:
             with contextlib.suppress(Exception):
