@@ -42,16 +42,21 @@ def place(fields, union=False):
     return placed, up(end, 8) // 8
 
 
-def struct(name, type_name, *fields, kind="struct", alignas=1):
-    placed, end = place(fields, kind == "union")
-    align = max([alignas] + [field["align"] for field in fields])
+def struct(name, type_name, *fields, kind="struct", alignas=1, pack=None):
+    """`pack` is that of #pragma pack."""
+    packed = [field | {"align": min(field["align"], pack or field["align"])} for field in fields]
+    placed, end = place(packed, kind == "union")
+    placed = [at | {"align": field["align"]} for at, field in zip(placed, fields, strict=True)]
+    align = max([alignas] + [field["align"] for field in packed])
     shape = {"size": up(end, align), "align": align, "alignas": alignas, "fields": placed}
-    return {"name": name, "type": type_name, "kind": kind} | shape
+    return {"name": name, "type": type_name, "kind": kind, "pack": pack} | shape
 
 
 def rebuilt(field, fields):
     """The same struct, with other members."""
-    shape = struct(field["name"], field["type"], *fields, alignas=field["alignas"])
+    shape = struct(
+        field["name"], field["type"], *fields, alignas=field["alignas"], pack=field["pack"]
+    )
     return field | shape
 
 
@@ -59,16 +64,25 @@ def kernel(name, *params, **more):
     return {"name": name, "params": place(params)[0]} | more
 
 
-def random_field(rng, name, depth, bitfields):
+def random_field(rng, name, depth, bitfields, quirks):
     choice = rng.random()
     if depth == 0 or choice < 0.3:
         return scalar(name, rng.choice([1, 1, 2, 4, 8, 16]))
     if choice < 0.55:
-        element = random_field(rng, None, rng.choice([0, 0, depth - 1]), bitfields)
+        element = random_field(rng, None, rng.choice([0, 0, depth - 1]), bitfields, quirks)
         return array(name, rng.choice([1, 2, 3, 5, 9, 13, 40]), element)
-    fields = [random_field(rng, f"f{i}", depth - 1, bitfields) for i in range(rng.randint(1, 4))]
+    prefix = rng.choice(["f", "f", "f", "_M_f", "__f"]) if quirks else "f"
+    names = [f"{prefix}{depth}{i}" for i in range(rng.randint(1, 4))]
+    fields = [random_field(rng, name, depth - 1, bitfields, quirks) for name in names]
     if choice < 0.63:
         return struct(name, f"U{rng.getrandbits(30)}", *fields, kind="union")
+    # Only packing that lowers the alignment leaves a trace in a layout.
+    if (
+        quirks
+        and choice < 0.8
+        and (pack := rng.choice([1, 1, 2, 4])) < max(f["align"] for f in fields)
+    ):
+        return struct(name, f"P{rng.getrandbits(30)}", *fields, pack=pack)
     for i in range(rng.randint(0, 3) if bitfields else 0):
         bitfield = scalar(f"b{i}", rng.choice([2, 4, 8]), bit_size=rng.randint(1, 15))
         fields.insert(rng.randint(0, len(fields)), bitfield)
@@ -76,9 +90,9 @@ def random_field(rng, name, depth, bitfields):
     return struct(name, f"S{rng.getrandbits(30)}", *fields, alignas=alignas)
 
 
-def random_kernel(rng, name, bitfields=False):
-    """Its limit is somewhere below its size."""
-    params = [random_field(rng, f"p{i}", 3, bitfields) for i in range(rng.randint(1, 5))]
+def random_kernel(rng, name, bitfields=False, quirks=False):
+    """Its limit is somewhere below its size. Quirks are packed structs and reserved names."""
+    params = [random_field(rng, f"p{i}", 3, bitfields, quirks) for i in range(rng.randint(1, 5))]
     size = place(params)[1]
     limit = size - rng.choice([1, rng.randint(1, size), rng.randint(1, size)])
     return kernel(name, *params, limit=max(limit, 1))

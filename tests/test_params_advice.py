@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import pytest
 from layouts import (
@@ -18,13 +19,13 @@ from layouts import (
 )
 
 
-def paths_in(fields, prefix=""):
+def paths_in(fields, prefix="", into_packed=True):
     """Each field that could be moved, with its size."""
     for field in fields:
-        if not field.get("bit_size"):
+        if not field.get("bit_size") and not field["name"].startswith("_"):
             yield prefix + field["name"], field["size"]
-        if field.get("kind") == "struct":
-            yield from paths_in(field["fields"], f"{prefix}{field['name']}.")
+        if field.get("kind") == "struct" and (into_packed or not field["pack"]):
+            yield from paths_in(field["fields"], f"{prefix}{field['name']}.", into_packed)
 
 
 def moved(fields, paths, prefix=""):
@@ -47,6 +48,16 @@ def chosen(plan):
     return [field["path"] for field in plan["fields"]]
 
 
+def meant(given, plan):
+    """The plan's fields by their whole paths: it leaves out the reserved names on the way."""
+    sizes = dict(paths_in(given["params"]))
+    options = [
+        [p for p in sizes if (re.sub(r"\._\w+", "", p), sizes[p]) == (field["path"], field["size"])]
+        for field in plan["fields"]
+    ]
+    return min(itertools.product(*options), key=lambda x: abs(size_after(given, x) - plan["size"]))
+
+
 def random_kernels(seed, count, **options):
     rng = random.Random(seed)
     kernels = [random_kernel(rng, f"k{i}", **options) for i in range(count)]
@@ -55,33 +66,39 @@ def random_kernels(seed, count, **options):
     return [(given, found[given["name"]]["advice"]) for given in kernels]
 
 
-def test_no_fewer_fields_would_do_and_none_could_be_traded_for_a_smaller_one():
+@pytest.mark.parametrize("quirks", [False, True])
+def test_no_fewer_fields_would_do_and_none_could_be_traded_for_a_smaller_one(quirks):
     counts = set()
-    for given, advice in random_kernels(1, 400):
+    for given, advice in random_kernels(1, 400, quirks=quirks):
         sizes, limit = dict(paths_in(given["params"])), given["limit"]
+        enough = [path for path in sizes if size_after(given, [path]) <= limit]
         if "move" not in advice:
+            assert not enough
             names = [param["name"] for param in given["params"]]
             subsets = (s for n in range(6) for s in itertools.combinations(names, n))
             assert all(size_after(given, subset) > limit for subset in subsets)
             continue
-        paths = chosen(advice["move"])
+        paths = meant(given, advice["move"])
         counts.add(len(paths))
         assert advice["move"]["size"] == size_after(given, paths) <= limit
         assert [field["size"] for field in advice["move"]["fields"]] == [sizes[p] for p in paths]
-        for fewer in itertools.combinations(sizes, len(paths) - 1):
+        # Of several moves, the padding that those within packed structs would save is not sought.
+        unpacked = dict(paths_in(given["params"], into_packed=False))
+        for fewer in itertools.combinations(unpacked, len(paths) - 1):
             assert size_after(given, fewer) > limit
-        if len(paths) == 1:
-            enough = [path for path in sizes if size_after(given, [path]) <= limit]
-            best = min((sizes[path], -path.count(".")) for path in enough)
-            assert (sizes[paths[0]], -paths[0].count(".")) == best
+        assert (len(paths) == 1) == bool(enough)
+        ranks = {path: (sizes[path], "." not in path, path.count(".")) for path in enough}
+        assert not enough or ranks[paths[0]] == min(ranks.values())
     assert counts >= {1, 2, 3}
 
 
-def test_the_other_plans_add_up():
+@pytest.mark.parametrize("quirks", [False, True])
+def test_the_other_plans_add_up(quirks):
     seen = set()
-    for given, advice in random_kernels(2, 600):
+    for given, advice in random_kernels(2, 600, quirks=quirks):
         for key in advice.keys() & {"move_largest", "move_members"}:
-            assert advice[key]["size"] == size_after(given, chosen(advice[key])) <= given["limit"]
+            size = size_after(given, meant(given, advice[key]))
+            assert advice[key]["size"] == size <= given["limit"]
             seen.add(key)
         for path in chosen(advice["move_members"]) if "move_members" in advice else []:
             assert path.startswith(chosen(advice["move"])[0] + ".")
@@ -107,10 +124,10 @@ def tightest(field):
     return min((rebuilt(field, order) for order in orders), key=lambda found: found["size"])
 
 
-@pytest.mark.parametrize("bitfields", [False, True])
-def test_reordering_saves_what_the_best_of_all_orders_does(bitfields):
+@pytest.mark.parametrize("options", [{}, {"bitfields": True}, {"quirks": True}])
+def test_reordering_saves_what_the_best_of_all_orders_does(options):
     saving = 0
-    for given, advice in random_kernels(4, 200, bitfields=bitfields):
+    for given, advice in random_kernels(4, 200, **options):
         orders = itertools.permutations(map(tightest, given["params"]))
         best, size = min(place(order)[1] for order in orders), size_after(given, [])
         found = advice.get("reorder", {"size": size, "saves": 0})
@@ -150,6 +167,63 @@ def test_a_pointer_may_cost_padding():
     assert "101 - 99 + 8 + 14 of padding = 24 B." in advice_lines(kernel("k", text, limit=50))[0]
 
 
+@pytest.mark.parametrize(("pack", "size"), [(1, 10), (2, 12), (4, 16)])
+def test_a_pointer_in_a_packed_struct_is_packed_too(pack, size):
+    packed = struct("s", "S", scalar("a", 1), array("big", 5000), scalar("b", 1), pack=pack)
+    move = judged(kernel("k", packed))["k"]["advice"]["move"]
+    assert (chosen(move), move["size"]) == (["s.big"], size)
+
+
+BIG, SMALL = array("big", 5000), scalar("n", 8)
+
+
+@pytest.mark.parametrize(
+    ("param", "path"),
+    [
+        (struct("p", "Model", BIG), "p.big"),
+        (struct("p", "std::array<double, 5000>", array("_M_elems", 5000)), "p"),
+        (struct("p", "SVector{5000, Float64}", array("data", 5000)), "p"),
+        (struct("p", "M", struct("a", "Wrapper", BIG), SMALL), "p.a"),
+        (struct("p", "M", struct("a", "Fixed", array("__data", 5000), SMALL), SMALL), "p.a"),
+        (struct("p", "tuple<M>", struct("__value_", "M", BIG, SMALL)), "p.big"),
+        (struct("p", "run::{lambda#1}", BIG), "p.big"),
+        (struct("p", "run::{lambda#1}", struct("*this", "M", BIG, SMALL)), "p.this->big"),
+        (struct("p", "run::{lambda#1}", struct("*this", "M", BIG), SMALL), "p.(*this)"),
+        (struct("__f", "F", BIG, SMALL), "__f.big"),
+    ],
+)
+def test_advice_names_what_the_user_wrote(param, path):
+    assert chosen(judged(kernel("k", param))["k"]["advice"]["move"]) == [path]
+
+
+def test_a_parameter_that_is_not_the_users_is_not_moved():
+    hidden = [array("(kernel state)", 2), array("__ctx__", 3)]
+    assert "move big (" in advice_lines(kernel("k", *hidden, BIG, limit=40032))[0]
+    halves = struct("__f", "F", array("u", 5000), array("v", 5000))
+    assert "move __f.u (40,000 B) and __f.v" in advice_lines(kernel("k", halves))[0]
+    assert advice_lines(kernel("k", array("(not listed)", 5000)))[0] == (
+        "To fit, pass the largest arguments by pointer."
+    )
+
+
+def test_a_struct_is_not_kept_by_moving_its_only_member():
+    halves = struct("c", "C", array("u", 5000), array("v", 5000))
+    advice = judged(kernel("k", struct("a", "A", struct("b", "B", halves))))["k"]["advice"]
+    assert chosen(advice["move"]) == ["a.b"]
+    assert chosen(advice["move_members"]) == ["a.b.c.u", "a.b.c.v"]
+
+
+def test_many_fields_are_listed_by_size_below_their_sentence():
+    names = [f"tracer{i}" for i in range(40)]
+    given = kernel("k", array("grid", 200), *(array(name, 100) for name in names), limit=400)
+    first, second, *others = advice_lines(given)
+    assert (
+        first == "To fit, move these 41 fields behind pointers: 33,600 - 33,600 + 41 x 8 = 328 B."
+    )
+    assert second == "1,600 B: grid" and max(map(len, others)) < 100
+    assert [name for line in others for name in line.removeprefix("800 B: ").split(", ")] == names
+
+
 def test_a_path_leads_through_bases_and_a_base_is_never_moved():
     base = struct(None, "Base", array("big", 5000)) | {"base": True}
     empty = {"type": "Tag", "size": 1, "align": 1, "offset": 0, "fields": [], "base": True}
@@ -170,7 +244,7 @@ def test_the_members_of_a_base_keep_its_class_by_value():
 def test_a_long_path_keeps_both_its_ends():
     field = array("table", 5000)
     for name in [*["layer"] * 40, "model"]:
-        field = struct(name, "S", field)
+        field = struct(name, "S", field, scalar("n", 8))
     line = advice_lines(kernel("k", field))[0]
     assert "move model.layer." in line and "layer.table (" in line and "..." in line
 
@@ -185,11 +259,11 @@ def test_members_are_reordered_after_their_base_and_not_before():
 @pytest.mark.parametrize(
     "shape",
     [
-        {"size": 40002, "align": 1, "offsets": [0, 1, 40001]},
+        {"size": 40003, "align": 1, "offsets": [0, 2, 40002]},
         {"size": 40080, "align": 8, "offsets": [0, 64, 40072]},
         {"size": 40000, "align": 8, "offsets": [0, 0, 0], "kind": "union"},
     ],
-    ids=["packed", "unexplained hole", "union"],
+    ids=["packed with a hole", "unexplained hole", "union"],
 )
 def test_what_cannot_be_laid_out_again_is_only_moved_whole(shape):
     parts = [scalar("a", 1), array("big", 5000), scalar("b", 1)]

@@ -42,7 +42,7 @@ def check_sums(rows, depth, bits, is_union):
 )
 def test_the_rows_of_a_tree_add_up(options):
     rng = random.Random(9)
-    kernels = {f"k{i}": random_kernel(rng, f"k{i}", bitfields=True) for i in range(200)}
+    kernels = {f"k{i}": random_kernel(rng, f"k{i}", True, quirks=i % 2) for i in range(200)}
     text = show(*kernels.values(), options=["--top", "0", *options.split()]).stdout
     for name, rows in zip(re.findall(r"^k\d+$", text, re.M), trees(text), strict=True):
         check_sums(rows, 0, 8 * place(kernels.pop(name)["params"])[1], False)
@@ -118,12 +118,38 @@ NESTED = kernel("k", scalar("n", 8), struct("s", "S", scalar("a", 8), array("b",
         ("--depth 1", ["n", "s"]),
         ("--depth 2", ["n", "s", "a", "b", "c"]),
         ("--sort size", ["s", "b", "c", "a", "n"]),
-        ("--min-size 16", ["s", "b", "c", "(1 more field)", "(1 more field)"]),
+        ("--min-size 16", ["n", "s", "a", "b", "c"]),
+        ("--min-size 17", ["n", "s", "b", "(2 more fields)"]),
         ("--min-size 1K", ["(2 more fields)"]),
     ],
 )
 def test_what_shapes_a_tree(options, expected):
     assert names(tree(NESTED, *options.split())) == expected
+
+
+def test_a_field_that_is_too_small_keeps_its_line_if_it_is_alone_but_is_not_opened():
+    small = struct("small", "Small", struct("inner", "Inner", scalar("x", 4)))
+    assert names(tree(kernel("k", small, array("big", 9)), "--min-size", "9")) == [
+        "small",
+        "(hole)",
+        "big",
+    ]
+
+
+def test_a_librarys_own_member_takes_no_row():
+    half = struct("h", "__half", scalar("__x", 2))
+    tracer = struct(None, "Tr", half, array("hs", 3, half))
+    tracers = struct("tr", "std::array<Tr, 9>", array("_M_elems", 9, tracer))
+    given = kernel("k", tracers, struct("own", "Own", scalar("x", 2)))
+    assert [(row.name, row.copies, row.type) for row in tree(given)] == [
+        ("tr", 1, "std::array<Tr, 9>, 9 x 8 B"),
+        ("h", 9, "__half"),
+        ("hs", 9, "__half[3], 3 x 2 B"),
+        ("own", 1, "Own"),
+        ("x", 1, "int16"),
+    ]
+    assert "_M_elems" not in show(tracers, key="types").stdout
+    assert judged(given)["k"]["params"][0]["fields"][0]["name"] == "_M_elems"
 
 
 def test_a_long_tree_keeps_its_largest_fields_and_says_how_to_see_all():

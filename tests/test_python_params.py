@@ -156,7 +156,7 @@ def test_a_bitfield_that_ctypes_misplaces():
 
 
 def test_options():
-    inner = numpy.dtype([("narrow", "i4"), ("wide", "f8", 600)], align=True)
+    inner = numpy.dtype([("narrow", "i4"), ("slim", "i2"), ("wide", "f8", 600)], align=True)
     model = numpy.dtype([("tiny", "i1"), ("inner", inner)], align=True)
     layout = culens.params(model, name="Model")
     assert layout.fits and layout.name == "Model" and repr(layout) == str(layout) == layout.tree()
@@ -173,6 +173,25 @@ def test_options():
     assert "L" * 300 in long.tree(full_names=True) and "L" * 300 not in long.tree()
     with pytest.raises(culens.Error, match="arch"):
         culens.params(model, arch="pascal")
+
+
+def test_options_may_be_numbers_of_any_kind():
+    for subject in (numpy.float64, [0.5]):
+        assert culens.params(subject, limit=numpy.int64(4)).limit == 4
+        for target in {"arch": 60}, {"arch": numpy.int32(60)}, {"ptx": numpy.float32(7.8)}:
+            assert culens.params(subject, **target).limit == 4096
+    with pytest.raises(TypeError, match="integer"):
+        culens.params([0.5], limit=4.5)
+
+
+@pytest.mark.parametrize("first", ["i1", "i2", "i4"])
+def test_advice_looks_into_a_packed_dtype(first):
+    before = numpy.dtype([("nx", first), ("tab", "f8", 5000)])
+    after = numpy.dtype([("nx", first), ("tab", "u8")])
+    assert (
+        f"move tab (40,000 B) behind a pointer: {before.itemsize:,} - 40,000 + 8 = {after.itemsize} B."
+        in str(culens.params(before))
+    )
 
 
 def test_names_stay_text():

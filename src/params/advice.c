@@ -3,10 +3,14 @@
 #include "params/compiler_errors.h"
 #include "params/remedies.h"
 #include "params/short_name.h"
+#include "params/spelling.h"
 
 #define PATH_WIDTH 160
 #define TYPE_WIDTH 40
 #define MOST_TYPES 3
+/* More paths than this are listed below their sentence, in lines of about this width. */
+#define MOST_PATHS 3
+#define LIST_WIDTH 96
 /* Padding is worth a word, in a kernel that fits, from this many bytes or this part of it. */
 #define MUCH_PADDING 64
 #define MUCH_PADDING_PART 10
@@ -47,21 +51,61 @@ static void say_sum(struct text *out, const struct plan *plan, const struct limi
 	say_bytes(out, is_exact ? " = " : " = about ", plan->size);
 }
 
-static void say_plan(struct text *out, const char *opening, const struct plan *plan,
-		     const struct remedies *remedies, const struct limit *limit)
+static void say_paths(struct text *out, const struct plan *plan)
 {
-	if (!plan->count)
-		return;
-	text_add(out, opening);
 	for (uint32_t i = 0; i < plan->count; i++) {
 		text_add(out, separator(i, plan->count));
 		short_ends(out, plan->moves[i].path, PATH_WIDTH);
 		say_bytes(out, " (", plan->moves[i].field->type->size);
 		text_char(out, ')');
 	}
+}
+
+/* "  64 B: m.u, m.v, m.w", with a new line for each size. */
+static void list_paths(struct text *out, const struct plan *plan)
+{
+	size_t line = 0;
+
+	for (uint32_t i = 0; i < plan->count; i++) {
+		const struct move *move = &plan->moves[i];
+
+		if (i && move->field->type->size == move[-1].field->type->size &&
+		    out->length - line + strlen(", ") + strlen(move->path) <= LIST_WIDTH) {
+			text_add(out, ", ");
+		} else {
+			line = out->length;
+			say_bytes(out, "\n  ", move->field->type->size);
+			text_add(out, ": ");
+		}
+		short_ends(out, move->path, PATH_WIDTH);
+	}
+}
+
+static void say_plan(struct text *out, const char *opening, const struct plan *plan,
+		     const struct remedies *remedies, const struct limit *limit)
+{
+	if (!plan->count)
+		return;
+	text_add(out, opening);
+	if (plan->count > MOST_PATHS)
+		text_format(out, "these %u fields", plan->count);
+	else
+		say_paths(out, plan);
 	text_add(out, plan->count > 1 ? " behind pointers: " : " behind a pointer: ");
 	say_sum(out, plan, limit, remedies->is_exact);
-	text_add(out, ".\n");
+	text_char(out, '.');
+	if (plan->count > MOST_PATHS)
+		list_paths(out, plan);
+	text_char(out, '\n');
+}
+
+static bool is_mostly_unlisted(const struct signature *kernel)
+{
+	for (uint32_t i = 0; i < kernel->param_count; i++)
+		if (name_is_remark(kernel->params[i].name) &&
+		    kernel->params[i].type->size > kernel->size / 2)
+			return true;
+	return false;
 }
 
 static void say_moves(struct text *out, const struct signature *kernel,
@@ -83,9 +127,12 @@ static void say_moves(struct text *out, const struct signature *kernel,
 		say_plan(out, " by value, move ", &moves->members, remedies, limit);
 	}
 	say_plan(out, "For more room, move ", &moves->largest, remedies, limit);
-	if (!moves->fewest.count && limit->bytes >= LAYOUT_POINTER_SIZE)
-		text_add(out,
-			 "To fit, put the parameters in one struct, and pass a pointer to it.\n");
+	if (moves->fewest.count || limit->bytes < LAYOUT_POINTER_SIZE)
+		return;
+	text_add(out,
+		 is_mostly_unlisted(kernel)
+			 ? "To fit, pass the largest arguments by pointer.\n"
+			 : "To fit, put the parameters in one struct, and pass a pointer to it.\n");
 }
 
 /* "the parameters and the fields of Tracer (152 to 144 B)" */

@@ -1,7 +1,7 @@
 /*
- * A parent never grows when a part of it shrinks, and a pointer is the least that a part can
- * become. So moving a field does at least as well as moving any number of fields within it: the
- * fewest are found among the parameters, and then each is traded for a smaller one.
+ * One field that is enough is sought everywhere. Several are found among the parameters, and then
+ * each is traded for a smaller one: a parent never grows when a part of it shrinks, so moving a
+ * field does as well as moving any within it, but for the padding that a packed struct would save.
  */
 #include "params/moves.h"
 
@@ -13,6 +13,8 @@
 #include "params/spelling.h"
 
 static const struct piece pointer = {.size = LAYOUT_POINTER_SIZE, .align = LAYOUT_POINTER_SIZE};
+/* The least that anything with a pointer in it can become. */
+static const struct piece packed_pointer = {.size = LAYOUT_POINTER_SIZE, .align = 1};
 
 /* However many pieces follow an offset, they end at ROUND_UP(offset + before, align) + after. */
 struct tail {
@@ -27,7 +29,7 @@ struct slot {
 	unsigned depth;
 	uint64_t start;
 	struct tail tail;
-	uint32_t others_align;
+	uint32_t others_align, packing;
 };
 
 struct search {
@@ -51,10 +53,11 @@ static struct tail tail_after(const struct piece *piece, struct tail tail)
 /* What a slot's parent becomes when its field becomes `part`. A kernel has no tail padding. */
 static struct piece parent_with(const struct slot *slot, struct piece part)
 {
+	struct piece packed = piece_packed(part, slot->packing);
 	uint64_t end =
-		ROUND_UP(piece_end(&part, slot->start) + slot->tail.before, slot->tail.align) +
+		ROUND_UP(piece_end(&packed, slot->start) + slot->tail.before, slot->tail.align) +
 		slot->tail.after;
-	uint32_t align = slot->parent ? MOST(part.align, slot->others_align) : 1;
+	uint32_t align = slot->parent ? MOST(packed.align, slot->others_align) : 1;
 
 	return (struct piece){.size = ROUND_UP(end, align), .align = align};
 }
@@ -71,14 +74,18 @@ static bool is_worth_moving(const struct piece *piece)
 	return piece->field && (piece->size > pointer.size || piece->align > pointer.align);
 }
 
+/* Of equal sizes the shallower is better, but a whole parameter is the last resort. */
+static bool is_worse(const struct slot *a, const struct slot *b)
+{
+	return order_first_of((int[]){ORDER(a->field->type->size, b->field->type->size),
+				      ORDER(!a->depth, !b->depth), ORDER(a->depth, b->depth)},
+			      3) > 0;
+}
+
 static void consider(struct search *search, const struct slot *slot)
 {
-	const struct slot *found = search->found;
-
-	if (slot->field->is_base ||
-	    (found &&
-	     (slot->field->type->size > found->field->type->size ||
-	      (slot->field->type->size == found->field->type->size && slot->depth < found->depth))))
+	if ((search->found && is_worse(slot, search->found)) ||
+	    total_with(slot, pointer) > search->limit)
 		return;
 	search->found = &search->best[slot->depth];
 	for (; slot; slot = slot->parent) {
@@ -98,9 +105,13 @@ static struct slot *slots_of(const struct pieces *pieces, const struct slot *par
 	for (size_t i = 0; i < pieces->list.count; i++) {
 		const struct piece *piece = &pieces->list.items[i];
 
-		slots[i] = (struct slot){parent, piece->field,
-					 i,	 parent ? parent->depth + 1 : 0,
-					 end,	 .others_align = align};
+		slots[i] = (struct slot){.parent = parent,
+					 .field = piece->field,
+					 .index = i,
+					 .depth = parent ? parent->depth + 1 : 0,
+					 .start = end,
+					 .others_align = align,
+					 .packing = pieces->packing};
 		end = piece_end(piece, end);
 		align = MOST(align, piece->align);
 	}
@@ -123,9 +134,10 @@ static void find_smallest(struct search *search, const struct pieces *pieces,
 		struct pieces inner = {0};
 
 		if (!is_worth_moving(piece) || piece->size < search->least_size ||
-		    total_with(&slots[i], pointer) > search->limit)
+		    total_with(&slots[i], packed_pointer) > search->limit)
 			continue;
-		consider(search, &slots[i]);
+		if (!piece->is_fixed)
+			consider(search, &slots[i]);
 		if (pieces_of_struct(piece->field->type, &inner))
 			find_smallest(search, &inner, &slots[i]);
 		free(inner.list.items);
@@ -133,17 +145,26 @@ static void find_smallest(struct search *search, const struct pieces *pieces,
 	free(slots);
 }
 
-/* Bases and anonymous members are passed through, as in source. So is a bare type. */
+/* Bases and anonymous members, as in source; a library's own members; and a bare type. */
+static bool is_passed_through(const struct signature *kernel, const struct slot *slot)
+{
+	return slot->parent ? !slot->field->name || name_is_reserved(slot->field->name)
+			    : kernel->form == FORM_TYPE;
+}
+
 static void add_path(struct text *path, const struct signature *kernel, const struct slot *slot,
 		     bool is_last)
 {
 	if (slot->parent)
 		add_path(path, kernel, slot->parent, false);
-	if (!is_last && (slot->parent ? !slot->field->name : kernel->form == FORM_TYPE))
+	if (!is_last && is_passed_through(kernel, slot))
 		return;
-	if (path->length)
-		text_char(path, '.');
+	if (slot->field->name && !strcmp(slot->field->name, "*this")) {
+		text_add(path, is_last ? "(*this)" : "this->");
+		return;
+	}
 	spell_field(path, kernel, slot->field);
+	text_add(path, is_last ? "" : ".");
 }
 
 static struct move move_of(const struct search *search)
@@ -166,19 +187,20 @@ static int choose_fewest(const struct pieces *pieces, const struct slot *parent,
 {
 	uint64_t *was_moved = memory_zeroed(pieces->list.count + 1, sizeof(*was_moved));
 	struct piece wholes[MOVES_MOST + 1] = {{.align = MOST(pieces->own_align, 1)}};
+	struct piece packed = piece_packed(pointer, pieces->packing);
 	int most = 0, count = 0;
 
 	for (size_t i = 0; i < pieces->list.count; i++) {
 		const struct piece *piece = &pieces->list.items[i];
-		bool can_move = is_worth_moving(piece) && !piece->field->is_base;
+		bool can_move = is_worth_moving(piece) && !piece->is_fixed;
 
 		if (can_move && most < MOVES_MOST)
 			wholes[++most] = (struct piece){.size = INT64_MAX};
 		for (int n = most; n >= 0; n--) {
 			bool moves = n && can_move &&
-				     piece_end(&pointer, wholes[n - 1].size) <
+				     piece_end(&packed, wholes[n - 1].size) <
 					     piece_end(piece, wholes[n].size);
-			const struct piece *added = moves ? &pointer : piece;
+			const struct piece *added = moves ? &packed : piece;
 
 			wholes[n].size = piece_end(added, wholes[n - moves].size);
 			wholes[n].align = MOST(added->align, wholes[n - moves].align);
@@ -206,7 +228,7 @@ static void trade_down(struct search *search, struct pieces *pieces, const struc
 
 	for (uint32_t i = 0; i < plan->count; i++) {
 		originals[i] = items[chosen[i]];
-		items[chosen[i]] = pointer;
+		items[chosen[i]] = piece_packed(pointer, pieces->packing);
 	}
 	for (uint32_t i = 0; i < plan->count; i++) {
 		struct piece part = pointer;
@@ -223,7 +245,7 @@ static void trade_down(struct search *search, struct pieces *pieces, const struc
 		for (slot = search->found; slot->depth > (parent ? parent->depth + 1 : 0);
 		     slot = slot->parent)
 			part = parent_with(slot, part);
-		items[slot->index] = part;
+		items[slot->index] = piece_packed(part, pieces->packing);
 	}
 }
 
@@ -235,40 +257,55 @@ static int largest_first(const void *a, const void *b)
 	return order ? order : strverscmp(first->path, second->path);
 }
 
-/* For the parameters, or with a parent for its members. */
+static void plan_found(const struct search *search, struct plan *plan)
+{
+	plan->count = 1;
+	plan->moves = arena_take(search->arena, 1, sizeof(*plan->moves));
+	plan->moves[0] = move_of(search);
+	plan->size = total_with(search->found, pointer);
+}
+
+static void plan_among(struct search *search, struct pieces *pieces, const struct slot *parent,
+		       struct plan *plan)
+{
+	size_t chosen[MOVES_MOST] = {0};
+
+	search->found = NULL;
+	find_smallest(search, pieces, parent);
+	if (search->found) {
+		plan_found(search, plan);
+		return;
+	}
+	plan->count = choose_fewest(pieces, parent, search->limit, chosen);
+	if (!plan->count)
+		return;
+	plan->moves = arena_take(search->arena, plan->count, sizeof(*plan->moves));
+	trade_down(search, pieces, parent, chosen, plan);
+	qsort(plan->moves, plan->count, sizeof(*plan->moves), largest_first);
+}
+
+/*
+ * For the parameters, or with a parent for its members. Where they are not enough, the members of
+ * one that is fixed may be. To move a parent's only member would not be to keep the parent.
+ */
 static void make_plan(struct search *search, const struct slot *parent, struct plan *plan)
 {
 	struct pieces pieces = {0};
-	size_t chosen[MOVES_MOST] = {0};
-	int count = 0;
+	struct slot *slots;
+	bool is_wrapper;
 
 	if (!parent)
 		pieces_of_kernel(search->kernel, &pieces);
-	if (!parent || pieces_of_struct(parent->field->type, &pieces))
-		count = choose_fewest(&pieces, parent, search->limit, chosen);
-	if (count > 0) {
-		plan->count = count;
-		plan->moves = arena_take(search->arena, count, sizeof(*plan->moves));
-		trade_down(search, &pieces, parent, chosen, plan);
-		qsort(plan->moves, count, sizeof(*plan->moves), largest_first);
-	}
-	free(pieces.list.items);
-}
-
-/* A base cannot be moved, so where a class's own members are not enough, a base's may be. */
-static void plan_members(struct search *search, const struct slot *parent, struct plan *plan)
-{
-	struct pieces pieces = {0};
-
-	make_plan(search, parent, plan);
-	if (!plan->count && pieces_of_struct(parent->field->type, &pieces)) {
-		struct slot *slots = slots_of(&pieces, parent);
-
-		for (size_t i = 0; !plan->count && i < pieces.list.count; i++)
-			if (slots[i].field && slots[i].field->is_base)
-				plan_members(search, &slots[i], plan);
-		free(slots);
-	}
+	else if (!pieces_of_struct(parent->field->type, &pieces))
+		pieces.list.count = 0;
+	is_wrapper = parent && pieces.list.count == 1;
+	if (pieces.list.count && !is_wrapper)
+		plan_among(search, &pieces, parent, plan);
+	slots = slots_of(&pieces, parent);
+	for (size_t i = 0; !plan->count && i < pieces.list.count; i++)
+		if (slots[i].field && (is_wrapper || pieces.list.items[i].is_fixed))
+			make_plan(search, &slots[i], plan);
+	free(slots);
 	free(pieces.list.items);
 }
 
@@ -282,12 +319,8 @@ static void plan_largest(struct search *search, const struct move *known, struct
 	search->found = NULL;
 	find_smallest(search, &pieces, NULL);
 	if (search->found && search->found->field->type->size > known->field->type->size &&
-	    (search->found->depth || search->kernel->form != FORM_TYPE)) {
-		plan->count = 1;
-		plan->moves = arena_take(search->arena, 1, sizeof(*plan->moves));
-		plan->moves[0] = move_of(search);
-		plan->size = total_with(search->found, pointer);
-	}
+	    (search->found->depth || search->kernel->form != FORM_TYPE))
+		plan_found(search, plan);
 	free(pieces.list.items);
 }
 
@@ -299,7 +332,7 @@ struct moves moves_to_fit(const struct signature *kernel, uint64_t limit, struct
 	make_plan(&outer, NULL, &moves.fewest);
 	if (moves.fewest.count != 1)
 		return moves;
-	plan_members(&inner, outer.found, &moves.members);
+	make_plan(&inner, outer.found, &moves.members);
 	plan_largest(&outer, moves.fewest.moves, &moves.largest);
 	return moves;
 }

@@ -18,9 +18,9 @@ struct plan {
 	uint64_t size;	    /* Of the parameters, afterwards. */
 };
 
-/* Arrays, unions and packed structs are only moved whole. */
+/* Arrays and unions are only moved whole. */
 struct moves {
-	/* Each field is the smallest, and then the deepest, that will do beside the others. */
+	/* Each field is the smallest, and then the shallowest, that will do beside the others. */
 	struct plan fewest;
 	/* Where one is enough: another, which holds most of the largest parameter. */
 	struct plan largest;

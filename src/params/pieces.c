@@ -1,5 +1,7 @@
 #include "params/pieces.h"
 
+#include "params/spelling.h"
+
 /* That of float4. What is stricter also depends on the target, and cannot be told from a hole. */
 #define STRICTEST_GUESS 16
 
@@ -21,11 +23,29 @@ static void join_last_two(struct pieces *pieces)
 	before->align = MOST(before->align, last->align);
 }
 
-static bool add_field(struct pieces *pieces, const struct layout_field *field)
+static bool is_fixed(const struct layout_field *field)
+{
+	return field->is_base || name_is_reserved(field->name) || name_is_remark(field->name);
+}
+
+/* As Kokkos::Array<T, N> and SVector{N, T} do. A closure, which has a '#', is the user's own. */
+static bool only_wraps(const struct layout_type *type, const struct layout_field *field)
+{
+	return field->type->size == type->size && type->name && strpbrk(type->name, "<{") &&
+	       !strchr(type->name, '#');
+}
+
+static bool add_field(struct pieces *pieces, const struct layout_type *type,
+		      const struct layout_field *field)
 {
 	size_t count = pieces->list.count;
 	struct piece before = count ? pieces->list.items[count - 1] : (struct piece){0};
-	uint32_t align = field->type->align;
+	struct piece piece =
+		piece_packed((struct piece){field->bit_size ? NULL : field, field->offset,
+					    layout_field_size(field), field->type->align,
+					    .is_fixed = is_fixed(field) || only_wraps(type, field)},
+			     pieces->packing);
+	uint32_t align = piece.align;
 	uint64_t end = before.offset + before.size;
 
 	if (layout_is_empty(field->type) && (field->is_base || field->offset < end))
@@ -33,8 +53,7 @@ static bool add_field(struct pieces *pieces, const struct layout_field *field)
 	if (!align || field->offset < before.offset ||
 	    (!field->bit_size && (field->offset % align || field->offset > ROUND_UP(end, align))))
 		return false;
-	*list_push(&pieces->list) = (struct piece){field->bit_size ? NULL : field, field->offset,
-						   layout_field_size(field), align};
+	*list_push(&pieces->list) = piece;
 	while (pieces->list.count > 1 && !last_follows_rule(pieces))
 		join_last_two(pieces);
 	return last_follows_rule(pieces);
@@ -47,7 +66,10 @@ bool pieces_of_struct(const struct layout_type *type, struct pieces *pieces)
 	if (type->kind != LAYOUT_STRUCT)
 		return false;
 	for (uint32_t i = 0; i < type->field_count; i++)
-		if (!add_field(pieces, &type->fields[i]))
+		if (type->fields[i].type->align > type->align)
+			pieces->packing = type->align;
+	for (uint32_t i = 0; i < type->field_count; i++)
+		if (!add_field(pieces, type, &type->fields[i]))
 			return false;
 	for (size_t i = 0; i < pieces->list.count; i++)
 		strictest = MOST(strictest, pieces->list.items[i].align);
@@ -73,7 +95,8 @@ bool pieces_of_kernel(const struct signature *kernel, struct pieces *pieces)
 
 	for (uint32_t i = 0; i < kernel->param_count; i++) {
 		const struct layout_field *param = &kernel->params[i];
-		struct piece piece = {param, 0, param->type->size, param->type->align};
+		struct piece piece = {param, 0, param->type->size, param->type->align,
+				      is_fixed(param)};
 
 		if (!piece.align) {
 			piece.align = guess_align(param, end);

@@ -19,7 +19,7 @@ struct reordering {
 
 /*
  * Parameters go from the most aligned to the least. So do members, or after base classes the
- * other way. Unions, packed structs, and structs with bitfields or shared bytes stay as they are.
+ * other way. Unions, and structs with bitfields or shared bytes stay as they are.
  */
 struct reordering reorder(const struct signature *kernel, const struct limit *limit);
 

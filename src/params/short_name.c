@@ -34,10 +34,12 @@ static bool is_in_word(char c)
 static void drop_qualifiers(struct text *name, int from_depth)
 {
 	char *to = text_string(name), *word = to;
+	/* In Julia's @NamedTuple{a::T}, what comes before "::" is a field's name. */
+	bool has_namespaces = !strchr(to, '@');
 	int depth = 0;
 
 	for (const char *at = to; *at;) {
-		size_t mark = at[0] == ':' && at[1] == ':' ? 2 : at[0] == '.';
+		size_t mark = has_namespaces && at[0] == ':' && at[1] == ':' ? 2 : at[0] == '.';
 
 		if (mark && depth >= from_depth && to > word && !isdigit((unsigned char)*word) &&
 		    is_in_word(at[mark])) {

@@ -1,5 +1,6 @@
 #include "params/spelling.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -97,6 +98,11 @@ void speller_free(struct speller *speller)
 	free(speller->params.items);
 	free(speller->types.items);
 	*speller = (struct speller){0};
+}
+
+bool name_is_reserved(const char *name)
+{
+	return name && name[0] == '_' && (name[1] == '_' || isupper((unsigned char)name[1]));
 }
 
 void spell_field(struct text *out, const struct signature *kernel, const struct layout_field *field)

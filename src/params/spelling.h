@@ -36,6 +36,15 @@ struct signature speller_complete(struct speller *speller, const struct signatur
 
 void speller_free(struct speller *speller);
 
+/* "_M_elems" or "__x": a name that belongs to the compiler or its library. It may be NULL. */
+bool name_is_reserved(const char *name);
+
+/* "(kernel state)": a remark that stands in for a name. It may be NULL. */
+static inline bool name_is_remark(const char *name)
+{
+	return name && name[0] == '(';
+}
+
 /* Adds a field's name, which is any bytes; or "arg2", "(base)" or "(unnamed)". */
 void spell_field(struct text *out, const struct signature *kernel,
 		 const struct layout_field *field);

@@ -4,17 +4,27 @@
 #include <stdlib.h>
 
 #include "base/order.h"
+#include "params/spelling.h"
 
 /* The shortest runs that are folded. Names matter more than room, where a field is one line. */
 #define RUN_OF_COMPOSITES 3
 #define RUN_OF_NUMBERED 4
 #define RUN_OF_NAMED 12
 
+const struct layout_type *rows_unwrapped(const struct layout_type *type)
+{
+	while (type->field_count == 1 && name_is_reserved(type->fields->name) &&
+	       !type->fields->bit_size && type->fields->type->size == type->size)
+		type = type->fields->type;
+	return type;
+}
+
 static uint32_t shortest_run(const struct layout_field *field)
 {
+	const struct layout_type *type = rows_unwrapped(field->type);
 	const char *name = field->name;
 
-	if (field->type->field_count || (field->type->element && field->type->depth > 1))
+	if (type->field_count || (type->element && type->depth > 1))
 		return RUN_OF_COMPOSITES;
 	return name && isdigit((unsigned char)name[name[0] == '[']) ? RUN_OF_NUMBERED
 								    : RUN_OF_NAMED;
@@ -90,21 +100,29 @@ static void add_gaps(struct rows *rows, uint64_t whole_bits)
 			(struct row){ROW_PADDING, .first_bit = end, .bits = whole_bits - end};
 }
 
-/* Drops the rows that are not chosen, and returns how many fields they had. */
+static bool is_small(const struct rows *rows, size_t index, struct row_choice choice)
+{
+	return rows->list.items[index].bits < choice.least_bits ||
+	       (choice.most_rows && index >= choice.most_rows);
+}
+
+/* Drops the rows that are not chosen, and returns how many fields they had. One is no sum. */
 static uint32_t drop_small(struct rows *rows, struct row_choice choice)
 {
-	bool is_capped = choice.most_rows && rows->list.count > choice.most_rows;
+	size_t kept = 0, fields = 0, gaps = 0;
 	uint32_t dropped = 0;
-	size_t kept = 0;
 
-	if (is_capped)
+	if (choice.most_rows && rows->list.count > choice.most_rows)
 		sort(rows, largest_first);
+	for (size_t i = 0; i < rows->list.count; i++)
+		*(rows->list.items[i].field ? &fields : &gaps) += is_small(rows, i, choice);
 	for (size_t i = 0; i < rows->list.count; i++) {
-		if (rows->list.items[i].bits < choice.least_bits ||
-		    (is_capped && i >= choice.most_rows))
-			dropped += rows->list.items[i].count;
+		struct row row = rows->list.items[i];
+
+		if (is_small(rows, i, choice) && (fields > 1 || (!row.field && gaps > 1)))
+			dropped += row.count;
 		else
-			rows->list.items[kept++] = rows->list.items[i];
+			rows->list.items[kept++] = row;
 	}
 	rows->list.count = kept;
 	return dropped;

@@ -32,6 +32,9 @@ struct row_choice {
 	bool by_size;
 };
 
+/* The type; or, of one that a library's own member fills, as in std::array, what that holds. */
+const struct layout_type *rows_unwrapped(const struct layout_type *type);
+
 /* The caller frees list.items. */
 struct rows rows_of(const struct layout_type *whole, struct row_choice choice);
 

@@ -122,6 +122,16 @@ static const struct layout_type *innermost(const struct layout_type *type, uint6
 	return type;
 }
 
+/* Likewise, through a library's wrappers too: the type whose fields come below the row. */
+static const struct layout_type *contents(const struct layout_type *type, uint64_t *count)
+{
+	for (const struct layout_type *outer = NULL; type != outer;) {
+		outer = type;
+		type = innermost(rows_unwrapped(type), count);
+	}
+	return type;
+}
+
 static void say_after(struct tree *tree, const char *text)
 {
 	if (tree->columns.cell.length > tree->columns.start)
@@ -143,8 +153,10 @@ static void say_type(struct tree *tree, const struct row *row, const struct plac
 	struct text *cell = &tree->columns.cell;
 	uint64_t count = row->count;
 	const struct layout_type *element = innermost(type, &count);
+	uint64_t copies = count;
+	const struct layout_type *inside = contents(element, &copies);
 
-	if (element->kind == LAYOUT_UNION && !(type->name && starts_with(type->name, "union ")))
+	if (inside->kind == LAYOUT_UNION && !(type->name && starts_with(type->name, "union ")))
 		text_add(cell, type->name || element->name ? "union " : "union");
 	else if (type->kind == LAYOUT_STRUCT && !type->name)
 		text_add(cell, "struct");
@@ -154,8 +166,8 @@ static void say_type(struct tree *tree, const struct row *row, const struct plac
 		say_type_name(tree, element->name);
 		text_format(cell, "[%lu]", count / row->count);
 	}
-	if (element != type || row->count > 1)
-		say_copies(tree, count, element->size);
+	if (element != type || copies != 1)
+		say_copies(tree, copies, inside->size);
 	if (row->overlap && !place->is_union) {
 		say_after(tree, "overlaps by ");
 		say_bits(cell, row->overlap, " B");
@@ -202,7 +214,7 @@ static void add_inside(struct tree *tree, const struct row *row, const struct pl
 {
 	struct place inside = {place->first_bit + row->first_bit, place->copies * row->count,
 			       .depth = place->depth + 1};
-	const struct layout_type *type = innermost(row->field->type, &inside.copies);
+	const struct layout_type *type = contents(row->field->type, &inside.copies);
 
 	if (type->field_count && row->bits && inside.copies && !row->field->bit_size &&
 	    inside.depth != tree->style->depth)
@@ -216,8 +228,9 @@ static void add_level(struct tree *tree, const struct layout_type *whole, struct
 		whole, (struct row_choice){least_bits, tree->most_rows, tree->style->by_size});
 
 	place.is_union = whole->kind == LAYOUT_UNION;
-	/* The rest alone would only repeat its parent. */
-	if (place.depth && rows.list.count == 1 && rows.list.items[0].kind == ROW_REST)
+	/* The rest alone would only repeat its parent. One that is small itself stays closed. */
+	if (place.depth && (8 * whole->size < least_bits ||
+			    (rows.list.count == 1 && rows.list.items[0].kind == ROW_REST)))
 		rows.list.count = 0;
 	for (size_t i = 0; i < rows.list.count; i++) {
 		const struct row *row = &rows.list.items[i];
@@ -273,10 +286,9 @@ bool params_tree_text(struct text *out, const struct signature *kernel,
 				    .size = kernel->size,
 				    .field_count = kernel->param_count,
 				    .fields = complete.params};
-	const struct layout_type *whole =
-		kernel->form == FORM_TYPE && kernel->params->type->field_count
-			? kernel->params->type
-			: &space;
+	const struct layout_type *bare =
+		kernel->form == FORM_TYPE ? rows_unwrapped(kernel->params->type) : NULL;
+	const struct layout_type *whole = bare && bare->field_count ? bare : &space;
 	struct tree tree = {&complete, style, LEAST(style->min_size, 4 * LAYOUT_MAX_SIZE),
 			    .columns.sides = "rrrll"};
 

@@ -15,6 +15,8 @@ TEST(a_name_loses_namespaces_then_levels_then_its_middle)
 	assert_writes("ns::Outer<Inner<int, ...>, long>", short_name, name, 34);
 	assert_writes("Field{Grid{...}, Float64}", short_name,
 		      "Field{Oceans.Grids.Grid{Periodic, Bounded}, Core.Float64}", 26);
+	assert_writes("@NamedTuple{u::Grid{Float64}, v::Int64}", short_name,
+		      "@NamedTuple{u::Oceans.Grid{Float64}, v::Core.Int64}", 40);
 	assert_writes("a_very_lon...name", short_name, "a_very_long_and_plain_name", 17);
 }
 

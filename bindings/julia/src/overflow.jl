@@ -13,6 +13,9 @@ const TOTAL = Regex(raw"\b" * AMOUNT * raw"\s+exceeds\s+the\s+" * AMOUNT *
                     raw"\s+limit\s+imposed\s+by\s+(sm_\w+)\s+/\s+PTX\s+v(\d+\.\d+)")
 const ENTRY_START = r"(?:^|\s)\[\d+\]\s+(?=\S+::)"
 const ENTRY = Regex(raw"^\s*(\S+?)::(.*?)\suses\s+" * AMOUNT, "s")
+const NOT_LISTED = "(not listed)"
+const WAYS_TO_SEE =
+    "Paste the whole error, put `@params` before the call, or run it in `Culens.watch`."
 const UNITS = Dict("byte" => 1, "bytes" => 1, "KiB" => 1 << 10, "MiB" => 1 << 20, "GiB" => 1 << 30)
 
 # ptxas has the last word where CUDA.jl's own check passes. CUDA.jl keeps the PTX, and names it.
@@ -52,7 +55,7 @@ function hidden_field(total::Int, fields::Vector{Field{Shape}}, known::KnownShap
     state = kernel_state(known)
     !isnothing(state) && is_total(listed + state.shape.size) && return state
     size = total - listed
-    name = size <= 16 ? "(kernel state)" : "(not listed)"
+    name = size <= 16 ? "(kernel state)" : NOT_LISTED
     Field{Shape}(name, nothing, Shape(; kind = "opaque", size, align = gcd(size, 8)))
 end
 
@@ -64,7 +67,12 @@ function overflow_layout(total, entries::Vector{RegexMatch}, options::Options)
     if !isnothing(total)
         hidden = hidden_field(bytes_of(total[1], total[2]), fields, known)
         isnothing(hidden) || pushfirst!(fields, hidden)
+        any(field -> field.name == NOT_LISTED, fields) &&
+            push!(notes, "The text leaves parameters out. $WAYS_TO_SEE")
         target = target_of(something(options.arch, total[5]), something(options.ptx, total[6]))
+        if isnothing(options.arch) && isnothing(options.ptx)
+            target["limit"] = bytes_of(total[3], total[4])
+        end
     end
     kernel_layout("kernel", fields, target, options, notes)
 end
@@ -84,6 +92,7 @@ function layout_of(pasted::AbstractString, options::Options)
     matches = [match(ENTRY, part) for part in split(text, ENTRY_START)]
     entries = RegexMatch[entry for entry in matches if !isnothing(entry)]
     isnothing(total) && isempty(entries) || return overflow_layout(total, entries, options)
+    occursin(HEADLINE, text) && throw(ArgumentError("this text gives no sizes. $WAYS_TO_SEE"))
     type_layout(parse_type(replace(strip(text), r"^[^\s{(:]*::" => "", '\n' => "")), options)
 end
 

@@ -90,6 +90,21 @@ const EARLY_ERROR = """
     @test_throws "not about parameters" params(DomainError(1))
 end
 
+@testset "the error's own limit wins, unless another target or limit is asked for" begin
+    text = replace(EARLY_ERROR, "31.996" => "4.000")
+    @test params(text).limit == 4096
+    @test params(replace(EARLY_ERROR, "sm_89" => "sm_60")).limit == 32764
+    @test params(text; arch = 90).limit == params(text; ptx = v"8.5").limit == 32764
+    @test params(text; limit = 100).limit == 100
+end
+
+@testset "an error without its parameters says how to see them" begin
+    lines = split(EARLY_ERROR, '\n')
+    layout = params(join(lines[1:2], '\n'))
+    @test has_row(layout, "Note", "@params", "watch") && !has_row(layout, "move")
+    @test_throws r"gives no sizes.*@params.*watch" params(lines[1])
+end
+
 @testset "a part of the error" begin
     @test params("  [3] x::NTuple{8192, UInt64} uses 64.000 KiB").size == 65536
     layout = params("4.172 KiB exceeds the 4.000 KiB limit imposed by sm_60 / PTX v8.8.")

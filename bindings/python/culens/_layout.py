@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 from ._arguments import parameters_of, shape_of
 from ._command import encode, run_params
@@ -84,21 +85,27 @@ class Layout:
         return self.tree()
 
 
+def _target(arch: object, ptx: object, limit: SupportsIndex | None) -> dict[str, object]:
+    """In JSON's own types, which NumPy's numbers are not."""
+    names = {key: str(x) for key, x in {"arch": arch, "ptx": ptx}.items() if x is not None}
+    return {**names} if limit is None else {**names, "limit": operator.index(limit)}
+
+
 def params(
     subject: object,
     *,
     name: str | None = None,
-    arch: str | None = None,
-    ptx: str | None = None,
-    limit: int | None = None,
+    arch: str | SupportsIndex | None = None,
+    ptx: str | float | None = None,
+    limit: SupportsIndex | None = None,
 ) -> Layout:
     """The layout of a kernel's arguments, or of one type. Nothing is compiled or launched.
 
     `subject` is a tuple or list of arguments, a mapping from their names to them, or one type or
-    value of NumPy or ctypes. `arch` ("sm_60"), `ptx` ("8.0") and `limit` (bytes) say what it is
-    to fit.
+    value of NumPy or ctypes. `arch` ("sm_60" or 60), `ptx` ("8.0") and `limit` (bytes) say what
+    it is to fit.
     """
-    target = {k: v for k, v in {"arch": arch, "ptx": ptx, "limit": limit}.items() if v is not None}
+    target = _target(arch, ptx, limit)
     if isinstance(subject, (tuple, list, Mapping)):
         kernel = {"name": name or "kernel", "params": parameters_of(subject)}
         description = encode({"schema": 1, "kernels": [kernel | target]})
