@@ -78,6 +78,15 @@ def test_every_kind_of_kernel_gets_its_names_and_types(builds, build):
     assert outline(advance["params"][1]) == grid
 
 
+def test_a_lambda_is_named_when_its_symbol_follows_other_constants():
+    Path("a.cu").write_text("""
+        extern const long ones[4] = {-1, -1, -1, -1};
+        template <class F> __global__ void each(F f) { f(); }
+        void run(int *p) { each<<<1, 1>>>([=] __device__ { *p = 1; }); }""")
+    (found,) = kernels("a.cu", "--", *FLAGS)
+    assert found["name"].startswith("each<run(int*)::{lambda()#1}>")
+
+
 @pytest.mark.parametrize("build", ["host", "device", "rdc", "source"])
 def test_lambdas_show_their_captures(builds, build):
     has_names = build in ("device", "source")

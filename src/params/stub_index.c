@@ -219,12 +219,21 @@ static void learn_symbol(const struct stub_index *index, const char *symbol)
 		group->stubs.items[group->learnt++]->symbol = symbol;
 }
 
+/* Without optimisation a string may follow other constants, with no NUL between. */
+static const char *symbol_start(const char *at)
+{
+	while (*at && !starts_with(at, DEMANGLE_UNIT_PREFIX) && !starts_with(at, "_Z"))
+		at++;
+	return at;
+}
+
 static void learn_from(const struct stub_index *index, const char *at, const char *end)
 {
-	for (const char *next; (next = memchr(at, '\0', end - at)); at = next + 1)
-		if (starts_with(at, DEMANGLE_UNIT_PREFIX) ||
-		    (demangle_applies(at) && strstr(at, "Ul")))
+	for (const char *next; (next = memchr(at, '\0', end - at)); at = next + 1) {
+		at = symbol_start(at);
+		if (starts_with(at, DEMANGLE_UNIT_PREFIX) || strstr(at, "Ul"))
 			learn_symbol(index, at);
+	}
 }
 
 void stub_index_learn_symbols(const struct stub_index *index, struct elf_file *program)
