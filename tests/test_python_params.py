@@ -188,10 +188,8 @@ def test_options_may_be_numbers_of_any_kind():
 def test_advice_looks_into_a_packed_dtype(first):
     before = numpy.dtype([("nx", first), ("tab", "f8", 5000)])
     after = numpy.dtype([("nx", first), ("tab", "u8")])
-    assert (
-        f"move tab (40,000 B) behind a pointer: {before.itemsize:,} - 40,000 + 8 = {after.itemsize} B."
-        in str(culens.params(before))
-    )
+    arithmetic = f"{before.itemsize:,} - 40,000 + 8 = {after.itemsize} B."
+    assert f"move tab (40,000 B) behind a pointer: {arithmetic}" in str(culens.params(before))
 
 
 def test_names_stay_text():

@@ -270,12 +270,6 @@ static void plan_among(struct search *search, struct pieces *pieces, const struc
 {
 	size_t chosen[MOVES_MOST] = {0};
 
-	search->found = NULL;
-	find_smallest(search, pieces, parent);
-	if (search->found) {
-		plan_found(search, plan);
-		return;
-	}
 	plan->count = choose_fewest(pieces, parent, search->limit, chosen);
 	if (!plan->count)
 		return;
@@ -309,6 +303,19 @@ static void make_plan(struct search *search, const struct slot *parent, struct p
 	free(pieces.list.items);
 }
 
+static void plan_fewest(struct search *search, struct plan *plan)
+{
+	struct pieces pieces = {0};
+
+	pieces_of_kernel(search->kernel, &pieces);
+	find_smallest(search, &pieces, NULL);
+	if (search->found)
+		plan_found(search, plan);
+	else
+		make_plan(search, NULL, plan);
+	free(pieces.list.items);
+}
+
 static void plan_largest(struct search *search, const struct move *known, struct plan *plan)
 {
 	struct pieces pieces = {0};
@@ -329,7 +336,7 @@ struct moves moves_to_fit(const struct signature *kernel, uint64_t limit, struct
 	struct search outer = {.kernel = kernel, .limit = limit, .arena = arena}, inner = outer;
 	struct moves moves = {0};
 
-	make_plan(&outer, NULL, &moves.fewest);
+	plan_fewest(&outer, &moves.fewest);
 	if (moves.fewest.count != 1)
 		return moves;
 	make_plan(&inner, outer.found, &moves.members);
