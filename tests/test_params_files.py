@@ -223,9 +223,28 @@ def test_entries_that_cannot_be_read_are_counted():
         assert note in done.stderr
 
 
+def test_a_guard_does_not_pass_on_a_file_that_was_all_passed_over():
+    sound = write("sound", ONE_PTX)
+    no_kernel = entry(PTX, b".version 8.0\n.target sm_80\n")
+    culens("params", sound, write("both", fatbin(entry(LTO, b"x"), no_kernel)))
+    for unread in (entry(LTO, b"x"), entry(PTX, b"z", flags=OBFUSCATED), entry(64, b"")):
+        done = culens(
+            "params", sound, write("unread", fatbin(unread) + fatbin(no_kernel)), status=2
+        )
+        assert "cannot read 'unread': passed over 1 entry" in done.stderr and done.stdout
+        assert "-g" not in done.stderr
+
+
+def test_a_file_with_several_names_is_read_once():
+    Path("libk.so").symlink_to(write("libk.so.1", ONE_PTX))
+    Path("copy.so").write_bytes(ONE_PTX)
+    found = json.loads(culens("params", "--json", "libk.so", "libk.so.1", "copy.so").stdout)
+    assert {x["origin"] for x in found["kernels"]} == {"libk.so", "copy.so"}
+
+
 def test_a_debug_file_says_where_the_code_is():
     run("objcopy", "--only-keep-debug", library("lib.so", (".nv_fatbin", NEW)), "lib.debug")
-    assert "is a debug file" in culens("params", "lib.debug", status=None).stderr
+    assert "is a debug file" in culens("params", "lib.debug", write("k", ONE_PTX), status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -254,7 +273,7 @@ def test_bad_files_name_their_cause(data, cause):
 
 
 @pytest.mark.parametrize(
-    ("path", "cause"), [("/dev/zero", "a device"), (".", "Is a directory"), ("no", "No such file")]
+    ("path", "cause"), [("/dev/zero", "a device"), (".", "as in ./*.so"), ("no", "No such file")]
 )
 def test_what_is_no_file(path, cause):
     assert cause in culens("params", path, status=2).stderr
@@ -369,7 +388,8 @@ def test_a_program_has_only_the_kernels_that_its_device_link_kept():
 def test_code_that_waits_for_the_link(flags, note, found):
     Path("one.cu").write_text("__global__ void one(int) {}")
     nvcc("one.cu", "-c", *flags.split())
-    done = culens("params", "--json", "one.o", status=None)
+    done = culens("params", "--json", "one.o", write("other", ONE_PTX), status=0 if found else 2)
+    assert ("build with -g" in done.stderr) == ("lto_80" in flags and not found)
     assert note in done.stderr and "-flto" not in done.stderr.replace(note, "")
     assert (Kernel("sm_80", "_Z3onei", 4, ((0, 4),)) in kernels_in(done.stdout)) == found
 

@@ -355,13 +355,15 @@ def test_which_compiler_is_run():
     assert "cannot run './absent': No such file" in said
 
 
-def test_an_interrupted_compiler_leaves_nothing():
-    Path("k.cu").touch()
+def test_interrupted_compilers_leave_nothing():
+    sources = [f"k{n}.cu" for n in range(5)]
+    for source in sources:
+        Path(source).touch()
     os.mkdir("tmp")
-    slow = script("slow", '#!/bin/sh\ntouch "$TMPDIR/junk"\nsleep 600 &\ntouch started\nwait\n')
-    with start("params", "k.cu", env={"CUDACXX": slow, "TMPDIR": "tmp"}) as process:
-        eventually(Path("started").exists)
-        assert list(Path("tmp").glob("*/junk"))
+    slow = script("slow", '#!/bin/sh\nsleep 600 &\ntouch "$TMPDIR/junk" started.$$\nwait\n')
+    with start("params", "-j3", *sources, env={"CUDACXX": slow, "TMPDIR": "tmp"}) as process:
+        eventually(lambda: len(list(Path().glob("started.*"))) == 3)
+        assert len(list(Path("tmp").glob("*/junk"))) == 3
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == -signal.SIGTERM
-    assert not os.listdir("tmp")
+    assert not os.listdir("tmp") and len(list(Path().glob("started.*"))) == 3

@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/params_input.h"
 #include "cli/setters.h"
+#include "params/compiler.h"
 #include "params/source.h"
 #include "views/params_report.h"
 
@@ -19,6 +20,7 @@
 
 static const char usage[] =
 	"Usage: culens params [OPTIONS] FILE... [-- COMPILER FLAGS]\n"
+	"       culens params [OPTIONS] -- BUILD LINE\n"
 	"       culens params [OPTIONS] --layout FILE\n\n"
 	"Shows what fills each kernel's parameter space, with no GPU. A FILE is a program, library,\n"
 	"object, archive, fatbin, cubin, PTX or .cu source. The status is 1 if a kernel is over its limit.";
@@ -120,23 +122,48 @@ static int show(const struct params_options *options)
 	return status;
 }
 
-/* Where no file comes before "--", what follows it are files, as with the other commands. */
+/* A line that is pasted from another folder has its own path for a file that was given. */
+static bool is_given_otherwise(const struct parsed *parsed, const char *source)
+{
+	for (size_t i = 0; i < parsed->files.count; i++)
+		if (!strcmp(basename(parsed->files.items[i]), basename(source)))
+			return access(source, F_OK);
+	return false;
+}
+
+static int take_build_line(const struct parsed *parsed, struct params_input *input,
+			   struct error *err)
+{
+	struct compiler line;
+	bool has_source = false;
+	int rc = compiler_read_line(&line, parsed->command, err);
+
+	input->flags = parsed->command;
+	for (size_t i = 0; i < line.sources.count; i++)
+		if (!is_given_otherwise(parsed, line.sources.items[i]))
+			*list_push(&input->files.list) = line.sources.items[i];
+	compiler_free(&line);
+	for (size_t i = 0; i < input->files.list.count; i++)
+		has_source |= params_is_source(input->files.list.items[i]);
+	if (has_source)
+		return rc;
+	return error_explain(err, EINVAL, "'%s' comes after -- as %s, but no file is CUDA source",
+			     *input->flags,
+			     compiler_starts_line(*input->flags) ? "the start of a build line"
+								 : "a flag for the compiler");
+}
+
+/* With no file before "--" and no compiler after it, files follow, as with the other commands. */
 static int take_files(const struct parsed *parsed, struct params_input *input, struct error *err)
 {
-	bool has_source = false;
+	char **rest = parsed->command;
 
-	for (size_t i = 0; i < parsed->files.count; i++) {
+	for (size_t i = 0; i < parsed->files.count; i++)
 		*list_push(&input->files.list) = parsed->files.items[i];
-		has_source |= params_is_source(parsed->files.items[i]);
-	}
-	input->flags = parsed->files.count ? parsed->command : NULL;
-	if (input->flags && *input->flags && !has_source)
-		return error_explain(
-			err, EINVAL,
-			"'%s' comes after -- as a flag for the compiler, but no file is CUDA source",
-			*input->flags);
-	for (char **file = parsed->command; !parsed->files.count && file && *file; file++)
-		*list_push(&input->files.list) = *file;
+	if (rest && *rest && (parsed->files.count || compiler_starts_line(*rest)))
+		return take_build_line(parsed, input, err);
+	while (rest && *rest)
+		*list_push(&input->files.list) = *rest++;
 	if (!input->files.list.count && !input->layouts.list.count)
 		return error_explain(err, EINVAL, "params needs a file, or --layout; see --help");
 	return 0;
@@ -163,7 +190,8 @@ static int parse(char **words, struct params_options *to, struct error *err)
 		{"sort", 0, "size|offset", set_order, &to->by_size,
 		 "the order of fields (default offset)"},
 		{"full-names", 0, NULL, set_true, &to->whole_names, "shorten no name"},
-		{"threads", 'j', "N", set_count, &to->threads, "read with N (default all cores)"},
+		{"threads", 'j', "N", set_count, &to->threads,
+		 "read or compile with N (default all cores)"},
 		{"json", 0, NULL, set_true, &to->json,
 		 "one JSON object, which --layout reads back"},
 	};

@@ -17,6 +17,8 @@ struct params_input {
 	uint32_t budget;
 };
 
+bool params_input_is_layout(const char *path);
+
 /* Both complain of what goes wrong, carry on, and return whether all went well. */
 bool params_input_read(const struct params_input *input, struct catalog *catalog);
 

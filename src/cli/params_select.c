@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/params_input.h"
 #include "params/pattern.h"
+#include "params/source.h"
 
 struct selection {
 	const struct params_input *input;
@@ -79,6 +80,15 @@ static void complain_of_pattern(const char *pattern, const struct catalog *catal
 	map_free(&seen, NULL);
 }
 
+static bool has_binary(const struct params_input *input)
+{
+	for (size_t i = 0; i < input->files.list.count; i++)
+		if (!params_is_source(input->files.list.items[i]) &&
+		    !params_input_is_layout(input->files.list.items[i]))
+			return true;
+	return false;
+}
+
 static void complain_of_nothing(const struct params_input *input)
 {
 	const struct read_options *reading = &input->reading;
@@ -87,9 +97,8 @@ static void complain_of_nothing(const struct params_input *input)
 	target_name(&arch, &(struct signature){.target = reading->arch});
 	if (reading->type)
 		complain("found no type '%s'%s", reading->type,
-			 input->files.list.count
-				 ? "; a binary has types only if it was built with -g"
-				 : "");
+			 has_binary(input) ? "; a binary has types only if it was built with -g"
+					   : "");
 	else if (arch.length)
 		complain("found no kernel for %s; without --arch, the targets are listed",
 			 text_string(&arch));

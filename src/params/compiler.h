@@ -12,15 +12,22 @@ typedef LIST(const char *) word_list;
 
 struct compiler {
 	const char *program;
-	word_list flags; /* Without those that choose the output, or that would lose types. */
-	word_list
-		host_flags; /* Those of them that still matter for code that nvcc has generated. */
+	/* Without those that choose the output, or that would lose types. */
+	word_list flags;
+	/* Those that still matter for code that nvcc has generated, and for any C++ at all. */
+	word_list host_flags, driver_flags;
+	word_list sources; /* What the line compiles as CUDA. */
 	bool is_clang, host_is_clang, has_arch;
 };
 
-/* `flags` ends in NULL, or is NULL. Free it after a failure too. */
-int compiler_find(struct compiler *compiler, char *const *flags, struct arena *arena,
-		  struct error *err);
+/* Whether it is the name of a compiler, or of what runs one. */
+bool compiler_starts_line(const char *word);
+
+/* `words` ends in NULL, or is NULL. Free the compiler after a failure too. */
+int compiler_read_line(struct compiler *compiler, char *const *words, struct error *err);
+
+/* Gives it a program, unless the line has. */
+int compiler_find(struct compiler *compiler, struct arena *arena, struct error *err);
 void compiler_free(struct compiler *compiler);
 
 #endif

@@ -214,6 +214,22 @@ static const char *mismatch_caveat(struct arena *arena, const struct layout_type
 		described->name ? described->name : "(unnamed)", described->size, compiled->size);
 }
 
+void debug_kernel_resize(struct signature *kernel, uint32_t index, uint64_t size, uint32_t align,
+			 struct arena *arena)
+{
+	struct layout_field *param = (struct layout_field *)&kernel->params[index];
+	struct layout_type type = *param->type;
+
+	if (type.size == size && type.align == align)
+		return;
+	if (type.size != size) {
+		type = (struct layout_type){.name = type.name, .size = size};
+		kernel->caveat = mismatch_caveat(arena, param->type, &type);
+	}
+	type.align = align;
+	param->type = layout_copy(arena, &type);
+}
+
 /* PTX states alignments. A cubin's offset shows only that one was guessed too high. */
 static const struct layout_type *as_compiled(struct arena *arena, const struct layout_type *type,
 					     const struct layout_field *compiled,

@@ -44,4 +44,8 @@ extern const char debug_captures_caveat[];
 /* A sentence that names the flags which would have described the type. */
 const char *debug_undefined_caveat(struct arena *arena, const char *type);
 
+/* Gives a parameter, in place, what it has on the device. Another size makes it opaque. */
+void debug_kernel_resize(struct signature *kernel, uint32_t index, uint64_t size, uint32_t align,
+			 struct arena *arena);
+
 #endif

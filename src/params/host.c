@@ -36,7 +36,7 @@ struct host {
 	const char *origin;
 	const struct input *input;
 	LIST(struct region) regions; /* In order, and inside the file. */
-	bool has[ROLE_KINDS];
+	bool has[ROLE_KINDS], is_debug_file;
 };
 
 static int compare_regions(const void *left, const void *right)
@@ -56,12 +56,7 @@ static void add_region(struct host *host, const Elf64_Shdr *section, enum role r
 	if (!region.size)
 		return;
 	if (section->sh_type == SHT_NOBITS) {
-		if (is_code)
-			catalog_note(
-				host->scan->catalog,
-				"'%s' is a debug file, without the device code: give the program "
-				"or library that it belongs to",
-				host->origin);
+		host->is_debug_file |= is_code;
 	} else if (input_has(host->input, region.offset, region.size)) {
 		*list_push(&host->regions) = region;
 		host->has[role] = true;
@@ -146,6 +141,7 @@ void scan_host(struct scan *scan, const char *origin, const char *path, const st
 	unit->has_types = elf_sections_have_types(&sections);
 	list_regions(&host, 1U << ROLE_FATBINS | !is_linked << ROLE_RELOCATABLE,
 		     !wants_only_types(scan->options));
+	scan->debug_files += host.is_debug_file;
 	scan->lto_objects +=
 		host.has[ROLE_HOST_IR] && !host.has[ROLE_FATBINS] && !host.has[ROLE_RELOCATABLE];
 	if (is_linked)

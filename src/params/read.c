@@ -182,7 +182,11 @@ int params_read_file(const char *path, const struct read_options *options, struc
 	if (fd < 0)
 		return error_set(err, errno, "cannot read '%s'", path);
 	rc = input_from_descriptor(fd, &held, &input, &cause);
-	if (rc < 0)
+	if (rc == -EISDIR)
+		error_explain(err, -rc, "cannot read '%s': %s; give its files, as in %s%s*.so",
+			      origin, cause.message, path,
+			      path[strlen(path) - 1] == '/' ? "" : "/");
+	else if (rc < 0)
 		error_explain(err, -rc, "cannot read '%s': %s", origin, cause.message);
 	else
 		rc = read_input(&input, origin, !is_stdin && !input.bytes, options, catalog, err);

@@ -12,6 +12,8 @@ struct read_options {
 	const char *type; /* Adds the types of this name, as FORM_TYPE, and no kernel. */
 	/* Only kernels that debug information describes. It is quick where there is none. */
 	bool typed_only;
+	/* The file is an object that was compiled just now, for the host alone. */
+	bool is_of_source;
 	/* May be NULL. Called by one thread at a time, with bytes of this file. */
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 	void *context;
@@ -20,7 +22,8 @@ struct read_options {
 /*
  * The path may be a pipe's, or "-" for standard input. The file may be overwritten meanwhile.
  * Both add a signature for each kernel and target, in the same order however many threads there
- * are. A file without kernels is no error. After a failure, what was sound has still been added.
+ * are. A file without kernels is no error, unless it has device code that had to be passed over.
+ * After a failure, what was sound has still been added.
  */
 int params_read_file(const char *path, const struct read_options *options, struct catalog *catalog,
 		     struct error *err);

@@ -151,19 +151,21 @@ void scan_image(struct scan *scan, enum entry_kind kind)
 		  false);
 }
 
-static void add_entry(struct scan *scan, const struct fatbin_entry *entry)
+/* Returns whether it is wanted. */
+static bool add_entry(struct scan *scan, const struct fatbin_entry *entry)
 {
 	const struct read_options *options = scan->options;
 
 	add_target(&latest_unit(scan)->targets, &entry->target);
 	add_target(&scan->targets, &entry->target);
 	if (!target_is_wanted(options, &entry->target))
-		return;
+		return false;
 	if (wants_only_types(options) && (entry->kind != ENTRY_CUBIN || !entry->is_debug))
-		return;
+		return false;
 	scan->entries[entry->kind]++;
 	if (!entry_kinds[entry->kind].why_unread)
 		add_piece(scan, entry, true);
+	return true;
 }
 
 bool scan_fatbins(struct scan *scan, uint64_t offset, uint64_t size, bool is_loose)
@@ -175,13 +177,35 @@ bool scan_fatbins(struct scan *scan, uint64_t offset, uint64_t size, bool is_loo
 	bool found = false;
 
 	for (int rc; (rc = fatbin_next(&finder, &cause)); found = true) {
+		size_t pieces = unit->piece_count;
+		bool is_wanted = false;
+
 		if (rc < 0)
 			scan_fault(scan, unit->origin, rc, cause.message);
 		for (size_t i = 0; i < finder.entries.count; i++)
-			add_entry(scan, &finder.entries.items[i]);
+			is_wanted |= add_entry(scan, &finder.entries.items[i]);
+		if (is_wanted && unit->piece_count == pieces) {
+			scan->has_unread = true;
+			scan->lacks_stubs |= unit->is_host && !unit->has_types;
+		}
 	}
 	fatbin_finder_free(&finder);
 	return found;
+}
+
+/* The types from `first` on are repeated for each target. */
+static void spread_types(struct catalog *catalog, size_t first, const struct targets *targets)
+{
+	size_t end = catalog->kernels.count;
+
+	for (size_t i = first; i < end; i++) {
+		for (size_t n = 0; n < targets->count; n++) {
+			struct signature type = catalog->kernels.items[i];
+
+			type.target = targets->items[n];
+			*(n ? list_push(&catalog->kernels) : &catalog->kernels.items[i]) = type;
+		}
+	}
 }
 
 /* Where the code for the wanted targets gave no kernel, the host's stubs are all there is. */
@@ -194,8 +218,9 @@ static int add_host_types(struct scan *scan, const struct unit *unit, const stru
 		.targets = wanted.items,
 		.is_unread = options->typed_only || scan->catalog->kernels.count == first,
 	};
+	int rc;
 
-	if (options->type)
+	if (options->type && !options->is_of_source)
 		return debug_types_named(host, options->type, scan->catalog, err);
 	for (size_t i = 0; i < unit->targets.count; i++)
 		if (target_is_wanted(options, &unit->targets.items[i]))
@@ -205,7 +230,11 @@ static int add_host_types(struct scan *scan, const struct unit *unit, const stru
 	else if (!wanted.count)
 		return 0;
 	code.target_count = wanted.count;
-	return debug_types_of_host(host, &code, scan->catalog, first, err);
+	if (!options->type)
+		return debug_types_of_host(host, &code, scan->catalog, first, err);
+	rc = debug_types_named(host, options->type, scan->catalog, err);
+	spread_types(scan->catalog, first, &wanted);
+	return rc;
 }
 
 static void read_host_types(struct scan *scan, const struct unit *unit, size_t first)
@@ -227,8 +256,12 @@ static void read_host_types(struct scan *scan, const struct unit *unit, size_t f
 
 static bool is_asked_for(struct scan *scan, const struct signature *found)
 {
+	const struct target *target = &found->target;
+
 	if (scan->options->type)
-		return !map_put(&scan->types, debug_types_hash(found), 0, scan);
+		return !map_put(&scan->types, debug_types_hash(found),
+				scan->options->is_of_source ? target->sm << 8 | target->variant : 0,
+				scan);
 	return found->is_typed || !scan->options->typed_only;
 }
 
@@ -303,27 +336,50 @@ static void note_targets(struct scan *scan)
 	text_free(&note);
 }
 
-static void note_unread(struct scan *scan)
+/* Starts a clause on so many things. */
+static void add_passed_over(struct text *out, size_t count, const char *one, const char *many)
 {
-	struct text count = {0};
+	text_add(out, out->length ? "; passed over " : "passed over ");
+	text_count(out, count, one, many);
+}
 
+static void describe_unread(const struct scan *scan, struct text *out)
+{
 	for (size_t kind = 0; kind < ENTRY_KINDS; kind++) {
 		if (!scan->entries[kind] || !entry_kinds[kind].why_unread)
 			continue;
-		count.length = 0;
-		text_count(&count, scan->entries[kind], "entry", "entries");
-		catalog_note(scan->catalog, "'%s': passed over %s of %s", scan->origin,
-			     text_string(&count), entry_kinds[kind].why_unread);
+		add_passed_over(out, scan->entries[kind], "entry", "entries");
+		text_format(out, " of %s", entry_kinds[kind].why_unread);
 	}
 	if (scan->lto_objects) {
-		count.length = 0;
-		text_count(&count, scan->lto_objects, "object", "objects");
-		catalog_note(scan->catalog,
-			     "'%s': passed over %s compiled with -flto, which hides device code "
-			     "until the link: give the linked file, or add -ffat-lto-objects",
-			     scan->origin, text_string(&count));
+		add_passed_over(out, scan->lto_objects, "object", "objects");
+		text_add(out, " compiled with -flto, which hides device code until the link: give "
+			      "the linked file, or add -ffat-lto-objects");
 	}
-	text_free(&count);
+	if (scan->debug_files)
+		text_format(out,
+			    "%sit is a debug file, without the device code: give the program or "
+			    "library that it belongs to",
+			    out->length ? "; " : "");
+}
+
+/* A guard must not pass on a file from which nothing was read. */
+static void report_unread(struct scan *scan)
+{
+	bool is_fault = (scan->has_unread || scan->lto_objects || scan->debug_files) &&
+			scan->catalog->kernels.count == scan->first_kernel &&
+			!wants_only_types(scan->options);
+	struct text what = {0};
+
+	describe_unread(scan, &what);
+	if (what.length && is_fault) {
+		if (scan->lacks_stubs && scan->entries[ENTRY_LTO])
+			text_add(&what, ": give the linked file, or build with -g");
+		scan_fault(scan, scan->origin, -ENODATA, text_string(&what));
+	} else if (what.length) {
+		catalog_note(scan->catalog, "'%s': %s", scan->origin, text_string(&what));
+	}
+	text_free(&what);
 }
 
 int scan_finish(struct scan *scan)
@@ -331,7 +387,8 @@ int scan_finish(struct scan *scan)
 	scan_flush(scan);
 	crew_finish(scan->crew, &scan->catalog->arena);
 	note_targets(scan);
-	note_unread(scan);
+	if (!scan->options->is_of_source)
+		report_unread(scan);
 	if (scan->fault_count > 1) {
 		struct error first = *scan->err;
 

@@ -34,7 +34,9 @@ struct scan {
 	uint64_t unpack_credit; /* See UNPACK_RATIO. */
 	struct targets targets; /* Of all units. */
 	size_t entries[ENTRY_KINDS];
-	size_t lto_objects;
+	size_t lto_objects, debug_files;
+	/* A container had only entries that cannot be read; and its unit no debug information. */
+	bool has_unread, lacks_stubs;
 	struct map types;  /* Has a key for each FORM_TYPE that was added. */
 	struct error *err; /* Has the first fault. */
 	int rc;

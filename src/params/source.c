@@ -15,8 +15,8 @@
 #include "base/prefix.h"
 #include "params/captures.h"
 #include "params/compiler.h"
+#include "params/device_sizes.h"
 #include "params/stub_offsets.h"
-#include "params/workshop.h"
 #include "symbols/path.h"
 
 #define SYNTAX_ONLY "-fdevice-syntax-only"
@@ -26,7 +26,7 @@
 
 struct build {
 	const char *path;
-	const struct read_options *options;
+	struct read_options options;
 	struct workshop workshop;
 	struct compiler compiler;
 	const char *object;
@@ -52,7 +52,7 @@ static void add_debug_flags(const struct build *build, word_list *command)
 		WORDS("-g2", "-O0", "-w", "-fno-lto", "-gno-split-dwarf",
 		      compiler->is_clang || compiler->host_is_clang ? "-fstandalone-debug"
 								    : "-femit-class-debug-always",
-		      build->options->type ? "-fno-eliminate-unused-debug-types" : NULL);
+		      build->options.type ? "-fno-eliminate-unused-debug-types" : NULL);
 
 	for (; *flags; flags++) {
 		if (!compiler->is_clang)
@@ -120,7 +120,7 @@ static void supply_stubs(struct build *build, const char *host_code)
 					  (int)(strlen(host_code) - strlen("cpp")), host_code);
 
 	if (stubs && access(wanted, F_OK))
-		rename(stubs, wanted);
+		link(stubs, wanted);
 }
 
 /*
@@ -168,18 +168,13 @@ static int compile(struct build *build, const char *source)
 /* From memory, so that it goes by the source's name. */
 static int read_object(struct build *build, struct catalog *catalog)
 {
-	FILE *file = fopen(build->object, "re");
 	struct text bytes = {0};
-	size_t size;
 	int rc;
 
-	if (!file)
+	if (!workshop_read(build->object, &bytes))
 		return error_explain(build->err, ENOENT, "'%s' made no object of '%s'",
 				     build->compiler.program, build->path);
-	while ((size = fread(text_room(&bytes, MIB), 1, MIB, file)))
-		bytes.length += size;
-	fclose(file);
-	rc = params_read_memory(bytes.bytes, bytes.length, build->path, build->options, catalog,
+	rc = params_read_memory(bytes.bytes, bytes.length, build->path, &build->options, catalog,
 				build->err);
 	text_free(&bytes);
 	return rc;
@@ -194,8 +189,7 @@ static int read_instance(struct build *build, const char *source, struct catalog
 	add_words(&build->compiler.flags, WORDS("-include", source));
 	rc = workshop_write(user,
 			    arena_format(&build->workshop.arena,
-					 "static_assert(sizeof(%s), \"\");\n",
-					 build->options->type),
+					 "static_assert(sizeof(%s), \"\");\n", build->options.type),
 			    build->err);
 	if (!rc)
 		rc = compile(build, user);
@@ -207,7 +201,7 @@ static int read_instance(struct build *build, const char *source, struct catalog
 
 static void add_arch(struct build *build)
 {
-	const struct target *arch = &build->options->arch;
+	const struct target *arch = &build->options.arch;
 
 	if (!arch->sm || build->compiler.has_arch)
 		return;
@@ -232,22 +226,73 @@ static void add_toolkit(struct build *build, struct catalog *catalog, size_t fir
 		catalog->kernels.items[i].target.toolkit = toolkit;
 }
 
+/* Of a virtual target: NAME.compute_90a.cudafe1.gpu. A build's only one may go unnamed. */
+static const char *lowered_for(struct build *build, const struct target *target)
+{
+	struct workshop *workshop = &build->workshop;
+	const char *found = NULL;
+	char pattern[64];
+
+	for (unsigned sm = target->sm; !found && sm; sm--) {
+		snprintf(pattern, sizeof(pattern), "*.compute_%u%.1s.cudafe1.gpu", sm,
+			 &target->variant);
+		found = workshop_find(workshop, pattern);
+		snprintf(pattern, sizeof(pattern), "*.compute_%u.cudafe1.gpu", sm);
+		found = found ? found : workshop_find(workshop, pattern);
+	}
+	return found ? found : workshop_find(workshop, "*.cudafe1.gpu");
+}
+
+static void measure_on_device(struct build *build, const struct target *target,
+			      struct catalog *catalog, size_t first)
+{
+	const char *lowered = lowered_for(build, target), *stubs;
+	struct device_sizes sizes = {0};
+	struct stub_offsets offsets = {0};
+
+	if (!lowered)
+		return;
+	stubs = arena_format(&build->workshop.arena, "%.*sstub.c",
+			     (int)(strlen(lowered) - strlen("gpu")), lowered);
+	if (!device_sizes_measure(&sizes, lowered, &build->compiler, &build->workshop))
+		catalog_note(catalog,
+			     "the sizes in '%s' are the host's: the device's could not be measured",
+			     build->path);
+	stub_offsets_load(&offsets, stubs);
+	for (size_t i = first; i < catalog->kernels.count; i++) {
+		struct signature *kernel = &catalog->kernels.items[i];
+
+		if (kernel->form == FORM_SOURCE && kernel->target.sm == target->sm &&
+		    kernel->target.variant == target->variant &&
+		    device_sizes_apply(&sizes, kernel, &catalog->arena))
+			stub_offsets_apply(&offsets, kernel, &catalog->arena);
+	}
+	stub_offsets_free(&offsets);
+	device_sizes_free(&sizes);
+}
+
 /* From what nvcc has kept beside the object. */
 static void refine(struct build *build, struct catalog *catalog, size_t first)
 {
 	const char *lowered = workshop_find(&build->workshop, "*.cudafe1.gpu");
-	const char *stubs = workshop_find(&build->workshop, "*.cudafe1.stub.c");
+	struct map measured = {0};
 
 	if (lowered)
 		captures_name(lowered, catalog, first);
-	if (stubs)
-		stub_offsets_apply(stubs, catalog, first);
+	for (size_t i = first; lowered && i < catalog->kernels.count; i++) {
+		const struct signature *kernel = &catalog->kernels.items[i];
+
+		if (kernel->form == FORM_SOURCE &&
+		    !map_put(&measured, kernel->target.sm, kernel->target.variant, build))
+			measure_on_device(build, &kernel->target, catalog, first);
+	}
+	map_free(&measured, NULL);
 	add_toolkit(build, catalog, first);
 }
 
 static int read_source(struct build *build, struct catalog *catalog)
 {
-	const char *source, *type = build->options->type;
+	const char *source, *type = build->options.type;
 	size_t first = catalog->kernels.count;
 	int rc;
 
@@ -266,9 +311,10 @@ static int read_source(struct build *build, struct catalog *catalog)
 }
 
 int params_read_source(const char *path, char *const *flags, const struct read_options *options,
-		       struct catalog *catalog, struct error *err)
+		       const struct held_signals *signals, struct catalog *catalog,
+		       struct error *err)
 {
-	struct build build = {.path = path, .options = options, .err = err};
+	struct build build = {.path = path, .options = *options, .err = err};
 	struct stat status;
 	int rc;
 
@@ -276,9 +322,12 @@ int params_read_source(const char *path, char *const *flags, const struct read_o
 		return error_set(err, errno, "cannot read '%s'", path);
 	if (!S_ISREG(status.st_mode))
 		return error_explain(err, EINVAL, "'%s' is not a regular file", path);
-	rc = workshop_open(&build.workshop, err);
+	build.options.is_of_source = true;
+	rc = workshop_open(&build.workshop, signals, err);
 	if (!rc)
-		rc = compiler_find(&build.compiler, flags, &build.workshop.arena, err);
+		rc = compiler_read_line(&build.compiler, flags, err);
+	if (!rc)
+		rc = compiler_find(&build.compiler, &build.workshop.arena, err);
 	if (!rc)
 		rc = read_source(&build, catalog);
 	compiler_free(&build.compiler);

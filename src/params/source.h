@@ -3,11 +3,13 @@
 #define CULENS_PARAMS_SOURCE_H
 
 #include "params/read.h"
+#include "params/workshop.h"
 
 bool params_is_source(const char *path);
 
 /* `flags` are the compiler's and end in NULL; it may be NULL. Else as params_read_file. */
 int params_read_source(const char *path, char *const *flags, const struct read_options *options,
-		       struct catalog *catalog, struct error *err);
+		       const struct held_signals *signals, struct catalog *catalog,
+		       struct error *err);
 
 #endif

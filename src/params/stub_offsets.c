@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/text_file.h"
+#include "params/debug_kernel.h"
 #include "params/debug_layout.h"
 #include "params/limit.h"
 #include "params/stubs.h"
@@ -45,48 +46,57 @@ static bool next_offset(const char **at, uint64_t *offset)
 	return *at;
 }
 
-static void correct(struct signature *kernel, const char *body, struct arena *arena)
+void stub_offsets_load(struct stub_offsets *offsets, const char *path)
 {
-	struct layout_field *params = (struct layout_field *)kernel->params;
-	uint64_t end = 0, offset;
+	struct error ignored;
 
-	for (uint32_t i = 0; i < kernel->param_count && next_offset(&body, &offset); i++) {
+	if (!text_file_load(path, LARGEST_FILE, &offsets->text, &ignored))
+		index_stubs(&offsets->bodies, text_string(&offsets->text));
+}
+
+/* False if no alignment takes it from `end` to `offset`. After a plain number, any may. */
+static bool align_to(struct layout_type *type, const struct layout_type *before, uint64_t end,
+		     uint64_t offset)
+{
+	bool is_sure = before->kind != LAYOUT_OPAQUE && !before->fields;
+	uint32_t align = MOST(type->align, 1);
+
+	while (ROUND_UP(end, align) < offset && align < INT32_MAX &&
+	       (is_sure || type->size % (2ULL * align) == 0))
+		align *= 2;
+	if (ROUND_UP(end, align) != offset)
+		return false;
+	type->align = align;
+	return true;
+}
+
+void stub_offsets_apply(const struct stub_offsets *offsets, struct signature *kernel,
+			struct arena *arena)
+{
+	const char *body =
+		map_get(&offsets->bodies, hash_string(0, demangle_without_unit(kernel->symbol)), 0);
+	struct layout_field *params = (struct layout_field *)kernel->params;
+	uint64_t start = 0, end = 0, offset;
+
+	for (uint32_t i = 0; body && i < kernel->param_count && next_offset(&body, &offset); i++) {
 		struct layout_type type = *params[i].type;
 
-		while (type.align > 1 && ROUND_UP(end, type.align) > offset)
+		while (type.align > 1 &&
+		       (offset % type.align || ROUND_UP(end, type.align) > offset))
 			type.align /= 2;
-		if (ROUND_UP(end, MOST(type.align, 1)) != offset) {
-			kernel->caveat =
-				"These are the host's sizes, and the device's differ: look for "
-				"__CUDA_ARCH__, or host flags that change layouts.";
-			break;
-		}
+		if (i && offset > start && !align_to(&type, params[i - 1].type, end, offset))
+			debug_kernel_resize(kernel, i - 1, offset - start,
+					    params[i - 1].type->align, arena);
 		if (type.align != params[i].type->align)
 			params[i].type = layout_copy(arena, &type);
+		start = offset;
 		end = offset + type.size;
 	}
 	kernel->size = params_place(params, kernel->param_count, kernel->target.sm);
 }
 
-void stub_offsets_apply(const char *path, struct catalog *catalog, size_t first)
+void stub_offsets_free(struct stub_offsets *offsets)
 {
-	struct map bodies = {0};
-	struct text text = {0};
-	struct error ignored;
-
-	if (!text_file_load(path, LARGEST_FILE, &text, &ignored))
-		index_stubs(&bodies, text_string(&text));
-	for (size_t i = first; i < catalog->kernels.count; i++) {
-		struct signature *kernel = &catalog->kernels.items[i];
-		const char *body =
-			kernel->form == FORM_SOURCE
-				? map_get(&bodies,
-					  hash_string(0, demangle_without_unit(kernel->symbol)), 0)
-				: NULL;
-
-		if (body)
-			correct(kernel, body, &catalog->arena);
-	}
-	map_free(&bodies, NULL);
-	text_free(&text);
+	map_free(&offsets->bodies, NULL);
+	text_free(&offsets->text);
 }

@@ -7,7 +7,6 @@
 #include <ftw.h>
 #include <poll.h>
 #include <spawn.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
@@ -19,7 +18,7 @@
 
 #define LONGEST_LOG MIB
 
-static void hold_signals(struct workshop *workshop)
+void signals_hold(struct held_signals *signals)
 {
 	static const int stoppers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 	struct sigaction action;
@@ -29,19 +28,31 @@ static void hold_signals(struct workshop *workshop)
 	for (size_t i = 0; i < ARRAY_SIZE(stoppers); i++)
 		if (!sigaction(stoppers[i], NULL, &action) && action.sa_handler != SIG_IGN)
 			sigaddset(&held, stoppers[i]);
-	sigprocmask(SIG_BLOCK, &held, &workshop->blocked);
-	workshop->signals = signalfd(-1, &held, SFD_CLOEXEC);
+	sigprocmask(SIG_BLOCK, &held, &signals->blocked);
+	signals->waiting = signalfd(-1, &held, SFD_CLOEXEC);
 	/* Where it is ignored, children leave no status. */
-	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &workshop->on_child);
+	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &signals->on_child);
 }
 
-int workshop_open(struct workshop *workshop, struct error *err)
+bool signals_are_waiting(const struct held_signals *signals)
+{
+	return poll(&(struct pollfd){signals->waiting, POLLIN, 0}, 1, 0) > 0;
+}
+
+void signals_release(struct held_signals *signals)
+{
+	if (signals->waiting >= 0)
+		close(signals->waiting);
+	sigaction(SIGCHLD, &signals->on_child, NULL);
+	sigprocmask(SIG_SETMASK, &signals->blocked, NULL);
+}
+
+int workshop_open(struct workshop *workshop, const struct held_signals *signals, struct error *err)
 {
 	const char *parent = getenv("TMPDIR");
 	char *folder;
 
-	*workshop = (struct workshop){0};
-	hold_signals(workshop);
+	*workshop = (struct workshop){.signals = signals};
 	parent = parent && *parent ? parent : "/tmp";
 	folder = path_join(parent, "culens-params-XXXXXX");
 	if (!mkdtemp(folder)) {
@@ -68,10 +79,6 @@ void workshop_close(struct workshop *workshop)
 	free(workshop->folder);
 	text_free(&workshop->log);
 	arena_free(&workshop->arena);
-	if (workshop->signals >= 0)
-		close(workshop->signals);
-	sigaction(SIGCHLD, &workshop->on_child, NULL);
-	sigprocmask(SIG_SETMASK, &workshop->blocked, NULL);
 }
 
 char *workshop_path(struct workshop *workshop, const char *name)
@@ -100,6 +107,18 @@ int workshop_write(const char *path, const char *contents, struct error *err)
 	if ((file && fclose(file)) || !written)
 		return error_set(err, errno, "cannot write '%s'", path);
 	return 0;
+}
+
+bool workshop_read(const char *path, struct text *bytes)
+{
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return false;
+	for (size_t size; (size = fread(text_room(bytes, MIB), 1, MIB, file));)
+		bytes->length += size;
+	fclose(file);
+	return true;
 }
 
 /* Its own temporary files go into the folder, and its messages are in English. */
@@ -132,7 +151,7 @@ static int spawn(struct workshop *workshop, char *const *command, int output, pi
 	posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &workshop->blocked);
+	posix_spawnattr_setsigmask(&attributes, &workshop->signals->blocked);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 	error = posix_spawnp(pid, command[0], &actions, &attributes, command,
 			     environment_for(workshop));
@@ -144,7 +163,7 @@ static int spawn(struct workshop *workshop, char *const *command, int output, pi
 /* Until every process has closed it, after which none can write to the folder. */
 static bool read_log(struct workshop *workshop, int input, pid_t group)
 {
-	struct pollfd waits[] = {{input, POLLIN, 0}, {workshop->signals, POLLIN, 0}};
+	struct pollfd waits[] = {{input, POLLIN, 0}, {workshop->signals->waiting, POLLIN, 0}};
 	bool interrupted = false;
 	char block[4 * KIB];
 

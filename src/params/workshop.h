@@ -3,24 +3,35 @@
 #define CULENS_PARAMS_WORKSHOP_H
 
 #include <signal.h>
+#include <stdbool.h>
 
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/text.h"
 
+/* The signals that stop culens wait while there are workshops, on any thread. */
+struct held_signals {
+	sigset_t blocked; /* Before they were held back. */
+	struct sigaction on_child;
+	int waiting; /* Readable once one of them is. */
+};
+
 struct workshop {
 	char *folder;
 	struct text log;    /* The start of what the last command wrote. */
 	struct arena arena; /* For strings that are needed until the close. */
-	sigset_t blocked;   /* Before the signals that stop culens were held back. */
-	struct sigaction on_child;
-	int signals; /* Readable once one of those is waiting. */
+	const struct held_signals *signals;
 };
 
-/* The process must have no other thread. Close it after a failure too. */
-int workshop_open(struct workshop *workshop, struct error *err);
+/* The process must have no other thread yet. */
+void signals_hold(struct held_signals *signals);
+bool signals_are_waiting(const struct held_signals *signals);
 
 /* A signal that came in the meantime takes effect here. */
+void signals_release(struct held_signals *signals);
+
+/* Close it after a failure too. */
+int workshop_open(struct workshop *workshop, const struct held_signals *signals, struct error *err);
 void workshop_close(struct workshop *workshop);
 
 char *workshop_path(struct workshop *workshop, const char *name);
@@ -28,6 +39,7 @@ char *workshop_path(struct workshop *workshop, const char *name);
 /* The path of the first file that matches, in the folder; or NULL. */
 char *workshop_find(struct workshop *workshop, const char *pattern);
 int workshop_write(const char *path, const char *contents, struct error *err);
+bool workshop_read(const char *path, struct text *bytes);
 
 /* Runs the command with no shell. Returns its status as a shell would give it, or -errno. */
 int workshop_run(struct workshop *workshop, char *const *command, struct error *err);
