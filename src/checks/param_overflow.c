@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "checks/rules.h"
 #include "model/path.h"
-#include "params/advice.h"
+#include "params/advice/advice.h"
 #include "params/compiler_errors.h"
 #include "symbols/demangle.h"
 

@@ -8,8 +8,8 @@
 #include "cli/cli.h"
 #include "cli/params_input.h"
 #include "cli/setters.h"
-#include "params/compiler.h"
-#include "params/source.h"
+#include "params/source/compiler.h"
+#include "params/source/source.h"
 #include "views/params_report.h"
 
 #define STATUS_OVER_LIMIT 1

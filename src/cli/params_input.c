@@ -13,8 +13,8 @@
 #include "cli/cli.h"
 #include "params/layout_json.h"
 #include "params/short_name.h"
-#include "params/source.h"
-#include "params/source_batch.h"
+#include "params/source/source.h"
+#include "params/source/source_batch.h"
 
 #define PROGRESS_AFTER (500 * MILLISECOND)
 #define PROGRESS_EVERY (100 * MILLISECOND)

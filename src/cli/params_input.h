@@ -2,8 +2,8 @@
 #ifndef CULENS_CLI_PARAMS_INPUT_H
 #define CULENS_CLI_PARAMS_INPUT_H
 
+#include "params/binary/read.h"
 #include "params/ranking.h"
-#include "params/read.h"
 #include "params/spelling.h"
 
 struct words_given {

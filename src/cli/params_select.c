@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "cli/params_input.h"
 #include "params/pattern.h"
-#include "params/source.h"
+#include "params/source/source.h"
 
 struct selection {
 	const struct params_input *input;

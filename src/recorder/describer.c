@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "params/binary/read.h"
 #include "params/compiler_errors.h"
 #include "params/fingerprint.h"
 #include "params/layout_json.h"
 #include "params/limit.h"
-#include "params/read.h"
 #include "recorder/errands.h"
 #include "symbols/binary.h"
 

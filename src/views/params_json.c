@@ -1,5 +1,5 @@
 #include "base/json.h"
-#include "params/advice.h"
+#include "params/advice/advice.h"
 #include "params/layout_json.h"
 #include "views/params_report.h"
 

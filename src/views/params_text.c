@@ -1,6 +1,6 @@
 #include "base/escape.h"
 #include "base/text_file.h"
-#include "params/advice.h"
+#include "params/advice/advice.h"
 #include "views/colour.h"
 #include "views/params_report.h"
 

@@ -8,8 +8,8 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "params/cubin_front.h"
-#include "params/read.h"
+#include "params/binary/cubin_front.h"
+#include "params/binary/read.h"
 
 #define FIXTURE(symbol, name)                                                                      \
 	extern const char(symbol)[], symbol##_end[];                                               \
