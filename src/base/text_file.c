@@ -16,20 +16,30 @@ static const struct {
 	{"\xef\xbb\xbf", ""}, /* A byte order mark, also where two files were joined. */
 };
 
+bool text_from_utf16(struct text *out, const char *encoding, const char *bytes, size_t size)
+{
+	iconv_t converter = iconv_open("UTF-8", encoding);
+	size_t room = size / 2 * 3;
+	char *from = (char *)bytes, *to = text_room(out, room);
+	bool is_sound;
+
+	if (converter == (iconv_t)-1)
+		return false;
+	is_sound = iconv(converter, &from, &size, &to, &room) != (size_t)-1;
+	out->length = to - out->bytes;
+	iconv_close(converter);
+	return is_sound;
+}
+
 /* Leaves the text as it is if it is not UTF-16 after all. */
 static void decode_utf16(struct text *text)
 {
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	size_t left = text->length, room = text->length * 2;
 	struct text decoded = {0};
-	char *from = text->bytes, *to = text_room(&decoded, room);
 
-	if (converter != (iconv_t)-1 && iconv(converter, &from, &left, &to, &room) != (size_t)-1) {
+	if (text_from_utf16(&decoded, "UTF-16", text->bytes, text->length)) {
 		text->length = 0;
-		text_append(text, decoded.bytes, to - decoded.bytes);
+		text_append(text, decoded.bytes, decoded.length);
 	}
-	if (converter != (iconv_t)-1)
-		iconv_close(converter);
 	text_free(&decoded);
 }
 

@@ -2,6 +2,8 @@
 #ifndef CULENS_BASE_TEXT_FILE_H
 #define CULENS_BASE_TEXT_FILE_H
 
+#include <stdbool.h>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -15,5 +17,8 @@ int text_file_load(const char *path, size_t limit, struct text *out, struct erro
  * each run of blanks.
  */
 int text_file_read(const char *path, size_t limit, struct text *out, struct error *err);
+
+/* Adds as much as is sound, and returns whether that was all. `encoding` is as iconv names it. */
+bool text_from_utf16(struct text *out, const char *encoding, const char *bytes, size_t size);
 
 #endif

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/signals.h"
 #include "cli/cli.h"
 #include "views/names.h"
 
@@ -179,25 +180,15 @@ void hook_run(struct hook *hook, const struct text *input)
 /* A signal that would end culens ends the command first, which has a process group of its own. */
 static void join(struct hook *hook)
 {
-	static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-	sigset_t fatal, before, pending;
-	struct sigaction action;
+	struct held_signals signals;
 
-	sigemptyset(&fatal);
-	pthread_sigmask(SIG_BLOCK, NULL, &before);
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		if (!sigismember(&before, endings[i]) && !sigaction(endings[i], NULL, &action) &&
-		    action.sa_handler == SIG_DFL)
-			sigaddset(&fatal, endings[i]);
-	pthread_sigmask(SIG_BLOCK, &fatal, NULL);
+	signals_hold(&signals);
 	while (pthread_tryjoin_np(hook->thread, NULL) == EBUSY) {
-		sigpending(&pending);
-		for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-			if (sigismember(&fatal, endings[i]) && sigismember(&pending, endings[i]))
-				hook->closing_ns = INTERRUPTED;
+		if (signals_are_waiting(&signals))
+			hook->closing_ns = INTERRUPTED;
 		clock_sleep(PAUSE);
 	}
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	signals_release(&signals);
 }
 
 void hook_finish(struct hook *hook)

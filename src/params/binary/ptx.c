@@ -1,9 +1,9 @@
 /* Reads the headers of PTX's kernels, and nothing of their bodies. */
 #include <errno.h>
-#include <iconv.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text_file.h"
 #include "params/binary/image.h"
 #include "params/binary/ptx_tokens.h"
 #include "params/limit.h"
@@ -336,20 +336,6 @@ static const char *wide_encoding(const char *head, size_t size)
 	return !memcmp(head, "\xfe\xff", 2) || (!head[0] && head[1]) ? "UTF-16BE" : NULL;
 }
 
-/* As far as it is sound. */
-static void narrow(const char *encoding, const char *bytes, size_t size, struct text *out)
-{
-	iconv_t converter = iconv_open("UTF-8", encoding);
-	size_t room = size / 2 * 3;
-	char *from = (char *)bytes, *to = text_room(out, room);
-
-	if (converter == (iconv_t)-1)
-		return;
-	iconv(converter, &from, &size, &to, &room);
-	out->length = to - out->bytes;
-	iconv_close(converter);
-}
-
 bool ptx_may_start(const char *head, size_t size)
 {
 	const char *encoding = wide_encoding(head, size);
@@ -358,7 +344,7 @@ bool ptx_may_start(const char *head, size_t size)
 	bool may;
 
 	if (encoding) {
-		narrow(encoding, head, size, &narrowed);
+		text_from_utf16(&narrowed, encoding, head, size);
 		head = narrowed.bytes;
 		size = narrowed.length;
 	}
@@ -379,7 +365,7 @@ int ptx_read(struct image *image, struct pool *pool, struct catalog *catalog, st
 	int rc;
 
 	if (encoding)
-		narrow(encoding, image->bytes, image->size, &narrowed);
+		text_from_utf16(&narrowed, encoding, image->bytes, image->size);
 	rc = encoding ? read_text(&parser, narrowed.bytes, narrowed.length)
 		      : read_text(&parser, image->bytes, image->size);
 	text_free(&narrowed);

@@ -9,7 +9,6 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,35 +16,6 @@
 #include "symbols/path.h"
 
 #define LONGEST_LOG MIB
-
-void signals_hold(struct held_signals *signals)
-{
-	static const int stoppers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-	struct sigaction action;
-	sigset_t held;
-
-	sigemptyset(&held);
-	for (size_t i = 0; i < ARRAY_SIZE(stoppers); i++)
-		if (!sigaction(stoppers[i], NULL, &action) && action.sa_handler != SIG_IGN)
-			sigaddset(&held, stoppers[i]);
-	sigprocmask(SIG_BLOCK, &held, &signals->blocked);
-	signals->waiting = signalfd(-1, &held, SFD_CLOEXEC);
-	/* Where it is ignored, children leave no status. */
-	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &signals->on_child);
-}
-
-bool signals_are_waiting(const struct held_signals *signals)
-{
-	return poll(&(struct pollfd){signals->waiting, POLLIN, 0}, 1, 0) > 0;
-}
-
-void signals_release(struct held_signals *signals)
-{
-	if (signals->waiting >= 0)
-		close(signals->waiting);
-	sigaction(SIGCHLD, &signals->on_child, NULL);
-	sigprocmask(SIG_SETMASK, &signals->blocked, NULL);
-}
 
 int workshop_open(struct workshop *workshop, const struct held_signals *signals, struct error *err)
 {

@@ -2,19 +2,12 @@
 #ifndef CULENS_PARAMS_WORKSHOP_H
 #define CULENS_PARAMS_WORKSHOP_H
 
-#include <signal.h>
 #include <stdbool.h>
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/signals.h"
 #include "base/text.h"
-
-/* The signals that stop culens wait while there are workshops, on any thread. */
-struct held_signals {
-	sigset_t blocked; /* Before they were held back. */
-	struct sigaction on_child;
-	int waiting; /* Readable once one of them is. */
-};
 
 struct workshop {
 	char *folder;
@@ -22,13 +15,6 @@ struct workshop {
 	struct arena arena; /* For strings that are needed until the close. */
 	const struct held_signals *signals;
 };
-
-/* The process must have no other thread yet. */
-void signals_hold(struct held_signals *signals);
-bool signals_are_waiting(const struct held_signals *signals);
-
-/* A signal that came in the meantime takes effect here. */
-void signals_release(struct held_signals *signals);
 
 /* Close it after a failure too. */
 int workshop_open(struct workshop *workshop, const struct held_signals *signals, struct error *err);
