@@ -74,12 +74,14 @@ enum layout_purpose {
 #define LAYOUT_MAX_TEXT (4 * MIB)
 
 enum record_flag {
-	RECORD_OWN = 1 << 0,	 /* Made by the agent, not by the program. */
-	RECORD_UNTIMED = 1 << 1, /* Its start is approximate, and its duration unknown. */
-	RECORD_RESUMED = 1 << 2, /* An OPEN record of this call came before. */
-	RECORD_STACKED = 1 << 3, /* The last word of this CALL or OPEN is the key of its stack. */
-	RECORD_GUARDED = 1 << 4, /* A search that left its output as it found it. */
-	RECORD_IN_LOG = 1 << 5,	 /* Acquired in the program's callback for a library's log. */
+	RECORD_OWN = 1 << 0,	  /* Made by the agent, not by the program. */
+	RECORD_UNTIMED = 1 << 1,  /* Its start is approximate, and its duration unknown. */
+	RECORD_RESUMED = 1 << 2,  /* An OPEN record of this call came before. */
+	RECORD_STACKED = 1 << 3,  /* The last word of this CALL or OPEN is the key of its stack. */
+	RECORD_GUARDED = 1 << 4,  /* A search that left its output as it found it. */
+	RECORD_IN_LOG = 1 << 5,	  /* Acquired in the program's callback for a library's log. */
+	RECORD_INJECTED = 1 << 6, /* --inject gave this result, and the call was not made. */
+	RECORD_AWAITED = 1 << 7,  /* --sync waited for this launch, and its result is the wait's. */
 };
 
 enum block_source {
@@ -132,6 +134,10 @@ struct capture {
 	uint8_t flags;
 	uint8_t bytes[];
 };
+
+/* What a failed call has in the place of a pointer's row. */
+#define CAPTURE_LOG UINT32_MAX	       /* Strings: the lines that were logged during it. */
+#define CAPTURE_FACTS (UINT32_MAX - 1) /* struct fact, repeated. */
 
 #define CAPTURE_CUT 1 /* There was more. */
 #define CAPTURE_MAX_ELEMENTS 64
