@@ -54,7 +54,7 @@ if(NOT IS_ABSOLUTE "${DEMANGLER}")
   message(FATAL_ERROR "libsupc++.a is missing: install g++, or run ./setup")
 endif()
 
-set(CORE_FOLDERS base format symbols params params/* recorder model checks views)
+set(CORE_FOLDERS base format symbols params params/* recorder model model/* checks views)
 list(TRANSFORM CORE_FOLDERS REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB CORE_SOURCES CONFIGURE_DEPENDS ${CORE_FOLDERS})
 add_library(core STATIC ${CORE_SOURCES} api/generated/tables.c api/generated/resources.c)

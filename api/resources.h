@@ -59,6 +59,9 @@ enum api_action {
 	ACTION_LAUNCH_GRAPH,
 	ACTION_FORGET_GRAPH,
 	ACTION_COMPLETE,
+	ACTION_AWAIT_STREAM,
+	ACTION_AWAIT_EVENT,
+	ACTION_AWAIT_CONTEXT,
 	/* From here on, what a call does to the contents of memory. */
 	ACTION_SEARCH,
 	ACTION_EXECUTE,

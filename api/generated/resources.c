@@ -62,6 +62,8 @@ const struct api_effect api_effects[] = {
 	{"cuCtxPushCurrent", ACTION_PUSH_CONTEXT, 0, {[OPERAND_VALUE] = "ctx"}},
 	{"cuCtxPushCurrent_v2", ACTION_PUSH_CONTEXT, 0, {[OPERAND_VALUE] = "ctx"}},
 	{"cuCtxSetCurrent", ACTION_SET_CONTEXT, 0, {[OPERAND_VALUE] = "ctx"}},
+	{"cuCtxSynchronize", ACTION_AWAIT_CONTEXT, 0, {0}},
+	{"cuCtxSynchronize_v2", ACTION_AWAIT_CONTEXT, 0, {0}},
 	{"cuDestroyExternalMemory", ACTION_RELEASE, 1ULL << KIND_EXTERNAL, {[OPERAND_VALUE] = "extMem"}},
 	{"cuDestroyExternalSemaphore", ACTION_RELEASE, 1ULL << KIND_EXTERNAL, {[OPERAND_VALUE] = "extSem"}},
 	{"cuDevicePrimaryCtxRelease", ACTION_RELEASE_PRIMARY, 0, {[OPERAND_DEVICE] = "dev"}},
@@ -73,10 +75,12 @@ const struct api_effect api_effects[] = {
 	{"cuEventCreateFromEGLSync", ACTION_ACQUIRE, 1ULL << KIND_EVENT, {[OPERAND_VALUE] = "phEvent"}},
 	{"cuEventDestroy", ACTION_RELEASE, 1ULL << KIND_EVENT, {[OPERAND_VALUE] = "hEvent"}},
 	{"cuEventDestroy_v2", ACTION_RELEASE, 1ULL << KIND_EVENT, {[OPERAND_VALUE] = "hEvent"}},
+	{"cuEventQuery", ACTION_AWAIT_EVENT, 0, {[OPERAND_VALUE] = "hEvent"}},
 	{"cuEventRecord", ACTION_RECORD_EVENT, 0, {[OPERAND_VALUE] = "hEvent", [OPERAND_STREAM] = "hStream"}},
 	{"cuEventRecordWithFlags", ACTION_RECORD_EVENT, 0, {[OPERAND_VALUE] = "hEvent", [OPERAND_STREAM] = "hStream"}},
 	{"cuEventRecordWithFlags_ptsz", ACTION_RECORD_EVENT, 0, {[OPERAND_VALUE] = "hEvent", [OPERAND_STREAM] = "hStream"}},
 	{"cuEventRecord_ptsz", ACTION_RECORD_EVENT, 0, {[OPERAND_VALUE] = "hEvent", [OPERAND_STREAM] = "hStream"}},
+	{"cuEventSynchronize", ACTION_AWAIT_EVENT, 0, {[OPERAND_VALUE] = "hEvent"}},
 	{"cuGraphAddMemAllocNode", ACTION_ADD_ALLOCATION, 0, {[OPERAND_VALUE] = "nodeParams.dptr", [OPERAND_BYTES] = "nodeParams.bytesize", [OPERAND_LOCATION] = "nodeParams.poolProps.location", [OPERAND_OWNER] = "hGraph"}},
 	{"cuGraphAddMemFreeNode", ACTION_ADD_FREE, 0, {[OPERAND_VALUE] = "dptr", [OPERAND_OWNER] = "hGraph"}},
 	{"cuGraphAddNode", ACTION_ADD_ALLOCATION, 0, {[OPERAND_VALUE] = "nodeParams.alloc.dptr", [OPERAND_BYTES] = "nodeParams.alloc.bytesize", [OPERAND_LOCATION] = "nodeParams.alloc.poolProps.location", [OPERAND_OWNER] = "hGraph"}},
@@ -281,6 +285,10 @@ const struct api_effect api_effects[] = {
 	{"cuStreamDestroy_v2", ACTION_RELEASE, 1ULL << KIND_STREAM, {[OPERAND_VALUE] = "hStream"}},
 	{"cuStreamEndCapture", ACTION_END_CAPTURE, 1ULL << KIND_GRAPH, {[OPERAND_STREAM] = "hStream", [OPERAND_VALUE] = "phGraph"}},
 	{"cuStreamEndCapture_ptsz", ACTION_END_CAPTURE, 1ULL << KIND_GRAPH, {[OPERAND_STREAM] = "hStream", [OPERAND_VALUE] = "phGraph"}},
+	{"cuStreamQuery", ACTION_AWAIT_STREAM, 0, {[OPERAND_STREAM] = "hStream"}},
+	{"cuStreamQuery_ptsz", ACTION_AWAIT_STREAM, 0, {[OPERAND_STREAM] = "hStream"}},
+	{"cuStreamSynchronize", ACTION_AWAIT_STREAM, 0, {[OPERAND_STREAM] = "hStream"}},
+	{"cuStreamSynchronize_ptsz", ACTION_AWAIT_STREAM, 0, {[OPERAND_STREAM] = "hStream"}},
 	{"cuStreamWaitEvent", ACTION_WAIT_EVENT, 0, {[OPERAND_VALUE] = "hEvent", [OPERAND_STREAM] = "hStream"}},
 	{"cuStreamWaitEvent_ptsz", ACTION_WAIT_EVENT, 0, {[OPERAND_VALUE] = "hEvent", [OPERAND_STREAM] = "hStream"}},
 	{"cuStreamWriteValue32", ACTION_MAY_WRITE, 0, {0}},
@@ -402,4 +410,4 @@ const struct api_effect api_effects[] = {
 	{"ncclCommSplit", ACTION_ACQUIRE, 1ULL << KIND_COMMUNICATOR, {[OPERAND_VALUE] = "newcomm"}},
 };
 
-const size_t api_effect_count = 362;
+const size_t api_effect_count = 370;

@@ -5609,8 +5609,8 @@ static const struct api_function functions[] = {
 	{39370, 39370, 0, 763, 3, 0, 0x500, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuGraphKernelNodeSetAttribute */
 	{39400, 39400, 0, 766, 2, 0, 0x500, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphKernelNodeSetParams */
 	{39427, 39400, 0, 768, 2, 0, 0x500, API_HOOK_NONE, 0, 12000, 2, 0, 0, 0x2}, /* cuGraphKernelNodeSetParams_v2 */
-	{39457, 39457, 0, 770, 2, 0, 0x1500, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x0}, /* cuGraphLaunch */
-	{39471, 39457, 0, 772, 2, API_PER_THREAD, 0x1500, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x0}, /* cuGraphLaunch_ptsz */
+	{39457, 39457, 0, 770, 2, API_QUEUES, 0x1500, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x0}, /* cuGraphLaunch */
+	{39471, 39457, 0, 772, 2, API_PER_THREAD | API_QUEUES, 0x1500, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x0}, /* cuGraphLaunch_ptsz */
 	{39490, 39490, 0, 774, 2, API_QUERY, 0x10500, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x2}, /* cuGraphMemAllocNodeGetParams */
 	{39519, 39519, 0, 776, 2, API_QUERY, 0x10500, API_HOOK_NONE, 0, 11040, 2, 0, 0, 0x2}, /* cuGraphMemFreeNodeGetParams */
 	{39556, 39556, 0, 778, 2, API_QUERY, 0x10500, API_HOOK_NONE, 0, 10000, 2, 0, 0, 0x2}, /* cuGraphMemcpyNodeGetParams */
@@ -5673,17 +5673,17 @@ static const struct api_function functions[] = {
 	{43039, 43039, 0, 911, 4, 0, 0x4100, API_HOOK_NONE, 0, 12000, 4, 0, 0, 0x0}, /* cuKernelSetAttribute */
 	{43060, 43060, 0, 915, 3, 0, 0x4100, API_HOOK_NONE, 0, 12000, 3, 0, 0, 0x0}, /* cuKernelSetCacheConfig */
 	{43083, 43083, 0, 918, 1, 0, 0x1100, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuLaunch */
-	{43094, 43094, 0, 919, 10, 0, 0x1100, API_HOOK_NONE, 0, 9000, 6, 0, 4, 0x200}, /* cuLaunchCooperativeKernel */
+	{43094, 43094, 0, 919, 10, API_QUEUES, 0x1100, API_HOOK_NONE, 0, 9000, 6, 0, 4, 0x200}, /* cuLaunchCooperativeKernel */
 	{43120, 43120, 0, 939, 3, 0, 0x1100, API_HOOK_NONE, 0, 9000, 3, 0, 0, 0x1}, /* cuLaunchCooperativeKernelMultiDevice */
-	{43346, 43094, 0, 919, 10, API_PER_THREAD, 0x1100, API_HOOK_NONE, 0, 9000, 6, 0, 4, 0x200}, /* cuLaunchCooperativeKernel_ptsz */
+	{43346, 43094, 0, 919, 10, API_PER_THREAD | API_QUEUES, 0x1100, API_HOOK_NONE, 0, 9000, 6, 0, 4, 0x200}, /* cuLaunchCooperativeKernel_ptsz */
 	{43377, 43377, 0, 942, 3, 0, 0x1100, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuLaunchGrid */
 	{43413, 43413, 0, 945, 4, 0, 0x1100, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuLaunchGridAsync */
 	{43431, 43431, 0, 949, 3, 0, 0x1100, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x0}, /* cuLaunchHostFunc */
 	{43448, 43431, 0, 949, 3, API_PER_THREAD, 0x1100, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x0}, /* cuLaunchHostFunc_ptsz */
-	{43470, 43470, 0, 952, 11, 0, 0x1100, API_HOOK_NONE, 0, 4000, 6, 0, 5, 0x200}, /* cuLaunchKernel */
-	{43485, 43485, 0, 975, 4, 0, 0x1100, API_HOOK_NONE, 0, 11060, 4, 0, 0, 0x5}, /* cuLaunchKernelEx */
-	{43570, 43485, 0, 975, 4, API_PER_THREAD, 0x1100, API_HOOK_NONE, 0, 11060, 4, 0, 0, 0x5}, /* cuLaunchKernelEx_ptsz */
-	{43592, 43470, 0, 952, 11, API_PER_THREAD, 0x1100, API_HOOK_NONE, 0, 7000, 6, 0, 5, 0x200}, /* cuLaunchKernel_ptsz */
+	{43470, 43470, 0, 952, 11, API_QUEUES, 0x1100, API_HOOK_NONE, 0, 4000, 6, 0, 5, 0x200}, /* cuLaunchKernel */
+	{43485, 43485, 0, 975, 4, API_QUEUES, 0x1100, API_HOOK_NONE, 0, 11060, 4, 0, 0, 0x5}, /* cuLaunchKernelEx */
+	{43570, 43485, 0, 975, 4, API_PER_THREAD | API_QUEUES, 0x1100, API_HOOK_NONE, 0, 11060, 4, 0, 0, 0x5}, /* cuLaunchKernelEx_ptsz */
+	{43592, 43470, 0, 952, 11, API_PER_THREAD | API_QUEUES, 0x1100, API_HOOK_NONE, 0, 7000, 6, 0, 5, 0x200}, /* cuLaunchKernel_ptsz */
 	{43612, 43612, 0, 979, 3, 0, 0x4100, API_HOOK_CODE, 0, 12040, 3, 0, 0, 0x0}, /* cuLibraryEnumerateKernels */
 	{43661, 43661, 0, 982, 4, 0, 0x4100, API_HOOK_CODE, 0, 12000, 4, 0, 0, 0xb}, /* cuLibraryGetGlobal */
 	{43680, 43680, 0, 986, 3, 0, 0x4100, API_HOOK_CODE, 0, 12000, 3, 0, 0, 0x5}, /* cuLibraryGetKernel */
@@ -5780,110 +5780,110 @@ static const struct api_function functions[] = {
 	{49913, 49913, 0, 1270, 4, 0, 0x2100, API_HOOK_NONE, 0, 10020, 4, 0, 0, 0x4}, /* cuMemSetAccess */
 	{49928, 49928, 0, 1274, 3, 0, 0x2100, API_HOOK_NONE, 0, 13000, 3, 0, 0, 0x1}, /* cuMemSetMemPool */
 	{49944, 49944, 0, 1048, 2, API_ORDERED, 0x2100, API_HOOK_NONE, 0, 10020, 2, 0, 0, 0x0}, /* cuMemUnmap */
-	{49955, 49955, 0, 1277, 3, 0, 0x108, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x0}, /* cuMemcpy */
-	{49974, 49974, 0, 1296, 1, 0, 0x108, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy2D */
-	{50008, 50008, 0, 1297, 2, 0, 0x108, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync */
-	{50041, 50008, 0, 1315, 2, 0, 0x108, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync_v2 */
-	{50060, 50008, 0, 1315, 2, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync_v2_ptsz */
-	{50084, 50084, 0, 1296, 1, 0, 0x108, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned */
-	{50104, 50084, 0, 1317, 1, 0, 0x108, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned_v2 */
-	{50127, 50084, 0, 1317, 1, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned_v2_ptds */
-	{50155, 49974, 0, 1317, 1, 0, 0x108, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy2D_v2 */
-	{50169, 49974, 0, 1317, 1, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy2D_v2_ptds */
-	{50188, 50188, 0, 1341, 1, 0, 0x108, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy3D */
-	{50216, 50216, 0, 1342, 2, 0, 0x108, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync */
-	{50232, 50216, 0, 1344, 2, 0, 0x108, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync_v2 */
-	{50251, 50216, 0, 1344, 2, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync_v2_ptsz */
-	{50275, 50275, 0, 1367, 5, 0, 0x108, API_HOOK_NONE, 0, 12080, 5, 0, 0, 0x6}, /* cuMemcpy3DBatchAsync */
-	{50916, 50275, 0, 1367, 5, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 12080, 5, 0, 0, 0x6}, /* cuMemcpy3DBatchAsync_ptsz */
-	{50942, 50275, 0, 1372, 4, 0, 0x108, API_HOOK_NONE, 0, 13000, 4, 0, 0, 0x2}, /* cuMemcpy3DBatchAsync_v2 */
-	{50966, 50275, 0, 1372, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 13000, 4, 0, 0, 0x2}, /* cuMemcpy3DBatchAsync_v2_ptsz */
-	{50995, 50995, 0, 1401, 1, 0, 0x108, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x1}, /* cuMemcpy3DPeer */
-	{51054, 51054, 0, 1402, 2, 0, 0x108, API_HOOK_NONE, 0, 4000, 2, 0, 0, 0x1}, /* cuMemcpy3DPeerAsync */
-	{51074, 51054, 0, 1402, 2, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy3DPeerAsync_ptsz */
-	{51099, 50995, 0, 1401, 1, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy3DPeer_ptds */
-	{51119, 50188, 0, 1404, 1, 0, 0x108, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy3D_v2 */
-	{51133, 50188, 0, 1404, 1, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy3D_v2_ptds */
-	{51152, 51152, 0, 1405, 4, 0, 0x108, API_HOOK_NONE, 0, 4000, 4, 0, 0, 0x0}, /* cuMemcpyAsync */
-	{51166, 51152, 0, 1405, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAsync_ptsz */
-	{51185, 51185, 0, 1409, 5, 0, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyAtoA */
-	{51218, 51185, 0, 1414, 5, 0, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyAtoA_v2 */
-	{51234, 51185, 0, 1414, 5, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyAtoA_v2_ptds */
-	{51255, 51255, 0, 1419, 4, 0, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyAtoD */
-	{51268, 51255, 0, 1423, 4, 0, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyAtoD_v2 */
-	{51284, 51255, 0, 1423, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAtoD_v2_ptds */
-	{51305, 51305, 0, 1427, 4, 0, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyAtoH */
-	{51318, 51318, 0, 1431, 5, 0, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync */
-	{51336, 51318, 0, 1436, 5, 0, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync_v2 */
-	{51357, 51318, 0, 1436, 5, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync_v2_ptsz */
-	{51383, 51305, 0, 1441, 4, 0, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyAtoH_v2 */
-	{51399, 51305, 0, 1441, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAtoH_v2_ptds */
-	{51420, 51420, 0, 1449, 9, 0, 0x108, API_HOOK_NONE, 0, 12080, 6, 0, 3, 0xb7}, /* cuMemcpyBatchAsync */
-	{51503, 51420, 0, 1449, 9, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 12080, 6, 0, 3, 0xb7}, /* cuMemcpyBatchAsync_ptsz */
-	{51527, 51420, 0, 1458, 8, 0, 0x108, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x37}, /* cuMemcpyBatchAsync_v2 */
-	{51549, 51420, 0, 1458, 8, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x37}, /* cuMemcpyBatchAsync_v2_ptsz */
-	{51576, 51576, 0, 1466, 4, 0, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyDtoA */
-	{51589, 51576, 0, 1470, 4, 0, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoA_v2 */
-	{51605, 51576, 0, 1470, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoA_v2_ptds */
-	{51626, 51626, 0, 1474, 3, 0, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyDtoD */
-	{51639, 51639, 0, 1477, 4, 0, 0x108, API_HOOK_NONE, 0, 3000, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync */
-	{51657, 51639, 0, 1481, 4, 0, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync_v2 */
-	{51678, 51639, 0, 1481, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync_v2_ptsz */
-	{51704, 51626, 0, 1485, 3, 0, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyDtoD_v2 */
-	{51720, 51626, 0, 1485, 3, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyDtoD_v2_ptds */
-	{51741, 51741, 0, 1488, 3, 0, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyDtoH */
-	{51754, 51754, 0, 1491, 4, 0, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync */
-	{51772, 51754, 0, 1495, 4, 0, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync_v2 */
-	{51793, 51754, 0, 1495, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync_v2_ptsz */
-	{51819, 51741, 0, 1499, 3, 0, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyDtoH_v2 */
-	{51835, 51741, 0, 1499, 3, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyDtoH_v2_ptds */
-	{51856, 51856, 0, 1502, 4, 0, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyHtoA */
-	{51869, 51869, 0, 1506, 5, 0, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync */
-	{51887, 51869, 0, 1511, 5, 0, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync_v2 */
-	{51908, 51869, 0, 1511, 5, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync_v2_ptsz */
-	{51934, 51856, 0, 1516, 4, 0, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyHtoA_v2 */
-	{51950, 51856, 0, 1516, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyHtoA_v2_ptds */
-	{51971, 51971, 0, 1520, 3, 0, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyHtoD */
-	{51984, 51984, 0, 1523, 4, 0, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync */
-	{52002, 51984, 0, 1527, 4, 0, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync_v2 */
-	{52023, 51984, 0, 1527, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync_v2_ptsz */
-	{52049, 51971, 0, 1531, 3, 0, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyHtoD_v2 */
-	{52065, 51971, 0, 1531, 3, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyHtoD_v2_ptds */
-	{52086, 52086, 0, 1534, 5, 0, 0x108, API_HOOK_NONE, 0, 4000, 5, 0, 0, 0x0}, /* cuMemcpyPeer */
-	{52099, 52099, 0, 1539, 6, 0, 0x108, API_HOOK_NONE, 0, 4000, 6, 0, 0, 0x0}, /* cuMemcpyPeerAsync */
-	{52117, 52099, 0, 1539, 6, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemcpyPeerAsync_ptsz */
-	{52140, 52086, 0, 1534, 5, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyPeer_ptds */
-	{52158, 49955, 0, 1277, 3, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpy_ptds */
-	{52172, 52172, 0, 1545, 3, 0, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD16 */
-	{52189, 52189, 0, 1548, 4, 0, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD16Async */
-	{52206, 52189, 0, 1548, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD16Async_ptsz */
-	{52228, 52172, 0, 1552, 3, 0, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD16_v2 */
-	{52243, 52172, 0, 1552, 3, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD16_v2_ptds */
-	{52263, 52263, 0, 1555, 5, 0, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D16 */
-	{52277, 52277, 0, 1560, 6, 0, 0x108, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D16Async */
-	{52296, 52277, 0, 1560, 6, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D16Async_ptsz */
-	{52320, 52263, 0, 1566, 5, 0, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D16_v2 */
-	{52337, 52263, 0, 1566, 5, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D16_v2_ptds */
-	{52359, 52359, 0, 1571, 5, 0, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D32 */
-	{52376, 52376, 0, 1576, 6, 0, 0x108, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D32Async */
-	{52395, 52376, 0, 1576, 6, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D32Async_ptsz */
-	{52419, 52359, 0, 1582, 5, 0, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D32_v2 */
-	{52436, 52359, 0, 1582, 5, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D32_v2_ptds */
-	{52458, 52458, 0, 1587, 5, 0, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D8 */
-	{52474, 52474, 0, 1592, 6, 0, 0x108, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D8Async */
-	{52492, 52474, 0, 1592, 6, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D8Async_ptsz */
-	{52515, 52458, 0, 1598, 5, 0, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D8_v2 */
-	{52531, 52458, 0, 1598, 5, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D8_v2_ptds */
-	{52552, 52552, 0, 1603, 3, 0, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD32 */
-	{52564, 52564, 0, 1606, 4, 0, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD32Async */
-	{52581, 52564, 0, 1606, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD32Async_ptsz */
-	{52603, 52552, 0, 1610, 3, 0, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD32_v2 */
-	{52618, 52552, 0, 1610, 3, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD32_v2_ptds */
-	{52638, 52638, 0, 1613, 3, 0, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD8 */
-	{52649, 52649, 0, 1616, 4, 0, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD8Async */
-	{52665, 52649, 0, 1616, 4, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD8Async_ptsz */
-	{52686, 52638, 0, 1620, 3, 0, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD8_v2 */
-	{52700, 52638, 0, 1620, 3, API_PER_THREAD, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD8_v2_ptds */
+	{49955, 49955, 0, 1277, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 4000, 3, 0, 0, 0x0}, /* cuMemcpy */
+	{49974, 49974, 0, 1296, 1, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy2D */
+	{50008, 50008, 0, 1297, 2, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync */
+	{50041, 50008, 0, 1315, 2, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync_v2 */
+	{50060, 50008, 0, 1315, 2, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy2DAsync_v2_ptsz */
+	{50084, 50084, 0, 1296, 1, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned */
+	{50104, 50084, 0, 1317, 1, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned_v2 */
+	{50127, 50084, 0, 1317, 1, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy2DUnaligned_v2_ptds */
+	{50155, 49974, 0, 1317, 1, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy2D_v2 */
+	{50169, 49974, 0, 1317, 1, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy2D_v2_ptds */
+	{50188, 50188, 0, 1341, 1, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x1}, /* cuMemcpy3D */
+	{50216, 50216, 0, 1342, 2, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync */
+	{50232, 50216, 0, 1344, 2, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync_v2 */
+	{50251, 50216, 0, 1344, 2, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy3DAsync_v2_ptsz */
+	{50275, 50275, 0, 1367, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 12080, 5, 0, 0, 0x6}, /* cuMemcpy3DBatchAsync */
+	{50916, 50275, 0, 1367, 5, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 12080, 5, 0, 0, 0x6}, /* cuMemcpy3DBatchAsync_ptsz */
+	{50942, 50275, 0, 1372, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 13000, 4, 0, 0, 0x2}, /* cuMemcpy3DBatchAsync_v2 */
+	{50966, 50275, 0, 1372, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 13000, 4, 0, 0, 0x2}, /* cuMemcpy3DBatchAsync_v2_ptsz */
+	{50995, 50995, 0, 1401, 1, API_QUEUES, 0x108, API_HOOK_NONE, 0, 4000, 1, 0, 0, 0x1}, /* cuMemcpy3DPeer */
+	{51054, 51054, 0, 1402, 2, API_QUEUES, 0x108, API_HOOK_NONE, 0, 4000, 2, 0, 0, 0x1}, /* cuMemcpy3DPeerAsync */
+	{51074, 51054, 0, 1402, 2, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x1}, /* cuMemcpy3DPeerAsync_ptsz */
+	{51099, 50995, 0, 1401, 1, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy3DPeer_ptds */
+	{51119, 50188, 0, 1404, 1, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 1, 0, 0, 0x1}, /* cuMemcpy3D_v2 */
+	{51133, 50188, 0, 1404, 1, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x1}, /* cuMemcpy3D_v2_ptds */
+	{51152, 51152, 0, 1405, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 4000, 4, 0, 0, 0x0}, /* cuMemcpyAsync */
+	{51166, 51152, 0, 1405, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAsync_ptsz */
+	{51185, 51185, 0, 1409, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyAtoA */
+	{51218, 51185, 0, 1414, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyAtoA_v2 */
+	{51234, 51185, 0, 1414, 5, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyAtoA_v2_ptds */
+	{51255, 51255, 0, 1419, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyAtoD */
+	{51268, 51255, 0, 1423, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyAtoD_v2 */
+	{51284, 51255, 0, 1423, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAtoD_v2_ptds */
+	{51305, 51305, 0, 1427, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyAtoH */
+	{51318, 51318, 0, 1431, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync */
+	{51336, 51318, 0, 1436, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync_v2 */
+	{51357, 51318, 0, 1436, 5, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyAtoHAsync_v2_ptsz */
+	{51383, 51305, 0, 1441, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyAtoH_v2 */
+	{51399, 51305, 0, 1441, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyAtoH_v2_ptds */
+	{51420, 51420, 0, 1449, 9, API_QUEUES, 0x108, API_HOOK_NONE, 0, 12080, 6, 0, 3, 0xb7}, /* cuMemcpyBatchAsync */
+	{51503, 51420, 0, 1449, 9, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 12080, 6, 0, 3, 0xb7}, /* cuMemcpyBatchAsync_ptsz */
+	{51527, 51420, 0, 1458, 8, API_QUEUES, 0x108, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x37}, /* cuMemcpyBatchAsync_v2 */
+	{51549, 51420, 0, 1458, 8, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 13000, 6, 0, 2, 0x37}, /* cuMemcpyBatchAsync_v2_ptsz */
+	{51576, 51576, 0, 1466, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyDtoA */
+	{51589, 51576, 0, 1470, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoA_v2 */
+	{51605, 51576, 0, 1470, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoA_v2_ptds */
+	{51626, 51626, 0, 1474, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyDtoD */
+	{51639, 51639, 0, 1477, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3000, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync */
+	{51657, 51639, 0, 1481, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync_v2 */
+	{51678, 51639, 0, 1481, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoDAsync_v2_ptsz */
+	{51704, 51626, 0, 1485, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyDtoD_v2 */
+	{51720, 51626, 0, 1485, 3, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyDtoD_v2_ptds */
+	{51741, 51741, 0, 1488, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyDtoH */
+	{51754, 51754, 0, 1491, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync */
+	{51772, 51754, 0, 1495, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync_v2 */
+	{51793, 51754, 0, 1495, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyDtoHAsync_v2_ptsz */
+	{51819, 51741, 0, 1499, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyDtoH_v2 */
+	{51835, 51741, 0, 1499, 3, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyDtoH_v2_ptds */
+	{51856, 51856, 0, 1502, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyHtoA */
+	{51869, 51869, 0, 1506, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync */
+	{51887, 51869, 0, 1511, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync_v2 */
+	{51908, 51869, 0, 1511, 5, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyHtoAAsync_v2_ptsz */
+	{51934, 51856, 0, 1516, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyHtoA_v2 */
+	{51950, 51856, 0, 1516, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyHtoA_v2_ptds */
+	{51971, 51971, 0, 1520, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemcpyHtoD */
+	{51984, 51984, 0, 1523, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync */
+	{52002, 51984, 0, 1527, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync_v2 */
+	{52023, 51984, 0, 1527, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemcpyHtoDAsync_v2_ptsz */
+	{52049, 51971, 0, 1531, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemcpyHtoD_v2 */
+	{52065, 51971, 0, 1531, 3, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpyHtoD_v2_ptds */
+	{52086, 52086, 0, 1534, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 4000, 5, 0, 0, 0x0}, /* cuMemcpyPeer */
+	{52099, 52099, 0, 1539, 6, API_QUEUES, 0x108, API_HOOK_NONE, 0, 4000, 6, 0, 0, 0x0}, /* cuMemcpyPeerAsync */
+	{52117, 52099, 0, 1539, 6, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemcpyPeerAsync_ptsz */
+	{52140, 52086, 0, 1534, 5, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemcpyPeer_ptds */
+	{52158, 49955, 0, 1277, 3, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemcpy_ptds */
+	{52172, 52172, 0, 1545, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD16 */
+	{52189, 52189, 0, 1548, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD16Async */
+	{52206, 52189, 0, 1548, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD16Async_ptsz */
+	{52228, 52172, 0, 1552, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD16_v2 */
+	{52243, 52172, 0, 1552, 3, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD16_v2_ptds */
+	{52263, 52263, 0, 1555, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D16 */
+	{52277, 52277, 0, 1560, 6, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D16Async */
+	{52296, 52277, 0, 1560, 6, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D16Async_ptsz */
+	{52320, 52263, 0, 1566, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D16_v2 */
+	{52337, 52263, 0, 1566, 5, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D16_v2_ptds */
+	{52359, 52359, 0, 1571, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D32 */
+	{52376, 52376, 0, 1576, 6, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D32Async */
+	{52395, 52376, 0, 1576, 6, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D32Async_ptsz */
+	{52419, 52359, 0, 1582, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D32_v2 */
+	{52436, 52359, 0, 1582, 5, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D32_v2_ptds */
+	{52458, 52458, 0, 1587, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 5, 0, 0, 0x0}, /* cuMemsetD2D8 */
+	{52474, 52474, 0, 1592, 6, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 6, 0, 0, 0x0}, /* cuMemsetD2D8Async */
+	{52492, 52474, 0, 1592, 6, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 6, 0, 0, 0x0}, /* cuMemsetD2D8Async_ptsz */
+	{52515, 52458, 0, 1598, 5, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 5, 0, 0, 0x0}, /* cuMemsetD2D8_v2 */
+	{52531, 52458, 0, 1598, 5, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 5, 0, 0, 0x0}, /* cuMemsetD2D8_v2_ptds */
+	{52552, 52552, 0, 1603, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD32 */
+	{52564, 52564, 0, 1606, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD32Async */
+	{52581, 52564, 0, 1606, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD32Async_ptsz */
+	{52603, 52552, 0, 1610, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD32_v2 */
+	{52618, 52552, 0, 1610, 3, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD32_v2_ptds */
+	{52638, 52638, 0, 1613, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 2000, 3, 0, 0, 0x0}, /* cuMemsetD8 */
+	{52649, 52649, 0, 1616, 4, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 4, 0, 0, 0x0}, /* cuMemsetD8Async */
+	{52665, 52649, 0, 1616, 4, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 4, 0, 0, 0x0}, /* cuMemsetD8Async_ptsz */
+	{52686, 52638, 0, 1620, 3, API_QUEUES, 0x108, API_HOOK_NONE, 0, 3020, 3, 0, 0, 0x0}, /* cuMemsetD8_v2 */
+	{52700, 52638, 0, 1620, 3, API_PER_THREAD | API_QUEUES, 0x108, API_HOOK_NONE, 0, 7000, 3, 0, 0, 0x0}, /* cuMemsetD8_v2_ptds */
 	{52719, 52719, 0, 1623, 3, API_ORDERED | API_SAMPLED, 0x2100, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x3}, /* cuMipmappedArrayCreate */
 	{52778, 52778, 0, 1626, 1, API_ORDERED, 0x2100, API_HOOK_NONE, 0, 5000, 1, 0, 0, 0x0}, /* cuMipmappedArrayDestroy */
 	{52818, 52818, 0, 1627, 3, API_QUERY, 0x12100, API_HOOK_NONE, 0, 5000, 3, 0, 0, 0x1}, /* cuMipmappedArrayGetLevel */

@@ -103,6 +103,7 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
             "ordered": has_resource and not row.get("light"),
             "sampled": row.get("sampled"),
             "sited": row.get("sited") or (row.get("light") and "acquires" in roles),
+            "queues": row.get("queues"),
             "describes": row.get("light") or roles & {"described", "redescribed"},
         }
         functions.append(

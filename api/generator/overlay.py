@@ -14,7 +14,17 @@ OPERANDS = (
 )
 KNOWN_KEYS = {
     "types": {"kind", "name", "constants"},
-    "functions": {"query", "poll", "benign", "hook", "sampled", "light", "sited", "frequent"},
+    "functions": {
+        "query",
+        "poll",
+        "benign",
+        "hook",
+        "sampled",
+        "light",
+        "sited",
+        "queues",
+        "frequent",
+    },
     "effects": {"acquires", "releases", "does", *OPERANDS},
     "members": {
         *("hidden", "as", "flags", "count", "direction", "role"),

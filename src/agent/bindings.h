@@ -31,6 +31,7 @@ enum path {
 	PATH_COUNTED,
 	PATH_SIMPLE, /* Recorded, with nothing to follow but a few scalar outputs. */
 	PATH_SITED,  /* Likewise, with a cheap stack. */
+	PATH_QUEUES, /* Likewise, with a site. */
 	PATH_SETTER, /* Recorded, with nothing to follow but short input arrays of one length. */
 	PATH_LAUNCH, /* LAUNCH_WORDS integers, with nothing to follow but a kernel's parameters. */
 	PATH_CONFIGURED_LAUNCH,

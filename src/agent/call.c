@@ -1,6 +1,7 @@
 #include "agent/call.h"
 
 #include "agent/capture.h"
+#include "agent/evidence.h"
 #include "agent/hooks.h"
 #include "agent/kernels.h"
 #include "agent/library_log.h"
@@ -11,14 +12,17 @@
 
 static ALWAYS_INLINE void attach_stack(struct ring_call *call, uint64_t (*take)(struct cpu_frame))
 {
-	if (!(relaxed_load(&call->flags) & (RECORD_OWN | RECORD_STACKED)))
+	if (!(relaxed_load(&call->flags) & RECORD_OWN))
 		open_call_set_stack(call, take(CPU_CALLER()));
 }
 
 static NEVER_INLINE void look_into_failure(struct ring_call *call,
 					   const struct api_function *function)
 {
-	attach_stack(call, stacks_take);
+	/* The whole stack, in the place of a cheap one. */
+	if (!(relaxed_load(&call->flags) & RECORD_OWN) &&
+	    (!(function->flags & API_ORDERED) || !(relaxed_load(&call->flags) & RECORD_STACKED)))
+		open_call_set_stack(call, stacks_take(CPU_CALLER()));
 	if (function->library != LIBRARY_CUDNN)
 		return;
 	/* A shortcut has already begun on the record. */
@@ -30,12 +34,13 @@ int call_finish_recorded(struct ring_call *call, uint64_t end, int result)
 {
 	const struct api_function *function;
 	struct ring_record *out;
-	bool define_kernels = true;
+	bool define_kernels = true, failed;
 
 	if (unlikely(!thread_is_current()))
 		return result;
 	function = &api_builtin.functions[relaxed_load(&call->function)];
-	if (unlikely(api_result_failed(function, result)))
+	failed = api_result_failed(function, result);
+	if (unlikely(failed))
 		look_into_failure(call, function);
 	while ((out = thread_begin_record(RING_MAX_RECORD))) {
 		uint64_t unknown_kernel;
@@ -43,6 +48,8 @@ int call_finish_recorded(struct ring_call *call, uint64_t end, int result)
 		open_call_describe(call, out, end, result);
 		unknown_kernel = capture_call(&out->record, function, open_call_words(call));
 		if (likely(!unknown_kernel) || !define_kernels) {
+			if (unlikely(failed) && !(out->record.flags & RECORD_OWN))
+				evidence_attach(&out->record, call);
 			if (out->record.flags & RECORD_STACKED)
 				out->record.payload[out->record.words++] =
 					relaxed_load(&call->stack);
@@ -128,6 +135,8 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 		capture_before(function, open_call_words(call));
 	} else if (function->flags & API_SITED) {
 		attach_stack(call, stacks_take_with_caller);
+	} else if (function->flags & API_QUEUES) {
+		attach_stack(call, stacks_take_site);
 	}
 	ordered_store(&call->token, image_now(ordered));
 	result = make_call(binding, real, arguments);

@@ -15,6 +15,7 @@ struct lane {
 	struct kernel_cache *kernels;
 	struct stack_cache *stacks;
 	struct last_error *last_error; /* See cudnn_log.c. */
+	struct evidence *evidence;
 	struct lane *next_free;
 	uint64_t gave_up_at; /* One past the tail at which a wait for room last timed out. */
 };

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "agent/evidence.h"
 #include "agent/open_call.h"
 #include "agent/stacks.h"
 
@@ -19,6 +20,8 @@ static void publish(struct record *header, const void *bytes, size_t size, const
 	if (thread_can_record()) {
 		header->depth = self.open - self.writer.ring->calls;
 		thread_publish_text(header, image_now(false), bytes, size, text, length);
+		if (header->kind == RECORD_LOG)
+			evidence_add_line(text, length);
 	}
 	thread_leave(attached);
 }

@@ -93,6 +93,8 @@ static enum path plan_shortcut(struct binding *binding, const struct api_functio
 		return PATH_SCALED;
 	if (count > SIMPLE_MAX_OUTPUTS)
 		return PATH_GENERAL;
+	if (!binding->launched_word && outputs == count && function->flags & API_QUEUES)
+		return PATH_QUEUES;
 	if (!binding->launched_word && outputs == count)
 		return binding->is_sited ? PATH_SITED : PATH_SIMPLE;
 	if (!binding->launched_word)

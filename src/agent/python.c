@@ -14,6 +14,7 @@ enum {
 struct walk {
 	const char *frame;
 	const char *cframe; /* In 3.10 to 3.12. */
+	bool has_state;
 };
 
 static ALWAYS_INLINE struct walk start_walk(void)
@@ -31,6 +32,7 @@ static ALWAYS_INLINE struct walk start_walk(void)
 	thread = python.thread_state();
 	if (!thread)
 		return walk;
+	walk.has_state = true;
 	if (layout->thread.cframe)
 		walk.cframe = SHARED(const char *, thread, layout->thread.cframe);
 	if (layout->thread.frame)
@@ -161,6 +163,11 @@ static ALWAYS_INLINE uint64_t hash_plain_frames(const char *innermost, size_t li
 		left--;
 	}
 	return unlikely(frame) ? hash_any_frames(innermost, limit) : hash;
+}
+
+HOT bool python_knows_thread(void)
+{
+	return start_walk().has_state;
 }
 
 HOT uint64_t python_stack_hash(size_t limit)

@@ -50,6 +50,9 @@ const char *python_unsupported(void);
  */
 bool python_is_readable_in_release(void);
 
+/* Whether the interpreter has a state for this thread, which may be running no frame. */
+bool python_knows_thread(void);
+
 /* Stands for the identities of the innermost `limit` frames. 0 if there are none. */
 uint64_t python_stack_hash(size_t limit);
 

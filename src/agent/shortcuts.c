@@ -83,12 +83,17 @@ HOT NEVER_INLINE int shortcut_sited(NARROW_PARAMS)
 	return record_outputs(NARROW_ARGUMENTS, true, stacks_take_with_caller(CPU_CALLER()));
 }
 
+HOT NEVER_INLINE int shortcut_queues(NARROW_PARAMS)
+{
+	return record_outputs(NARROW_ARGUMENTS, true, stacks_take_site(CPU_CALLER()));
+}
+
 /* One jump, where a row of tests would be mispredicted several times. */
 static narrow_shortcut *const narrow_shortcuts[PATHS] = {
 	[PATH_SIMPLE] = shortcut_simple,     [PATH_SITED] = shortcut_sited,
 	[PATH_SETTER] = shortcut_setter,     [PATH_CONFIGURED_LAUNCH] = shortcut_configured_launch,
 	[PATH_CREATE] = shortcut_create,     [PATH_DESTROY] = shortcut_destroy,
-	[PATH_FINALIZE] = shortcut_finalize,
+	[PATH_FINALIZE] = shortcut_finalize, [PATH_QUEUES] = shortcut_queues,
 };
 
 HOT int call_narrow(NARROW_PARAMS)

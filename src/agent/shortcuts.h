@@ -13,7 +13,7 @@
 typedef int narrow_shortcut(NARROW_PARAMS);
 typedef int wide_shortcut(struct binding *binding, struct cpu_arguments *arguments);
 
-narrow_shortcut shortcut_counted, shortcut_simple, shortcut_sited;
+narrow_shortcut shortcut_counted, shortcut_simple, shortcut_sited, shortcut_queues;
 
 /* In shortcuts_launch.c. */
 wide_shortcut shortcut_launch;

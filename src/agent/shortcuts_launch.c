@@ -1,12 +1,13 @@
 /* Launches of a kernel that the thread knows. */
 #include "agent/kernels.h"
 #include "agent/shortcuts.h"
+#include "agent/stacks.h"
 
 #define CONFIGURED_WORDS 4
 #define MAX_ATTRIBUTES 8
 /* A configuration and its attributes. */
 #define MAX_CONFIGURATION (2 * sizeof(struct capture) + (1 + MAX_ATTRIBUTES) * (UINT8_MAX + 1UL))
-#define LAUNCH_HEAD (sizeof(struct ring_record) + 8L * LAUNCH_WORDS)
+#define LAUNCH_HEAD (sizeof(struct ring_record) + 8L * (LAUNCH_WORDS + 1))
 
 typedef int launch_function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t,
 			    uint64_t, uint64_t, uint64_t, uint64_t);
@@ -43,8 +44,10 @@ static ALWAYS_INLINE int finish_launch(struct ring_call *call, struct ring_recor
 
 	*(struct capture *)word = (struct capture){params.member, size, 0, 0};
 	kernel_copy_params((uint8_t *)(word + 1), kernel, (const void *const *)values);
+	word += capture_span(size) / 8;
+	*word++ = relaxed_load(&call->stack);
 	out->end = cpu_ticks();
-	return finish_record(call, out, word + capture_span(size) / 8);
+	return finish_record(call, out, word);
 }
 
 HOT int shortcut_launch(struct binding *binding, struct cpu_arguments *arguments)
@@ -54,13 +57,15 @@ HOT int shortcut_launch(struct binding *binding, struct cpu_arguments *arguments
 	const struct record_kernel *kernel;
 	struct ring_record *out;
 	struct ring_call *call;
-	uint64_t values;
+	uint64_t values, site;
 	const uint64_t *w;
 	int result;
 
 	if (unlikely(!kernels_find(handle)))
 		return call_general(binding, arguments, 0);
-	call = open_call_push(binding->function, 0);
+	site = stacks_take_site(CPU_CALLER());
+	call = open_call_push(binding->function, RECORD_STACKED);
+	ordered_store(&call->stack, site);
 	UNROLLED
 	for (uint32_t i = 0; i < LAUNCH_WORDS; i++)
 		ordered_store(&call->words[i], i < registers ? arguments->integer[i]
@@ -100,12 +105,14 @@ HOT int shortcut_configured_launch(NARROW_PARAMS)
 	uint32_t attribute_count;
 	struct ring_record *out;
 	struct ring_call *call;
-	uint64_t *word;
+	uint64_t *word, site;
 	int result;
 
 	if (unlikely(!kernels_find(b)))
 		return call_general_narrow(NARROW_ARGUMENTS);
+	site = stacks_take_site(CPU_CALLER());
 	call = push_narrow(binding->function, a, b, c, d, e);
+	open_call_set_stack(call, site);
 	ordered_store(&call->token, cpu_ticks());
 	result = call_real(binding, a, b, c, d, e);
 	kernel = find_again(b);

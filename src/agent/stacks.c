@@ -22,6 +22,7 @@ struct depth {
 	bool statement;	  /* Whether Julia's top-level statement is wanted. */
 	bool with_caller; /* Where there are to be no native frames. */
 	bool by_memo;	  /* All of them, even beside Python's, but without unwinding. */
+	bool is_site;
 };
 
 #define WHOLE ((struct depth){MAX_EACH, MAX_EACH, MAX_EACH, .statement = true})
@@ -218,10 +219,13 @@ static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
 						     struct cpu_frame start, struct depth depth)
 {
 	bool with_caller = depth.with_caller;
-	struct native_frame caller =
-		with_caller ? unwind_caller(start) : (struct native_frame){start.resume, start.sp};
 	uint64_t hash = python_stack_hash(MAX_EACH), key;
+	struct native_frame caller = {start.resume, start.sp};
 
+	if (depth.is_site && !hash && relaxed_load(&image.report_usage) && python_knows_thread())
+		return 0;
+	if (with_caller || (depth.is_site && !hash))
+		caller = unwind_caller(start);
 	if (!hash || depth.by_memo) {
 		key = memo_find(&cache->memo, caller.bottom, hash);
 		return likely(key) ? key : take_for_memo(cache, start, depth);
@@ -271,6 +275,11 @@ uint64_t stacks_take_short(struct cpu_frame start)
 HOT uint64_t stacks_take_quickly(struct cpu_frame start)
 {
 	return take(start, (struct depth){0});
+}
+
+HOT uint64_t stacks_take_site(struct cpu_frame start)
+{
+	return take(start, (struct depth){.is_site = true});
 }
 
 HOT uint64_t stacks_take_with_caller(struct cpu_frame start)

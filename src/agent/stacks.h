@@ -25,6 +25,12 @@ uint64_t stacks_take_quickly(struct cpu_frame start);
 /* The same, but with the innermost native frame, which tells a framework's call from the user's. */
 uint64_t stacks_take_with_caller(struct cpu_frame start);
 
+/*
+ * For launches and copies: as stacks_take_quickly, but 0 on a thread of PyTorch's that is running
+ * no Python. That is its backward pass, where no frame is the user's.
+ */
+uint64_t stacks_take_site(struct cpu_frame start);
+
 /* The key of the binary that an address is in, which is published likewise; or 0. */
 uint64_t stacks_define_object(const void *inside);
 

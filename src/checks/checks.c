@@ -8,13 +8,14 @@
 static const struct {
 	rule_check *check;
 	rule_describe *describe;
-} rules[RULES] = {
-	[RULE_LEAK] = {leak_check, leak_describe},
-	[RULE_GROWTH] = {growth_check, growth_describe},
-	[RULE_BAD_FREE] = {bad_free_check, bad_free_describe},
-	[RULE_SEARCH_CLOBBER] = {search_clobber_check, search_clobber_describe},
-	[RULE_DEBUG_LOGGING] = {debug_logging_check, debug_logging_describe},
-	[RULE_PARAM_OVERFLOW] = {param_overflow_check, param_overflow_describe},
+} rules[] = {
+	{leak_check, leak_describe},
+	{growth_check, growth_describe},
+	{bad_free_check, bad_free_describe},
+	{search_clobber_check, search_clobber_describe},
+	{debug_logging_check, debug_logging_describe},
+	{param_overflow_check, param_overflow_describe},
+	{failed_call_check, failed_call_describe},
 };
 
 static bool same_command(struct words a, struct words b)
@@ -40,11 +41,19 @@ static bool is_judged(const struct model *model, const struct process *process)
 	return !any_used_cuda;
 }
 
+static bool rests_on_other_calls(const struct finding *finding)
+{
+	return finding->rule != RULE_PARAM_OVERFLOW && finding->rule != RULE_LAUNCH_CONFIG &&
+	       finding->rule != RULE_FAILED_CALL;
+}
+
 static void check_process(struct verdicts *verdicts, const struct model *model,
 			  const struct process *process, bool damaged,
 			  const struct check_options *options)
 {
 	struct survey survey = {
+		.model = model,
+		.process = process,
 		.holdings = process->holdings,
 		.logs = &process->logs,
 		.refusals = &process->refusals,
@@ -54,8 +63,11 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 	struct findings found = {0};
 
 	survey_sites(&survey);
-	for (enum rule rule = 0; rule < RULES; rule++)
-		rules[rule].check(&survey, &found);
+	for (size_t row = 0, next = 0; row < ARRAY_SIZE(rules); row++) {
+		rules[row].check(&survey, &found);
+		for (; next < found.list.count; next++)
+			found.list.items[next]->describe = rules[row].describe;
+	}
 	for (size_t i = 0; i < found.list.count; i++) {
 		struct finding finding = *found.list.items[i];
 
@@ -66,10 +78,10 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 			continue;
 		}
 		finding.holdings = process->holdings;
+		finding.layouts = &model->layouts;
 		if (finding.kind == KIND_DESCRIPTOR && !finding.one_off)
 			finding.unrecorded = MOST(process->unrecorded_descriptors, 0);
-		/* A kernel is too large whatever else happened. */
-		finding.uncertain = !finding.kernel && (damaged || process->dropped);
+		finding.uncertain = rests_on_other_calls(&finding) && (damaged || process->dropped);
 		*list_push(&finding.pids) = process->pid;
 		findings_add(&verdicts->findings, &finding, false);
 	}
@@ -85,12 +97,21 @@ void checks_run(struct verdicts *verdicts, const struct model *model, bool damag
 			check_process(verdicts, model, model->processes.items[i], damaged, options);
 }
 
+/* The first failure is the likeliest cause of the others. */
+static uint64_t time_of(const struct finding *finding)
+{
+	if (finding->incident)
+		return finding->incident->at.ns;
+	return finding->severity == SEVERITY_ERROR ? 0 : UINT64_MAX;
+}
+
 static int worst_first(const void *left, const void *right)
 {
 	const struct finding *a = *(const struct finding *const *)left;
 	const struct finding *b = *(const struct finding *const *)right;
 	const int orders[] = {ORDER(a->severity, b->severity),
 			      ORDER(a->one_off, b->one_off),
+			      ORDER(time_of(a), time_of(b)),
 			      ORDER(b->amount.bytes, a->amount.bytes),
 			      ORDER(b->amount.count, a->amount.count),
 			      ORDER(a->kind, b->kind),
@@ -106,13 +127,17 @@ void checks_finish(struct verdicts *verdicts)
 	for (size_t i = 0; i < findings->list.count; i++) {
 		struct finding *finding = findings->list.items[i];
 
-		rules[finding->rule].describe(finding);
+		finding->describe(finding);
+		if (finding->incident && finding->incident->injected)
+			text_add(&finding->message, " (injected)");
 		if (finding->unrecorded)
 			text_format(&finding->message,
 				    "; up to %lu more were made while such calls were only counted",
 				    finding->unrecorded);
 		text_string(&finding->message);
 		text_string(&finding->advice);
+		for (size_t j = 0; j < finding->mentions.count; j++)
+			text_string(&finding->mentions.items[j].detail);
 	}
 	if (findings->list.count)
 		qsort(findings->list.items, findings->list.count, sizeof(struct finding *),

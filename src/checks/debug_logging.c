@@ -164,6 +164,7 @@ void debug_logging_describe(struct finding *finding)
 	const struct library *library = library_of(log);
 	bool by_variable = log->how && strchr(log->how, '=');
 
+	finding->label = "turned on at";
 	text_format(&finding->message, "%s's verbose log %s on, by %s", library->title,
 		    log->is_on ? "is" : "was", log->how ? log->how : "a parent process");
 	if (finding->severity == SEVERITY_WARNING)

@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-static const char *const rule_names[RULES] = {"leak",		"growth",	 "bad-free",
-					      "search-clobber", "debug-logging", "param-overflow"};
+static const char *const rule_names[RULES] = {
+	"leak",		  "growth",	     "bad-free",      "search-clobber", "debug-logging",
+	"param-overflow", "launch-config",   "async-fault",   "stale-pointer",	"capture-broken",
+	"capture-missed", "fork-after-init", "out-of-memory", "failed-call"};
 
 const char *rule_name(enum rule rule)
 {
@@ -62,7 +64,10 @@ struct finding *findings_add(struct findings *findings, const struct finding *fi
 	kept->log_cost.ns += finding->log_cost.ns;
 	kept->log_cost.memory = MOST(kept->log_cost.memory, finding->log_cost.memory);
 	kept->log_cost.resident_rise += finding->log_cost.resident_rise;
-	if (finding->log)
+	kept->followers += finding->followers;
+	if (finding->incident && finding->severity < kept->severity)
+		kept->incident = finding->incident;
+	if (finding->log || finding->incident)
 		kept->severity = LEAST(kept->severity, finding->severity);
 	kept->uncertain |= finding->uncertain;
 	for (size_t i = 0; i < finding->pids.count; i++)
@@ -71,10 +76,40 @@ struct finding *findings_add(struct findings *findings, const struct finding *fi
 	return kept;
 }
 
+struct mention *finding_mention(struct finding *finding, const char *role, const char *label,
+				struct actor actor)
+{
+	struct mention *mention = list_push(&finding->mentions);
+
+	*mention = (struct mention){.role = role, .label = label, .actor = actor};
+	return mention;
+}
+
+void finding_figure(struct finding *finding, const char *name, uint64_t value)
+{
+	*list_push(&finding->figures) = (struct figure){name, value};
+}
+
+void mention_launch(const struct finding *finding, struct mention *mention,
+		    const struct kernel *kernel, const struct capture *params)
+{
+	mention->params = (struct value){
+		VALUE_PARAMS,
+		.bytes = params ? params->bytes : NULL,
+		.size = params ? params->size : 0,
+		.kernel = kernel,
+		.typed = kernel ? layouts_of_launched(finding->layouts, kernel, NULL) : NULL,
+	};
+}
+
 static void free_finding(void *context)
 {
 	struct finding *finding = context;
 
+	for (size_t i = 0; i < finding->mentions.count; i++)
+		text_free(&finding->mentions.items[i].detail);
+	free(finding->mentions.items);
+	free(finding->figures.items);
 	text_free(&finding->message);
 	text_free(&finding->advice);
 	free(finding->pids.items);

@@ -12,6 +12,14 @@ enum rule {
 	RULE_SEARCH_CLOBBER,
 	RULE_DEBUG_LOGGING,
 	RULE_PARAM_OVERFLOW,
+	RULE_LAUNCH_CONFIG,
+	RULE_ASYNC_FAULT,
+	RULE_STALE_POINTER,
+	RULE_CAPTURE_BROKEN,
+	RULE_CAPTURE_MISSED,
+	RULE_FORK_AFTER_INIT,
+	RULE_OUT_OF_MEMORY,
+	RULE_FAILED_CALL,
 	RULES,
 };
 
@@ -47,6 +55,23 @@ struct log_cost {
 	uint64_t resident_rise;
 };
 
+/* Another place that a finding is about. */
+struct mention {
+	const char *role;  /* For JSON: "free". */
+	const char *label; /* For people: "freed at". NULL where there is only the detail. */
+	struct actor actor;
+	uint32_t tid;	      /* Or 0. */
+	struct text detail;   /* A line that goes before the stack, if it is not empty. Escaped. */
+	struct value params;  /* Of a launch; else it has no kernel. */
+	struct amount amount; /* Of memory that is held there, or zero. */
+};
+
+/* A number of its arithmetic, for JSON. */
+struct figure {
+	const char *name;
+	uint64_t value;
+};
+
 struct finding {
 	enum rule rule;
 	enum severity severity;
@@ -66,6 +91,13 @@ struct finding {
 	const struct verbose_log *log;
 	const struct refusal *refusal;
 	const struct signature *kernel;
+	const struct incident *incident;
+	uint64_t followers;
+	const char *label; /* Of its stack, if not "at". */
+	const struct layouts *layouts;
+	void (*describe)(struct finding *finding);
+	LIST(struct mention) mentions;
+	LIST(struct figure) figures;
 	struct log_cost log_cost;
 	struct rate resident;	      /* Growth of resident memory that goes with this. */
 	const struct site *made_with; /* The handle in whose creation a library acquired it. */
@@ -87,6 +119,16 @@ struct findings {
  */
 struct finding *findings_add(struct findings *findings, const struct finding *finding,
 			     bool same_process);
+
+/* Both are for a rule's `describe`. A mention is valid until the next is added. */
+struct mention *finding_mention(struct finding *finding, const char *role, const char *label,
+				struct actor actor);
+void finding_figure(struct finding *finding, const char *name, uint64_t value);
+
+/* Has a mention show a launch's parameters. Both are borrowed, and may be NULL. */
+void mention_launch(const struct finding *finding, struct mention *mention,
+		    const struct kernel *kernel, const struct capture *params);
+
 void findings_free(struct findings *findings);
 
 const char *rule_name(enum rule rule);

@@ -13,6 +13,9 @@ rule_check leak_check, growth_check, bad_free_check, search_clobber_check, debug
 rule_describe leak_describe, growth_describe, bad_free_describe, search_clobber_describe,
 	debug_logging_describe, param_overflow_describe;
 
+rule_check failed_call_check;
+rule_describe failed_call_describe;
+
 /* "200 blocks of device memory (800 MiB)" */
 void describe_amount(struct text *out, enum kind kind, struct amount amount);
 

@@ -24,6 +24,8 @@ struct judged {
 };
 
 struct survey {
+	const struct model *model;
+	const struct process *process;
 	const struct holdings *holdings;
 	const struct verbose_logs *logs;
 	const struct refusals *refusals;

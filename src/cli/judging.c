@@ -29,7 +29,7 @@ const char *set_status(void *target, const char *text)
 const char *add_rules(void *target, const char *text)
 {
 	const char *wanted =
-		"some of leak, growth, bad-free, search-clobber, debug-logging and param-overflow, with commas between them";
+		"names of rules, such as leak and async-fault, with commas between them (`culens explain` lists them)";
 
 	for (size_t length; *(text += strspn(text, ", ")); text += length) {
 		length = strcspn(text, ", ");

@@ -95,6 +95,34 @@ const struct capture *record_capture(const struct api_tables *api, const struct 
 	return NULL;
 }
 
+const char *record_log_line(const struct api_tables *api, const struct record *call,
+			    const char *previous)
+{
+	const struct capture *log = record_capture(api, call, CAPTURE_LOG, 0);
+	const char *line;
+
+	if (!log || !log->size || log->bytes[log->size - 1])
+		return NULL;
+	line = previous ? previous + strlen(previous) + 1 : (const char *)log->bytes;
+	return line < (const char *)log->bytes + log->size ? line : NULL;
+}
+
+bool record_fact(const struct api_tables *api, const struct record *call, enum fact_key key,
+		 uint64_t *value)
+{
+	const struct capture *capture = record_capture(api, call, CAPTURE_FACTS, 0);
+
+	for (size_t i = 0; capture && i < capture->size / sizeof(struct fact); i++) {
+		const struct fact *fact = (const struct fact *)capture->bytes + i;
+
+		if (fact->key == key) {
+			*value = fact->value;
+			return true;
+		}
+	}
+	return false;
+}
+
 const char *record_place_file(const struct record *place)
 {
 	const char *function = ((const struct record_place *)place->payload)->function_and_file;

@@ -139,6 +139,15 @@ struct capture {
 #define CAPTURE_LOG UINT32_MAX	       /* Strings: the lines that were logged during it. */
 #define CAPTURE_FACTS (UINT32_MAX - 1) /* struct fact, repeated. */
 
+/* What the agent asked the driver once a call had failed. */
+enum fact_key {
+	FACT_DEVICE = 0,
+};
+
+struct fact {
+	uint64_t key, value;
+};
+
 #define CAPTURE_CUT 1 /* There was more. */
 #define CAPTURE_MAX_ELEMENTS 64
 #define CAPTURE_MAX_STRING (16 * KIB)
@@ -327,6 +336,14 @@ static inline bool record_is_valid(const struct api_tables *api, const struct re
 /* NULL where the pointer was not followed. */
 const struct capture *record_capture(const struct api_tables *api, const struct record *call,
 				     uint32_t member, uint32_t element);
+
+/* The line after `previous`, or with NULL the first, of those logged in a failed call; or NULL. */
+const char *record_log_line(const struct api_tables *api, const struct record *call,
+			    const char *previous);
+
+/* Returns false, and leaves *value alone, where a failed call has no such fact. */
+bool record_fact(const struct api_tables *api, const struct record *call, enum fact_key key,
+		 uint64_t *value);
 
 /* The second string of a PLACE record. */
 const char *record_place_file(const struct record *place);

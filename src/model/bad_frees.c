@@ -74,4 +74,5 @@ void bad_frees_explain(struct estate *estate, const struct deed *release, bool e
 		map_put(&estate->bad_frees_by_stack, key_of(release), bad.cause, kept);
 	}
 	kept->count++;
+	estate->bad_free_count++;
 }

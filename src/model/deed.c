@@ -2,8 +2,9 @@
 
 #include <fnmatch.h>
 
+#include "model/meaning.h"
+
 /* From cuda.h. */
-#define STREAM_PER_THREAD 2
 #define LOCATION_DEVICE 1
 #define ARRAY_LAYERED_OR_CUBE 0x05
 #define ARRAY_WITHOUT_MEMORY 0xc0
@@ -76,9 +77,7 @@ void deed_read(struct deed *deed, const struct api_effect *effect, const struct 
 	if (operands[OPERAND_SHAPE])
 		deed->bytes = array_bytes(api, value_find(api, arguments, operands[OPERAND_SHAPE]),
 					  value_number(api, arguments, operands[OPERAND_LEVELS]));
-	if (deed->stream == STREAM_PER_THREAD ||
-	    (!deed->stream && api->functions[record->function].flags & API_PER_THREAD))
-		deed->stream = ~(uint64_t)record->tid;
+	deed->stream = stream_identity(api, record, deed->stream);
 	if (operands[OPERAND_DEVICE])
 		deed->device = (uint16_t)value_number(api, arguments, operands[OPERAND_DEVICE]);
 	if (location)

@@ -17,7 +17,7 @@ struct deed {
 	uint64_t start_ns, end_ns;
 	/* Each is 0 where the call has no such operand. */
 	uint64_t value, bytes, owner;
-	uint64_t stream; /* A thread's own default stream has a value that no other has. */
+	uint64_t stream; /* See stream_identity. */
 	int device;	 /* Or DEVICE_HOST, or DEVICE_UNSAID. */
 };
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "model/bad_frees.h"
+#include "model/incidents/watch.h"
 
 enum refusal {
 	REFUSED_VALUE,	 /* The driver does not know the address or handle. */
@@ -44,6 +45,7 @@ struct estate *estate_create(uint64_t since_ns)
 	estate->searches.of_driver = &estate->of_driver;
 	estate->searches.of_hooks = &estate->of_hooks;
 	estate->searches.graphs = &estate->graphs;
+	estate->watch = watch_create();
 	return estate;
 }
 
@@ -190,6 +192,8 @@ static void apply_success(struct estate *estate, const struct deed *deed)
 		charges_collect(&estate->charges,
 				blocks_find_live(&estate->of_driver, KIND_PLAN, deed->value), deed);
 		break;
+	case ACTION_AWAIT_STREAM ... ACTION_AWAIT_CONTEXT:
+		break;
 	case ACTION_END_CAPTURE:
 		if (graphs_end_capture(&estate->graphs, deed))
 			acquire(estate, deed, deed->end_ns);
@@ -256,6 +260,8 @@ void estate_apply_block(struct estate *estate, const struct event *event, const 
 		estate->moving_a_file = 0;
 		return;
 	}
+	if (kind == KIND_TENSOR)
+		watch_note_stack(estate->watch, stack);
 	site = holdings_site(&estate->holdings, (struct actor){sources[source].acquire, stack},
 			     kind, kind == KIND_TENSOR ? (uint16_t)record->result : DEVICE_HOST);
 	site->in_log = record->flags & RECORD_IN_LOG;
@@ -271,6 +277,7 @@ void estate_close(struct estate *estate, bool crashed)
 {
 	if (crashed)
 		bad_frees_explain(estate, &estate->suspect, false);
+	watch_close(estate, crashed);
 	estate->suspect.value = 0;
 	estate->closed = true;
 	searches_finish(&estate->searches);

@@ -19,7 +19,9 @@ struct estate {
 	struct charges charges;
 	struct descriptors descriptors;
 	struct searches searches;
+	struct watch *watch; /* NULL once it is closed. */
 	struct map bad_frees_by_stack;
+	uint64_t bad_free_count;
 	uint32_t moving_a_file; /* A thread whose mremap is of no anonymous memory, or 0. */
 	bool closed;
 

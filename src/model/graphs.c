@@ -68,6 +68,13 @@ bool graphs_capture(struct graphs *graphs, const struct deed *deed)
 	return capture;
 }
 
+uint64_t graphs_capture_origin(const struct graphs *graphs, uint64_t stream)
+{
+	const struct capture_state *capture = capture_with(graphs, KIND_STREAM, stream);
+
+	return capture ? capture->origin : 0;
+}
+
 bool graphs_end_capture(struct graphs *graphs, const struct deed *deed)
 {
 	for (size_t i = 0; i < graphs->captures.count; i++) {

@@ -20,6 +20,9 @@ struct graphs {
 /* Adds an acquisition or a release to its stream's capture. Returns false if there is none. */
 bool graphs_capture(struct graphs *graphs, const struct deed *deed);
 
+/* The stream that began the capture which this one is in, or 0. */
+uint64_t graphs_capture_origin(const struct graphs *graphs, uint64_t stream);
+
 /* Ends the stream's capture, failed or not. Returns whether the graph, if any, is a new one. */
 bool graphs_end_capture(struct graphs *graphs, const struct deed *deed);
 

@@ -175,6 +175,7 @@ void holdings_free(struct holdings *holdings)
 	free(holdings->accounts.items);
 	free(holdings->sites.items);
 	free(holdings->bad_frees.items);
+	incidents_free(&holdings->incidents);
 	history_free(&holdings->resident);
 	map_free(&holdings->beats, free);
 	map_free(&holdings->sites_by_key, free_site);

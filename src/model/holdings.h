@@ -6,13 +6,7 @@
 #include "base/memory.h"
 #include "model/account.h"
 #include "model/history.h"
-#include "model/stacks.h"
-
-/* Who did something: a function's name, and the stack if there is one. */
-struct actor {
-	const char *call;
-	const struct stack *stack;
-};
+#include "model/incidents/incident.h"
 
 /* All that one stack acquires of one kind, on one device. */
 struct site {
@@ -93,6 +87,7 @@ struct holdings {
 	LIST(struct site *) sites;
 	LIST(struct bad_free *) bad_frees;
 	LIST(struct clobber *) clobbers;
+	struct incidents incidents;
 	struct history resident; /* Its bytes are anonymous memory, and its count all other. */
 	struct map beats;	 /* Of each function, and each kernel: struct beat. */
 	struct map sites_by_key, clobbers_by_key;

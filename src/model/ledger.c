@@ -1,36 +1,19 @@
 #include "model/ledger.h"
 
-#include <fnmatch.h>
 #include <signal.h>
 #include <stdlib.h>
 
 #include "format/merge.h"
-#include "model/estate.h"
+#include "model/incidents/watch.h"
 
 #define FLOOD (4 * MIB)
-#define MAX_USES 4
+/* Of launches and copies. No GPU takes them at such a rate. */
+#define FLOOD_OF_JOBS (32 * MIB)
+/* As the result of an OPEN record in the merge. */
+#define NEVER_RETURNED 1
 #define MAX_PARAM_WORDS 64
 /* Of every device allocation. */
 #define ALIGNMENT 256
-
-/* What a function means here. Words are numbered from 1. */
-struct meaning {
-	const struct api_effect *effects;
-	uint8_t effect_count;
-	bool releases, acquires, launches, needs_capture;
-	bool needs_search; /* Its effects are all on contents, and none of them is a search. */
-	bool takes_effect_at_end, describes;
-	uint8_t launched_word;
-	uint32_t params_member;
-	struct use {
-		uint8_t word, kind;
-	} uses[MAX_USES];
-};
-
-static bool is_on_contents(const struct meaning *meaning)
-{
-	return meaning->effect_count && meaning->effects->action >= ACTION_SEARCH;
-}
 
 struct ledger {
 	const struct api_tables *api;
@@ -46,60 +29,8 @@ struct ledger {
 		uint64_t context;
 	} last_setting;
 	bool has_searches; /* So far, in the order of the file; or plans that may amount to one. */
-	struct values values;
+	struct values values, watchers_values;
 };
-
-static void find_effects(struct meaning *meaning, const char *function)
-{
-	for (const struct api_effect *effect = api_effects; effect < api_effects + api_effect_count;
-	     effect++) {
-		if (strcmp(effect->function, function) != 0)
-			continue;
-		if (!meaning->effect_count++)
-			meaning->effects = effect;
-		meaning->releases |=
-			effect->action == ACTION_RELEASE || effect->action == ACTION_UNMAP;
-		meaning->acquires |= effect->action == ACTION_MAP ||
-				     (effect->kinds && effect->action != ACTION_RELEASE);
-		meaning->launches |= effect->action == ACTION_LAUNCH_GRAPH;
-		meaning->needs_capture = effect->action == ACTION_RECORD_EVENT ||
-					 effect->action == ACTION_WAIT_EVENT;
-		meaning->needs_search = effect->action >= ACTION_READ;
-		meaning->takes_effect_at_end =
-			meaning->acquires || effect->action == ACTION_COMPLETE;
-	}
-}
-
-/* The kind of thing that an argument of this type may be, or KINDS. */
-static enum kind kind_of_type(const struct api_tables *api, const struct api_type *type)
-{
-	enum kind kind = 0;
-
-	if (type->kind != API_HANDLE)
-		return type->kind == API_ADDRESS && type->size == 8 ? KIND_DEVICE : KINDS;
-	while (kind < KINDS && fnmatch(api_kinds[kind].handles, api_text(api, type->name), 0))
-		kind++;
-	return kind;
-}
-
-static void find_uses(struct meaning *meaning, const struct api_tables *api,
-		      const struct api_function *function)
-{
-	for (uint32_t i = 0, count = 0; i < function->param_count && !meaning->releases; i++) {
-		const struct api_member *param = &api->members[function->first_param + i];
-		enum kind kind = kind_of_type(api, &api->types[param->type]);
-
-		if (param->offset / 8 >= UINT8_MAX)
-			continue;
-		if (param->role == API_ROLE_LAUNCHED)
-			meaning->launched_word = param->offset / 8 + 1;
-		else if (param->role == API_ROLE_KERNEL_PARAMS)
-			meaning->params_member = function->first_param + i;
-		else if (kind != KINDS && count < MAX_USES)
-			meaning->uses[count++] = (struct use){param->offset / 8 + 1, kind};
-	}
-	meaning->launches |= meaning->launched_word;
-}
 
 static struct estate *estate_of(struct ledger *ledger, uint32_t image)
 {
@@ -136,8 +67,8 @@ static void note_progress(struct holdings *holdings, const struct meaning *meani
 static void note_uses(struct blocks *blocks, const struct meaning *meaning,
 		      const struct record *call, const struct capture *params)
 {
-	for (const struct use *use = meaning->uses; use < meaning->uses + MAX_USES && use->word;
-	     use++)
+	for (const struct use *use = meaning->uses;
+	     use < meaning->uses + MEANING_MAX_USES && use->word; use++)
 		if (call->payload[use->word - 1])
 			blocks_note_use(blocks, use->kind, call->payload[use->word - 1]);
 	for (size_t i = 0; params && i < LEAST(params->size / 8U, MAX_PARAM_WORDS); i++) {
@@ -148,49 +79,50 @@ static void note_uses(struct blocks *blocks, const struct meaning *meaning,
 	}
 }
 
+static void apply(struct estate *estate, const struct deed *deed, const struct seen_call *call)
+{
+	estate_apply(estate, deed, call->result);
+	if (!call->result)
+		watch_deed(estate, deed, call);
+}
+
 /* A call may acquire an array of handles. */
 static void apply_to_each(struct estate *estate, struct deed *deed, const struct value *values,
-			  const char *result)
+			  const struct seen_call *call)
 {
 	if (!values || values->form != VALUE_LIST) {
-		estate_apply(estate, deed, result);
+		apply(estate, deed, call);
 		return;
 	}
 	for (const struct value *value = values->children; value; value = value->next) {
 		deed->value = value->bits;
-		estate_apply(estate, deed, result);
+		apply(estate, deed, call);
 	}
 }
 
-static void replay_effects(struct ledger *ledger, struct estate *estate, const struct event *event)
+static void replay_effects(struct ledger *ledger, struct estate *estate,
+			   const struct seen_call *seen)
 {
 	const struct api_tables *api = ledger->api;
+	const struct event *event = seen->event;
 	const struct record *call = event->record;
-	const struct meaning *meaning = &ledger->meanings[call->function];
 	const struct api_function *function = &api->functions[call->function];
 	const struct value *arguments = ledger->values.nodes;
-	struct actor actor = {api_text(api, function->name),
-			      stacks_find(ledger->stacks, record_stack(call))};
-	bool failed = api_result_failed(function, call->result);
-	bool succeeded = call->kind == RECORD_CALL && !failed;
-	const char *result = NULL;
+	bool succeeded = call->kind == RECORD_CALL && !seen->result;
 	struct deed deed;
 
-	if (failed)
-		result = api_constant_name(
-			api, &api->types[api->libraries[function->library].result_type],
-			(uint32_t)call->result);
 	values_decode(&ledger->values, api, call);
 	if (!(function->flags & API_DESCRIBES))
 		descriptors_link(&estate->descriptors, api, &ledger->values);
 	else if (succeeded)
 		descriptors_learn(&estate->descriptors, api, arguments);
-	for (size_t i = 0; i < meaning->effect_count; i++) {
-		const struct api_effect *effect = &meaning->effects[i];
+	for (size_t i = 0; i < seen->meaning->effect_count; i++) {
+		const struct api_effect *effect = &seen->meaning->effects[i];
 
 		if (effect->action >= ACTION_SEARCH) {
-			struct access access = {effect, api,   arguments,
-						event,	actor, estate_device(estate, call->tid)};
+			struct access access = {effect,		api,
+						arguments,	event,
+						seen->at.actor, estate_device(estate, call->tid)};
 
 			if (succeeded)
 				searches_apply(&estate->searches, &access);
@@ -199,42 +131,73 @@ static void replay_effects(struct ledger *ledger, struct estate *estate, const s
 			continue;
 		}
 		deed_read(&deed, effect, api, arguments, event);
-		deed.actor = actor;
+		deed.actor = seen->at.actor;
 		if (call->kind == RECORD_CALL)
 			apply_to_each(estate, &deed,
 				      value_find(api, arguments, effect->operands[OPERAND_VALUE]),
-				      failed && !result ? "" : result);
+				      seen);
 		else if (deed.action == ACTION_RELEASE)
 			estate->suspect = deed;
 	}
 }
 
-/* Calls are both sorted and replayed by this. */
+static struct seen_call see(struct ledger *ledger, struct estate *estate, const struct event *event)
+{
+	const struct record *call = event->record;
+	struct seen_call seen = {
+		ledger->api,
+		event,
+		&ledger->meanings[call->function],
+		{.actor = {api_function_name(ledger->api, call->function),
+			   stacks_find(ledger->stacks, record_stack(call))}},
+		.scratch = &ledger->watchers_values,
+	};
+
+	watch_prepare(estate, &seen);
+	return seen;
+}
+
+/* Calls are both sorted and replayed by this. A failure comes after those inside it. */
 static uint64_t takes_effect_at(const struct meaning *meaning, const struct event *call)
 {
-	return call->start_ns + (meaning->takes_effect_at_end ? call->duration_ns : 0);
+	bool at_end = meaning->takes_effect_at_end || (call->record->result && !meaning->releases);
+
+	return call->start_ns + (at_end ? call->duration_ns : 0);
 }
 
 static void replay_call(struct ledger *ledger, struct estate *estate, const struct event *event)
 {
 	const struct record *call = event->record;
-	const struct meaning *meaning = &ledger->meanings[call->function];
-	const struct capture *params =
-		meaning->params_member
-			? record_capture(ledger->api, call, meaning->params_member, 0)
-			: NULL;
+	struct seen_call seen = see(ledger, estate, event);
+	const struct meaning *meaning = seen.meaning;
 	bool searched = searches_any(&estate->searches);
+	uint64_t bad_frees = estate->bad_free_count;
 
 	holdings_advance(&estate->holdings, takes_effect_at(meaning, event));
-	if (!meaning->releases)
-		note_progress(&estate->holdings, meaning, call);
-	note_uses(&estate->of_driver, meaning, call, params);
+	if (!(ledger->api->functions[call->function].flags & API_QUERY)) {
+		if (!meaning->releases)
+			note_progress(&estate->holdings, meaning, call);
+		note_uses(&estate->of_driver, meaning, call, seen.params);
+	}
 	if (unlikely(searched) && meaning->launches && !call->result)
-		searches_launch(&estate->searches, event, params);
-	if (meaning->describes ||
-	    (meaning->effect_count && (!meaning->needs_capture || estate->graphs.captures.count) &&
-	     (!meaning->needs_search || searched || call->flags & RECORD_RESUMED)))
-		replay_effects(ledger, estate, event);
+		searches_launch(&estate->searches, event, seen.params);
+	if (meaning->job && !call->result)
+		watch_job(estate, &seen);
+	if (meaning->describes || (meaning->effect_count && (!meaning->needs_search || searched ||
+							     call->flags & RECORD_RESUMED)))
+		replay_effects(ledger, estate, &seen);
+	seen.is_explained = estate->bad_free_count != bad_frees;
+	if (unlikely(seen.result))
+		watch_failure(estate, &seen);
+}
+
+static void replay_open(struct ledger *ledger, struct estate *estate, const struct event *event)
+{
+	struct seen_call seen = see(ledger, estate, event);
+
+	replay_effects(ledger, estate, &seen);
+	if (event->record->result == NEVER_RETURNED)
+		watch_unfinished(estate, &seen);
 }
 
 static void replay_block(struct ledger *ledger, struct estate *estate, const struct event *event)
@@ -269,6 +232,10 @@ static void replay(void *context, const struct event *event, size_t one)
 	if (record->kind == RECORD_MARK)
 		return;
 	estate = estate_of(ledger, event->image);
+	if (record->kind == RECORD_KERNEL) {
+		watch_define_kernel(estate->watch, record);
+		return;
+	}
 	estate->holdings.tid = record->tid;
 	estate->holdings.thread_ends += record->kind == RECORD_THREAD_END;
 	if (record->kind == RECORD_CALL) {
@@ -277,7 +244,7 @@ static void replay(void *context, const struct event *event, size_t one)
 	}
 	holdings_advance(&estate->holdings, event->start_ns);
 	if (record->kind == RECORD_OPEN)
-		replay_effects(ledger, estate, event);
+		replay_open(ledger, estate, event);
 	else if (record->kind == RECORD_SAMPLE)
 		holdings_sample(&estate->holdings,
 				record->result < 0 ? DEVICE_HOST : (uint16_t)record->result,
@@ -298,9 +265,9 @@ static bool has_effect(struct ledger *ledger, const struct meaning *meaning,
 	struct context_set setting = {0};
 	bool repeats;
 
-	if (is_on_contents(meaning) && !meaning->needs_search)
+	if (meaning_is_on_contents(meaning) && !meaning->needs_search)
 		ledger->has_searches = true;
-	if (meaning->describes || (ledger->has_searches && meaning->launches))
+	if (meaning->describes || call->result || (ledger->has_searches && meaning->launches))
 		return true;
 	if (!meaning->effect_count || (meaning->needs_search && !ledger->has_searches))
 		return false;
@@ -316,10 +283,22 @@ static void add_call(struct ledger *ledger, const struct event *event)
 	const struct meaning *meaning = &ledger->meanings[event->record->function];
 
 	/* A call with no effect only marks progress, so in a flood it need not wait its turn. */
-	if (!has_effect(ledger, meaning, event) && merge_backlog(ledger->merge) > FLOOD)
+	if (!has_effect(ledger, meaning, event) &&
+	    merge_backlog(ledger->merge) > (meaning->job ? FLOOD_OF_JOBS : FLOOD))
 		note_progress(&estate_of(ledger, event->image)->holdings, meaning, event->record);
 	else
 		merge_add(ledger->merge, event, takes_effect_at(meaning, event));
+}
+
+static void add_unfinished(struct ledger *ledger, const struct event *event)
+{
+	struct record *record = memory_copy(event->record, record_size(event->record));
+	struct event unfinished = *event;
+
+	record->result = NEVER_RETURNED;
+	unfinished.record = record;
+	merge_add(ledger->merge, &unfinished, event->start_ns);
+	free(record);
 }
 
 void ledger_add(struct ledger *ledger, const struct event *event)
@@ -332,6 +311,9 @@ void ledger_add(struct ledger *ledger, const struct event *event)
 			add_call(ledger, event);
 		break;
 	case RECORD_OPEN:
+		add_unfinished(ledger, event);
+		break;
+	case RECORD_KERNEL:
 	case RECORD_ACQUIRE:
 	case RECORD_RELEASE:
 	case RECORD_SAMPLE:
@@ -351,7 +333,7 @@ void ledger_add_blocked(struct ledger *ledger, const struct event *event)
 {
 	const struct meaning *meaning = &ledger->meanings[event->record->function];
 
-	if (is_on_contents(meaning) && ledger_heeds_call(ledger->api, event->record))
+	if (meaning_is_on_contents(meaning) && ledger_heeds_call(ledger->api, event->record))
 		merge_add(ledger->merge, event, event->start_ns);
 }
 
@@ -364,13 +346,7 @@ struct ledger *ledger_create(const struct api_tables *api, const struct stacks *
 	ledger->stacks = stacks;
 	ledger->since_ns = since_ns;
 	ledger->merge = merge_create((struct event_sink){replay, ledger});
-	ledger->meanings = memory_zeroed(api->function_count, sizeof(*ledger->meanings));
-	for (uint32_t function = 0; function < api->function_count; function++) {
-		find_effects(&ledger->meanings[function], api_function_name(api, function));
-		find_uses(&ledger->meanings[function], api, &api->functions[function]);
-		ledger->meanings[function].describes =
-			api->functions[function].flags & API_DESCRIBES;
-	}
+	ledger->meanings = meanings_create(api);
 	return ledger;
 }
 

@@ -22,7 +22,13 @@ void ledger_add_blocked(struct ledger *ledger, const struct event *event);
 /* False for most calls, which a caller in a hurry can then keep to itself. */
 static inline bool ledger_heeds_call(const struct api_tables *api, const struct record *call)
 {
-	return !(call->flags & RECORD_OWN || api->functions[call->function].flags & API_QUERY);
+	const struct api_function *function = &api->functions[call->function];
+
+	if (call->flags & RECORD_OWN)
+		return false;
+	return !(function->flags & API_QUERY) ||
+	       (call->result ? api_result_failed(function, call->result)
+			     : function->flags & API_POLL);
 }
 
 /* After the last event, which was at `end_ns`. */

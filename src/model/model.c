@@ -368,7 +368,8 @@ static ALWAYS_INLINE void take_one(struct model *model, const struct event *even
 		if (!ledger_heeds_call(model->api, event->record))
 			return;
 	} else if (kind == RECORD_LAYOUT) {
-		if (model->observer.call || event->record->function != LAYOUT_OF_LAUNCHED)
+		if (model->observer.call || model->ledger ||
+		    event->record->function != LAYOUT_OF_LAUNCHED)
 			layouts_define(&model->layouts, event->record);
 	} else if (record_is_definition(event->record)) {
 		stacks_define(&model->stacks, event->record);

@@ -1,8 +1,8 @@
 #include "model/origin.h"
 
-#include <fnmatch.h>
 #include <stddef.h>
 
+#include "base/globs.h"
 #include "base/installed.h"
 
 #define PACKAGES "*-packages/"
@@ -81,21 +81,10 @@ static const struct pool pools[] = {
 	{"CuPy", "*/cupy/cuda/memory.*\0", false, "cupy.cuda.set_allocator(None)"},
 };
 
-static bool matches(const char *globs, const char *name)
-{
-	for (; *globs; globs++) {
-		if (!fnmatch(globs, name, 0))
-			return true;
-		while (*globs)
-			globs++;
-	}
-	return false;
-}
-
 static enum origin look_up(const struct rule *rules, size_t count, const char *name)
 {
 	for (size_t i = 0; name && i < count; i++)
-		if (matches(rules[i].globs, name))
+		if (globs_match(rules[i].globs, name))
 			return rules[i].origin;
 	return ORIGIN_USER;
 }
@@ -122,15 +111,15 @@ enum origin origin_of_julia(const char *file, uint32_t line)
 
 bool file_is_julia(const char *file)
 {
-	return file && matches("*.jl\0", file);
+	return file && globs_match("*.jl\0", file);
 }
 
 bool function_is_julia_wrapper(const char *function)
 {
 	return function &&
-	       matches("jfptr_*_[0-9]*\0jlcapi_*_[0-9]*\0jlplt_*_[0-9]*\0tojlinvoke[0-9]*\0"
-		       "jl_fvar_base*\0",
-		       function);
+	       globs_match("jfptr_*_[0-9]*\0jlcapi_*_[0-9]*\0jlplt_*_[0-9]*\0tojlinvoke[0-9]*\0"
+			   "jl_fvar_base*\0",
+			   function);
 }
 
 enum origin origin_of_code(const char *function, const char *file)
@@ -142,7 +131,7 @@ enum origin origin_of_code(const char *function, const char *file)
 const struct pool *pool_of_object(const char *path)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(pools); i++)
-		if (matches(pools[i].objects, path))
+		if (globs_match(pools[i].objects, path))
 			return &pools[i];
 	return NULL;
 }

@@ -68,7 +68,7 @@ static void define_place(struct stacks *stacks, const struct record *record)
 	frame->places[frame->place_count++] = place;
 }
 
-static uint64_t shape_of(const struct stack *stack, uint64_t key)
+static void sum_up(struct stack *stack, uint64_t key)
 {
 	const struct frame *frames[STACK_MAX_FRAMES];
 	size_t count = stack_frames(stack, frames, ARRAY_SIZE(frames));
@@ -78,8 +78,9 @@ static uint64_t shape_of(const struct stack *stack, uint64_t key)
 		if (frames[i]->last_stack != key)
 			shape += hash_word(0, (uintptr_t)frames[i]);
 		((struct frame *)frames[i])->last_stack = key;
+		stack->has_python |= !frames[i]->native;
 	}
-	return shape;
+	stack->shape = shape;
 }
 
 static void define_stack(struct stacks *stacks, const struct record *record)
@@ -100,7 +101,7 @@ static void define_stack(struct stacks *stacks, const struct record *record)
 	stack->base = stack->shared ? base : NULL;
 	for (; stack->count < count; stack->count++)
 		stack->frames[stack->count] = frame_of(stacks, definition->frames[stack->count]);
-	stack->shape = shape_of(stack, definition->key);
+	sum_up(stack, definition->key);
 	map_put(&stacks->stacks, definition->key, 0, stack);
 }
 

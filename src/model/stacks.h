@@ -36,7 +36,14 @@ struct stack {
 	const struct stack *base;
 	uint64_t shape; /* The same for stacks that differ only in how they recurse. */
 	uint32_t count, shared;
+	bool has_python;
 	const struct frame *frames[];
+};
+
+/* Who did something: a function's name, and the stack if there is one. */
+struct actor {
+	const char *call;
+	const struct stack *stack;
 };
 
 struct stacks {

@@ -13,6 +13,10 @@ void arguments_text(struct text *out, const struct api_tables *api, const struct
  * "params" and "named_params". */
 void arguments_json(struct text *out, const struct api_tables *api, const struct value *arguments);
 
+/* A VALUE_PARAMS by itself: "[1, 0x7f00]"; and the members from "kernel" on. */
+void launch_params_text(struct text *out, const struct value *params, bool verbose);
+void launch_params_json(struct text *out, const struct value *params);
+
 /* One of a kernel's parameters: a number where its kind or its size allows, and else its bytes. */
 void param_text(struct text *out, const struct param *param, const uint8_t *bytes, bool verbose);
 void param_json(struct text *out, const struct param *param, const uint8_t *bytes);

@@ -208,6 +208,15 @@ static void put_descriptors(struct text *out, const struct api_tables *api,
 	text_add(out, any ? "}" : "");
 }
 
+void launch_params_json(struct text *out, const struct value *params)
+{
+	json_string(out, "kernel", params->kernel ? params->kernel->name : NULL);
+	json_string(out, "symbol", params->kernel ? params->kernel->symbol : NULL);
+	put_params(out, params);
+	if (params->typed && params_are_known(params))
+		typed_values_json(out, params);
+}
+
 void arguments_json(struct text *out, const struct api_tables *api, const struct value *arguments)
 {
 	const struct value *params = value_find_params(arguments);
@@ -224,11 +233,6 @@ void arguments_json(struct text *out, const struct api_tables *api, const struct
 	if (cut)
 		text_char(out, ']');
 	put_descriptors(out, api, arguments);
-	if (!params)
-		return;
-	json_string(out, "kernel", params->kernel ? params->kernel->name : NULL);
-	json_string(out, "symbol", params->kernel ? params->kernel->symbol : NULL);
-	put_params(out, params);
-	if (params->typed && params_are_known(params))
-		typed_values_json(out, params);
+	if (params)
+		launch_params_json(out, params);
 }

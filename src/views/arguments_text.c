@@ -113,6 +113,11 @@ static void print_params(const struct printer *printer, const struct value *valu
 	text_char(printer->out, ']');
 }
 
+void launch_params_text(struct text *out, const struct value *params, bool verbose)
+{
+	print_params(&(struct printer){out, NULL, verbose}, params);
+}
+
 static const char *constant_of(const struct printer *printer, const struct value *value)
 {
 	return api_constant_name(printer->api, value->type, value->bits);

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "params/compiler_errors.h"
 #include "views/colour.h"
+#include "views/incidents.h"
 #include "views/params.h"
 #include "views/stack.h"
 
@@ -57,8 +58,10 @@ static void finding_text(struct text *out, const struct finding *finding, bool c
 		    finding->message.bytes);
 	text_add(out, finding->uncertain ? " (uncertain: the recording has gaps)\n" : "\n");
 	if (!finding->log || finding->actor.stack)
-		stack_text_folded(out, finding->log ? "turned on at" : "at", finding->actor.call,
+		stack_text_folded(out, finding->label ? finding->label : "at", finding->actor.call,
 				  finding->actor.stack);
+	if (finding->incident)
+		incident_text(out, finding);
 	if (finding->clobber)
 		stack_text_folded(out, "searched at", finding->clobber->search.call,
 				  finding->clobber->search.stack);
@@ -184,6 +187,8 @@ static void finding_json(struct text *out, const struct finding *finding)
 		stack_json_led(out, "allocation_stack", NULL, bad->site->actor.stack);
 	if (bad && bad->cause == FREED_TWICE)
 		stack_json_led(out, "first_free_stack", NULL, bad->first_free.stack);
+	if (finding->incident)
+		incident_json(out, finding);
 	if (finding->clobber)
 		clobber_json(out, finding->clobber);
 	if (finding->log)

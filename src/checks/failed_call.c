@@ -1,0 +1,96 @@
+/* failed-call: a failure that no other rule explains. */
+#include "base/globs.h"
+#include "base/hash.h"
+#include "checks/incidents.h"
+#include "model/path.h"
+
+/* The first row that matches the result. */
+static const struct {
+	const char *results, *advice;
+} remedies[] = {
+	{"*_NO_DEVICE\0*NoDevice\0",
+	 "check nvidia-smi and CUDA_VISIBLE_DEVICES, and that a container was given the GPU"},
+	{"*InsufficientDriver\0*_DRIVER_MISMATCH\0*DriverMismatch\0*_STUB_LIBRARY\0*StubLibrary\0"
+	 "*UNSUPPORTED_PTX_VERSION\0*UnsupportedPtxVersion\0",
+	 "install a driver that is as new as the CUDA which the program was built with"},
+	{"*_INVALID_DEVICE\0*InvalidDevice\0",
+	 "devices count from 0 among those in CUDA_VISIBLE_DEVICES; ask how many there are first"},
+	{"CUDA_ERROR_NOT_INITIALIZED\0", "call cuInit before any other function of the driver"},
+	{"*_INVALID_CONTEXT\0*DeviceUninitialized\0",
+	 "make a context current on this thread first, as cudaSetDevice does"},
+	{"*_CONTEXT_IS_DESTROYED\0*ContextIsDestroyed\0",
+	 "release everything before the context is destroyed or the device is reset"},
+	{"*_INVALID_HANDLE\0*InvalidResourceHandle\0",
+	 "the handle may be destroyed, never created, or of another device"},
+	{"*_NOT_FOUND\0*SymbolNotFound\0",
+	 "check the name; that of a C++ kernel is mangled unless it is extern \"C\""},
+	{"*_INVALID_PTX\0*InvalidPtx\0*_COMPILATION\0",
+	 "the compiler's log has the reason: `culens trace --level=warning` shows it"},
+	{"*\0", "check the call's arguments: `culens trace --failed-only` shows them"},
+};
+
+/* Only a callback has the driver further out than the code that made the call. */
+static bool is_in_callback(const struct incident *incident)
+{
+	struct path path = {0};
+	bool is = false;
+
+	path_expand_stack(&path, incident->at.actor.stack);
+	for (size_t i = path.lead + 1; i < path.steps.count; i++)
+		is |= path.steps.items[i].place.origin == ORIGIN_DRIVER;
+	path_free(&path);
+	return is && globs_match("*_NOT_PERMITTED\0*NotPermitted\0", incident->result);
+}
+
+static bool is_overflow(const struct findings *findings, const struct incident *incident)
+{
+	for (size_t i = 0; i < findings->list.count; i++) {
+		const struct finding *finding = findings->list.items[i];
+
+		if (finding->rule == RULE_PARAM_OVERFLOW &&
+		    finding->actor.call == incident->at.actor.call &&
+		    finding->actor.stack == incident->at.actor.stack)
+			return true;
+	}
+	return false;
+}
+
+/* A framework looks at every result, so if its program went on, it had expected that one. */
+static enum severity severity_of(const struct survey *survey, const struct incident *incident)
+{
+	if (incident->injected)
+		return SEVERITY_NOTE;
+	if (incident_was_fatal(survey, incident) || is_in_callback(incident))
+		return SEVERITY_ERROR;
+	return stack_is_frameworks(incident->at.actor.stack) ? SEVERITY_NOTE : SEVERITY_WARNING;
+}
+
+void failed_call_check(const struct survey *survey, struct findings *findings)
+{
+	FOR_EACH_INCIDENT(incident, survey, INCIDENT_FAILED_CALL)
+		if (!is_overflow(findings, incident))
+			add_incident(findings, incident, RULE_FAILED_CALL,
+				     severity_of(survey, incident), &incident->at,
+				     hash_string(0, incident->result));
+}
+
+void failed_call_describe(struct finding *finding)
+{
+	const struct incident *incident = finding->incident;
+	size_t row = 0;
+
+	describe_failure(&finding->message, incident);
+	if (is_in_callback(incident)) {
+		text_add(&finding->message,
+			 ", since it was made in a host callback, which may not call CUDA");
+		text_add(&finding->advice,
+			 "have the callback hand the work to a thread of the program's own");
+	} else if (incident->injected) {
+		text_add(&finding->advice, "none is needed: see how the program took it");
+	} else {
+		while (!globs_match(remedies[row].results, incident->result))
+			row++;
+		text_add(&finding->advice, remedies[row].advice);
+	}
+	describe_repeats(finding);
+}

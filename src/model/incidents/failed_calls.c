@@ -1,0 +1,129 @@
+/* Takes the failures that no other watcher has claimed. */
+#include <stdlib.h>
+
+#include "base/globs.h"
+#include "model/incidents/watcher.h"
+
+/* Questions whose answer may be an error, and what runs while a process ends. */
+static const struct {
+	const char *functions, *results;
+} expected[] = {
+	{"*\0", "*_DEINITIALIZED\0cudaErrorCudartUnloading\0*_NOT_READY\0"},
+	{"*PointerGetAttribute*\0cuMemGetAddressRange*\0cuMemRetainAllocationHandle\0"
+	 "*HostGetDevicePointer*\0*HostGetFlags\0cuMemRangeGetAttribute*\0",
+	 "*_INVALID_VALUE\0*InvalidValue\0*_NOT_FOUND\0"},
+	{"cu*GetParamInfo\0cuGetExportTable\0*GetDriverEntryPoint*\0", "*\0"},
+	{"cuCtxGet*\0cuCtxPopCurrent*\0", "*_INVALID_CONTEXT\0*_NOT_INITIALIZED\0"},
+	{"*EnablePeerAccess\0", "*_ALREADY_ENABLED\0*AlreadyEnabled\0"},
+	{"*GraphExecUpdate*\0", "*_UPDATE_FAILURE\0*UpdateFailure\0"},
+	{"cudnnBackendFinalize\0cudnnBackendGetAttribute\0cudnnGet*\0cublasLtMatmulAlgo*\0",
+	 "*_NOT_SUPPORTED*\0"},
+};
+
+/* After one of these has failed, so must every other call. */
+#define STARTS "cuInit\0"
+#define NOT_STARTED                                                                                \
+	"*_NOT_INITIALIZED\0*InitializationError\0*NoDevice\0*_NO_DEVICE\0*InsufficientDriver\0"
+
+struct state {
+	struct incident *failed_start;
+	struct map left_empty; /* By thread: its latest incident that gave no handle or address. */
+};
+
+static bool is_expected(const struct seen_call *call)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
+		if (globs_match(expected[i].functions, call->at.actor.call) &&
+		    seen_result_is(call, expected[i].results))
+			return true;
+	return false;
+}
+
+static bool is_resource(const struct api_type *type)
+{
+	return api_type_is_handle(type) || (type->kind == API_ADDRESS && type->size == 8);
+}
+
+/* A stream may be 0, and so may what has a role of its own, such as a launch's `extra`. */
+static bool is_given_nothing(const struct seen_call *call)
+{
+	for (const struct value *value = seen_arguments(call)->children; value; value = value->next)
+		if (value->form == VALUE_SCALAR && is_resource(value->type) && !value->bits &&
+		    !value_is_output(value) && value->member->role != API_ROLE_KERNEL_EXTRA &&
+		    !api_constant_name(call->api, value->type, 0))
+			return true;
+	return false;
+}
+
+static bool gives_resource(const struct seen_call *call)
+{
+	const struct api_tables *api = call->api;
+	const struct api_function *function = &api->functions[call->event->record->function];
+
+	for (uint32_t i = 0; i < function->param_count; i++) {
+		const struct api_member *param = &api->members[function->first_param + i];
+		const struct api_type *type = &api->types[param->type];
+
+		if (param->direction == API_OUT && type->kind == API_POINTER &&
+		    is_resource(&api->types[type->target]))
+			return true;
+	}
+	return false;
+}
+
+static struct incident *claim(void *context, struct estate *estate, const struct seen_call *call)
+{
+	struct state *state = context;
+	struct incident *cause = map_get(&state->left_empty, call->at.tid, 0), *incident;
+	bool injected = call->event->record->flags & RECORD_INJECTED;
+
+	/* What fails inside a library is its own business, unless the library's call fails too. */
+	if (!injected && (call->is_explained || call->event->record->depth || is_expected(call)))
+		return NULL;
+	if (!injected && state->failed_start && seen_result_is(call, NOT_STARTED))
+		return incident_follower(state->failed_start);
+	if (!injected && cause && cause->at.actor.stack != call->at.actor.stack &&
+	    is_given_nothing(call))
+		return incident_follower(cause);
+	incident =
+		incident_of_call(estate, INCIDENT_FAILED_CALL, call,
+				 (uint64_t)injected << 32 | (uint32_t)call->event->record->result);
+	if (globs_match(STARTS, call->at.actor.call) || seen_result_is(call, NOT_STARTED))
+		state->failed_start = incident;
+	return incident;
+}
+
+static void note_failure(void *context, struct estate *estate, const struct seen_call *call,
+			 const struct incident *incident)
+{
+	(void)estate;
+	if (incident && gives_resource(call))
+		map_put(&((struct state *)context)->left_empty, call->at.tid, 0, (void *)incident);
+}
+
+/* What the thread has acquired since is not for want of that. */
+static void note_deed(void *context, struct estate *estate, const struct deed *deed,
+		      const struct seen_call *call)
+{
+	struct state *state = context;
+	const struct incident *cause =
+		state->left_empty.count ? map_get(&state->left_empty, deed->tid, 0) : NULL;
+
+	(void)estate;
+	if (cause && cause->at.actor.call == call->at.actor.call &&
+	    cause->at.actor.stack == call->at.actor.stack)
+		map_remove(&state->left_empty, deed->tid, 0);
+	if (deed->action == ACTION_RETAIN_PRIMARY || deed->action == ACTION_CREATE_CONTEXT)
+		state->failed_start = NULL;
+}
+
+static void close_state(void *context, struct estate *estate, bool crashed)
+{
+	(void)estate, (void)crashed;
+	map_free(&((struct state *)context)->left_empty, NULL);
+}
+
+const struct watcher failed_calls_watcher = {
+	sizeof(struct state),	 .deed = note_deed,    .claim = claim,
+	.failure = note_failure, .close = close_state,
+};
