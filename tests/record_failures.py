@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from failing_cases import CASES, PROGRAMS, build_command, marks_of, run_command
+from rule_pages import SAMPLES
 
 from bench.machine import toolkit_program
 
@@ -18,7 +19,7 @@ COMPILED_SECONDS, PYTHON_SECONDS = 30, 80
 HERE = Path()
 
 
-def run_logged(command, seconds, log):
+def run_logged(command, seconds, log, **options):
     """Into a file, since a process that outlives the command would keep a pipe open."""
     began = time.monotonic()
     with log.open("w") as output:
@@ -27,6 +28,7 @@ def run_logged(command, seconds, log):
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
+            **options,
         )
         print(f"status {status}", file=output)
     print(f"{log.stem}: status {status} after {time.monotonic() - began:.1f} s", flush=True)
@@ -54,9 +56,26 @@ def record(case, output, built):
         (output / f"{case.name}.json").write_text(json.dumps(marks_of(case.source)) + "\n")
 
 
+def record_sample(name, sample, source, output):
+    folder = Path(name)
+    folder.mkdir()
+    (folder / sample.file).write_text(source)
+    command = sample.command.replace("-- python", f"-- {os.path.realpath(sys.executable)}")
+    env = os.environ | sample.environment(Path("bin/culens").absolute())
+    run_logged(["sh", "-c", command], PYTHON_SECONDS, output / f"{name}.txt", cwd=folder, env=env)
+    for recording in folder.glob("*.culens"):
+        (output / f"{name}.culens").write_bytes(recording.read_bytes())
+
+
 def main(output, patterns):
-    cases = [x for x in CASES if any(fnmatch.fnmatch(x.name, pattern) for pattern in patterns)]
-    if not cases:
+    def wanted(name):
+        return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)
+
+    cases = [case for case in CASES if wanted(case.name)]
+    samples = [(f"page-{x.rule}", x, x.source) for x in SAMPLES]
+    samples += [(f"page-{x.rule}-fixed", x, x.corrected()) for x in SAMPLES]
+    samples = [sample for sample in samples if wanted(sample[0])]
+    if not cases and not samples:
         sys.exit(f"record-failures: no case matches {' '.join(patterns)}")
     with ThreadPoolExecutor(AT_ONCE) as pool:
         programs = {case.program for case in cases} & PROGRAMS.keys()
@@ -64,6 +83,7 @@ def main(output, patterns):
         # The slow ones, in Python, start first.
         together = sorted((x for x in cases if not x.alone), key=lambda x: x.program in PROGRAMS)
         jobs = [pool.submit(record, x, output, builds.get(x.program)) for x in together]
+        jobs += [pool.submit(record_sample, *sample, output) for sample in samples]
     for case in cases:
         if case.alone:
             record(case, output, builds.get(case.program))
