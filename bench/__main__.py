@@ -20,6 +20,8 @@ BARE, CONTROL = Setup("bare"), Setup("bare again (control)")
 RUN, ALL_CALLS = under_culens("culens run"), under_culens("culens run --all-calls", "--all-calls")
 HOST = under_culens("culens run --host", "--host")
 SNAPSHOT = Setup("PyTorch's memory snapshot", environment={"RECORD_MEMORY_HISTORY": "1"})
+SYNC = under_culens("culens run --sync", "--sync")
+BLOCKING = Setup("CUDA_LAUNCH_BLOCKING=1", environment={"CUDA_LAUNCH_BLOCKING": "1"})
 CUPTI = "CUPTI, empty callback"
 # Of bare and culens; peers get one. Training needs more than fit at once, so it has sittings.
 SQUADS = 6
@@ -175,6 +177,44 @@ def sanitizer() -> None:
         print("\nsanitizer is left out: it needs nvcc and compute-sanitizer")
 
 
+def under_sanitizer(program: list[str], job: str, count: int, seconds: int) -> float | str:
+    """The time of one turn, or why there is none. It has that many seconds in all."""
+    tool = machine.toolkit_program("compute-sanitizer")
+    if not tool:
+        return "is not installed"
+    deadline = time.monotonic() + seconds
+    setup = Setup("compute-sanitizer", [tool], {"FIRST_STEPS": "1"}, patience=seconds)
+    try:
+        with team([[setup]], program) as [[worker]]:
+            for _ in ("to warm up", "to measure"):
+                worker.patience = round(deadline - time.monotonic())
+                ns = worker.ask(job, count)
+            return ns
+    except TimeoutError:
+        return f"did not finish in {seconds} s"
+    except RuntimeError as error:
+        return f"failed: {error}"
+
+
+def compare_waiting(title: str, program: list[str], job: str, count: int, seconds: int) -> None:
+    with team([[BARE, SYNC, BLOCKING]] * 3, program) as squads:
+        tally = take_turns(squads, job, count, 10)
+        check_nothing_lost(squads)
+    # Alone, since it would keep the device from the others for seconds at a time.
+    checked = under_sanitizer(program, job, max(count // 5, 1), seconds)
+    sanitized = {} if isinstance(checked, str) else {"compute-sanitizer": checked}
+    show(title, tally.times() | sanitized, tally)
+    if not sanitized:
+        print(f"  compute-sanitizer {checked}")
+    sys.stdout.flush()
+
+
+def sync() -> None:
+    compare_waiting("An empty launch, waited for", CALLS, "launch", 1000, 10)
+    if has_torchvision("sync's training"):
+        compare_waiting("A ResNet-18 step, with each launch waited for", TRAIN, "steps", 5, 45)
+
+
 def parameters() -> None:
     cuobjdump, library = machine.cuobjdump(), machine.nvidia_library(params.LIBRARY)
     if not cuobjdump or not library:
@@ -204,6 +244,7 @@ ON_A_GPU: dict[str, Callable[[], None]] = {
     "training": training,
     "libraries": libraries,
     "sanitizer": sanitizer,
+    "sync": sync,
 }
 
 

@@ -32,7 +32,7 @@ def main(requests_path: str, replies_path: str, core: str) -> None:
         torch.cuda.memory._record_memory_history(max_entries=100_000)
     # On another shape, so that cuDNN searches for the real one in a turn, alone on the device.
     # On a busy one it picks at random, and the workers would then not do the same work.
-    steps(20, images[:4], labels[:4])
+    steps(int(os.environ.get("FIRST_STEPS", "20")), images[:4], labels[:4])
     # Only now, so that the workers can start side by side; and the autograd thread too.
     for thread in os.listdir("/proc/self/task"):
         os.sched_setaffinity(int(thread), {int(core)})

@@ -30,6 +30,7 @@ class Setup:
     prefix: Sequence[str] = ()
     environment: dict[str, str] = field(default_factory=dict)
     records: bool = False
+    patience: int = PATIENCE
 
 
 def under_culens(name: str, *options: str, culens: Path = CULENS) -> Setup:
@@ -39,6 +40,7 @@ def under_culens(name: str, *options: str, culens: Path = CULENS) -> Setup:
 class Worker:
     def __init__(self, setup: Setup, program: list[str], environment: dict[str, str], stem: Path):
         self.setup = setup
+        self.patience = setup.patience
         self.output = stem.with_suffix(".out")
         self._log = stem.with_suffix(".log")
         pipes = [stem.with_suffix(".requests"), stem.with_suffix(".replies")]
@@ -70,12 +72,14 @@ class Worker:
         return float(self.await_reply())
 
     def await_reply(self) -> bytes:
-        for _ in range(PATIENCE):
+        for _ in range(self.patience):
             if select.select([self._replies], [], [], 1)[0]:
                 return os.read(self._replies, 100)
             if self._process.poll() is not None:
-                break
-        raise RuntimeError(f"{self.name} did not answer:\n{self._log.read_text()}")
+                raise RuntimeError(f"{self.name} ended:\n{self._log.read_text()}")
+        raise TimeoutError(
+            f"{self.name} did not answer in {self.patience} s:\n{self._log.read_text()}"
+        )
 
     def warm_up(self, job: str, count: int) -> None:
         """Only then is the recorder pinned: the program would have inherited its core."""

@@ -39,6 +39,7 @@ enum path {
 	PATH_CREATE, /* These three are counted for a fleeting descriptor, and else recorded. */
 	PATH_DESTROY,
 	PATH_FINALIZE,
+	PATH_CHANGED, /* The general path, for a function that an option changes. */
 	PATHS
 };
 

@@ -9,6 +9,7 @@
 #include "agent/open_call.h"
 #include "agent/sample.h"
 #include "agent/stacks.h"
+#include "agent/sync.h"
 
 static ALWAYS_INLINE void attach_stack(struct ring_call *call, uint64_t (*take)(struct cpu_frame))
 {
@@ -140,6 +141,8 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 	}
 	ordered_store(&call->token, image_now(ordered));
 	result = make_call(binding, real, arguments);
+	if (unlikely(relaxed_load(&binding->path) == PATH_CHANGED) && !result)
+		result = sync_await(call, binding);
 	return call_finish_recorded(call, image_now(ordered), result);
 }
 

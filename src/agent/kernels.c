@@ -95,6 +95,11 @@ static const char *ask_name(struct kernel_cache *cache, uint64_t handle)
 	return NULL;
 }
 
+const char *kernels_ask_name(uint64_t handle)
+{
+	return self.lane->kernels ? ask_name(self.lane->kernels, handle) : NULL;
+}
+
 static void ask_layout(const struct way *way, struct record_kernel *kernel)
 {
 	uint64_t end = 0;

@@ -55,6 +55,9 @@ void kernels_announce(uint64_t handle);
  */
 bool kernels_define(uint64_t handle, uint64_t when);
 
+/* The symbol of a kernel that has just been launched, or NULL. The driver owns it. */
+const char *kernels_ask_name(uint64_t handle);
+
 /* For when handles may come to mean other kernels. */
 void kernels_forget_all(void);
 

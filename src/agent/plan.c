@@ -1,6 +1,7 @@
 #include "agent/plan.h"
 
 #include "agent/image.h"
+#include "agent/sync.h"
 
 uint8_t element_sizes[32];
 
@@ -138,6 +139,8 @@ enum path plan_path(struct binding *binding)
 	binding->is_sited = function->flags & API_SITED;
 	binding->usual_result = function->flags & API_POLL ? (int32_t)function->benign_result : 0;
 	path = plan_shortcut(binding, function);
+	if (sync_applies_to(binding->function))
+		return PATH_CHANGED;
 	if (function->hook || binding_goes_by_caller(binding))
 		return PATH_GENERAL;
 	if (function->flags & API_QUERY && !image.all_calls)

@@ -213,6 +213,7 @@ int live_run(struct live_options *options)
 		.command = options->command,
 		.all_calls = options->all_calls,
 		.guard = options->guard,
+		.sync = options->sync,
 		.names_frames =
 			options->output || options->trace.style.stacks || options->hook.command,
 		.sink = {take, &live},

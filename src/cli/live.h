@@ -13,7 +13,7 @@ struct live_options {
 	const char *log_file; /* A pattern, or NULL for standard error. */
 	uint64_t min_free;
 	bool all_calls;
-	bool host, guard;
+	bool host, guard, sync;
 	bool summary;
 	bool all_notes;
 	struct hook_options hook;
@@ -40,6 +40,8 @@ struct live_options {
 	 "run CMD, with JSON on stdin, when a launch, load or compilation fails"}, \
 	{"hook-timeout", 0, "TIME", set_time, &(live).hook.timeout_ns, \
 	 "kill CMD after this long (30 s)"}, \
+	{"sync", 0, NULL, set_true, &(live).sync, \
+	 "wait after each launch, so that a fault names its kernel"}, \
 	{"no-args", 0, NULL, set_false, &(live).trace.style.arguments, "show no arguments"}
 /* clang-format on */
 

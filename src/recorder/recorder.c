@@ -60,6 +60,8 @@ static void send_command(const struct recorder *recorder, struct outlet *outlet)
 	}
 	if (recorder->guard)
 		outlet_note(outlet, NOTE_CHANGE, 0, 0, "--guard", strlen("--guard"));
+	if (recorder->sync)
+		outlet_note(outlet, NOTE_CHANGE, 0, 0, "--sync", strlen("--sync"));
 	text_free(&text);
 }
 
@@ -138,6 +140,7 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 
 	collector->folder.control->all_calls = recorder->all_calls;
 	collector->folder.control->guard = recorder->guard;
+	collector->folder.control->sync = recorder->sync;
 	collector->folder.control->use_ticks = outlet->timebase.use_ticks;
 	recorder->open_channel(recorder->sink.context, collector->folder.path,
 			       outlet->timebase.first_ns);

@@ -8,7 +8,7 @@
 struct recorder {
 	char *const *command;
 	const char *agent, *witness; /* Absolute paths. */
-	bool all_calls, guard;
+	bool all_calls, guard, sync;
 	bool live; /* Someone is watching, so marks come sooner. */
 	bool names_frames;
 	struct event_sink sink;

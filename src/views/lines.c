@@ -46,6 +46,7 @@ static void result_text(struct text *out, const struct line_style *style, const 
 		paint(out, style, call_failed(call) ? RED : "");
 		name_result(out, style->api, record->function, record->result);
 		paint(out, style, call_failed(call) ? PLAIN : "");
+		text_add(out, record->flags & RECORD_INJECTED ? " (INJECTED)" : "");
 	}
 	if (call->state == CALL_RETURNED && !(record->flags & RECORD_UNTIMED)) {
 		text_add(out, " <");
@@ -109,6 +110,10 @@ static void call_json(struct text *out, const struct line_style *style, const st
 		json_bool(out, "timed", false);
 	if (record->flags & RECORD_OWN)
 		json_bool(out, "own", true);
+	if (record->flags & RECORD_AWAITED)
+		json_bool(out, "awaited", true);
+	if (record->flags & RECORD_INJECTED)
+		json_bool(out, "injected", true);
 	if (record->depth)
 		json_number(out, "depth", record->depth);
 	if (style->arguments)
