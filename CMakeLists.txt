@@ -54,10 +54,21 @@ if(NOT IS_ABSOLUTE "${DEMANGLER}")
   message(FATAL_ERROR "libsupc++.a is missing: install g++, or run ./setup")
 endif()
 
+# `culens explain` prints from the pages of docs/rules, which are compiled in.
+file(GLOB RULE_PAGES CONFIGURE_DEPENDS docs/rules/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${RULE_PAGES})
+foreach(page ${RULE_PAGES})
+  file(READ ${page} digits HEX)
+  string(REGEX REPLACE ".." "0x\\0," bytes ${digits})
+  string(APPEND RULE_PAGE_BYTES "${bytes}\n")
+endforeach()
+configure_file(src/views/rule_pages.c.in rule_pages.c @ONLY)
+
 set(CORE_FOLDERS base format symbols params params/* recorder model model/* checks views)
 list(TRANSFORM CORE_FOLDERS REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB CORE_SOURCES CONFIGURE_DEPENDS ${CORE_FOLDERS})
-add_library(core STATIC ${CORE_SOURCES} api/generated/tables.c api/generated/resources.c)
+add_library(core STATIC ${CORE_SOURCES} api/generated/tables.c api/generated/resources.c
+            ${PROJECT_BINARY_DIR}/rule_pages.c)
 target_include_directories(core PRIVATE ${ZSTD_INCLUDE} ${LZ4_INCLUDE} ${JANSSON_INCLUDE}
                            ${DW_INCLUDE} ${ELF_INCLUDE})
 target_link_libraries(core PUBLIC ${DW} ${ELF} ${Z} ${LZMA} ${BZ2} ${ZSTD} ${LZ4} ${JANSSON}

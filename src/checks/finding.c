@@ -1,7 +1,10 @@
 #include "checks/finding.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
+
+#include "base/suggest.h"
 
 static const char *const rule_names[RULES] = {
 	"leak",		  "growth",	     "bad-free",      "search-clobber", "debug-logging",
@@ -27,6 +30,19 @@ enum rule rule_find(const char *name, size_t length)
 			break;
 	}
 	return rule;
+}
+
+int rule_refuse(const char *name, size_t length, const char *hint, struct error *err)
+{
+	struct suggestion suggestion = {.typed = name, .length = length};
+	int shown = (int)LEAST(length, 80);
+
+	for (enum rule rule = 0; rule < RULES; rule++)
+		suggestion_consider(&suggestion, rule_name(rule));
+	if (suggestion.best)
+		return error_explain(err, EINVAL, "unknown rule '%.*s'; did you mean '%s'?", shown,
+				     name, suggestion.best);
+	return error_explain(err, EINVAL, "unknown rule '%.*s'; %s", shown, name, hint);
 }
 
 const char *severity_name(enum severity severity)

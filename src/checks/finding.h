@@ -135,6 +135,10 @@ const char *rule_name(enum rule rule);
 
 /* In any letter case, with - or _ between words. Returns RULES if there is none. */
 enum rule rule_find(const char *name, size_t length);
+
+/* Returns -EINVAL. The message has the rule that was probably meant, or else the hint. */
+int rule_refuse(const char *name, size_t length, const char *hint, struct error *err);
+
 const char *severity_name(enum severity severity);
 
 #endif

@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-#include "base/suggest.h"
 #include "base/text_file.h"
 #include "model/path.h"
 
@@ -26,19 +25,6 @@ static char *trimmed(char *text)
 	return text;
 }
 
-static int refuse_rule(const char *name, size_t length, struct error *err)
-{
-	struct suggestion suggestion = {.typed = name, .length = length};
-
-	for (enum rule rule = 0; rule < RULES; rule++)
-		suggestion_consider(&suggestion, rule_name(rule));
-	if (suggestion.best)
-		return error_explain(err, EINVAL, "unknown rule '%.*s'; did you mean '%s'?",
-				     (int)LEAST(length, 80), name, suggestion.best);
-	return error_explain(err, EINVAL, "unknown rule '%.*s'; a line is like 'leak: make_buffer'",
-			     (int)LEAST(length, 80), name);
-}
-
 static int read_line(struct suppressions *suppressions, char *line, struct error *err)
 {
 	char *comment = strstr(line, " #");
@@ -54,7 +40,7 @@ static int read_line(struct suppressions *suppressions, char *line, struct error
 	suppression = *list_push(&suppressions->list) = memory_zeroed(1, sizeof(*suppression));
 	suppression->rule = rule_find(line, length);
 	if (suppression->rule == RULES && (length != 1 || *line != '*'))
-		return refuse_rule(line, length, err);
+		return rule_refuse(line, length, "a line is like 'leak: make_buffer'", err);
 	line = trimmed(line + length);
 	for (line += *line == ':'; line;) {
 		char *pattern = trimmed(strsep(&line, ";"));

@@ -20,6 +20,7 @@ int command_trace(char **words);
 int command_report(char **words);
 int command_memory(char **words);
 int command_params(char **words);
+int command_explain(char **words);
 
 /* A line on standard error. Whatever the arguments hold is made safe for a terminal. */
 void complain(const char *pattern, ...) PRINTF_LIKE(1);

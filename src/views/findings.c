@@ -85,10 +85,21 @@ static void finding_text(struct text *out, const struct finding *finding, bool c
 	advice_lines(out, finding->advice.bytes);
 }
 
+/* `rules` has a bit for each. */
+static void point_to_explain(struct text *out, const char *prefix, uint32_t rules)
+{
+	text_format(out, "%sfor an example and its fix: culens explain", prefix);
+	for (enum rule rule = 0; rule < RULES; rule++)
+		if (rules >> rule & 1)
+			text_format(out, " %s", rule_name(rule));
+	text_char(out, '\n');
+}
+
 void findings_text(struct text *out, const char *prefix, const struct verdicts *verdicts, bool all,
 		   bool colour)
 {
 	struct survivors survivors = count_survivors(&verdicts->findings);
+	uint32_t rules_shown = 0;
 	size_t count = 0;
 
 	for (size_t i = 0; i < verdicts->findings.list.count; i++) {
@@ -97,11 +108,14 @@ void findings_text(struct text *out, const char *prefix, const struct verdicts *
 		if (is_shown(finding, all) && (++count <= MOST_SHOWN || all)) {
 			text_add(out, prefix);
 			finding_text(out, finding, colour);
+			rules_shown |= (uint32_t)!finding->one_off << finding->rule;
 		}
 	}
 	if (count > MOST_SHOWN && !all)
 		text_format(out, "%sand %zu more findings (--all shows them)\n", prefix,
 			    count - MOST_SHOWN);
+	if (rules_shown)
+		point_to_explain(out, prefix, rules_shown);
 	if (survivors.sites) {
 		text_format(out, "%snote: ", prefix);
 		text_count(out, survivors.amount.count, "one-off survivor", "one-off survivors");
