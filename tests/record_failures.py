@@ -52,8 +52,11 @@ def record(case, output, built):
     run_logged([*culens, *command], seconds, output / f"{case.name}.txt")
     if recording.exists():
         (output / recording).write_bytes(recording.read_bytes())
+    if case.rule:
         # Sources change, and the lines in a recording do not.
-        (output / f"{case.name}.json").write_text(json.dumps(marks_of(case.source)) + "\n")
+        marks = marks_of(case.source)
+        used = {mark: marks[mark] for mark in f"{case.site} {case.also}".split()}
+        (output / f"{case.name}.json").write_text(json.dumps(used) + "\n")
 
 
 def record_sample(name, sample, source, output):
@@ -65,6 +68,8 @@ def record_sample(name, sample, source, output):
     run_logged(["sh", "-c", command], PYTHON_SECONDS, output / f"{name}.txt", cwd=folder, env=env)
     for recording in folder.glob("*.culens"):
         (output / f"{name}.culens").write_bytes(recording.read_bytes())
+    if name == sample.name:
+        (output / f"{name}.json").write_text(json.dumps(sample.checksums) + "\n")
 
 
 def main(output, patterns):
@@ -72,8 +77,8 @@ def main(output, patterns):
         return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)
 
     cases = [case for case in CASES if wanted(case.name)]
-    samples = [(f"page-{x.rule}", x, x.source) for x in SAMPLES]
-    samples += [(f"page-{x.rule}-fixed", x, x.corrected()) for x in SAMPLES]
+    samples = [(x.name, x, x.source) for x in SAMPLES]
+    samples += [(f"{x.name}-fixed", x, x.corrected()) for x in SAMPLES]
     samples = [sample for sample in samples if wanted(sample[0])]
     if not cases and not samples:
         sys.exit(f"record-failures: no case matches {' '.join(patterns)}")

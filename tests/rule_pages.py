@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import zlib
 from dataclasses import dataclass
 
 from bench.machine import ROOT, nvidia_library, toolkit_program
@@ -21,6 +22,16 @@ class Sample:
     @property
     def file(self):
         return re.search(r"\w+\.(cu|py)\b", self.command)[0]
+
+    @property
+    def name(self):
+        return f"page-{self.rule}"
+
+    @property
+    def checksums(self):
+        """Kept beside a recording, to tell whether the page still has the program that made it."""
+        parts = {"source": self.source, "command": self.command, "fix": self.fix}
+        return {name: zlib.crc32(text.encode()) for name, text in parts.items()}
 
     def corrected(self):
         lines = self.fix.splitlines(keepends=True)
