@@ -5936,12 +5936,12 @@ static const struct api_function functions[] = {
 	{55375, 55356, 0, 1777, 4, API_PER_THREAD, 0x40100, API_HOOK_NONE, 0, 8000, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp_ptsz */
 	{55399, 55356, 0, 1777, 4, 0, 0x40100, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp_v2 */
 	{55421, 55356, 0, 1777, 4, API_PER_THREAD, 0x40100, API_HOOK_NONE, 0, 11070, 4, 0, 0, 0x4}, /* cuStreamBatchMemOp_v2_ptsz */
-	{55448, 55448, 0, 1781, 1, 0, 0x40500, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuStreamBeginCapture */
-	{55469, 55469, 0, 1782, 6, 0, 0x40500, API_HOOK_NONE, 0, 12030, 6, 0, 0, 0xc}, /* cuStreamBeginCaptureToGraph */
-	{55614, 55469, 0, 1782, 6, API_PER_THREAD, 0x40500, API_HOOK_NONE, 0, 12030, 6, 0, 0, 0xc}, /* cuStreamBeginCaptureToGraph_ptsz */
-	{55647, 55448, 0, 1781, 1, API_PER_THREAD, 0x40500, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuStreamBeginCapture_ptsz */
-	{55673, 55448, 0, 1788, 2, 0, 0x40500, API_HOOK_NONE, 0, 10010, 2, 0, 0, 0x0}, /* cuStreamBeginCapture_v2 */
-	{55697, 55448, 0, 1788, 2, API_PER_THREAD, 0x40500, API_HOOK_NONE, 0, 10010, 2, 0, 0, 0x0}, /* cuStreamBeginCapture_v2_ptsz */
+	{55448, 55448, 0, 1781, 1, API_SITED, 0x40500, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuStreamBeginCapture */
+	{55469, 55469, 0, 1782, 6, API_SITED, 0x40500, API_HOOK_NONE, 0, 12030, 6, 0, 0, 0xc}, /* cuStreamBeginCaptureToGraph */
+	{55614, 55469, 0, 1782, 6, API_PER_THREAD | API_SITED, 0x40500, API_HOOK_NONE, 0, 12030, 6, 0, 0, 0xc}, /* cuStreamBeginCaptureToGraph_ptsz */
+	{55647, 55448, 0, 1781, 1, API_PER_THREAD | API_SITED, 0x40500, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuStreamBeginCapture_ptsz */
+	{55673, 55448, 0, 1788, 2, API_SITED, 0x40500, API_HOOK_NONE, 0, 10010, 2, 0, 0, 0x0}, /* cuStreamBeginCapture_v2 */
+	{55697, 55448, 0, 1788, 2, API_PER_THREAD | API_SITED, 0x40500, API_HOOK_NONE, 0, 10010, 2, 0, 0, 0x0}, /* cuStreamBeginCapture_v2_ptsz */
 	{55726, 55726, 0, 1790, 2, 0, 0x40100, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuStreamCopyAttributes */
 	{55769, 55726, 0, 1792, 2, API_PER_THREAD, 0x40100, API_HOOK_NONE, 0, 11000, 2, 0, 0, 0x0}, /* cuStreamCopyAttributes_ptsz */
 	{55797, 55797, 0, 1794, 2, API_ORDERED, 0x40100, API_HOOK_NONE, 0, 2000, 2, 0, 0, 0x1}, /* cuStreamCreate */

@@ -114,6 +114,17 @@ def item_in_capture():
     print(total.item())
 
 
+def cold_capture():
+    """The first product of a process creates cuBLAS's handle, which allocates."""
+    x, graph = torch.ones(WIDTH, WIDTH, device="cuda"), torch.cuda.CUDAGraph()
+    if FIXED:
+        print((x @ x).sum().item())
+    with torch.cuda.graph(graph):
+        square = x @ x  # site: cold
+    graph.replay()
+    print(square.sum().item())
+
+
 def default_stream():
     x, graph = warmed_up()
     remembered = torch.cuda.current_stream()
