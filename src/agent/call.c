@@ -3,6 +3,7 @@
 #include "agent/capture.h"
 #include "agent/evidence.h"
 #include "agent/hooks.h"
+#include "agent/inquiry.h"
 #include "agent/kernels.h"
 #include "agent/library_log.h"
 #include "agent/objects.h"
@@ -18,12 +19,14 @@ static ALWAYS_INLINE void attach_stack(struct ring_call *call, uint64_t (*take)(
 }
 
 static NEVER_INLINE void look_into_failure(struct ring_call *call,
-					   const struct api_function *function)
+					   const struct api_function *function, int result)
 {
 	/* The whole stack, in the place of a cheap one. */
 	if (!(relaxed_load(&call->flags) & RECORD_OWN) &&
 	    (!(function->flags & API_ORDERED) || !(relaxed_load(&call->flags) & RECORD_STACKED)))
 		open_call_set_stack(call, stacks_take(CPU_CALLER()));
+	if (!(relaxed_load(&call->flags) & RECORD_OWN))
+		inquiry_hold(call, result);
 	if (function->library != LIBRARY_CUDNN)
 		return;
 	/* A shortcut has already begun on the record. */
@@ -42,7 +45,7 @@ int call_finish_recorded(struct ring_call *call, uint64_t end, int result)
 	function = &api_builtin.functions[relaxed_load(&call->function)];
 	failed = api_result_failed(function, result);
 	if (unlikely(failed))
-		look_into_failure(call, function);
+		look_into_failure(call, function, result);
 	while ((out = thread_begin_record(RING_MAX_RECORD))) {
 		uint64_t unknown_kernel;
 
@@ -61,8 +64,10 @@ int call_finish_recorded(struct ring_call *call, uint64_t end, int result)
 		thread_end_record(call + 1);
 		define_kernels = kernels_define(unknown_kernel, relaxed_load(&call->token));
 	}
-	if (unlikely(!out) && !(relaxed_load(&call->flags) & RECORD_OWN))
+	if (unlikely(!out) && !(relaxed_load(&call->flags) & RECORD_OWN)) {
 		thread_count_drop();
+		evidence_drop_facts();
+	}
 	open_call_pop(call);
 	return result;
 }

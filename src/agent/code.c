@@ -5,6 +5,7 @@
 
 #include "agent/code_image.h"
 #include "agent/compiler_log.h"
+#include "agent/evidence.h"
 #include "agent/open_call.h"
 #include "agent/pages.h"
 #include "agent/peek.h"
@@ -13,7 +14,9 @@
 #include "base/prefix.h"
 
 #define REMEMBERED 4096
+#define MAX_TARGETS 24
 
+#define NO_BINARY_FOR_GPU 209
 #define INVALID_PTX 218
 #define NOT_FOUND 500
 
@@ -111,21 +114,39 @@ static void remember(uint64_t handle, uint64_t key, const void *code)
 	library->handle = handle;
 }
 
-static uint64_t key_of_library(uint64_t handle)
+static struct library *recall(uint64_t handle)
 {
 	uint32_t count = library_count;
 
-	for (uint32_t age = 1; age <= LEAST(count, REMEMBERED); age++) {
-		struct library *library = &libraries[(count - age) % REMEMBERED];
+	for (uint32_t age = 1; handle && age <= LEAST(count, REMEMBERED); age++)
+		if (libraries[(count - age) % REMEMBERED].handle == handle)
+			return &libraries[(count - age) % REMEMBERED];
+	return NULL;
+}
 
-		if (library->handle != handle)
-			continue;
-		if (!library->key)
-			library->key =
-				send_if_it_needs_compiling(code_image_at(library->code, SIZE_MAX));
-		return library->key;
-	}
-	return 0;
+static uint64_t key_of_library(uint64_t handle)
+{
+	struct library *library = recall(handle);
+
+	if (library && !library->key)
+		library->key = send_if_it_needs_compiling(code_image_at(library->code, SIZE_MAX));
+	return library ? library->key : 0;
+}
+
+static void tell_targets(struct code_image code)
+{
+	uint32_t targets[MAX_TARGETS];
+
+	for (size_t i = 0, count = code_image_targets(&code, targets, MAX_TARGETS); i < count; i++)
+		evidence_add_fact(FACT_TARGET, targets[i]);
+}
+
+void code_tell_targets(uint64_t library)
+{
+	const struct library *known = recall(library);
+
+	if (known)
+		tell_targets(code_image_at(known->code, SIZE_MAX));
 }
 
 static void tell_of_load(uint32_t function, const struct code_arguments *given)
@@ -159,6 +180,10 @@ static void tell_of_refusal(struct ring_call *call, const struct code_arguments 
 		refusal.code = send_if_it_needs_compiling(code_image_at(given->code, given->size));
 	else if (library == LIBRARY_DRIVER && result == INVALID_PTX && given->owner)
 		refusal.code = key_of_library(given->owner);
+	if (library == LIBRARY_DRIVER && result == NO_BINARY_FOR_GPU && given->code)
+		tell_targets(code_image_at(given->code, given->size));
+	else if (library == LIBRARY_DRIVER && result == NO_BINARY_FOR_GPU)
+		code_tell_targets(given->owner);
 	if (!refusal.code)
 		refusal.code = send(CODE_LOG, said, strlen(said));
 	compiler_log_record(log);

@@ -1,8 +1,7 @@
 #include "agent/code_image.h"
 
-#include <elf.h>
-
 #include "agent/peek.h"
+#include "base/device_code.h"
 #include "format/record.h"
 
 #define FATBIN_MAGIC 0xba55ed50
@@ -61,6 +60,26 @@ struct code_image code_image_at(const void *address, size_t limit)
 	if (length <= CODE_MAX_SIZE && memmem(bytes, length, ".version", strlen(".version")))
 		return (struct code_image){IMAGE_PTX, bytes, length};
 	return (struct code_image){IMAGE_OTHER, bytes, 0};
+}
+
+size_t code_image_targets(const struct code_image *code, uint32_t *targets, size_t limit)
+{
+	struct entry_header entry;
+	size_t count = 0;
+	Elf64_Ehdr elf;
+
+	if (code->kind == IMAGE_CUBIN && copy_from(&elf, code->bytes, sizeof(elf), SIZE_MAX))
+		targets[count++] = cubin_sm(&elf);
+	for (size_t at = sizeof(struct fatbin_head);
+	     code->kind == IMAGE_FATBIN && count < limit && at < code->size &&
+	     copy_from(&entry, code->bytes + at, sizeof(entry), code->size - at) &&
+	     entry.version == FATBIN_ENTRY_VERSION && entry.header_size >= sizeof(entry);
+	     at += entry.header_size + LEAST(entry.padded_size, CODE_MAX_SIZE))
+		if (entry.kind == FATBIN_KIND_PTX || entry.kind == FATBIN_KIND_CUBIN)
+			targets[count++] = (uint16_t)entry.sm |
+					   entry_variant(&entry) << TARGET_LETTER_SHIFT |
+					   (entry.kind == FATBIN_KIND_PTX ? TARGET_IS_PTX : 0);
+	return count;
 }
 
 bool cubin_has_debug_info(const struct code_image *cubin)

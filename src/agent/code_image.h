@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct code_image {
 	enum {
@@ -18,6 +19,9 @@ struct code_image {
 
 /* `limit` is what the caller says that there is, or SIZE_MAX. */
 struct code_image code_image_at(const void *address, size_t limit);
+
+/* What a fatbin or a cubin was built for, each as a FACT_TARGET. Returns how many. */
+size_t code_image_targets(const struct code_image *code, uint32_t *targets, size_t limit);
 
 bool cubin_has_debug_info(const struct code_image *cubin);
 

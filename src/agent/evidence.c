@@ -59,6 +59,12 @@ void evidence_add_fact(enum fact_key key, uint64_t value)
 		evidence->facts[evidence->fact_count++] = (struct fact){key, value};
 }
 
+void evidence_drop_facts(void)
+{
+	if (self.lane->evidence)
+		self.lane->evidence->fact_count = 0;
+}
+
 /* A call that read no clock has no start to go by, and one of the runtime's was never open. */
 static bool was_logged_in(const struct line *line, const struct ring_call *call)
 {

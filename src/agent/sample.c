@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "agent/call.h"
+#include "agent/relaxed.h"
 #include "agent/thread.h"
 
 #define SHORTEST_GAP (20 * MILLISECOND)
@@ -12,7 +12,6 @@
 #define LONGEST_REST (10 * SECOND)
 
 /* From cuda.h. */
-#define CAPTURE_MODE_RELAXED 2
 #define POOL_RESERVED_CURRENT 5
 #define POOL_RESERVED_HIGH 6
 
@@ -31,19 +30,28 @@ static void ask_pool(int device, struct record_sample *sample)
 		 (uintptr_t)&sample->part_peak, 0);
 }
 
+bool sample_ask(int *device, struct record_sample *sample)
+{
+	size_t total = 0;
+
+	*sample = (struct record_sample){0};
+	if (call_own(API_cuCtxGetDevice, (uintptr_t)device, 0, 0, 0) ||
+	    call_own(API_cuMemGetInfo_v2, (uintptr_t)&sample->available, (uintptr_t)&total, 0, 0))
+		return false;
+	sample->used = total - sample->available;
+	ask_pool(*device, sample);
+	return true;
+}
+
 static void ask_and_publish(int64_t now)
 {
-	struct record_sample sample = {0};
-	size_t total = 0;
+	struct record_sample sample;
 	int device = 0;
 
-	if (call_own(API_cuCtxGetDevice, (uintptr_t)&device, 0, 0, 0) ||
-	    call_own(API_cuMemGetInfo_v2, (uintptr_t)&sample.available, (uintptr_t)&total, 0, 0))
+	if (!sample_ask(&device, &sample))
 		return;
-	sample.used = total - sample.available;
 	if (atomic_exchange(&image.sampling.used, sample.used) != sample.used)
 		image.sampling.changed_ns = now;
-	ask_pool(device, &sample);
 	if (thread_can_record())
 		thread_publish_text(&(struct record){.kind = RECORD_SAMPLE, .result = device},
 				    image_now(false), &sample, sizeof(sample), NULL, 0);
@@ -63,8 +71,7 @@ static bool is_resting(int64_t now)
 void sample_device(bool changed)
 {
 	int64_t start = clock_ns(CLOCK_MONOTONIC), due = image.sampling.due_ns, gap;
-	int error = errno, mode = CAPTURE_MODE_RELAXED;
-	bool relaxed;
+	int error = errno, mode;
 
 	if (changed)
 		relaxed_store(&image.sampling.changed_ns, start);
@@ -72,11 +79,9 @@ void sample_device(bool changed)
 	    !atomic_compare_exchange_strong(&image.sampling.due_ns, &due, start + LONGEST_GAP))
 		return;
 	image.sampling.last_ns = start;
-	/* So that no question of ours can break a capture, on this thread or another. */
-	relaxed = !call_own(API_cuThreadExchangeStreamCaptureMode, (uintptr_t)&mode, 0, 0, 0);
+	mode = relaxed_begin();
 	ask_and_publish(start);
-	if (relaxed)
-		call_own(API_cuThreadExchangeStreamCaptureMode, (uintptr_t)&mode, 0, 0, 0);
+	relaxed_end(mode);
 	gap = MOST((clock_ns(CLOCK_MONOTONIC) - start) * SHARE_OF_TIME, SHORTEST_GAP);
 	image.sampling.due_ns = start + LEAST(gap, LONGEST_GAP);
 	errno = error;

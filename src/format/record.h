@@ -141,8 +141,42 @@ struct capture {
 
 /* What the agent asked the driver once a call had failed. */
 enum fact_key {
-	FACT_DEVICE = 0,
+	FACT_DEVICE = 0, /* That of the thread's context, which the others are about. */
+	FACT_USED = 1,	 /* These three are bytes, as in a sample. */
+	FACT_AVAILABLE = 2,
+	FACT_POOL = 3,
+	FACT_RESIDENT_BLOCKS = 4, /* Of such a launch, on each multiprocessor. */
+	FACT_MOST_CLUSTER = 5,	  /* Blocks, in such a launch. */
+	FACT_TARGET = 6,	  /* One for each that refused code was built for: see below. */
+
+	FACT_OF_DEVICE = 0x1000, /* Plus a CUdevice_attribute. */
+	FACT_MOST_THREADS,
+	FACT_MOST_BLOCK_X,
+	FACT_MOST_BLOCK_Y,
+	FACT_MOST_BLOCK_Z,
+	FACT_MOST_GRID_X,
+	FACT_MOST_GRID_Y,
+	FACT_MOST_GRID_Z,
+	FACT_MOST_REGISTERS = FACT_OF_DEVICE + 12,
+	FACT_PROCESSORS = FACT_OF_DEVICE + 16,
+	FACT_MAJOR = FACT_OF_DEVICE + 75,
+	FACT_MINOR,
+	FACT_MOST_OPTED_IN = FACT_OF_DEVICE + 97,
+
+	FACT_OF_KERNEL = 0x2000, /* Plus a CUfunction_attribute. */
+	FACT_KERNEL_THREADS = FACT_OF_KERNEL,
+	FACT_STATIC_SHARED,
+	FACT_REGISTERS = FACT_OF_KERNEL + 4,
+	FACT_DYNAMIC_SHARED = FACT_OF_KERNEL + 8,
+	FACT_CLUSTER_X = FACT_OF_KERNEL + 11,
+	FACT_CLUSTER_Y,
+	FACT_CLUSTER_Z,
+	FACT_LARGE_CLUSTERS,
 };
+
+/* A target is its number, as 90 for sm_90a, with these. */
+#define TARGET_LETTER_SHIFT 16
+#define TARGET_IS_PTX (1 << 24)
 
 struct fact {
 	uint64_t key, value;

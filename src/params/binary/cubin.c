@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/device_code.h"
 #include "params/binary/cubin_records.h"
 #include "params/binary/elf_sections.h"
 
@@ -9,8 +10,6 @@
 #define SHT_CUDA_COMPAT 0x70000086
 #define STO_CUDA_ENTRY 0x10
 
-/* The ABI of CUDA 13 keeps the target elsewhere in e_flags. */
-#define NEW_ABI_VERSION 8
 #define OLD_FLAG_ACCELERATED 0x800
 #define NEW_FLAG_ACCELERATED 0x8
 
@@ -56,7 +55,7 @@ static int section_span(const struct cubin *cubin, size_t index, struct span *ou
 static void read_target(struct cubin *cubin, struct span compat)
 {
 	const Elf64_Ehdr *header = &cubin->sections.header;
-	bool is_new = header->e_ident[EI_ABIVERSION] >= NEW_ABI_VERSION;
+	bool is_new = cubin_has_new_abi(header);
 	bool is_accelerated =
 		header->e_flags & (is_new ? NEW_FLAG_ACCELERATED : OLD_FLAG_ACCELERATED);
 	struct target *target = &cubin->image->target;
@@ -66,7 +65,7 @@ static void read_target(struct cubin *cubin, struct span compat)
 	while (record_next(&compat, &record, &payload))
 		is_accelerated |= record.attribute == COMPAT_ACCELERATED && record.value == 1;
 	if (!target->sm)
-		target->sm = (is_new ? header->e_flags >> 8 : header->e_flags) & 0xff;
+		target->sm = cubin_sm(header);
 	if (!target->variant && is_accelerated)
 		target->variant = 'a';
 }

@@ -4,21 +4,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/device_code.h"
+
 /* The magic number, the version, and the size of the container's header. */
 static const char container_start[8] = "\x50\xed\x55\xba\x01\x00\x10\x00";
 #define MAGIC_SIZE 4
-
-#define ENTRY_VERSION 0x0101
-#define KIND_PTX 1
-#define KIND_CUBIN 2
-#define KIND_LTO 8
-
-#define FLAG_DEBUG 0x2
-#define FLAG_LZ4 0x2000
-#define FLAG_ZSTD 0x8000
-#define FLAG_OBFUSCATED 0x10000
-#define FLAG_ACCELERATED 0x100000
-#define FLAG_FAMILY 0x200000
 
 #define HEADERS_AHEAD 512
 #define SEARCH_AHEAD (128 * KIB)
@@ -28,19 +18,7 @@ struct container_header {
 	uint64_t size; /* Of the entries, which fill it exactly. */
 };
 
-struct entry_header {
-	uint16_t kind, version;
-	uint32_t header_size;
-	uint64_t padded_size;
-	uint32_t packed_size, options_offset;
-	uint16_t minor, major;
-	uint32_t sm;
-	uint32_t name_offset, name_size;
-	uint64_t flags, key, unpacked_size;
-};
-
 static_assert(sizeof(struct container_header) == 16, "as in a file");
-static_assert(sizeof(struct entry_header) == 64, "as in a file");
 
 bool fatbin_starts(const char *head, size_t size)
 {
@@ -110,15 +88,15 @@ static int search(struct fatbin_finder *finder, bool *passed_data, struct error 
 
 static enum entry_kind kind_of(const struct entry_header *header)
 {
-	if (header->kind == KIND_LTO)
+	if (header->kind == FATBIN_KIND_LTO)
 		return ENTRY_LTO;
-	if (header->flags & FLAG_OBFUSCATED)
+	if (header->flags & FATBIN_FLAG_OBFUSCATED)
 		return ENTRY_OBFUSCATED;
-	if (header->packed_size && !(header->flags & (FLAG_LZ4 | FLAG_ZSTD)))
+	if (header->packed_size && !(header->flags & (FATBIN_FLAG_LZ4 | FATBIN_FLAG_ZSTD)))
 		return ENTRY_UNKNOWN;
-	if (header->kind == KIND_PTX)
+	if (header->kind == FATBIN_KIND_PTX)
 		return ENTRY_PTX;
-	return header->kind == KIND_CUBIN ? ENTRY_CUBIN : ENTRY_UNKNOWN;
+	return header->kind == FATBIN_KIND_CUBIN ? ENTRY_CUBIN : ENTRY_UNKNOWN;
 }
 
 static struct fatbin_entry entry_of(const struct entry_header *header, struct input payload)
@@ -128,17 +106,16 @@ static struct fatbin_entry entry_of(const struct entry_header *header, struct in
 		.size = payload.size,
 		.kind = kind_of(header),
 		.target.sm = header->sm < 1000 ? header->sm : 0,
-		.is_debug = header->flags & FLAG_DEBUG,
+		.target.variant = entry_variant(header),
+		.is_debug = header->flags & FATBIN_FLAG_DEBUG,
 	};
 
-	if (header->flags & (FLAG_LZ4 | FLAG_ZSTD)) {
-		entry.packing = header->flags & FLAG_LZ4 ? PACKING_LZ4 : PACKING_ZSTD;
+	if (header->flags & (FATBIN_FLAG_LZ4 | FATBIN_FLAG_ZSTD)) {
+		entry.packing = header->flags & FATBIN_FLAG_LZ4 ? PACKING_LZ4 : PACKING_ZSTD;
 		entry.payload.size = header->packed_size;
 		entry.size = header->unpacked_size;
 	}
-	if (header->flags & (FLAG_ACCELERATED | FLAG_FAMILY))
-		entry.target.variant = header->flags & FLAG_ACCELERATED ? 'a' : 'f';
-	if (header->kind == KIND_PTX && header->major < 100 && header->minor < 10)
+	if (header->kind == FATBIN_KIND_PTX && header->major < 100 && header->minor < 10)
 		entry.target.ptx_version = header->major * 10 + header->minor;
 	return entry;
 }
@@ -156,7 +133,7 @@ static int read_entry(struct fatbin_finder *finder, uint64_t left, struct error 
 	rc = fetch(finder, at, &header, sizeof(header), err);
 	if (rc < 0)
 		return rc;
-	if (header.version != ENTRY_VERSION || header.header_size < sizeof(header) ||
+	if (header.version != FATBIN_ENTRY_VERSION || header.header_size < sizeof(header) ||
 	    header.header_size > left || header.padded_size > left - header.header_size ||
 	    header.packed_size > header.padded_size)
 		return -EINVAL;
