@@ -58,6 +58,8 @@ enum api_action {
 	ACTION_INSTANTIATE,
 	ACTION_LAUNCH_GRAPH,
 	ACTION_FORGET_GRAPH,
+	ACTION_ADD_NODE,  /* To its owner; with a value, all the nodes of that graph. */
+	ACTION_EDIT_NODE, /* Of its owner; with none, of any graph that is not executable. */
 	ACTION_COMPLETE,
 	ACTION_AWAIT_STREAM,
 	ACTION_AWAIT_EVENT,

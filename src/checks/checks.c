@@ -15,6 +15,8 @@ static const struct {
 	{search_clobber_check, search_clobber_describe},
 	{debug_logging_check, debug_logging_describe},
 	{param_overflow_check, param_overflow_describe},
+	{stale_pointer_check, stale_pointer_describe},
+	{async_fault_check, async_fault_describe},
 	{failed_call_check, failed_call_describe},
 };
 

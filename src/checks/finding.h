@@ -64,6 +64,7 @@ struct mention {
 	struct text detail;   /* A line that goes before the stack, if it is not empty. Escaped. */
 	struct value params;  /* Of a launch; else it has no kernel. */
 	struct amount amount; /* Of memory that is held there, or zero. */
+	bool is_minor;	      /* Text has only the first few of these. */
 };
 
 /* A number of its arithmetic, for JSON. */

@@ -13,6 +13,9 @@ rule_check leak_check, growth_check, bad_free_check, search_clobber_check, debug
 rule_describe leak_describe, growth_describe, bad_free_describe, search_clobber_describe,
 	debug_logging_describe, param_overflow_describe;
 
+rule_check stale_pointer_check, async_fault_check;
+rule_describe stale_pointer_describe, async_fault_describe;
+
 rule_check failed_call_check;
 rule_describe failed_call_describe;
 

@@ -168,8 +168,7 @@ static void launch_graph(struct estate *estate, const struct deed *launch)
 
 static void apply_success(struct estate *estate, const struct deed *deed)
 {
-	uint64_t ended;
-
+	estate->ended_context = 0;
 	switch (deed->action) {
 	case ACTION_ACQUIRE:
 		if (!graphs_capture(&estate->graphs, deed))
@@ -192,6 +191,8 @@ static void apply_success(struct estate *estate, const struct deed *deed)
 		charges_collect(&estate->charges,
 				blocks_find_live(&estate->of_driver, KIND_PLAN, deed->value), deed);
 		break;
+	case ACTION_ADD_NODE:
+	case ACTION_EDIT_NODE:
 	case ACTION_AWAIT_STREAM ... ACTION_AWAIT_CONTEXT:
 		break;
 	case ACTION_END_CAPTURE:
@@ -199,9 +200,9 @@ static void apply_success(struct estate *estate, const struct deed *deed)
 			acquire(estate, deed, deed->end_ns);
 		break;
 	case ACTION_CREATE_CONTEXT ... ACTION_RESET_PRIMARY:
-		ended = contexts_apply(&estate->contexts, deed);
-		if (ended) {
-			blocks_abandon(&estate->of_driver, ended, deed->actor);
+		estate->ended_context = contexts_apply(&estate->contexts, deed);
+		if (estate->ended_context) {
+			blocks_abandon(&estate->of_driver, estate->ended_context, deed->actor);
 			searches_finish(&estate->searches);
 		}
 		break;

@@ -22,6 +22,7 @@ struct estate {
 	struct watch *watch; /* NULL once it is closed. */
 	struct map bad_frees_by_stack;
 	uint64_t bad_free_count;
+	uint64_t ended_context; /* By the latest deed that succeeded; or 0. */
 	uint32_t moving_a_file; /* A thread whose mremap is of no anonymous memory, or 0. */
 	bool closed;
 

@@ -6,6 +6,7 @@
 
 #define INDENT "    "
 #define LONGEST_PARAMS 240
+#define MOST_MINOR 5
 
 static const char *next_line(const struct text *log, const char *line)
 {
@@ -40,6 +41,22 @@ static void mention_text(struct text *out, const struct mention *mention)
 		stack_text_folded(out, mention->label, mention->actor.call, mention->actor.stack);
 }
 
+static void mentions_text(struct text *out, const struct finding *finding)
+{
+	const struct mention *mentions = finding->mentions.items;
+
+	for (size_t i = 0, minor = 0; i < finding->mentions.count; i++) {
+		bool ends_run = i + 1 == finding->mentions.count || !mentions[i + 1].is_minor;
+
+		minor = mentions[i].is_minor ? minor + 1 : 0;
+		if (minor <= MOST_MINOR)
+			mention_text(out, &mentions[i]);
+		else if (ends_run)
+			text_format(out, INDENT "and %zu more (`report --json` has them)\n",
+				    minor - MOST_MINOR);
+	}
+}
+
 void incident_text(struct text *out, const struct finding *finding)
 {
 	for (const char *line = NULL; (line = next_line(&finding->incident->log, line));) {
@@ -47,8 +64,7 @@ void incident_text(struct text *out, const struct finding *finding)
 		escape_string(out, line);
 		text_char(out, '\n');
 	}
-	for (size_t i = 0; i < finding->mentions.count; i++)
-		mention_text(out, &finding->mentions.items[i]);
+	mentions_text(out, finding);
 	if (finding->followers) {
 		text_add(out, INDENT);
 		text_count(out, finding->followers, "later call", "later calls");

@@ -6,6 +6,7 @@
 
 /* The first to claim a failure has it, so those whose causes reach furthest come first. */
 static const struct watcher *const watchers[] = {
+	&faults_watcher,
 	&failed_calls_watcher,
 };
 
