@@ -132,13 +132,13 @@ void report_text(struct text *out, const struct recording *recordings, size_t co
 	struct call_table table = {0};
 	uint64_t dropped = 0;
 
-	for (size_t i = 0; i < count; i++)
-		title(out, &recordings[i]);
-	text_char(out, '\n');
 	if (!verdicts->findings.list.count ||
 	    verdicts->findings.list.items[0]->severity == SEVERITY_NOTE)
 		text_add(out, "No findings.\n");
 	findings_text(out, "", verdicts, all, colour);
+	text_char(out, '\n');
+	for (size_t i = 0; i < count; i++)
+		title(out, &recordings[i]);
 	for (size_t i = 0; i < count; i++) {
 		const struct model *model = recordings[i].model;
 

@@ -63,7 +63,7 @@ static void odd_pointer(long which)
 	CUdeviceptr pointer;
 
 	start();
-	pointer = which == 2 ? freed() : which * 0x123400000000;
+	pointer = which == 2 ? freed() : which * 0x123400000000ULL;
 	/* That this one takes null is known by the time of the fault. */
 	LAUNCH(look, stream, 0);
 	OK(cuStreamSynchronize(stream));
@@ -152,7 +152,7 @@ static void leftover_then_fault(long number)
 	meet_fault();
 }
 
-static CUgraphExec graph_of(CUfunction kernel, CUdeviceptr pointer, bool by_hand)
+static CUgraphExec graph_of(CUfunction kernel, CUdeviceptr pointer, long by_hand)
 {
 	CUDA_KERNEL_NODE_PARAMS params = {kernel, 1, 1, 1,
 					  1,	  1, 1, .kernelParams = (void *[]){&pointer}};
@@ -191,17 +191,14 @@ static void replay(long by_hand)
 static void copies(long which)
 {
 	static char host[4 * KIB];
-	CUDA_MEMCPY2D rows = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
-			      .srcPitch = SIZE / 2,
-			      .dstMemoryType = CU_MEMORYTYPE_HOST,
-			      .dstHost = host,
-			      .dstPitch = 16,
-			      .WidthInBytes = 16,
-			      .Height = 3};
+	CUDA_MEMCPY2D rows = {{.memory_type = CU_MEMORYTYPE_DEVICE, .pitch = SIZE / 2},
+			      {.memory_type = CU_MEMORYTYPE_HOST, .host = host, .pitch = 16},
+			      16,
+			      3};
 	CUdeviceptr block;
 
 	start();
-	rows.srcDevice = block = which < 2 ? freed() : allocate();
+	rows.src.device = block = which < 2 ? freed() : allocate();
 	if (which == 0)
 		cuMemcpyDtoH_v2(host, block + 8, 4); /* site: copy */
 	if (which == 1)
