@@ -3,6 +3,7 @@
 #include "agent/capture.h"
 #include "agent/evidence.h"
 #include "agent/hooks.h"
+#include "agent/inject.h"
 #include "agent/inquiry.h"
 #include "agent/kernels.h"
 #include "agent/library_log.h"
@@ -123,10 +124,14 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 	const struct api_function *function = &api_builtin.functions[binding->function];
 	bool ordered = function->flags & API_ORDERED;
 	struct ring_call *call;
-	int result;
+	int result = 0;
+	bool changed;
 
 	if (unlikely(atomic_load_explicit(&binding->path, memory_order_acquire) == PATH_UNCHOSEN))
 		binding_choose_path(binding);
+	changed = relaxed_load(&binding->path) == PATH_CHANGED;
+	if (unlikely(changed) && (result = inject_next(binding->function)))
+		flags |= RECORD_INJECTED;
 	if (binding->launched_word && !kernels_find(arguments->integer[binding->launched_word - 1]))
 		kernels_announce(arguments->integer[binding->launched_word - 1]);
 	call = open_call_push(binding->function, flags);
@@ -145,8 +150,9 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 		attach_stack(call, stacks_take_site);
 	}
 	ordered_store(&call->token, image_now(ordered));
-	result = make_call(binding, real, arguments);
-	if (unlikely(relaxed_load(&binding->path) == PATH_CHANGED) && !result)
+	if (likely(!result))
+		result = make_call(binding, real, arguments);
+	if (unlikely(changed) && !result && sync_applies_to(binding->function))
 		result = sync_await(call, binding);
 	return call_finish_recorded(call, image_now(ordered), result);
 }

@@ -34,6 +34,7 @@ struct image {
 		_Atomic int64_t due_ns, last_ns, changed_ns;
 		_Atomic uint64_t used;
 	} sampling;
+	_Atomic uint64_t injection_calls[MAX_INJECTIONS];
 	pid_t pid;
 	struct channel_image *shared;
 	pthread_mutex_t lock;

@@ -1,6 +1,7 @@
 #include "agent/plan.h"
 
 #include "agent/image.h"
+#include "agent/inject.h"
 #include "agent/sync.h"
 
 uint8_t element_sizes[32];
@@ -139,7 +140,7 @@ enum path plan_path(struct binding *binding)
 	binding->is_sited = function->flags & API_SITED;
 	binding->usual_result = function->flags & API_POLL ? (int32_t)function->benign_result : 0;
 	path = plan_shortcut(binding, function);
-	if (sync_applies_to(binding->function))
+	if (sync_applies_to(binding->function) || inject_applies_to(binding->function))
 		return PATH_CHANGED;
 	if (function->hook || binding_goes_by_caller(binding))
 		return PATH_GENERAL;
@@ -147,5 +148,8 @@ enum path plan_path(struct binding *binding)
 		return function->float_words ? PATH_GENERAL : PATH_COUNTED;
 	if (!image.use_ticks || function->flags & (API_ORDERED | API_SAMPLED))
 		return PATH_GENERAL;
-	return image.all_calls ? path : plan_fleeting(binding->function, path);
+	/* A descriptor's calls are fleeting together, and --inject may have taken one of them. */
+	if (image.all_calls || image_control->injection_count)
+		return path;
+	return plan_fleeting(binding->function, path);
 }

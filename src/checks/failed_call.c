@@ -55,11 +55,16 @@ static bool is_overflow(const struct findings *findings, const struct incident *
 	return false;
 }
 
+static bool is_ignored_injection(const struct incident *incident)
+{
+	return incident->followers && !stack_is_frameworks(incident->at.actor.stack);
+}
+
 /* A framework looks at every result, so if its program went on, it had expected that one. */
 static enum severity severity_of(const struct survey *survey, const struct incident *incident)
 {
 	if (incident->injected)
-		return SEVERITY_NOTE;
+		return is_ignored_injection(incident) ? SEVERITY_WARNING : SEVERITY_NOTE;
 	if (incident_was_fatal(survey, incident) || is_in_callback(incident))
 		return SEVERITY_ERROR;
 	return stack_is_frameworks(incident->at.actor.stack) ? SEVERITY_NOTE : SEVERITY_WARNING;
@@ -86,7 +91,10 @@ void failed_call_describe(struct finding *finding)
 		text_add(&finding->advice,
 			 "have the callback hand the work to a thread of the program's own");
 	} else if (incident->injected) {
-		text_add(&finding->advice, "none is needed: see how the program took it");
+		text_add(&finding->advice,
+			 is_ignored_injection(incident)
+				 ? "check its result: the program went on as if it had succeeded"
+				 : "none is needed: see how the program took it");
 	} else {
 		while (!globs_match(remedies[row].results, incident->result))
 			row++;

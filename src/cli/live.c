@@ -214,6 +214,7 @@ int live_run(struct live_options *options)
 		.all_calls = options->all_calls,
 		.guard = options->guard,
 		.sync = options->sync,
+		.injections = options->injections.count ? &options->injections : NULL,
 		.names_frames =
 			options->output || options->trace.style.stacks || options->hook.command,
 		.sink = {take, &live},
@@ -225,6 +226,8 @@ int live_run(struct live_options *options)
 
 	recorder_prepare(&recorder);
 	rc = filter_compile(&options->trace.filter, &api_builtin, &err);
+	if (rc == 0)
+		rc = injections_compile(&options->injections, &err);
 	if (rc == 0)
 		rc = open_files(&live, &err);
 	if (rc == 0) {

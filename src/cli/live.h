@@ -3,6 +3,7 @@
 #define CULENS_CLI_LIVE_H
 
 #include "cli/hook.h"
+#include "cli/injections.h"
 #include "cli/judging.h"
 #include "format/writer.h"
 #include "views/trace.h"
@@ -14,6 +15,7 @@ struct live_options {
 	uint64_t min_free;
 	bool all_calls;
 	bool host, guard, sync;
+	struct injections injections;
 	bool summary;
 	bool all_notes;
 	struct hook_options hook;
@@ -42,6 +44,8 @@ struct live_options {
 	 "kill CMD after this long (30 s)"}, \
 	{"sync", 0, NULL, set_true, &(live).sync, \
 	 "wait after each launch, so that a fault names its kernel"}, \
+	{"inject", 0, "SPEC", add_injection, &(live).injections, \
+	 "make calls fail: 'cuMemAlloc*:error=OUT_OF_MEMORY:when=3+'"}, \
 	{"no-args", 0, NULL, set_false, &(live).trace.style.arguments, "show no arguments"}
 /* clang-format on */
 

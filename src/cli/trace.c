@@ -59,8 +59,9 @@ static int configure(struct live_options *live, char **words, struct parsed *par
 	if (!parsed->command && live->hook.command)
 		return error_explain(err, EINVAL,
 				     "--on-failure watches a command, not a recording");
-	if (!parsed->command && live->sync)
-		return error_explain(err, EINVAL, "--sync changes a command, not a recording");
+	if (!parsed->command && (live->sync || live->injections.count))
+		return error_explain(err, EINVAL, "%s changes a command, not a recording",
+				     live->sync ? "--sync" : "--inject");
 	if (trace->table && trace->tail != TRACE_NO_TAIL)
 		return error_explain(err, EINVAL, "-c shows no lines, so --tail does not apply");
 	if (filter->since_ns > filter->until_ns)

@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "format/injection.h"
 #include "format/ring.h"
 
 #define CHANNEL_VARIABLE "CULENS_CHANNEL"
@@ -24,7 +25,7 @@
 
 /* An agent of another build must not write to these files. Raise the first term on any change. */
 #define CHANNEL_LAYOUT                                                                             \
-	(5ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                      \
+	(6ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                      \
 	 (uint64_t)api_builtin.member_count << 16 ^ sizeof(struct ring))
 
 struct channel_control {
@@ -39,6 +40,9 @@ struct channel_control {
 	_Atomic uint32_t doorbell; /* A futex that the recorder sleeps on. */
 	_Atomic uint32_t lost_images;
 	_Atomic int32_t lost_errno;
+	uint32_t injection_count;
+	struct injection injections[MAX_INJECTIONS];
+	struct injection_tally injection_tallies[MAX_INJECTIONS];
 };
 
 /* The agent's mapping holds a flock on this file, so the lock is free once the image is gone. */

@@ -105,6 +105,7 @@ enum note_kind {
 	NOTE_BLIND_SPOT = 3, /* A sentence about something else that could not be traced. */
 	NOTE_LIMIT = 4,	     /* A sentence about a detail that is lacking, though no call is. */
 	NOTE_CHANGE = 5,     /* An option that changed what the program did. */
+	NOTE_INJECTION = 6,  /* A sentence about what one --inject came to. */
 };
 
 enum ending {

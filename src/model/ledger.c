@@ -174,6 +174,12 @@ static void replay_call(struct ledger *ledger, struct estate *estate, const stru
 	uint64_t bad_frees = estate->bad_free_count;
 
 	holdings_advance(&estate->holdings, takes_effect_at(meaning, event));
+	/* It was never made, so it had no effect and says nothing of its arguments. */
+	if (unlikely(call->flags & RECORD_INJECTED)) {
+		if (seen.result)
+			watch_failure(estate, &seen);
+		return;
+	}
 	if (!(ledger->api->functions[call->function].flags & API_QUERY)) {
 		if (!meaning->releases)
 			note_progress(&estate->holdings, meaning, call);

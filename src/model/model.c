@@ -88,12 +88,13 @@ static void count_failure(struct model *model, const struct event *event)
 	if (!failure) {
 		failure = memory_zeroed(1, sizeof(*failure));
 		*failure =
-			(struct failure){record->function, record->result, 0, UINT64_MAX, 0, NULL};
+			(struct failure){record->function, record->result, .first_ns = UINT64_MAX};
 		map_put(&model->failures_by_result, record->function, (uint32_t)record->result,
 			failure);
 		*list_push(&model->failures) = failure;
 	}
 	failure->count++;
+	failure->injected += !!(record->flags & RECORD_INJECTED);
 	model->tallies[record->function].failed++;
 	if (event->start_ns < failure->first_ns) {
 		failure->first_ns = event->start_ns;

@@ -42,7 +42,7 @@ struct tally {
 struct failure {
 	uint32_t function;
 	int32_t result;
-	uint64_t count;
+	uint64_t count, injected;
 	uint64_t first_ns;
 	int first_pid;
 	const struct stack *first_stack;

@@ -62,6 +62,27 @@ static void send_command(const struct recorder *recorder, struct outlet *outlet)
 		outlet_note(outlet, NOTE_CHANGE, 0, 0, "--guard", strlen("--guard"));
 	if (recorder->sync)
 		outlet_note(outlet, NOTE_CHANGE, 0, 0, "--sync", strlen("--sync"));
+	if (recorder->injections)
+		outlet_note(outlet, NOTE_CHANGE, 0, 0, "--inject", strlen("--inject"));
+	text_free(&text);
+}
+
+static void send_injection(struct outlet *outlet, const char *spec,
+			   const struct injection_tally *tally)
+{
+	uint64_t matched = tally->matched, injected = tally->injected;
+	struct text text = {0};
+
+	text_format(&text, "--inject '%s' ", spec);
+	if (injected) {
+		text_add(&text, "failed ");
+		text_grouped(&text, injected);
+		text_add(&text, " of ");
+	} else {
+		text_add(&text, "injected nothing, with ");
+	}
+	text_count(&text, matched, "matching call", "matching calls");
+	outlet_note(outlet, NOTE_INJECTION, 0, outlet->latest_ns, text.bytes, text.length);
 	text_free(&text);
 }
 
@@ -134,14 +155,20 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 {
 	struct relay relay = {.folder = &collector->folder};
 	struct outlet *outlet = &collector->outlet;
+	struct channel_control *control = collector->folder.control;
+	const struct injections *injections = recorder->injections;
 	struct record finish = {.kind = RECORD_FINISH};
 	uint64_t finished_ns;
 	int rc;
 
-	collector->folder.control->all_calls = recorder->all_calls;
-	collector->folder.control->guard = recorder->guard;
-	collector->folder.control->sync = recorder->sync;
-	collector->folder.control->use_ticks = outlet->timebase.use_ticks;
+	control->all_calls = recorder->all_calls;
+	control->guard = recorder->guard;
+	control->sync = recorder->sync;
+	control->use_ticks = outlet->timebase.use_ticks;
+	if (injections) {
+		control->injection_count = injections->count;
+		memcpy(control->injections, injections->plans, sizeof(control->injections));
+	}
 	recorder->open_channel(recorder->sink.context, collector->folder.path,
 			       outlet->timebase.first_ns);
 	send_command(recorder, outlet);
@@ -153,6 +180,8 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	pump(recorder, collector, &relay);
 	recorder->outcome = relay.outcome;
 	collector_finish(collector, relay.outcome);
+	for (uint32_t i = 0; injections && i < injections->count; i++)
+		send_injection(outlet, injections->specs[i], &control->injection_tallies[i]);
 	finished_ns = MOST(timebase_now(&outlet->timebase), outlet->latest_ns);
 	/* Debug information can take seconds to read, and all else is safe meanwhile. */
 	do

@@ -2,14 +2,22 @@
 #ifndef CULENS_RECORDER_RECORDER_H
 #define CULENS_RECORDER_RECORDER_H
 
+#include "format/injection.h"
 #include "recorder/fate.h"
 #include "recorder/program.h"
+
+struct injections {
+	uint32_t count;
+	const char *specs[MAX_INJECTIONS]; /* As they were typed. */
+	struct injection plans[MAX_INJECTIONS];
+};
 
 struct recorder {
 	char *const *command;
 	const char *agent, *witness; /* Absolute paths. */
 	bool all_calls, guard, sync;
-	bool live; /* Someone is watching, so marks come sooner. */
+	const struct injections *injections; /* Or NULL. */
+	bool live;			     /* Someone is watching, so marks come sooner. */
 	bool names_frames;
 	struct event_sink sink;
 	/* Called with the sink's context ten times a second: time to write things out. */

@@ -56,6 +56,8 @@ void failure_json(struct text *out, const struct api_tables *api, const struct f
 	json_open(out, "error", '"');
 	name_result(out, api, record->function, record->result);
 	text_char(out, '"');
+	if (record->flags & RECORD_INJECTED)
+		json_bool(out, "injected", true);
 	json_number(out, "pid", call->process->pid);
 	json_number(out, "tid", record->tid);
 	json_number(out, "start_ns", call->event->start_ns);

@@ -30,11 +30,14 @@ static bool matches(const struct api_tables *api, const struct api_function *fun
 	       !fnmatch(term, api_text(api, function->base_name), FNM_CASEFOLD);
 }
 
-static int refuse(const struct api_tables *api, const char *term, struct error *err)
+static int refuse(const struct filter *filter, const struct api_tables *api, const char *term,
+		  struct error *err)
 {
 	struct suggestion suggestion = {.typed = term, .length = strlen(term)};
 	struct text hint = {0};
 
+	while (suggestion.length && term[suggestion.length - 1] == '*')
+		suggestion.length--;
 	for (uint32_t row = 0; row < api->function_count; row++)
 		suggestion_consider(&suggestion, api_text(api, api->functions[row].base_name));
 	if (*term == '%' || class_bit(api, term)) {
@@ -46,7 +49,8 @@ static int refuse(const struct api_tables *api, const char *term, struct error *
 	} else if (suggestion.best) {
 		text_format(&hint, "; did you mean %s?", suggestion.best);
 	}
-	error_explain(err, EINVAL, "-e: '%s' matches no function%s", term, text_string(&hint));
+	error_explain(err, EINVAL, "%s: '%s' matches no function%s", filter->option, term,
+		      text_string(&hint));
 	text_free(&hint);
 	return -EINVAL;
 }
@@ -62,7 +66,7 @@ static int apply_term(struct filter *filter, const struct api_tables *api, const
 			found = true;
 		}
 	}
-	return found ? 0 : refuse(api, term, err);
+	return found ? 0 : refuse(filter, api, term, err);
 }
 
 /* As in strace, "!" applies to all that follows it in the list. */
@@ -91,7 +95,9 @@ static int apply_expression(struct filter *filter, const struct api_tables *api,
 		expression += length;
 		empty = false;
 	}
-	return empty ? error_explain(err, EINVAL, "-e needs a name, a glob or a %%class") : rc;
+	return empty ? error_explain(err, EINVAL, "%s needs a name, a glob or a %%class",
+				     filter->option)
+		     : rc;
 }
 
 int filter_compile(struct filter *filter, const struct api_tables *api, struct error *err)

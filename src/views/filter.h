@@ -14,6 +14,7 @@ enum level {
 };
 
 struct filter {
+	const char *option; /* That gave the expressions, for errors. */
 	enum level level;
 	bool failures_only;
 	bool own_calls;
@@ -23,7 +24,8 @@ struct filter {
 	bool *selected; /* By function; set by filter_compile. */
 };
 
-#define FILTER_EVERYTHING ((struct filter){.level = LEVEL_DEBUG, .until_ns = UINT64_MAX})
+#define FILTER_EVERYTHING                                                                          \
+	((struct filter){.option = "-e", .level = LEVEL_DEBUG, .until_ns = UINT64_MAX})
 
 /* Fails on a term that selects nothing, since that is nearly always a typing mistake. */
 int filter_compile(struct filter *filter, const struct api_tables *api, struct error *err);

@@ -77,7 +77,7 @@ void notices_of_gaps(struct text *out, const char *prefix, const struct model *m
 		const struct remark *note = &model->notes.list.items[i];
 
 		if (note->kind == NOTE_BLIND_SPOT || note->kind == NOTE_LIMIT ||
-		    note->kind == NOTE_CHANGE) {
+		    note->kind == NOTE_CHANGE || note->kind == NOTE_INJECTION) {
 			text_add(out, prefix);
 			escape_string(out, note->text);
 			text_add(

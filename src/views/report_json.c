@@ -69,6 +69,7 @@ static void put_recording(struct text *out, const struct recording *recording, s
 	put_notes(out, "blind_spots", model, 1 << NOTE_BLIND_SPOT);
 	put_notes(out, "limits", model, 1 << NOTE_LIMIT);
 	put_notes(out, "changed_by", model, 1 << NOTE_CHANGE);
+	put_notes(out, "injections", model, 1 << NOTE_INJECTION);
 	json_string(out, "stopped", model->stop_reason);
 	json_open(out, "problems", '[');
 	for (size_t i = 0; i < recording->problems.count; i++)
@@ -112,6 +113,7 @@ static void put_failures(struct text *out, const struct recording *recording, si
 		name_result(out, model->api, failure->function, failure->result);
 		text_char(out, '"');
 		json_number(out, "count", failure->count);
+		json_number(out, "injected", failure->injected);
 		json_number(out, "first_ns", failure->first_ns);
 		json_number(out, "first_pid", failure->first_pid);
 		stack_json_led(out, "stack", NULL, failure->first_stack);

@@ -63,6 +63,8 @@ static void failure_row(struct text *out, const struct model *model, size_t inde
 	name_result(out, model->api, failure->function, failure->result);
 	text_add(out, ", ");
 	text_count(out, failure->count, "time", "times");
+	if (failure->injected)
+		text_format(out, " (%lu injected)", failure->injected);
 	text_add(out, ", first at ");
 	name_time(out, failure->first_ns);
 	text_format(out, " in process %d", failure->first_pid);

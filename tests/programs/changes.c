@@ -1,5 +1,7 @@
 /* Programs for --sync and --inject, which change what calls return. They print the results. */
 #include <pthread.h>
+#include <stdbool.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/programs/program.h"
@@ -91,7 +93,94 @@ static void capture(long flags)
 	REQUIRE(nodes == 1);
 }
 
+static void *allocate(void *count)
+{
+	start_cuda();
+	for (long i = 0; i < (long)count; i++) {
+		CUdeviceptr memory = 0;
+		CUresult result = cuMemAlloc_v2(&memory, 4096); /* site: allocate */
+
+		REQUIRE(!result == !!memory);
+		printf("%d\n", result);
+		if (!result)
+			OK(cuMemFree_v2(memory));
+	}
+	return NULL;
+}
+
+static void allocations(long count)
+{
+	allocate((void *)count);
+}
+
+static void in_two_threads(long count)
+{
+	pthread_t thread;
+
+	allocate((void *)count);
+	REQUIRE(!pthread_create(&thread, NULL, allocate, (void *)count) &&
+		!pthread_join(thread, NULL));
+}
+
+/* These two calls need no context, which the child of a fork cannot have. */
+static void in_parent_and_child(long unused)
+{
+	int version;
+
+	(void)unused;
+	printf("%d\n", cuDriverGetVersion(&version));
+	if (fork() > 0)
+		wait(NULL);
+	for (int i = 0; i < 2; i++)
+		printf("%d\n", cuDriverGetVersion(&version));
+}
+
+static NEVER_INLINE void serve(bool forgets)
+{
+	CUdeviceptr input, output;
+
+	OK(cuMemAlloc_v2(&input, MIB)); /* site: forgotten */
+	if (cuMemAlloc_v2(&output, MIB)) {
+		if (!forgets)
+			OK(cuMemFree_v2(input));
+		return;
+	}
+	OK(cuMemFree_v2(output));
+	OK(cuMemFree_v2(input));
+}
+
+static void error_path(long forgets)
+{
+	start_cuda();
+	for (int i = 0; i < 100; i++)
+		serve(forgets);
+}
+
+/* It looks at no result. */
+static void careless(long unused)
+{
+	CUdeviceptr memory = 0;
+	CUstream stream = NULL;
+	CUevent event = NULL;
+
+	(void)unused;
+	start_cuda();
+	cuStreamCreate(&stream, 0);
+	cuEventCreate(&event, 0); /* site: unchecked */
+	cuMemAlloc_v2(&memory, 4096);
+	printf("%d\n", launch_one(load_kernel("store"), stream, (void *[]){&memory}));
+	printf("%d\n", cuEventRecord(event, stream));
+	printf("%d\n", cuStreamSynchronize(stream));
+	printf("%d\n", cuStreamQuery(stream));
+	printf("%d\n", cuMemFree_v2(memory));
+}
+
 static const struct scenario scenarios[] = {
+	{"allocations", allocations},
+	{"in_two_threads", in_two_threads},
+	{"in_parent_and_child", in_parent_and_child},
+	{"error_path", error_path},
+	{"careless", careless},
 	{"fault", fault},
 	{"capture", capture},
 };

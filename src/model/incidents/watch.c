@@ -136,8 +136,10 @@ void watch_failure(struct estate *estate, const struct seen_call *call)
 	if (!watch)
 		return;
 	incident = claim_as_outer(map_get(&watch->last_failures, call->at.tid, 0), call);
+	/* An injected failure has no cause to find. */
 	for (size_t i = 0; !incident && i < ARRAY_SIZE(watchers); i++)
-		if (watchers[i]->claim)
+		if (watchers[i]->claim && (watchers[i] == &failed_calls_watcher ||
+					   !(call->event->record->flags & RECORD_INJECTED)))
 			incident = watchers[i]->claim(watch->states[i], estate, call);
 	if (incident && call->event->record->depth)
 		*(struct last_failure *)map_get_or_add(&watch->last_failures, call->at.tid, 0,
