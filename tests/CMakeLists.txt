@@ -1,4 +1,4 @@
-foreach(program arguments changes failures faults lives hot_path resources patterns heap overflow)
+foreach(program arguments changes failures faults last_calls lives hot_path resources patterns heap overflow)
   add_cuda_program(${program} programs/${program}.c)
 endforeach()
 target_link_libraries(lives PRIVATE rt)

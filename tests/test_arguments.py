@@ -1,5 +1,7 @@
 """What a line says about a call."""
 
+import re
+
 import pytest
 from harness import (
     ARGUMENTS,
@@ -79,6 +81,39 @@ def test_the_drivers_log_follows_the_failure_and_omits_the_agents_own_probes():
     assert kinds[0] == "call" and set(kinds[1:]) == {"log"}
     logged = [event["message"] for event in events("out.culens") if event["type"] == "log"]
     assert any("2048" in message for message in logged)
+
+
+@pytest.mark.any_driver
+@pytest.mark.parametrize(
+    ("filters", "with_call", "by_itself"),
+    [
+        ([], False, True),
+        (["--level=warning"], False, True),
+        (["-Z"], True, False),
+        (["-e", "%launch", "--tail=9"], True, False),
+        (["-Z", "--level=error"], False, False),
+    ],
+)
+def test_the_drivers_log_shows_once_with_its_call_or_by_itself(filters, with_call, by_itself):
+    record(SAXPY)
+    logged = [event["message"] for event in events("out.culens") if event["type"] == "log"]
+    assert logged
+    found = events("out.culens", *filters)
+    attached = [(x["result"], x["log"]) for x in found if "log" in x]
+    assert attached == [("CUDA_ERROR_INVALID_VALUE", logged)] * with_call
+    assert [x["message"] for x in found if x["type"] == "log"] == logged * by_itself
+
+    lines = culens("trace", *filters, "out.culens").stdout.splitlines()
+    (failed,) = (n for n, line in enumerate(lines) if "= CUDA_ERROR_INVALID_VALUE" in line)
+    assert (lines[failed + 1 :][: len(logged)] == [f" | {x}" for x in logged]) == with_call
+    assert sum(line.endswith(logged[0]) for line in lines) == with_call + by_itself
+
+
+@pytest.mark.any_driver
+def test_a_live_trace_of_failures_has_the_drivers_log():
+    assert re.search(
+        r"INVALID_VALUE.*\n( \| .*\n)*? \| .*2048", culens("trace", "-Z", "--", SAXPY).stderr
+    )
 
 
 def test_a_kernel_is_asked_about_once_and_those_calls_are_flagged():

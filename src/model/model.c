@@ -130,6 +130,14 @@ static void close_call(struct model *model, const struct event *event, bool vani
 	}
 }
 
+static void note_poll(struct model *model, const struct event *event, uint32_t function)
+{
+	struct last_calls *last = &process_of(model, event)->last_calls;
+
+	last->polled = function;
+	last->polled_ns = event->start_ns;
+}
+
 static inline void take_call(struct model *model, const struct event *event)
 {
 	const struct record *record = event->record;
@@ -146,6 +154,9 @@ static inline void take_call(struct model *model, const struct event *event)
 		if (unlikely(api_result_failed(&model->api->functions[record->function],
 					       record->result)))
 			count_failure(model, event);
+		else if (unlikely(record->result) &&
+			 model->api->functions[record->function].flags & API_POLL)
+			note_poll(model, event, record->function);
 	}
 	if (model->observer.call)
 		observe_call(model, event, CALL_RETURNED);
@@ -194,6 +205,14 @@ static void take_kernel(struct model *model, const struct event *event)
 {
 	if (model->observer.call)
 		process_define_kernel(process_of(model, event), event->record);
+	if (model->ledger)
+		last_calls_define_kernel(&process_of(model, event)->last_calls, event);
+}
+
+static void take_thread_end(struct model *model, const struct event *event)
+{
+	if (model->ledger)
+		last_calls_end_thread(&process_of(model, event)->last_calls, event);
 }
 
 static void add_remark(struct remarks *remarks, const struct record *record, size_t limit)
@@ -258,6 +277,8 @@ static void take_counts(struct model *model, const struct event *event)
 	for (int i = 0; i < event->record->words / 2; i++) {
 		uint32_t flags = model->api->functions[counts[i].function].flags;
 
+		if (flags & API_POLL)
+			note_poll(model, event, counts[i].function);
 		if (flags & API_DESCRIBES)
 			process_of(model, event)->unrecorded_descriptors +=
 				(int64_t)(flags & API_SITED ? counts[i].count : -counts[i].count);
@@ -300,22 +321,29 @@ static void take_process(struct model *model, const struct event *event)
 static void take_process_end(struct model *model, const struct event *event)
 {
 	struct process *process = process_of(model, event);
+	size_t unfinished = model->unfinished.count;
 
 	leave_unfinished(model, process);
+	process->end_ns = event->start_ns;
 	process->pid = (int)event->record->tid;
 	process->ended = true;
 	process->ending = event->record->function;
 	process->status = event->record->result;
 	process_forget_objects(process);
+	if (process_left_by_itself(process) && model->unfinished.count == unfinished)
+		last_calls_free(&process->last_calls);
 }
 
-/* What became of the open calls is not known. */
+/* What became of the open calls is not known, nor which calls were the last. */
 static void take_stopped(struct model *model, const struct event *event)
 {
 	model->unwritten = event->record->payload[0];
 	replace_text(&model->stop_reason, event->record->payload + 1);
 	while (model->open.count)
 		free((void *)model->open.items[--model->open.count].event.record);
+	for (size_t i = 0; i < model->processes.count; i++)
+		if (!model->processes.items[i]->ended)
+			last_calls_free(&model->processes.items[i]->last_calls);
 }
 
 static void take_finish(struct model *model, const struct event *event)
@@ -326,14 +354,23 @@ static void take_finish(struct model *model, const struct event *event)
 }
 
 static void (*const takers[])(struct model *, const struct event *) = {
-	[RECORD_OPEN] = take_open,	 [RECORD_CLOSED] = take_closed,
-	[RECORD_KERNEL] = take_kernel,	 [RECORD_LOG] = take_log,
-	[RECORD_COUNTS] = take_counts,	 [RECORD_DROPS] = take_drops,
-	[RECORD_COMMAND] = take_command, [RECORD_PROCESS] = take_process,
-	[RECORD_NOTE] = take_note,	 [RECORD_PROCESS_END] = take_process_end,
-	[RECORD_STOPPED] = take_stopped, [RECORD_FINISH] = take_finish,
-	[RECORD_LOGGED] = take_logged,	 [RECORD_LOG_SWITCH] = take_log_switch,
-	[RECORD_REFUSAL] = take_refusal, [RECORD_LOADED] = take_loaded,
+	[RECORD_OPEN] = take_open,
+	[RECORD_CLOSED] = take_closed,
+	[RECORD_KERNEL] = take_kernel,
+	[RECORD_LOG] = take_log,
+	[RECORD_COUNTS] = take_counts,
+	[RECORD_DROPS] = take_drops,
+	[RECORD_COMMAND] = take_command,
+	[RECORD_PROCESS] = take_process,
+	[RECORD_NOTE] = take_note,
+	[RECORD_PROCESS_END] = take_process_end,
+	[RECORD_STOPPED] = take_stopped,
+	[RECORD_FINISH] = take_finish,
+	[RECORD_LOGGED] = take_logged,
+	[RECORD_LOG_SWITCH] = take_log_switch,
+	[RECORD_REFUSAL] = take_refusal,
+	[RECORD_LOADED] = take_loaded,
+	[RECORD_THREAD_END] = take_thread_end,
 };
 
 /* What came before the scope is still replayed, so that its releases are understood. */
@@ -368,6 +405,8 @@ static ALWAYS_INLINE void take_one(struct model *model, const struct event *even
 		take_call(model, event);
 		if (!ledger_heeds_call(model->api, event->record))
 			return;
+		if (model->ledger)
+			last_calls_add(&process_of(model, event)->last_calls, event);
 	} else if (kind == RECORD_LAYOUT) {
 		if (model->observer.call || model->ledger ||
 		    event->record->function != LAYOUT_OF_LAUNCHED)

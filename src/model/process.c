@@ -149,6 +149,7 @@ void process_destroy(struct process *process)
 {
 	process_forget_objects(process);
 	verbose_logs_free(&process->logs);
+	last_calls_free(&process->last_calls);
 	refusals_free(&process->refusals);
 	free(process->command.bytes);
 	free(process);

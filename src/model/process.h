@@ -5,6 +5,7 @@
 #include "model/descriptors.h"
 #include "model/handles.h"
 #include "model/holdings.h"
+#include "model/last_calls.h"
 #include "model/logs.h"
 #include "model/refusals.h"
 
@@ -17,7 +18,7 @@ struct words {
 struct process {
 	int pid, parent;
 	struct words command;
-	uint64_t start_ns;
+	uint64_t start_ns, end_ns;
 	bool ended; /* Else the recording does not say how. */
 	enum ending ending;
 	int status;
@@ -26,6 +27,7 @@ struct process {
 	const struct holdings *holdings; /* NULL unless the model keeps them. */
 	struct verbose_logs logs;
 	struct refusals refusals;
+	struct last_calls last_calls; /* Kept along with holdings, unless it ends in good order. */
 
 	/* These serve to decode calls, and last only while the process does. */
 	struct map kernels;
@@ -39,6 +41,19 @@ static inline bool process_used_cuda(const struct process *process)
 {
 	return process->calls || !process->holdings || !process->holdings->has_heap ||
 	       process->holdings->now.by[BY_CALLS];
+}
+
+/* By a signal, as far as is known. */
+static inline bool process_died(const struct process *process)
+{
+	return process->ended &&
+	       (process->ending == ENDING_KILLED || process->ending == ENDING_UNKNOWN);
+}
+
+static inline bool process_left_by_itself(const struct process *process)
+{
+	return process->ended &&
+	       (process->ending == ENDING_EXITED || process->ending == ENDING_EXEC);
 }
 
 /* The strings of a record, from the `skip`th on. */

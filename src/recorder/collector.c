@@ -9,6 +9,8 @@
 
 #include "base/prefix.h"
 
+#define IDLE_MARK_SHARE 100
+
 static struct source *find_source(const struct collector *collector, uint32_t number)
 {
 	for (size_t i = 0; i < collector->sources.count; i++)
@@ -134,6 +136,15 @@ static struct outcome outcome_of(const struct collector *collector, const struct
 	return command ? *command : (struct outcome){ENDING_RUNNING, 0};
 }
 
+/* Marks alone tell how long a hang has lasted. They thin out: an idle day adds under a thousand. */
+static bool is_time_for_idle_mark(const struct collector *collector, uint64_t now_ns)
+{
+	uint64_t idle_ns = now_ns - LEAST(collector->outlet.latest_ns, now_ns);
+
+	return collector->sources.count &&
+	       now_ns >= collector->marked_ns + MOST(idle_ns / IDLE_MARK_SHARE, SECOND);
+}
+
 static void survey(struct collector *collector, const struct outcome *command)
 {
 	struct outlet *outlet = &collector->outlet;
@@ -164,8 +175,8 @@ static void survey(struct collector *collector, const struct outcome *command)
 	}
 	collector->sources.count = kept;
 	mark.result = outlet_send_answers(outlet, now_ns, 0);
-	/* An idle program adds nothing to its recording. */
-	if ((outlet->latest_ns >= collector->marked_ns || mark.result != collector->mark_result) &&
+	if ((outlet->latest_ns >= collector->marked_ns || mark.result != collector->mark_result ||
+	     is_time_for_idle_mark(collector, settled_ns)) &&
 	    settled_ns > collector->marked_ns) {
 		collector->marked_ns = settled_ns;
 		collector->mark_result = mark.result;

@@ -55,13 +55,19 @@ static void result_text(struct text *out, const struct line_style *style, const 
 	}
 }
 
-static void call_text(struct text *out, const struct line_style *style, const struct call *call,
-		      bool resumed)
+static const char *next_log_line(const struct line_style *style, const struct call *call,
+				 const char *previous)
+{
+	return style->call_log && call_failed(call)
+		       ? record_log_line(style->api, call->event->record, previous)
+		       : NULL;
+}
+
+void call_as_text(struct text *out, const struct line_style *style, const struct call *call,
+		  bool resumed)
 {
 	const struct event *event = call->event;
 
-	begin_text(out, event->start_ns + (resumed ? event->duration_ns : 0), call->process->pid,
-		   event->record->tid);
 	indent(out, event->record);
 	text_add(out, resumed ? "<... resumed> " : "");
 	text_add(out, event->record->flags & RECORD_OWN ? "(culens) " : "");
@@ -74,7 +80,24 @@ static void call_text(struct text *out, const struct line_style *style, const st
 		text_char(out, ')');
 	}
 	result_text(out, style, call);
+}
+
+static void call_text(struct text *out, const struct line_style *style, const struct call *call,
+		      bool resumed)
+{
+	const struct event *event = call->event;
+
+	begin_text(out, event->start_ns + (resumed ? event->duration_ns : 0), call->process->pid,
+		   event->record->tid);
+	call_as_text(out, style, call, resumed);
 	text_char(out, '\n');
+	for (const char *line = NULL; (line = next_log_line(style, call, line));) {
+		paint(out, style, YELLOW);
+		text_add(out, " | ");
+		escape_string(out, line);
+		paint(out, style, PLAIN);
+		text_char(out, '\n');
+	}
 	if (style->stacks)
 		stack_text_whole(out, " > ", call->stack, style->verbose);
 }
@@ -93,12 +116,11 @@ static void place_json(struct text *out, const struct event *event, const struct
 	json_number(out, "start_ns", event->start_ns);
 }
 
-static void call_json(struct text *out, const struct line_style *style, const struct call *call)
+void call_as_json(struct text *out, const struct line_style *style, const struct call *call)
 {
 	const struct api_tables *api = style->api;
 	const struct record *record = call->event->record;
 
-	begin_json(out, call->state == CALL_BLOCKED ? "blocked" : "call");
 	json_string(out, "name", api_text(api, call->function->name));
 	json_string(out, "api", api_library_name(api, call->function->library));
 	place_json(out, call->event, call->process);
@@ -125,6 +147,18 @@ static void call_json(struct text *out, const struct line_style *style, const st
 	} else {
 		json_string(out, "result", NULL);
 	}
+	if (!next_log_line(style, call, NULL))
+		return;
+	json_open(out, "log", '[');
+	for (const char *line = NULL; (line = next_log_line(style, call, line));)
+		json_string(out, NULL, line);
+	text_char(out, ']');
+}
+
+static void call_json(struct text *out, const struct line_style *style, const struct call *call)
+{
+	begin_json(out, call->state == CALL_BLOCKED ? "blocked" : "call");
+	call_as_json(out, style, call);
 	if (style->stacks && call->stack)
 		stack_json_whole(out, "stack", call->stack);
 	text_add(out, "}\n");

@@ -12,11 +12,18 @@ struct line_style {
 	bool stacks;
 	bool verbose;
 	bool colour;
+	bool call_log; /* A failed call brings the lines that were logged during it. */
 };
 
 /* `resumed`: an earlier line has shown this call as unfinished. */
 void line_for_call(struct text *out, const struct line_style *style, const struct call *call,
 		   bool resumed);
+
+/* Parts of that line: the text from the call's name to its duration; the members but its stack. */
+void call_as_text(struct text *out, const struct line_style *style, const struct call *call,
+		  bool resumed);
+void call_as_json(struct text *out, const struct line_style *style, const struct call *call);
+
 void line_for_log(struct text *out, const struct line_style *style, const struct event *event,
 		  const struct process *process);
 void line_for_drops(struct text *out, const struct line_style *style, const struct event *event,

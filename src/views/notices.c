@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "views/holders.h"
 #include "views/names.h"
+#include "views/threads.h"
 
 #define MAX_LISTED 8
 #define COMMAND_LENGTH 60
@@ -116,14 +117,7 @@ void notices_of_run(struct text *out, const char *prefix, const struct model *mo
 		calls += model->tallies[function].calls;
 		failed += model->tallies[function].failed;
 	}
-	for (size_t i = 0; i < LEAST(model->unfinished.count, MAX_LISTED); i++) {
-		const struct open_call *open = &model->unfinished.items[i];
-
-		text_format(out, "%sprocess %d was in %s at its end: ", prefix, open->process->pid,
-			    api_function_name(model->api, open->event.record->function));
-		name_ending(out, open->process->ending, open->process->status);
-		text_char(out, '\n');
-	}
+	threads_text(out, "", prefix, model, THREADS_AFTER_RUN);
 	if (!model->processes.count)
 		return;
 	text_add(out, prefix);

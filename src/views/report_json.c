@@ -6,6 +6,7 @@
 #include "views/notices.h"
 #include "views/report.h"
 #include "views/stack.h"
+#include "views/threads.h"
 
 #define SCHEMA 1
 
@@ -138,6 +139,11 @@ static void put_unfinished(struct text *out, const struct recording *recording, 
 	}
 }
 
+static void put_threads(struct text *out, const struct recording *recording, size_t index)
+{
+	threads_json(out, recording->model, index);
+}
+
 static void put_lines(struct text *out, const struct api_tables *api, const struct remarks *log,
 		      size_t index)
 {
@@ -184,7 +190,7 @@ static const struct {
 	{"processes", put_processes},	  {"failed_calls", put_failures},
 	{"unfinished", put_unfinished},	  {"driver_log", put_log},
 	{"library_log", put_library_log}, {"closed_pools", report_closed_pools},
-	{"recordings", put_recording},
+	{"threads", put_threads},	  {"recordings", put_recording},
 };
 
 void report_json(struct text *out, const struct recording *recordings, size_t count,

@@ -7,6 +7,7 @@
 #include "views/notices.h"
 #include "views/report.h"
 #include "views/stack.h"
+#include "views/threads.h"
 
 #define BRIEF_ROWS 20
 #define COMMAND_LENGTH 100
@@ -102,17 +103,6 @@ static void lines_left_out(struct text *out, const struct remarks *log)
 			    log->left_out);
 }
 
-static void unfinished_row(struct text *out, const struct model *model, size_t index)
-{
-	const struct open_call *open = &model->unfinished.items[index];
-
-	text_format(out, "%s, unfinished since ",
-		    api_function_name(model->api, open->event.record->function));
-	name_time(out, open->event.start_ns);
-	text_format(out, " in thread %u of process %d", open->event.record->tid,
-		    open->process->pid);
-}
-
 static void section(struct text *out, const char *heading, const struct model *model, size_t count,
 		    size_t limit, void (*row)(struct text *, const struct model *, size_t))
 {
@@ -150,8 +140,8 @@ void report_text(struct text *out, const struct recording *recordings, size_t co
 			text_add(out, ":\n");
 		}
 		section(out, "Processes", model, model->processes.count, limit, process_row);
-		section(out, "Calls in flight at the end", model, model->unfinished.count, limit,
-			unfinished_row);
+		threads_text(out, "\nLast calls, and calls in flight at the end\n", "  ", model,
+			     all ? THREADS_ALL : THREADS_BRIEF);
 		section(out, "Failed calls", model, model->failures.count, limit, failure_row);
 		section(out, "The driver's log", model, model->log.list.count, limit, log_row);
 		lines_left_out(out, &model->log);

@@ -8,6 +8,7 @@
 
 struct trace {
 	const struct trace_options *options;
+	struct line_style style;
 	struct text_sink sink;
 	int error;
 	struct text out;
@@ -24,11 +25,21 @@ struct trace {
 	uint64_t tail_calls;
 };
 
+/* Where only some calls are shown, a line of a log could be any other's. */
+static bool shows_log_lines(const struct filter *filter)
+{
+	return filter->level >= LEVEL_WARNING && !filter->failures_only &&
+	       !filter->expressions.count;
+}
+
 struct trace *trace_create(const struct trace_options *options, struct text_sink sink)
 {
 	struct trace *trace = memory_zeroed(1, sizeof(*trace));
 
 	trace->options = options;
+	trace->style = options->style;
+	trace->style.call_log =
+		options->filter.level >= LEVEL_WARNING && !shows_log_lines(&options->filter);
 	trace->sink = sink;
 	trace->tallies = memory_zeroed(options->style.api->function_count, sizeof(*trace->tallies));
 	return trace;
@@ -135,7 +146,7 @@ static void count_call(struct trace *trace, const struct call *call)
 static void take_call(void *context, const struct call *call)
 {
 	struct trace *trace = context;
-	const struct line_style *style = &trace->options->style;
+	const struct line_style *style = &trace->style;
 	bool shown;
 
 	if (trace->error || !filter_passes_call(&trace->options->filter, style->api, call))
@@ -198,8 +209,8 @@ static void take_event(void *context, const struct event *event, const struct pr
 		take_counts(trace, event, process);
 	if (options->table)
 		return;
-	if (kind == RECORD_LOG && filter->level >= LEVEL_WARNING && !filter->failures_only &&
-	    !filter->expressions.count && filter_passes_place(filter, event, process))
+	if (kind == RECORD_LOG && shows_log_lines(filter) &&
+	    filter_passes_place(filter, event, process))
 		line_for_log(next_line(trace, false), &options->style, event, process);
 	else if (kind == RECORD_DROPS && filter_passes_process(filter, process))
 		line_for_drops(next_line(trace, false), &options->style, event, process);

@@ -52,8 +52,8 @@ static void print_call(void *api, const struct call *call)
 	for (int json = 0; json < 2; json++) {
 		struct text line = {0};
 
-		line_for_call(&line, &(struct line_style){api, json, true, json, true, false}, call,
-			      false);
+		line_for_call(&line, &(struct line_style){api, json, true, json, true, false, true},
+			      call, false);
 		assert_ptr_equal(memchr(line.bytes, '\n', line.length),
 				 line.bytes + line.length - 1);
 		text_free(&line);
