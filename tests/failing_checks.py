@@ -2,11 +2,22 @@
 
 import json
 import re
+import tarfile
 
 from failing_cases import FAILING
-from harness import culens, report
+from harness import FIXTURES, culens, report
 
+# Most of a small recording is the tables that they all have, which an archive holds once.
+ARCHIVES = FIXTURES / "v1/failures"
 RULE_OF_TWIN = {case.corrected().name: case.rule for case in FAILING if case.twin}
+
+
+def unpack_fixtures(folder):
+    for path in sorted(ARCHIVES.glob("*.tar.xz")):
+        with tarfile.open(path) as archive:
+            for member in archive:
+                (folder / member.name).write_bytes(archive.extractfile(member).read())
+    return folder
 
 
 def findings_text(recording, *options):

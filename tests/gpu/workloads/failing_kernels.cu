@@ -8,6 +8,9 @@
 constexpr int COUNT = 1 << 20, BLOCKS = COUNT / 256;
 constexpr size_t BYTES = COUNT * sizeof(float);
 
+// A stride that leaves the buffer, but does not reach the window of shared memory: another error.
+constexpr size_t WIDE = 64;
+
 static float *x, *y;
 
 __global__ void spread(float *to, const float *from, size_t stride)
@@ -56,7 +59,7 @@ static void out_of_bounds()
 {
 	start();
 	for (int step = 0; step < 4; step++) {
-		size_t stride = step == 3 && !fixed ? COUNT : 1;
+		size_t stride = step == 3 && !fixed ? WIDE : 1;
 
 		fill<<<BLOCKS, 256>>>(x, COUNT, step); // site: beside-out-of-bounds
 		spread<<<BLOCKS, 256>>>(y, x, stride); // site: out-of-bounds
@@ -101,7 +104,7 @@ static void in_cublas()
 	cublasStatus_t status;
 
 	start();
-	spread<<<BLOCKS, 256>>>(y, x, fixed ? 1 : COUNT); // site: cublas
+	spread<<<BLOCKS, 256>>>(y, x, fixed ? 1 : WIDE); // site: cublas
 	// Stands for work on the host, during which the kernel runs.
 	sleep(1);
 	status = cublasCreate(&handle);
