@@ -143,15 +143,17 @@ def test_a_graph_that_outlives_its_memory(by_hand):
 
 @pytest.mark.parametrize(
     ("which", "words"),
-    enumerate(
-        [
-            "reads from a block of 64 MiB that was freed",
-            "writes to a block of 64 MiB that was freed",
-            "writes 4,000 bytes past the end of its block: "
-            "offset 67,108,768 + 4,096 bytes > 67,108,864",
-            "writes 1 byte past the end of its block: 67,108,865 bytes > 67,108,864",
-            "reads 16 bytes past the end of its block: 67,108,880 bytes > 67,108,864",
-        ]
+    list(
+        enumerate(
+            [
+                "reads from a block of 64 MiB that was freed",
+                "writes to a block of 64 MiB that was freed",
+                "writes 4,000 bytes past the end of its block: "
+                "offset 67,108,768 + 4,096 bytes > 67,108,864",
+                "writes 1 byte past the end of its block: 67,108,865 bytes > 67,108,864",
+                "reads 16 bytes past the end of its block: 67,108,880 bytes > 67,108,864",
+            ]
+        )
     ),
 )
 def test_a_copy_that_misses_its_block(which, words):

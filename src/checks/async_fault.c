@@ -7,7 +7,6 @@
 #include "checks/incidents.h"
 #include "checks/kernels.h"
 #include "model/incidents/faults.h"
-#include "model/incidents/stale.h"
 
 static const struct {
 	const char *what, *advice;
@@ -57,7 +56,8 @@ static unsigned reason_for(const struct fault *fault, const struct suspect *susp
 {
 	bool is_stock = suspect->nested || kernel_is_stock(suspect->kernel);
 
-	if (suspect->oddity > (is_stock ? ODD_NULL : ODD_NOTHING))
+	/* A library takes null for what is optional, and the host's addresses for its scalars. */
+	if (suspect->stale ? stale_pointer_faulted(suspect->stale) : suspect->oddity && !is_stock)
 		return REASON_POINTER + suspect->oddity;
 	if (fault->kind == FAULT_ASSERT && kernel_checks_indices(suspect->kernel))
 		return REASON_INDICES;
@@ -139,6 +139,31 @@ static void describe_reason(struct text *out, const struct finding *finding,
 	}
 }
 
+/* Those that are as likely as the first. */
+static size_t count_rivals(const struct ranking *ranking)
+{
+	size_t rivals = 0;
+
+	while (rivals + 1 < ranking->count &&
+	       ranking->items[rivals + 1].reason == ranking->items->reason)
+		rivals++;
+	return rivals;
+}
+
+static void describe_rivals(struct text *out, const struct ranking *ranking)
+{
+	size_t rivals = count_rivals(ranking);
+
+	if (rivals) {
+		text_add(out, "; or in ");
+		describe_suspect(out, ranking->items[1].suspect);
+	}
+	if (rivals > 1)
+		text_format(out, ", or in %zu more", rivals - 1);
+	if (ranking->count > 1 && ranking->items->reason == REASON_OWN)
+		text_add(out, "; the other launches are libraries'");
+}
+
 static void describe_cause(struct finding *finding, const struct fault *fault,
 			   const struct ranking *ranking)
 {
@@ -149,14 +174,10 @@ static void describe_cause(struct finding *finding, const struct fault *fault,
 		text_add(out, ranking->count > 1 || fault->has_earlier ? ", likely in " : " in ");
 		describe_suspect(out, ranking->items->suspect);
 		describe_reason(out, finding, ranking->items);
-		if (ranking->count > 1 && ranking->items->reason == REASON_OWN)
-			text_add(out, "; the other launches are libraries'");
+		describe_rivals(out, ranking);
 	} else if (ranking->count && fault->kind != FAULT_HARDWARE) {
-		size_t last = 0;
+		size_t last = count_rivals(ranking);
 
-		while (ranking->items[last + 1].suspect &&
-		       ranking->items[last + 1].reason == ranking->items->reason)
-			last++;
 		text_format(out, " in one of %s", fault->has_earlier ? "over " : "");
 		text_grouped(out, ranking->launches);
 		text_add(out, ranking->items[last + 1].suspect ? " launches, likely from "

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/globs.h"
+#include "model/incidents/stale.h"
 
 #define STOCK                                                                                      \
 	"at::*\0at_cuda_detail::*\0c10*::*\0pytorch_flash::*\0fmha_cutlass*\0cub::*\0thrust::*\0"  \
@@ -21,6 +22,14 @@ bool kernel_is_stock(const struct kernel *kernel)
 bool kernel_checks_indices(const struct kernel *kernel)
 {
 	return kernel && globs_match(CHECKS_INDICES, kernel->name);
+}
+
+bool stale_pointer_faulted(const struct incident *incident)
+{
+	const struct stale *stale = incident->detail;
+
+	return stale->at_fault && (stale->at_fault >= incident->count ||
+				   !(stale->nested || kernel_is_stock(stale->kernel)));
 }
 
 static void describe_field(struct text *out, const struct layout_field *fields, uint32_t count,

@@ -5,22 +5,18 @@
 #include "checks/kernels.h"
 #include "model/incidents/stale.h"
 
-static bool is_certain(const struct stale *stale)
-{
-	return stale->fault || !(stale->by_kernel || stale->was_replaced);
-}
-
 void stale_pointer_check(const struct survey *survey, struct findings *findings)
 {
 	FOR_EACH_INCIDENT(incident, survey, INCIDENT_STALE_POINTER) {
 		const struct stale *stale = incident->detail;
 		bool is_stock = stale->nested || kernel_is_stock(stale->kernel);
+		bool is_certain = stale_pointer_faulted(incident) ||
+				  !(stale->by_kernel || stale->was_replaced);
 
 		/* What a graph points to was at least live once, when its node was made. */
-		if (is_certain(stale) || !is_stock || stale->use == STALE_REPLAY)
+		if (is_certain || !is_stock || stale->use == STALE_REPLAY)
 			add_incident(findings, incident, RULE_STALE_POINTER,
-				     is_certain(stale) ? SEVERITY_ERROR : SEVERITY_NOTE,
-				     &incident->at,
+				     is_certain ? SEVERITY_ERROR : SEVERITY_NOTE, &incident->at,
 				     hash_string(stale->use,
 						 stale->kernel ? stale->kernel->symbol : ""));
 	}
@@ -84,7 +80,7 @@ static void describe_launch(struct finding *finding, const struct stale *stale)
 	mention_launch(finding, launch, stale->kernel, stale->params);
 	text_add(
 		&finding->advice,
-		stale->fault
+		stale_pointer_faulted(finding->incident)
 			? "free the block after its last use"
 			: "if the kernel uses that pointer, free the block later; if not, pass null");
 }
@@ -120,7 +116,7 @@ void stale_pointer_describe(struct finding *finding)
 	const struct stale *stale = finding->incident->detail;
 
 	describers[stale->use](finding, stale);
-	if (stale->fault)
+	if (stale_pointer_faulted(finding->incident))
 		text_add(&finding->message, ", and an illegal memory access followed");
 	describe_repeats(finding);
 	if (stale->use != STALE_OVERRUN)

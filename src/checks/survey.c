@@ -16,6 +16,11 @@
 #define LONG_ENOUGH (10 * SECOND)
 #define LEAST_OWN_HEAP_GROWTH (256 * KIB)
 #define LEAST_LIBRARY_HEAP MIB
+#define LARGE_CACHE (64 * MIB)
+/* PyTorch's cache of pinned memory frees nothing, and fills for as long as the GPU lags. */
+#define PINNED_CACHE "*CachingHostAllocator*\0"
+/* These keep two events for each repetition, until they return. */
+#define TIMING_LOOPS "do_bench\0benchmark_gpu\0"
 
 struct candidate {
 	size_t index; /* Among the survey's sites. */
@@ -23,7 +28,7 @@ struct candidate {
 	struct rise rise;
 	struct cycle cycle;
 	const struct moment *start; /* Of the first site with its path. */
-	bool managed;
+	bool managed, cached;
 };
 
 static double span_of(const struct candidate *candidate)
@@ -158,7 +163,8 @@ static bool is_worth_calling_growth(const struct candidate *candidate, const str
 			survey->holdings->now.by[BY_LAUNCHES] ==
 				site->history.beat.last.by[BY_LAUNCHES]);
 	return rise->trend.rise.ns >= SHORTEST_GROWTH * TREND_SHARE || site_is_of_tensors(site) ||
-	       ((rise->steps >= STEPS_IN_A_HURRY || !survey->exited) && !site_is_in_use(site));
+	       ((rise->steps >= STEPS_IN_A_HURRY || !survey->exited) && !site_is_in_use(site) &&
+		(!candidate->cached || site->top.bytes >= LARGE_CACHE));
 }
 
 /* A collector frees at exit what it happens to, and a pool nothing, so that is no leak. */
@@ -166,7 +172,7 @@ static bool can_leak(const struct candidate *candidate, const struct survey *sur
 {
 	const struct site *site = candidate->site;
 
-	return survey->exited && candidate->rise.trend.in_count &&
+	return survey->exited && !candidate->cached && candidate->rise.trend.in_count &&
 	       (double)site_unreleased(site).count >= candidate->rise.trend.rise.count * 0.6 &&
 	       (!site->pool || site->share == SHARE_ORDERED_TENSORS) &&
 	       !(candidate->managed && (site_is_of_tensors(site) || site_is_of_heap(site)));
@@ -322,8 +328,11 @@ void survey_sites(struct survey *survey)
 		if (!map_get(&starts, all, 0))
 			map_put(&starts, all, 0, (void *)&site->history.beat.first);
 		candidate.start = map_get(&starts, all, 0);
-		if (!site_may_rise(site) || !path_lead(&path))
+		if (!site_may_rise(site) || !path_lead(&path) ||
+		    (site->kind == KIND_EVENT &&
+		     path_passes_function(&path, path.lead, TIMING_LOOPS)))
 			continue;
+		candidate.cached = path_passes_function(&path, path.lead, PINNED_CACHE);
 		candidate.managed = step_is_managed(path_lead(&path));
 		if (site_rises(holdings, site, &path, &candidate.rise) &&
 		    matters(&candidate, holdings))

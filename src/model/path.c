@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/globs.h"
 #include "base/hash.h"
 #include "base/prefix.h"
 
@@ -56,6 +57,29 @@ static void mark_static_runtime(struct path *path)
 			steps[i].place.origin = ORIGIN_RUNTIME;
 }
 
+/* A stub's name has the kernel's symbol in it, and that the last part of its name. */
+static bool names_kernel(const char *stub, const char *function)
+{
+	size_t end = strcspn(function, "<"), start = end;
+
+	while (start && function[start - 1] != ':' && function[start - 1] != ' ')
+		start--;
+	return start < end && memmem(stub, strlen(stub), function + start, end - start);
+}
+
+/* Around its stub, nvcc makes a host function with the kernel's own name and line. */
+static void mark_kernel_wrappers(struct path *path)
+{
+	for (size_t i = 1; i < path->steps.count; i++) {
+		const char *inner = path->steps.items[i - 1].place.function;
+		struct place *place = &path->steps.items[i].place;
+		const char *name = place->function;
+
+		if (inner && name && strstr(inner, "__device_stub_") && names_kernel(inner, name))
+			place->origin = ORIGIN_RUNTIME;
+	}
+}
+
 /* Lower is better. Among libraries, a line of Python or Julia says more than a native function. */
 static int rank(const struct step *step)
 {
@@ -81,6 +105,7 @@ void path_expand_stack(struct path *path, const struct stack *stack)
 		if (!is_statement_again(path, frames[i]))
 			add_steps(path, frames[i]);
 	mark_static_runtime(path);
+	mark_kernel_wrappers(path);
 	for (size_t i = 1; i < path->steps.count; i++)
 		if (rank(&path->steps.items[i]) < rank(&path->steps.items[path->lead]))
 			path->lead = i;
@@ -96,6 +121,15 @@ bool path_passes_object(const struct path *path, size_t end, const char *part)
 		if (object && strstr(object->path, part))
 			return true;
 	}
+	return false;
+}
+
+bool path_passes_function(const struct path *path, size_t end, const char *globs)
+{
+	for (size_t i = 0; i < end; i++)
+		if (path->steps.items[i].place.function &&
+		    globs_match(globs, path->steps.items[i].place.function))
+			return true;
 	return false;
 }
 

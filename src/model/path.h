@@ -41,6 +41,9 @@ static inline bool path_shows(const struct path *path, size_t index)
 /* Whether a step before `end` is in a binary whose path has this in it. */
 bool path_passes_object(const struct path *path, size_t end, const char *part);
 
+/* Likewise, in a function that matches one of these globs, each of which ends with a NUL. */
+bool path_passes_function(const struct path *path, size_t end, const char *globs);
+
 enum path_detail {
 	DETAIL_LEAD,
 	DETAIL_SHOWN,

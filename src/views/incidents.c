@@ -1,6 +1,7 @@
 #include "views/incidents.h"
 
 #include "base/json.h"
+#include "base/prefix.h"
 #include "views/arguments.h"
 #include "views/stack.h"
 
@@ -60,6 +61,9 @@ static void mentions_text(struct text *out, const struct finding *finding)
 void incident_text(struct text *out, const struct finding *finding)
 {
 	for (const char *line = NULL; (line = next_line(&finding->incident->log, line));) {
+		/* The driver ends with a line that only gives the result. */
+		if (starts_with(line, "Returning "))
+			continue;
 		text_add(out, INDENT "log: ");
 		escape_string(out, line);
 		text_char(out, '\n');

@@ -26,7 +26,7 @@ struct stale {
 	struct actor added_by;	     /* To the graph. */
 	bool was_replaced;	     /* Another block lies at that address. */
 
-	const struct incident *fault; /* Of an address, while the launch may have been running. */
+	uint64_t at_fault; /* Its launches that may have been running when an address faulted. */
 };
 
 /* A zeroed struct is ready. */

@@ -119,7 +119,7 @@ void suspects_add(struct incident *incident, struct estate *estate, const struct
 		if (fault->kind <= FAULT_MISALIGNED)
 			examine(&suspect, &inquiry, launch, params);
 		if (suspect.stale)
-			((struct stale *)suspect.stale->detail)->fault = incident;
+			((struct stale *)suspect.stale->detail)->at_fault++;
 		add_suspect(fault, suspect, params);
 	}
 }
