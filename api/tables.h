@@ -194,6 +194,13 @@ static inline const char *api_library_name(const struct api_tables *api, uint32_
 	return api_text(api, api->libraries[library].name);
 }
 
+/* Of such a function, only failures are recorded. A recording numbers its libraries itself. */
+static inline bool api_is_of_runtime(const struct api_tables *api,
+				     const struct api_function *function)
+{
+	return !strcmp(api_library_name(api, function->library), "runtime");
+}
+
 static inline uint32_t api_function_words(const struct api_function *function)
 {
 	return function->integer_words + function->float_words + function->stack_words;

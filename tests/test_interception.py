@@ -418,8 +418,9 @@ def test_the_agent_needs_only_libc_and_exports_only_what_it_intercepts():
 
     loader = {"dlsym", "dlopen", "dlclose", "_exit", "_Exit"}
     pytorch = {"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"}
+    pytorch |= {"_ZN5torch5utils21is_device_in_bad_forkEN3c1010DeviceTypeE"}
     tables = (ROOT / "api/generated/functions.h").read_text()
-    traced = set(re.findall(r"X\(\d+, (\w+), (?:narrow|wide)", tables))
+    traced = set(re.findall(r"X\(\d+, (\w+), (?:narrow|wide|none)", tables))
     versions = set(
         re.findall(r"^(\S+) \{", (ROOT / "api/generated/versions.map").read_text(), re.M)
     )

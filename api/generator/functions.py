@@ -62,6 +62,9 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
     cursors = {name: cursor for one in versions[::-1] for name, cursor in one.functions.items()}
     if "only" in facts:
         cursors = {name: cursors[name] for name in matching(facts["only"], list(cursors))}
+    if "except" in facts:
+        left_out = matching(facts["except"], list(cursors))
+        cursors = {name: cursor for name, cursor in cursors.items() if name not in left_out}
     passed_over = sorted(
         name
         for name, cursor in cursors.items()
@@ -77,7 +80,8 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
         headers.macros[facts["version"]],
         tuple(facts.get("symbol_versions", ())),
         tuple(passed_over),
-        "only" in facts,
+        "only" in facts or "except" in facts,
+        facts.get("watched", False),
     )
     since = _first_versions(headers)
     functions = []
@@ -91,6 +95,8 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
         too_far = any(param.followed for param in params[FOLLOWED_PARAMS:])
         if too_far or words.integer + words.floating + words.stack > MAX_WORDS:
             raise OverlayError(f"{name} has more arguments than a record holds")
+        if library.is_watched and words.floating:
+            raise OverlayError(f"{name} takes a float, which a watched call does not keep")
         effects = resources.effects(name, base, params, overlay)
         roles = {param.role for param in params}
         has_resource = roles & {"acquires", "releases"} or any(
@@ -119,10 +125,14 @@ def describe_library(versions: list[Headers], overlay: Overlay) -> list[Function
                 since.get(name, 0),
                 words,
                 tuple(effects),
-                bool(row.get("frequent")),
+                bool(row.get("frequent")) and not per_thread,
+                library.symbol_versions[: 1 if row.get("newest_only") else None],
             )
         )
     overlay.check_all_matched()
+    if "underscored" in facts:
+        twins = matching(facts["underscored"], list(cursors))
+        functions += [replace(one, name=f"__{one.name}") for one in functions if one.name in twins]
     return functions + [
         replace(function, name=f"__{function.name}_{release}")
         for function in functions

@@ -66,7 +66,10 @@ def _declarations(scope: Cursor) -> Iterator[Cursor]:
 
 def _parse(overlay: Overlay, folders: list[Path]) -> Headers:
     library = overlay.library
-    virtual = SYSTEM_HEADERS | overlay.sections.get("foreign_headers", {})
+    virtual = {
+        name: text for name, text in SYSTEM_HEADERS.items() if name not in library["headers"]
+    }
+    virtual |= overlay.sections.get("foreign_headers", {})
     virtual["main.c"] = "".join(f"#include <{name}>\n" for name in library["headers"])
     unit = Index.create().parse(
         f"{VIRTUAL}/main.c",

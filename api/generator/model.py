@@ -47,6 +47,7 @@ class Library:
     symbol_versions: tuple[str, ...]
     passed_over: tuple[str, ...]
     is_partial: bool
+    is_watched: bool
 
 
 @dataclass(frozen=True)
@@ -77,3 +78,4 @@ class Function:
     words: Words
     effects: tuple[Effect, ...]
     frequent: bool
+    symbol_versions: tuple[str, ...]

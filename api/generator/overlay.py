@@ -24,6 +24,7 @@ KNOWN_KEYS = {
         "sited",
         "queues",
         "frequent",
+        "newest_only",
     },
     "effects": {"acquires", "releases", "does", *OPERANDS},
     "members": {

@@ -46,11 +46,13 @@ uint32_t function_lower_bound(const char *name)
 
 int function_find(const char *name)
 {
-	uint32_t row = function_lower_bound(name);
+	uint32_t first = function_lower_bound(name);
 
-	return row < API_FUNCTION_COUNT && !strcmp(api_function_name(&api_builtin, row), name)
-		       ? (int)row
-		       : -1;
+	/* A name may be there both with underscores and without. */
+	for (uint32_t row = first; row < LEAST(first + 2, API_FUNCTION_COUNT); row++)
+		if (!strcmp(api_function_name(&api_builtin, row), name))
+			return (int)row;
+	return -1;
 }
 
 /* The function of the version that the binding is exported under, if it has one. */

@@ -22,6 +22,7 @@ static ALWAYS_INLINE void attach_stack(struct ring_call *call, uint64_t (*take)(
 static NEVER_INLINE void look_into_failure(struct ring_call *call,
 					   const struct api_function *function, int result)
 {
+	self.failures += !(relaxed_load(&call->flags) & RECORD_OWN);
 	/* The whole stack, in the place of a cheap one. */
 	if (!(relaxed_load(&call->flags) & RECORD_OWN) &&
 	    (!(function->flags & API_ORDERED) || !(relaxed_load(&call->flags) & RECORD_STACKED)))
@@ -155,6 +156,25 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 	if (unlikely(changed) && !result && sync_applies_to(binding->function))
 		result = sync_await(call, binding);
 	return call_finish_recorded(call, image_now(ordered), result);
+}
+
+void call_record_failure(enum api_row row, const struct cpu_arguments *arguments, int result)
+{
+	const struct api_function *function = &api_builtin.functions[row];
+	bool attached = thread_enter();
+
+	if (thread_can_record()) {
+		struct ring_call *call = open_call_push(row, RECORD_UNTIMED);
+		uint64_t now = image_now(false);
+
+		open_call_set_words(call, arguments, function->integer_words, function->float_words,
+				    function->stack_words);
+		ordered_store(&call->token, now);
+		call_finish_recorded(call, now, result);
+	} else {
+		thread_count_drop();
+	}
+	thread_leave(attached);
 }
 
 /* A shim in front of a library forwards to the function that is already being recorded. */

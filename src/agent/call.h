@@ -12,6 +12,9 @@ int call_general_narrow(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t
 int call_finish_counted(struct ring_call *call, int result);
 int call_finish_recorded(struct ring_call *call, uint64_t end, int result);
 
+/* Records a call that has already failed, and that was never open. */
+void call_record_failure(enum api_row row, const struct cpu_arguments *arguments, int result);
+
 /* Whether the driver has a function that the agent wants for itself. Looks only once. */
 bool call_own_is_possible(enum api_row function);
 

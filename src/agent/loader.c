@@ -5,9 +5,11 @@
  */
 #include <dlfcn.h>
 
+#include "agent/forks.h"
 #include "agent/image.h"
 #include "agent/julia.h"
 #include "agent/objects.h"
+#include "agent/runtime.h"
 #include "agent/stacks.h"
 #include "agent/stubs.h"
 #include "agent/tensors.h"
@@ -20,6 +22,8 @@ struct cpu_diversion decide_dlopen(const char *path, uintptr_t flags, const void
 
 __asm__(CPU_DIVERTING_ENTRY("dlsym", "decide_dlsym")
 		CPU_DIVERTING_ENTRY("dlopen", "decide_dlopen"));
+
+static _Thread_local bool has_opened __attribute__((tls_model("initial-exec")));
 
 /* These look the driver up for their own ends, and may compare or call back into what they get. */
 static const char *const given_real_pointers[] = {"libcuda.so", "libnvidia-", "libcupti.so"};
@@ -124,6 +128,12 @@ static struct cpu_diversion look_up(dlsym_function *real, void *handle, const ch
 	int row = function_find(name);
 	void *found;
 
+	if (library == &api_builtin.libraries[LIBRARY_RUNTIME]) {
+		if (handle == RTLD_NEXT || handle == RTLD_DEFAULT || row < 0)
+			return forward;
+		found = runtime_stub_for(row, real(handle, name));
+		return (struct cpu_diversion){(uintptr_t)found, NULL};
+	}
 	if (handle == RTLD_NEXT)
 		return row < 0 || !is_program(caller) || real(RTLD_NEXT, name) ? forward
 									       : not_found;
@@ -154,6 +164,10 @@ struct cpu_diversion decide_dlsym(void *handle, const char *name, const void *ca
 	const struct api_library *library = library_by_prefix(name);
 	void *hook = julia_see_lookup(real, handle, name, caller);
 
+	/* Another thread may have bound the runtime again before the load had begun. */
+	if (has_opened)
+		runtime_unbind();
+	has_opened = false;
 	if (hook)
 		return (struct cpu_diversion){(uintptr_t)hook, NULL};
 	if (!library)
@@ -166,6 +180,8 @@ struct cpu_diversion decide_dlopen(const char *path, uintptr_t flags, const void
 	static void *_Atomic cache;
 
 	(void)caller;
+	runtime_unbind();
+	has_opened = true;
 	if (flags & RTLD_DEEPBIND && path && is_nvidia_library(path))
 		flags &= ~(uintptr_t)RTLD_DEEPBIND;
 	return (struct cpu_diversion){flags, objects_libc_function("dlopen", &cache)};
@@ -180,6 +196,8 @@ __attribute__((visibility("default"))) int dlclose(void *handle)
 		bindings_forget_unloaded();
 		stacks_forget_all();
 		tensors_forget_library();
+		forks_forget_library();
+		runtime_unbind();
 	}
 	return result;
 }

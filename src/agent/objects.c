@@ -10,6 +10,7 @@
 
 #include "base/macros.h"
 #include "base/prefix.h"
+#include "base/x86_64.h"
 
 #define VERSION_HIDDEN 0x8000
 
@@ -118,7 +119,7 @@ bool object_has_version(const struct object *object, const char *version)
 	return false;
 }
 
-static bool is_needed_by(const struct object *object, const struct object *caller)
+bool object_is_needed_by(const struct object *object, const struct object *caller)
 {
 	const char *strings = dynamic_table(object, DT_STRTAB);
 
@@ -126,6 +127,41 @@ static bool is_needed_by(const struct object *object, const struct object *calle
 		if (entry->d_tag == DT_SONAME)
 			return object_needs(caller, strings + entry->d_un.d_val);
 	return false;
+}
+
+static size_t dynamic_value(const struct object *object, ElfW(Sxword) tag)
+{
+	for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
+static const void *import_among(const struct object *object, const ElfW(Rela) * relocations,
+				size_t first, size_t size, const char *name)
+{
+	const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+	const char *strings = dynamic_table(object, DT_STRTAB);
+
+	for (size_t i = first; relocations && i < size / sizeof(*relocations); i++) {
+		const char *found = strings + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name;
+
+		if (cpu_is_import(ELF64_R_TYPE(relocations[i].r_info)) &&
+		    starts_with(found, name) && starts_with(name, found))
+			return *(const void *const *)(object->base + relocations[i].r_offset);
+	}
+	return NULL;
+}
+
+const void *object_import(const struct object *object, const char *name)
+{
+	const void *called = import_among(object, dynamic_table(object, DT_JMPREL), 0,
+					  dynamic_value(object, DT_PLTRELSZ), name);
+
+	return called ? called
+		      : import_among(object, dynamic_table(object, DT_RELA),
+				     dynamic_value(object, DT_RELACOUNT),
+				     dynamic_value(object, DT_RELASZ), name);
 }
 
 size_t object_build_id(const struct object *object, const uint8_t **id)
@@ -189,23 +225,32 @@ struct symbol_search {
 	void *address;
 };
 
-/* Takes the objects in load order. Returns whether the search is over. */
-static bool search_object(struct symbol_search *search, struct object object)
+static bool search_object(const struct object *object, void *context)
 {
+	struct symbol_search *search = context;
+
 	if (search->past_agent &&
-	    (!search->version || object_has_version(&object, search->version)) &&
-	    (!search->caller || is_needed_by(&object, search->caller)))
-		search->address = object_symbol(&object, search->name);
-	search->past_agent |= object_is_agent(&object);
+	    (!search->version || object_has_version(object, search->version)) &&
+	    (!search->caller || object_is_needed_by(object, search->caller)))
+		search->address = object_symbol(object, search->name);
+	search->past_agent |= object_is_agent(object);
 	return search->address;
+}
+
+static bool visit_without_lock(object_visitor *visitor, void *context)
+{
+	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+		struct object object = object_from_link_map(map);
+
+		if (visitor(&object, context))
+			return true;
+	}
+	return false;
 }
 
 static void *next_symbol_without_lock(struct symbol_search search)
 {
-	const struct link_map *map = _r_debug.r_map;
-
-	while (map && !search_object(&search, object_from_link_map(map)))
-		map = map->l_next;
+	visit_without_lock(search_object, &search);
 	return search.address;
 }
 
@@ -309,17 +354,29 @@ bool objects_may_have_gone(void)
 	return atomic_exchange(&seen, unloads) != unloads;
 }
 
-static int match_symbol(struct dl_phdr_info *info, size_t size, void *search)
+struct visit {
+	object_visitor *visitor;
+	void *context;
+};
+
+static int visit_one(struct dl_phdr_info *info, size_t size, void *context)
 {
+	const struct visit *visit = context;
+	struct object object = describe(info);
+
 	(void)size;
-	return search_object(search, describe(info));
+	return visit->visitor(&object, visit->context);
+}
+
+bool objects_visit(object_visitor *visitor, void *context)
+{
+	return is_lone_child() ? visit_without_lock(visitor, context)
+			       : dl_iterate_phdr(visit_one, &(struct visit){visitor, context});
 }
 
 static void *next_symbol(struct symbol_search search)
 {
-	if (is_lone_child())
-		return next_symbol_without_lock(search);
-	dl_iterate_phdr(match_symbol, &search);
+	objects_visit(search_object, &search);
 	return search.address;
 }
 
@@ -353,34 +410,22 @@ struct definition_search {
 	struct definition *out;
 };
 
-static bool take_definition(struct definition_search *search, struct object object)
+static bool take_definition(const struct object *object, void *context)
 {
-	const char *address = object_symbol(&object, search->name);
-	const ElfW(Sym) *symbols = dynamic_table(&object, DT_SYMTAB);
+	struct definition_search *search = context;
+	const char *address = object_symbol(object, search->name);
+	const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
 	uint32_t index = 0;
 
 	if (!address)
 		return false;
-	while (!definition(&object, index, search->name))
+	while (!definition(object, index, search->name))
 		index++;
-	*search->out = (struct definition){object, address, symbols[index].st_size};
+	*search->out = (struct definition){*object, address, symbols[index].st_size};
 	return true;
-}
-
-static int match_definition(struct dl_phdr_info *info, size_t size, void *search)
-{
-	(void)size;
-	return take_definition(search, describe(info));
 }
 
 bool objects_first_definition(const char *name, struct definition *out)
 {
-	struct definition_search search = {name, out};
-	const struct link_map *map = _r_debug.r_map;
-
-	if (!is_lone_child())
-		return dl_iterate_phdr(match_definition, &search);
-	while (map && !take_definition(&search, object_from_link_map(map)))
-		map = map->l_next;
-	return map;
+	return objects_visit(take_definition, &(struct definition_search){name, out});
 }

@@ -39,6 +39,15 @@ bool object_needs(const struct object *object, const char *prefix);
 
 bool object_has_version(const struct object *object, const char *version);
 
+bool object_is_needed_by(const struct object *object, const struct object *caller);
+
+/* What its calls of a function go to, which is its own code until that is bound; or NULL. */
+const void *object_import(const struct object *object, const char *name);
+
+/* Takes the objects in load order, until the visitor returns true. Returns whether it did. */
+typedef bool object_visitor(const struct object *object, void *context);
+bool objects_visit(object_visitor *visitor, void *context);
+
 /* Whether any may have been unloaded since this was last asked. */
 bool objects_may_have_gone(void);
 

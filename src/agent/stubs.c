@@ -9,7 +9,10 @@
 
 /* clang-format off */
 #define MARK_OWN(name) ".set .Lown_" #name ",1\n"
-#define EXPORT(row, name, shape) \
+#define EXPORT(row, name, shape) EXPORT_##shape(row, name, shape)
+#define EXPORT_none(row, name, shape) CPU_NO_STUB
+#define EXPORT_narrow EXPORT_wide
+#define EXPORT_wide(row, name, shape) \
 	".ifdef .Lown_" #name "\n" CPU_NO_STUB ".else\n" \
 	CPU_BEGIN(#name) CPU_STUB_##shape(BINDING(#row), TARGET_##shape) CPU_END(#name) ".endif\n"
 #define VERSIONED(index) "versioned_" #index

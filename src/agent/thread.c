@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agent/forks.h"
 #include "base/clock.h"
 
 #define CALLS_BETWEEN_RETRIES 4096
@@ -97,6 +98,7 @@ bool thread_attach(void)
 	if (!lane)
 		return false;
 	hold(lane);
+	forks_tell_descent();
 	self.calls_until_retry = 0;
 	return true;
 }

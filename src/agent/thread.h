@@ -9,6 +9,7 @@
 #define THREAD_LOOK_AHEAD (48L * CPU_CACHE_LINE)
 
 struct thread {
+	uint64_t failures; /* Of the program's calls. It comes first for the code in runtime.c. */
 	/*
 	 * The next free slot in the stack of open calls. It equals open_end where no call can be
 	 * recorded: without a ring, too deep, or in a signal handler while a record is half

@@ -17,6 +17,12 @@
 #define CPU_PAGE 4096
 #define CPU_ELF_MACHINE EM_X86_64
 
+/* Whether a relocation of that type fills a word with the address of a function to call. */
+static inline bool cpu_is_import(uint32_t type)
+{
+	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+}
+
 static ALWAYS_INLINE uint64_t cpu_ticks(void)
 {
 	return __builtin_ia32_rdtsc();
@@ -88,6 +94,15 @@ static ALWAYS_INLINE const void *cpu_caller_of(const struct cpu_arguments *argum
 {
 	return (const void *)cpu_resume_below((uintptr_t)arguments->stack);
 }
+
+/* What CPU_WATCHING_ENTRY keeps on the stack during a call. */
+struct cpu_watched {
+	uint64_t integer[6];
+	void *_Atomic *slot;
+	uint64_t mark; /* The thread-local word, as it was before the call. */
+	uint64_t padding, resume;
+	uint64_t stack[];
+};
 
 /* An integer argument of a function that has no others, counted from 0. */
 #define CPU_STACK_INDEX(argument) ((argument)-6)
@@ -162,6 +177,23 @@ static ALWAYS_INLINE int cpu_call(void *function, const struct cpu_arguments *ar
 	"mov 24(%r10),%rcx\nmov 32(%r10),%r8\nmov 40(%r10),%r9\n" \
 	".irp n,0,1,2,3,4,5,6,7\nmovq 48+8*\\n(%r10),%xmm\\n\n.endr\n" \
 	"call *%r11\nleave\n.cfi_def_cfa %rsp,8\nret\n" CPU_END("cpu_call_with_any_stack")
+
+/*
+ * Where wide stubs go whose address is a slot with a function in it, for calls without floats that
+ * matter only if they fail. `words` on the stack must be even. An empty slot diverts to `unbound`,
+ * a wide entry. A result other than 0 is passed through failed(struct cpu_watched *, result).
+ */
+#define CPU_PUSH(operand) "pushq " operand "\n.cfi_adjust_cfa_offset 8\n"
+#define CPU_WATCHING_ENTRY(name, words, mark, unbound, failed) \
+	CPU_BEGIN_HOT(name) \
+	"mov (%r11),%rax\ntest %rax,%rax\njz " unbound "\nmov " mark "@gottpoff(%rip),%r10\n" \
+	CPU_PUSH("%rax") CPU_PUSH("%fs:(%r10)") CPU_PUSH("%r11") CPU_PUSH("%r9") CPU_PUSH("%r8") \
+	CPU_PUSH("%rcx") CPU_PUSH("%rdx") CPU_PUSH("%rsi") CPU_PUSH("%rdi") \
+	".rept " words "\n" CPU_PUSH("72+8*" words "(%rsp)") ".endr\n" \
+	"call *%rax\ntest %eax,%eax\njnz 2f\n" \
+	"1: add $72+8*" words ",%rsp\n.cfi_remember_state\n.cfi_def_cfa_offset 8\nret\n" \
+	".cfi_restore_state\n2: lea 8*" words "(%rsp),%rdi\nmov %eax,%esi\ncall " failed "\njmp 1b\n" \
+	CPU_END(name)
 
 /*
  * Defines a function of two arguments that leaves no frame between its caller and the real one,

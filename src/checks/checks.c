@@ -17,6 +17,7 @@ static const struct {
 	{param_overflow_check, param_overflow_describe},
 	{stale_pointer_check, stale_pointer_describe},
 	{async_fault_check, async_fault_describe},
+	{fork_after_init_check, fork_after_init_describe},
 	{failed_call_check, failed_call_describe},
 };
 
@@ -46,7 +47,7 @@ static bool is_judged(const struct model *model, const struct process *process)
 static bool rests_on_other_calls(const struct finding *finding)
 {
 	return finding->rule != RULE_PARAM_OVERFLOW && finding->rule != RULE_LAUNCH_CONFIG &&
-	       finding->rule != RULE_FAILED_CALL;
+	       finding->rule != RULE_FORK_AFTER_INIT && finding->rule != RULE_FAILED_CALL;
 }
 
 static void check_process(struct verdicts *verdicts, const struct model *model,

@@ -15,6 +15,8 @@ rule_describe leak_describe, growth_describe, bad_free_describe, search_clobber_
 
 rule_check stale_pointer_check, async_fault_check;
 rule_describe stale_pointer_describe, async_fault_describe;
+rule_check fork_after_init_check;
+rule_describe fork_after_init_describe;
 
 rule_check failed_call_check;
 rule_describe failed_call_describe;

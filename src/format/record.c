@@ -68,6 +68,8 @@ bool record_other_is_valid(const struct api_tables *api, const struct record *re
 		return piece_is_valid(record, LAYOUT_MAX_TEXT);
 	case RECORD_LOADED:
 		return record->words * 8UL >= sizeof(struct record_loaded);
+	case RECORD_FORK:
+		return record->words * 8UL >= sizeof(struct record_fork);
 	case RECORD_REFUSAL:
 		return record->words * 8UL >= sizeof(struct record_refusal) &&
 		       record->function < api->function_count;

@@ -47,6 +47,7 @@ enum record_kind {
 	RECORD_REFUSAL = 27, /* struct record_refusal, with the function and result of its call. */
 	RECORD_LAYOUT = 28,  /* struct record_piece, of JSON; function is an enum layout_purpose. */
 	RECORD_LOADED = 29,  /* struct record_loaded */
+	RECORD_FORK = 30,    /* struct record_fork; function is an enum fork_event. */
 };
 
 /* As a mark's result: what is yet to come for the frames, and the code, that came before it. */
@@ -91,6 +92,13 @@ enum block_source {
 	BLOCK_MMAP = 3,
 	BLOCK_MREMAP = 4, /* Likewise for a mapping, which may be of a file. */
 	BLOCK_SOURCES,
+};
+
+/* Of a process that has initialised CUDA, and of those that descend from it without an exec. */
+enum fork_event {
+	FORK_MADE = 0,	    /* It is about to fork. */
+	FORK_INHERITED = 1, /* The first record of each thread of a descendant. */
+	FORK_REFUSED = 2,   /* PyTorch is about to refuse a descendant the use of CUDA. */
 };
 
 enum log_level {
@@ -284,6 +292,12 @@ struct record_loaded {
 struct record_refusal {
 	uint64_t code; /* A key, which may get a LAYOUT; or 0. */
 	uint64_t stack;
+};
+
+/* The record's result is the pid that initialised CUDA. A stack that is not known is 0. */
+struct record_fork {
+	uint64_t init_stack, fork_stack;
+	uint64_t refused_stack;
 };
 
 static_assert(sizeof(struct record) == 16 && offsetof(struct record, result) == 8, "on disk");

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "format/merge.h"
+#include "model/incidents/forks.h"
 #include "model/incidents/watch.h"
 
 #define FLOOD (4 * MIB)
@@ -257,6 +258,8 @@ static void replay(void *context, const struct event *event, size_t one)
 				(const void *)record->payload);
 	else if (record->kind == RECORD_THREAD_END)
 		contexts_forget_thread(&estate->contexts, record->tid);
+	else if (record->kind == RECORD_FORK)
+		forks_note(estate, ledger->stacks, event);
 	else if (record->kind == RECORD_PROCESS_END)
 		estate_close(estate, is_crash(record));
 	else if (record->function < BLOCK_SOURCES)
@@ -324,6 +327,7 @@ void ledger_add(struct ledger *ledger, const struct event *event)
 	case RECORD_RELEASE:
 	case RECORD_SAMPLE:
 	case RECORD_THREAD_END:
+	case RECORD_FORK:
 	case RECORD_PROCESS_END:
 		merge_add(ledger->merge, event, event->start_ns);
 		break;

@@ -51,7 +51,7 @@ static inline bool is_from_an_agent(const struct record *record)
 		1 << RECORD_FRAME | 1 << RECORD_PLACE | 1 << RECORD_STACK | 1 << RECORD_ACQUIRE |
 		1 << RECORD_RELEASE | 1 << RECORD_SAMPLE | 1 << RECORD_THREAD_END |
 		1 << RECORD_LOG_SWITCH | 1 << RECORD_LOGGED | 1 << RECORD_CODE |
-		1 << RECORD_REFUSAL | 1 << RECORD_LOADED;
+		1 << RECORD_REFUSAL | 1 << RECORD_FORK | 1 << RECORD_LOADED;
 
 	return record->kind < 32 && kinds >> record->kind & 1 && record->depth < RING_MAX_DEPTH &&
 	       record_is_valid(&api_builtin, record);

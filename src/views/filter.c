@@ -45,7 +45,8 @@ static int refuse(const struct filter *filter, const struct api_tables *api, con
 		for (uint32_t row = 0; row < api->class_count; row++)
 			text_format(&hint, " %%%s", api_text(api, api->classes[row].name));
 	} else if (starts_with(term, "cuda")) {
-		text_add(&hint, "; calls to the runtime show as the driver calls that they make");
+		text_add(&hint, "; calls to the runtime show as the driver calls that they make, "
+				"and --failed-only shows those that fail before they make any");
 	} else if (suggestion.best) {
 		text_format(&hint, "; did you mean %s?", suggestion.best);
 	}
@@ -59,11 +60,15 @@ static int apply_term(struct filter *filter, const struct api_tables *api, const
 		      bool wanted, struct error *err)
 {
 	bool found = false;
+	/* The runtime's successes are not recorded, so their absence from a trace would mislead. */
+	bool takes_runtime = !wanted || filter->failures_only || *term == '%';
 
 	for (uint32_t row = 0; row < api->function_count; row++) {
-		if (matches(api, &api->functions[row], term)) {
+		const struct api_function *function = &api->functions[row];
+
+		if (matches(api, function, term)) {
 			filter->selected[row] = wanted;
-			found = true;
+			found |= takes_runtime || !api_is_of_runtime(api, function);
 		}
 	}
 	return found ? 0 : refuse(filter, api, term, err);

@@ -27,6 +27,7 @@ static const struct {
 
 struct state {
 	struct incident *failed_start;
+	int32_t init_result;   /* Of the latest cuInit that failed. */
 	struct map left_empty; /* By thread: its latest incident that gave no handle or address. */
 };
 
@@ -71,6 +72,17 @@ static bool gives_resource(const struct seen_call *call)
 	return false;
 }
 
+/* The runtime gives every later call the result of its cuInit, under the same number. */
+static bool follows_start(const struct state *state, const struct seen_call *call)
+{
+	const struct record *record = call->event->record;
+
+	return state->failed_start &&
+	       (seen_result_is(call, NOT_STARTED) ||
+		(record->result == state->init_result &&
+		 api_is_of_runtime(call->api, &call->api->functions[record->function])));
+}
+
 static struct incident *claim(void *context, struct estate *estate, const struct seen_call *call)
 {
 	struct state *state = context;
@@ -80,7 +92,7 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 	/* What fails inside a library is its own business, unless the library's call fails too. */
 	if (!injected && (call->is_explained || call->event->record->depth || is_expected(call)))
 		return NULL;
-	if (!injected && state->failed_start && seen_result_is(call, NOT_STARTED))
+	if (!injected && follows_start(state, call))
 		return incident_follower(state->failed_start);
 	if (!injected && cause && cause->at.actor.stack != call->at.actor.stack &&
 	    is_given_nothing(call))
@@ -90,6 +102,8 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 				 (uint64_t)injected << 32 | (uint32_t)call->event->record->result);
 	if (globs_match(STARTS, call->at.actor.call) || seen_result_is(call, NOT_STARTED))
 		state->failed_start = incident;
+	if (globs_match(STARTS, call->at.actor.call))
+		state->init_result = call->event->record->result;
 	return incident;
 }
 

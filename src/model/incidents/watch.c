@@ -6,6 +6,7 @@
 
 /* The first to claim a failure has it, so those whose causes reach furthest come first. */
 static const struct watcher *const watchers[] = {
+	&forks_watcher,
 	&faults_watcher,
 	&failed_calls_watcher,
 };
@@ -42,6 +43,14 @@ struct watch *watch_create(void)
 	for (size_t i = 0; i < ARRAY_SIZE(watchers); i++)
 		watch->states[i] = memory_zeroed(1, MOST(watchers[i]->size, 1));
 	return watch;
+}
+
+void *watch_state(struct estate *estate, const struct watcher *watcher)
+{
+	for (size_t i = 0; estate->watch && i < ARRAY_SIZE(watchers); i++)
+		if (watchers[i] == watcher)
+			return estate->watch->states[i];
+	return NULL;
 }
 
 void watch_note_stack(struct watch *watch, const struct stack *stack)

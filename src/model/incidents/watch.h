@@ -14,6 +14,9 @@ void watch_deed(struct estate *estate, const struct deed *deed, const struct see
 void watch_failure(struct estate *estate, const struct seen_call *call);
 void watch_unfinished(struct estate *estate, const struct seen_call *call);
 
+/* For a watcher that also takes records of its own. NULL once the process is over. */
+void *watch_state(struct estate *estate, const struct watcher *watcher);
+
 /* The process has been seen here. The stack may be NULL. */
 void watch_note_stack(struct watch *watch, const struct stack *stack);
 

@@ -71,6 +71,7 @@ bool seen_result_is(const struct seen_call *call, const char *globs);
 /* What a handle means now, for as long as the holdings last; or NULL. */
 const struct kernel *watch_kernel(struct estate *estate, uint64_t handle);
 
+extern const struct watcher forks_watcher;
 extern const struct watcher faults_watcher;
 extern const struct watcher failed_calls_watcher;
 

@@ -1,0 +1,14 @@
+/* Which definition of a runtime function the loader would have chosen, had there been no agent. */
+#ifndef CULENS_AGENT_RUNTIME_COPIES_H
+#define CULENS_AGENT_RUNTIME_COPIES_H
+
+#include <stdbool.h>
+
+/*
+ * For the code at `caller`, which may be NULL. Returns NULL if there is none. *is_for_all tells
+ * whether every object that is loaded would get the same.
+ */
+void *runtime_copies_find(const char *name, const char *version, const void *caller,
+			  bool *is_for_all);
+
+#endif
