@@ -144,7 +144,7 @@ FAILING = [
     *of(
         "fork-after-init",
         ("fork-shared", "calls-shared fork", "fork fork-init", "fork", {"also": "fork fork-init"}),
-        ("fork-static", "calls fork", "fork", "fork", NOTE | {"also": "fork-init"}),
+        ("fork-static", "calls fork", "fork", "fork", "cudaMalloc", {"also": "fork-init"}),
         ("torch-fork-query", TORCH + "fork-after-query", "fork fork-query", "fork",
          {"also": "fork fork-query"}),
         ("torch-fork-use", TORCH + "fork-after-use", "fork fork-use", "fork",

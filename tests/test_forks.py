@@ -37,7 +37,7 @@ def test_a_childs_use_is_one_error_that_names_the_fork_and_the_start(shared, sce
     assert (finding["rule"], finding["severity"], finding["followers"]) == (RULE, "error", 3)
     assert finding["message"] == (
         f"a child forked at runtime.c:{FORK} cannot use CUDA, which the parent had initialised at "
-        f"runtime.c:{INIT}: cudaMalloc at runtime.c:{USE} failed with cudaErrorInitializationError"
+        f"runtime.c:{INIT}: cudaMalloc at runtime.c:{USE} failed with CUDA_ERROR_NOT_INITIALIZED"
     )
     assert leads_to(finding["stack"], PROGRAM, "fork")
     assert leads_to(related(finding)["init"], PROGRAM, "init")
@@ -63,15 +63,31 @@ def test_a_child_that_leaves_cuda_alone_is_not_recorded(shared):
 
 
 @pytest.mark.any_driver
-def test_a_child_that_only_fails_to_free_gets_a_note(shared):
-    (finding,) = findings(shared, "fork-release", 1)
+@pytest.mark.parametrize(
+    ("scenario", "call"), [("fork-release", "cudaFree"), ("fork-probe", "cuCtxGetCurrent")]
+)
+def test_a_child_that_only_frees_or_asks_gets_a_note(shared, scenario, call):
+    (finding,) = findings(shared, scenario, 1)
     assert (finding["rule"], finding["severity"]) == (RULE, "note")
-    assert "cudaFree at" in finding["message"]
+    assert f": {call} at" in finding["message"]
+
+
+def test_a_child_that_the_runtime_refuses_by_itself_is_seen_only_if_that_is_shared(shared, static):
+    (finding,) = findings(shared, "fork-device", 1)
+    assert (finding["severity"], finding["result"]) == ("error", "cudaErrorInitializationError")
+    (finding,) = findings(static, "fork-device", 1)
+    assert (finding["severity"], finding["result"]) == ("note", None)
+
+
+@pytest.mark.any_driver
+def test_a_static_runtime_is_seen_to_fail_where_it_asks_the_driver(static):
+    (finding,) = findings(static, "fork-use", 1)
+    assert finding["severity"] == "error" and f"cudaMalloc at runtime.c:{USE}" in finding["message"]
 
 
 @pytest.mark.any_driver
 def test_with_a_static_runtime_the_fork_is_a_note(static):
-    (finding,) = findings(static, "fork-use", 3)
+    (finding,) = findings(static, "fork-idle", 3)
     assert (finding["rule"], finding["severity"], finding["count"]) == (RULE, "note", 3)
     assert f"forked at runtime.c:{FORK}" in finding["message"] and "static" in finding["message"]
     assert leads_to(related(finding)["init"], PROGRAM, "init")

@@ -71,7 +71,7 @@ def test_every_call_after_a_failed_start_follows_from_it(program):
 @pytest.mark.any_driver
 def test_a_call_from_a_host_callback_is_explained(program):
     (finding,) = record(program, "callback")[1]["findings"]
-    assert (finding["severity"], finding["call"]) == ("error", "cudaFreeHost")
+    assert finding["severity"] == "error" and finding["message"].startswith("cudaFreeHost at")
     assert "host callback" in finding["message"] and leads_to(finding["stack"], PROGRAM, "callback")
 
 
@@ -151,4 +151,4 @@ def test_another_preload_still_gets_the_calls(program):
         return ((int (*)(int))dlsym(RTLD_NEXT, "cudaSetDevice"))(device);
     }"""
     done, _ = record(program, "device", 1, env={"LD_PRELOAD": str(build("libspy.so", source))})
-    assert done.stdout == "saw 0\nsaw 99\n" and refused_devices() == [99]
+    assert done.stdout == "saw 99\n" and refused_devices() == [99]

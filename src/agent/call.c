@@ -13,6 +13,8 @@
 #include "agent/stacks.h"
 #include "agent/sync.h"
 
+#define ERROR_INVALID_CONTEXT 201
+
 static ALWAYS_INLINE void attach_stack(struct ring_call *call, uint64_t (*take)(struct cpu_frame))
 {
 	if (!(relaxed_load(&call->flags) & RECORD_OWN))
@@ -22,7 +24,9 @@ static ALWAYS_INLINE void attach_stack(struct ring_call *call, uint64_t (*take)(
 static NEVER_INLINE void look_into_failure(struct ring_call *call,
 					   const struct api_function *function, int result)
 {
-	self.failures += !(relaxed_load(&call->flags) & RECORD_OWN);
+	/* The runtime learns like that of a thread with no context yet, and goes on. */
+	if (!(function->flags & API_QUERY) || result != ERROR_INVALID_CONTEXT)
+		self.failures += !(relaxed_load(&call->flags) & RECORD_OWN);
 	/* The whole stack, in the place of a cheap one. */
 	if (!(relaxed_load(&call->flags) & RECORD_OWN) &&
 	    (!(function->flags & API_ORDERED) || !(relaxed_load(&call->flags) & RECORD_STACKED)))

@@ -5,6 +5,7 @@
 #include "model/path.h"
 
 #define RELEASES "*Free*\0*Destroy*\0*Unload*\0*Release*\0*Unregister*\0"
+#define PROBES "cuCtxGet*\0*PrimaryCtxGetState\0*PointerGetAttribute*\0"
 /* Python's functions that turn the failure into an answer. */
 #define QUESTIONS "is_available\0device_count\0"
 
@@ -46,8 +47,8 @@ static enum weight weigh(const struct survey *survey, const struct incident *inc
 	if (passes_through(actor->stack, "exit\0__GI_exit\0__run_exit_handlers\0"))
 		return was_fatal && survey->process->ending == ENDING_KILLED ? WEIGHT_USE
 									     : WEIGHT_SHUTDOWN;
-	if (!was_fatal &&
-	    (globs_match(RELEASES, actor->call) || passes_through(actor->stack, QUESTIONS)))
+	if (!was_fatal && (globs_match(RELEASES PROBES, incident_call(incident)) ||
+			   passes_through(actor->stack, QUESTIONS)))
 		return WEIGHT_ASIDE;
 	return WEIGHT_USE;
 }
@@ -175,7 +176,7 @@ void fork_after_init_describe(struct finding *finding)
 	finding_mention(finding, "init", "initialised at", lineage->init.actor);
 	finding_figure(finding, "parent_pid", lineage->pid);
 	if (lineage->event == FORK_MADE) {
-		text_add(out, "; with a static runtime, its failures are not seen");
+		text_add(out, "; with a static runtime, its failures may go unseen");
 		describe_repeats(finding);
 	} else if (lineage->event == FORK_REFUSED) {
 		text_add(out, ": PyTorch refused it");

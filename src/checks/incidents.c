@@ -3,7 +3,9 @@
 #include <signal.h>
 
 #include "base/escape.h"
+#include "base/globs.h"
 #include "base/hash.h"
+#include "base/prefix.h"
 #include "model/path.h"
 
 #define LONGEST_NAME 70
@@ -128,9 +130,31 @@ void describe_kernel(struct text *out, const struct kernel *kernel)
 	}
 }
 
+const char *incident_call(const struct incident *incident)
+{
+	const char *call = incident->at.actor.call;
+	struct path path = {0};
+
+	if (incident->surfaced_in)
+		return incident->surfaced_in;
+	if (!starts_with(call, "cuCtxGet"))
+		return call;
+	path_expand_stack(&path, incident->at.actor.stack);
+	for (size_t i = 0;
+	     i < path.steps.count && path.steps.items[i].place.origin == ORIGIN_RUNTIME; i++) {
+		const struct place *place = &path.steps.items[i].place;
+
+		if (place->function && !strchr(place->function, '<') &&
+		    globs_match("cuda[A-Z]*\0__cudaLaunch*\0", place->function))
+			call = place->function;
+	}
+	path_free(&path);
+	return call;
+}
+
 void describe_failure(struct text *out, const struct incident *incident)
 {
-	escape_string(out, incident->surfaced_in ? incident->surfaced_in : incident->at.actor.call);
+	escape_string(out, incident_call(incident));
 	describe_line(out, &incident->at);
 	text_add(out, " failed with ");
 	escape_string(out, incident->surfaced_in ? incident->surfaced_as : incident->result);

@@ -36,6 +36,12 @@ void describe_line(struct text *out, const struct occasion *occasion);
 /* Its name, escaped and cut short. The kernel may be NULL. */
 void describe_kernel(struct text *out, const struct kernel *kernel);
 
+/*
+ * The function that failed, as the program saw it. Most of the runtime's begin by asking for the
+ * context, so for that question it is the one on the stack.
+ */
+const char *incident_call(const struct incident *incident);
+
 /* "cuMemAlloc_v2 at train.py:41 failed with CUDA_ERROR_...", as the program saw it. */
 void describe_failure(struct text *out, const struct incident *incident);
 

@@ -1,6 +1,7 @@
 /*
  * A stand-in for the CUDA runtime, which the tests build in several guises. Like the real one, it
- * refuses a forked child, a host callback and a device that is not there without asking the driver.
+ * learns of a forked child or a host callback as it asks for the context, and refuses a device that
+ * is not there by itself.
  */
 #include <pthread.h>
 #include <stdbool.h>
@@ -10,17 +11,12 @@
 #include "standin/cudart/runtime_api.h"
 #include "standin/driver_api.h"
 
-#define TRY(call) (keep(cudaPrepare()) ? last_error : keep(call))
-
-struct callback {
-	void (*function)(void *);
-	void *data;
-};
+#define TRY_STARTED(call) (keep(cudaStart()) ? last_error : keep(call))
+#define TRY(call) TRY_STARTED(keep(cudaTakeContext()) ? last_error : keep(call))
 
 static _Thread_local cudaError_t last_error;
-static _Thread_local bool in_callback;
 static _Thread_local int current_device;
-static bool is_started;
+static bool is_started, is_forked;
 static int start_result, device_count;
 
 static cudaError_t keep(int result)
@@ -32,25 +28,31 @@ static cudaError_t keep(int result)
 
 static void mark_forked(void)
 {
-	start_result = cudaErrorInitializationError;
+	is_forked = true;
 }
 
-/* Named as the runtime's functions are, by which a static one is recognised. */
-static int cudaPrepare(void)
+/* These two are named as the runtime's functions are, by which a static one is recognised. */
+static int cudaStart(void)
 {
-	CUcontext context;
-
 	if (!is_started) {
 		is_started = true;
 		start_result = cuInit(getenv("CULENS_STAND_IN_NO_START") != NULL);
-		if (!start_result) {
+		if (!start_result)
 			cuDeviceGetCount(&device_count);
-			cuDevicePrimaryCtxRetain(&context, 0);
-			cuCtxSetCurrent(context);
-		}
 		pthread_atfork(NULL, NULL, mark_forked);
 	}
-	return in_callback ? cudaErrorNotPermitted : start_result;
+	return start_result;
+}
+
+static int cudaTakeContext(void)
+{
+	CUcontext context;
+	int result = cuCtxGetCurrent(&context);
+
+	if (result || context)
+		return result;
+	result = cuDevicePrimaryCtxRetain(&context, 0);
+	return result ? result : (int)cuCtxSetCurrent(context);
 }
 
 cudaError_t cudaGetLastError(void)
@@ -68,16 +70,22 @@ cudaError_t cudaPeekAtLastError(void)
 
 cudaError_t cudaGetDeviceCount(int *count)
 {
-	return TRY((*count = device_count, cudaSuccess));
+	return TRY_STARTED((*count = device_count, cudaSuccess));
 }
 
 cudaError_t cudaGetDevice(int *device)
 {
-	return TRY((*device = current_device, cudaSuccess));
+	return TRY_STARTED((*device = current_device, cudaSuccess));
 }
 
 static int choose_device(int device)
 {
+	CUdevice current;
+
+	if (is_forked)
+		return cudaErrorInitializationError;
+	/* This fails on a thread that has no context. */
+	cuCtxGetDevice(&current);
 	if (device < 0 || device >= device_count)
 		return cudaErrorInvalidDevice;
 	current_device = device;
@@ -86,7 +94,7 @@ static int choose_device(int device)
 
 cudaError_t cudaSetDevice(int device)
 {
-	return TRY(choose_device(device));
+	return TRY_STARTED(choose_device(device));
 }
 
 cudaError_t cudaMalloc(void **pointer, size_t size)
@@ -125,21 +133,9 @@ cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_
 							  : cudaSuccess);
 }
 
-static void run_callback(void *context)
-{
-	struct callback *callback = context;
-
-	in_callback = true;
-	callback->function(callback->data);
-}
-
-/* One at a time. */
 cudaError_t cudaLaunchHostFunc(void *stream, void (*function)(void *), void *data)
 {
-	static struct callback callback;
-
-	callback = (struct callback){function, data};
-	return TRY(cuLaunchHostFunc(stream, run_callback, &callback));
+	return TRY(cuLaunchHostFunc(stream, function, data));
 }
 
 cudaError_t cudaStreamQuery(void *stream)

@@ -28,11 +28,10 @@ static void work(long unused)
 
 static void bad_device(long times)
 {
-	work(0);
 	for (long i = 0; i < times; i++) {
 		errno = EDOM;
 		REQUIRE(cudaSetDevice(99) == cudaErrorInvalidDevice); /* site: device */
-		REQUIRE(errno == EDOM);
+		REQUIRE(errno == EDOM || !i); /* The first call starts the runtime. */
 		REQUIRE(cudaPeekAtLastError() == cudaErrorInvalidDevice);
 		REQUIRE(cudaGetLastError() == cudaErrorInvalidDevice);
 		FINE(cudaGetLastError());
@@ -155,6 +154,18 @@ static void release_at_exit(void)
 	atexit(release);
 }
 
+static void choose_device(void)
+{
+	cudaSetDevice(0);
+}
+
+static void probe(void)
+{
+	CUcontext context;
+
+	cuCtxGetCurrent(&context);
+}
+
 static void idle(void)
 {
 }
@@ -183,6 +194,8 @@ FORKING(use_in_grandchild)
 FORKING(release)
 FORKING(release_then_use)
 FORKING(release_at_exit)
+FORKING(choose_device)
+FORKING(probe)
 FORKING(idle)
 FORKING(run_program)
 
@@ -205,6 +218,8 @@ static const struct scenario scenarios[] = {
 	{"fork-release", fork_to_release},
 	{"fork-release-use", fork_to_release_then_use},
 	{"fork-atexit", fork_to_release_at_exit},
+	{"fork-device", fork_to_choose_device},
+	{"fork-probe", fork_to_probe},
 	{"fork-idle", fork_to_idle},
 	{"fork-exec", fork_to_run_program},
 	{"fork-first", fork_first},

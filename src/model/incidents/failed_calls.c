@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/globs.h"
+#include "base/hash.h"
 #include "model/incidents/watcher.h"
 
 /* Questions whose answer may be an error, and what runs while a process ends. */
@@ -97,9 +98,9 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 	if (!injected && cause && cause->at.actor.stack != call->at.actor.stack &&
 	    is_given_nothing(call))
 		return incident_follower(cause);
-	incident =
-		incident_of_call(estate, INCIDENT_FAILED_CALL, call,
-				 (uint64_t)injected << 32 | (uint32_t)call->event->record->result);
+	incident = incident_of_call(
+		estate, INCIDENT_FAILED_CALL, call,
+		hash_word(hash_word(0, injected), (uint32_t)call->event->record->result));
 	if (globs_match(STARTS, call->at.actor.call) || seen_result_is(call, NOT_STARTED))
 		state->failed_start = incident;
 	if (globs_match(STARTS, call->at.actor.call))
