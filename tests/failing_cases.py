@@ -149,6 +149,8 @@ FAILING = [
          {"also": "fork fork-query"}),
         ("torch-fork-use", TORCH + "fork-after-use", "fork fork-use", "fork",
          {"also": "fork fork-use"}),
+        ("torch-fork-loader", TORCH + "fork-loader", "loader-fork", "PyTorch refused",
+         {"also": "loader-init loader-child"}),
         ("torch-fork-library", TORCH + "fork-after-library", "fork fork-library", "fork",
          NO_TWIN | {"also": "fork fork-library"}),
     ),

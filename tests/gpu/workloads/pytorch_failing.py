@@ -180,6 +180,19 @@ def fork_after_library():
     run_worker("spawn" if FIXED else "fork")
 
 
+def collate_on_device(rows):
+    return torch.tensor(rows).cuda()  # site: loader-child
+
+
+def fork_loader():
+    """The workers pass their errors to the parent, and do not fail themselves."""
+    model = Classifier().cuda()  # site: loader-init
+    collate = torch.tensor if FIXED else collate_on_device
+    loader = torch.utils.data.DataLoader(range(64), 8, num_workers=2, collate_fn=collate)
+    for tokens in loader:  # site: loader-fork
+        print(model.training, tokens.cuda().sum().item())
+
+
 def percent_of_device():
     return torch.cuda.mem_get_info()[1] // 100
 
