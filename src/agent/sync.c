@@ -9,9 +9,9 @@
 #include "agent/call.h"
 #include "agent/kernels.h"
 #include "agent/open_call.h"
+#include "agent/relaxed.h"
 
 /* From cuda.h. */
-#define CAPTURE_MODE_RELAXED 2
 #define STREAM_PER_THREAD 2
 #define ERROR_DEINITIALIZED 4
 #define ERROR_INVALID_CONTEXT 201
@@ -127,8 +127,7 @@ static int await(struct ring_call *launch, const struct binding *binding)
 	static _Atomic uint32_t noted_in;
 	const uint64_t *words = open_call_words(launch);
 	uint64_t kernel = binding->launched_word ? words[binding->launched_word - 1] : 0;
-	int mode = CAPTURE_MODE_RELAXED, result;
-	bool relaxed;
+	int mode, result;
 
 	/* After a fault, the driver no longer tells the layout of the parameters. */
 	if (kernel && !kernels_find(kernel))
@@ -140,10 +139,9 @@ static int await(struct ring_call *launch, const struct binding *binding)
 		return NOT_AWAITED;
 	}
 	/* Else the wait would break a capture of another stream, on this thread or another. */
-	relaxed = !call_own(API_cuThreadExchangeStreamCaptureMode, (uintptr_t)&mode, 0, 0, 0);
+	mode = relaxed_begin();
 	result = await_streams(&api_builtin.functions[binding->function], words);
-	if (relaxed)
-		call_own(API_cuThreadExchangeStreamCaptureMode, (uintptr_t)&mode, 0, 0, 0);
+	relaxed_end(mode);
 	return result;
 }
 

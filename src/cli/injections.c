@@ -71,10 +71,6 @@ static int split(char *spec, struct fields *fields, struct error *err)
 					     "--inject has %s= twice; give a second --inject", key);
 		*field = value ? trim(value) : "";
 	}
-	if (!*fields->functions || strchr(fields->functions, '=') || !fields->error ||
-	    !*fields->error)
-		return error_explain(err, EINVAL,
-				     "--inject needs functions and then an error, as in " EXAMPLE);
 	return 0;
 }
 
@@ -250,6 +246,9 @@ static int compile(char *spec, struct injection *plan, struct error *err)
 
 	if (rc < 0)
 		return rc;
+	if (!*fields.functions || strchr(fields.functions, '=') || !fields.error || !*fields.error)
+		return error_explain(err, EINVAL,
+				     "--inject needs functions and then an error, as in " EXAMPLE);
 	*list_push(&filter.expressions) = fields.functions;
 	rc = filter_compile(&filter, api, err);
 	if (rc == 0)

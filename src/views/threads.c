@@ -108,7 +108,7 @@ void threads_text(struct text *out, const char *heading, const char *prefix,
 	struct view *view = view_create(out, model);
 	size_t shown = 0, detailed[2] = {0}, left_out[2] = {0};
 	bool *is_named = memory_zeroed(model->api->function_count, sizeof(bool));
-	const struct process *previous = NULL;
+	int previous_pid = 0;
 
 	for (size_t i = 0; i < view->threads.count; i++) {
 		const struct last_thread *thread = &view->threads.items[i];
@@ -125,8 +125,8 @@ void threads_text(struct text *out, const char *heading, const char *prefix,
 		}
 		text_add(out, shown++ ? "" : heading);
 		text_add(out, prefix);
-		headline(view, thread, thread->process != previous);
-		previous = thread->process;
+		headline(view, thread, thread->process->pid != previous_pid);
+		previous_pid = thread->process->pid;
 		if (in_call)
 			is_named[thread->in_flight->record->function] = true;
 		if (gets_calls)
