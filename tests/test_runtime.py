@@ -3,7 +3,19 @@
 import sys
 
 import pytest
-from harness import AGENT, build, call_lines, calls, culens, leads_to, marked, record, report, run
+from harness import (
+    AGENT,
+    REAL_DRIVER,
+    build,
+    call_lines,
+    calls,
+    culens,
+    leads_to,
+    marked,
+    record,
+    report,
+    run,
+)
 from runtimes import DRIVER, PROGRAM, build_program, build_runtime
 
 API = '#include "standin/cudart/runtime_api.h"\n'
@@ -42,6 +54,7 @@ def test_a_failure_is_recorded_once_and_the_error_state_is_the_programs(program)
     line = marked(PROGRAM, "device")[0]
     assert finding["message"].startswith(f"cudaSetDevice at runtime.c:{line} failed with cuda")
     assert "CUDA_VISIBLE_DEVICES" in finding["advice"]
+    assert not REAL_DRIVER or "Invalid device number 99" in finding["log"][0]
 
 
 @pytest.mark.any_driver
