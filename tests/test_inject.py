@@ -249,7 +249,7 @@ def test_cudnns_descriptors_are_all_recorded_so_that_none_seems_leaked():
         ("cuMemAloc:error=2", "--inject: 'cuMemAloc' matches no function; did you mean cuMemAlloc"),
         ("cuMemAloc*:error=2", "matches no function; did you mean cuMemAlloc"),
         ("%memroy:error=2", "the classes are .*%memory"),
-        ("cudaMalloc:error=2", "runtime.* driver call"),
+        ("cudaMalloc:error=2", "cannot make .* fail: the runtime .* name the driver call"),
         ("cuInit,!cuInit:error=2", "leaves no function"),
         ("cudnnGetLastErrorString:error=2", "it has no result"),
         ("cuInit:error=OUT_OF_MEMROY", "driver has no result .* did you mean OUT_OF_MEMORY"),

@@ -240,7 +240,8 @@ static int plan_functions(const struct fields *fields, const bool *selected, str
 
 static int compile(char *spec, struct injection *plan, struct error *err)
 {
-	struct filter filter = {.option = "--inject"};
+	/* So that the runtime's functions match, and are refused with the reason. */
+	struct filter filter = {.option = "--inject", .failures_only = true};
 	struct fields fields;
 	int rc = split(spec, &fields, err);
 
