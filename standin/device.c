@@ -153,17 +153,6 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device)
 	return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetAttribute(int *value, int attribute, CUdevice device)
-{
-	static const int values[] = {0,	    1024,  1024,  1024,	 64, INT32_MAX,
-				     65535, 65535, 49152, 65536, 32};
-
-	RETURN_IF_FAILED(check_device(device));
-	if (attribute <= 0 || attribute >= 256)
-		return CUDA_ERROR_INVALID_VALUE;
-	return give_int(value, attribute < (int)ARRAY_SIZE(values) ? values[attribute] : 0);
-}
-
 CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
 {
 	RETURN_IF_FAILED(check_context());

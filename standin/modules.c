@@ -6,6 +6,8 @@
 
 #define PARAM_LIMIT 32764
 #define PARAM_LIMIT_BEFORE_PTX_8_1 4352
+#define SHARED_WITHOUT_OPT_IN (48 * KIB)
+#define FATBIN_MAGIC "\x50\xed\x55\xba"
 #define SPACE " \t\r\n"
 
 static size_t number_after(const char *from, const char *end, const char *marker, size_t otherwise)
@@ -27,6 +29,21 @@ static struct param read_param(const char *from, const char *end, size_t offset)
 	return (struct param){offset, size * number_after(from, end, "[", 1)};
 }
 
+/* Nothing is compiled, so a kernel has as many registers as it may have. */
+static struct traits read_traits(const char *from, const char *end)
+{
+	const char *array = memmem(from, end - from, ".shared", strlen(".shared"));
+	unsigned static_shared = array ? number_after(array, end, "[", 0) : 0;
+
+	return (struct traits){
+		.registers = number_after(from, end, ".maxnreg", 16),
+		.bound = number_after(from, end, ".maxntid", UINT32_MAX),
+		.static_shared = static_shared,
+		.dynamic_shared = SHARED_WITHOUT_OPT_IN - static_shared,
+		.cluster = number_after(from, end, ".reqnctapercluster", 0),
+	};
+}
+
 /* Returns the size of the parameters, or SIZE_MAX. */
 static size_t read_entry(struct object *code, const char *entry)
 {
@@ -42,6 +59,7 @@ static size_t read_entry(struct object *code, const char *entry)
 	code->code.params = code->memory[1] = params =
 		calloc((end - list) / strlen(".param") + 1, sizeof(*params));
 	code->code.stores = store && (!next || store < next);
+	code->code.traits = read_traits(end, next ? next : end + strlen(end));
 	if (!code->code.name || !params)
 		return SIZE_MAX;
 	while ((list = memmem(list, end - list, ".param", strlen(".param")))) {
@@ -55,6 +73,16 @@ static size_t read_entry(struct object *code, const char *entry)
 	return size;
 }
 
+/* No GPU is here, so no fatbin has an image for it. */
+static CUresult load_fatbin(struct object **out, enum kind kind)
+{
+	if (kind == MODULE)
+		return CUDA_ERROR_NO_BINARY_FOR_GPU;
+	RETURN_IF_FAILED(object_make(out, kind, NULL));
+	(*out)->library.refusal = CUDA_ERROR_NO_BINARY_FOR_GPU;
+	return CUDA_SUCCESS;
+}
+
 static CUresult load(struct object **out, const char *image, enum kind kind, enum kind code_kind)
 {
 	const char *version = image ? strstr(image, ".version") : NULL;
@@ -63,6 +91,8 @@ static CUresult load(struct object **out, const char *image, enum kind kind, enu
 
 	if (!out || !image)
 		return CUDA_ERROR_INVALID_VALUE;
+	if (!strncmp(image, FATBIN_MAGIC, strlen(FATBIN_MAGIC)))
+		return load_fatbin(out, kind);
 	if (!version)
 		return refuse(CUDA_ERROR_INVALID_IMAGE, "The stand-in driver loads only PTX");
 	limit = strtod(version + strlen(".version"), NULL) < 8.05 ? PARAM_LIMIT_BEFORE_PTX_8_1
@@ -80,7 +110,7 @@ static CUresult load(struct object **out, const char *image, enum kind kind, enu
 			return CUDA_ERROR_INVALID_PTX;
 		}
 		/* As with the driver, a library's load succeeds, and to look into it fails. */
-		container->library.is_broken = true;
+		container->library.refusal = CUDA_ERROR_INVALID_PTX;
 	}
 	*out = container;
 	return CUDA_SUCCESS;
@@ -94,8 +124,8 @@ static CUresult find(struct object **out, struct object *container, const char *
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (!out || !name)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (container->library.is_broken)
-		return refuse(CUDA_ERROR_INVALID_PTX, "Kernel (%s) did not compile", name);
+	if (container->library.refusal)
+		return refuse(container->library.refusal, "Kernel (%s) did not compile", name);
 	for (struct object *code = NULL; (code = object_next(code, code_kind, container));) {
 		if (!strcmp(code->code.name, name)) {
 			*out = code;
@@ -143,7 +173,7 @@ CUresult cuLibraryUnload(CUlibrary library)
 	return object_destroy(library, LIBRARY);
 }
 
-static CUresult check_code(const struct object *code, enum kind kind, const void *out)
+CUresult check_code(const struct object *code, enum kind kind, const void *out)
 {
 	RETURN_IF_FAILED(check_initialised());
 	/* The driver tells a handle's type by what it points to, so a wild one crashes it. */
@@ -192,11 +222,4 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
 CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size)
 {
 	return get_param(kernel, KERNEL, index, offset, size);
-}
-
-CUresult cuKernelGetAttribute(int *value, int attribute, CUkernel kernel, CUdevice device)
-{
-	RETURN_IF_FAILED(check_code(kernel, KERNEL, value));
-	*value = attribute == 0 ? 1024 : 0;
-	return check_device(device);
 }

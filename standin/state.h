@@ -71,13 +71,17 @@ struct object {
 			uint64_t position;
 		} event;
 		struct {
-			bool is_broken; /* Its PTX did not compile. */
+			CUresult refusal; /* Why its code cannot be used, or 0. */
 		} library;
 		struct {
 			const char *name;
 			const struct param *params;
 			size_t param_count;
 			bool stores;
+			struct traits {
+				unsigned registers, bound, static_shared, dynamic_shared, cluster;
+				bool large_clusters;
+			} traits;
 		} code;
 		struct {
 			CUdeviceptr target; /* What it stores to, allocates or frees. */
@@ -151,7 +155,11 @@ CUresult check_initialised(void);
 CUresult check_device(CUdevice device);
 CUresult check_location(const CUmemLocation *location);
 CUresult check_context(void);
+CUresult check_code(const struct object *code, enum kind kind, const void *out);
 CUresult give_int(int *out, int value);
+
+/* Whether the device and the kernel allow a launch of that shape. */
+CUresult check_limits(const struct traits *traits, const CUlaunchConfig *config);
 
 /* Not NULL once check_context has passed. */
 struct object *context_current(void);

@@ -7,6 +7,8 @@ target_compile_options(heap PRIVATE -fno-builtin)
 add_cuda_program(convolutions programs/convolutions.c programs/convolutions_plans.c
                  programs/convolutions_leaks.c programs/convolutions_logging.c)
 target_link_libraries(convolutions PRIVATE standin_cudnn)
+add_cuda_program(limits programs/limits.c)
+target_link_libraries(limits PRIVATE standin_cudnn)
 add_executable(resolve programs/resolve.c)
 target_link_libraries(resolve PRIVATE core)
 

@@ -162,7 +162,7 @@ static void tell_of_load(uint32_t function, const struct code_arguments *given)
 			    sizeof(loaded), NULL, 0);
 	if (!starts_with(api_function_name(&api_builtin, function), "cuLibrary"))
 		return;
-	if (code.kind == IMAGE_FATBIN && !given->file)
+	if ((code.kind == IMAGE_FATBIN || code.kind == IMAGE_CUBIN) && !given->file)
 		remember(loaded.handle, 0, given->code);
 	else
 		remember(loaded.handle, send_if_it_needs_compiling(code), NULL);

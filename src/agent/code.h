@@ -10,7 +10,7 @@
 /* Makes the call, and leaves errno to it. */
 int code_call(uint32_t row, void *real, struct cpu_arguments *arguments);
 
-/* Adds the targets of a library's fatbin to the evidence, if that is still there. */
+/* Adds the targets of a library's code to the evidence, if that is still there. */
 void code_tell_targets(uint64_t library);
 
 #endif

@@ -18,6 +18,8 @@ static const struct {
 	{stale_pointer_check, stale_pointer_describe},
 	{async_fault_check, async_fault_describe},
 	{fork_after_init_check, fork_after_init_describe},
+	{launch_config_check, launch_config_describe},
+	{out_of_memory_check, out_of_memory_describe},
 	{failed_call_check, failed_call_describe},
 };
 
@@ -80,6 +82,7 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 			verdicts->suppressed += finding.severity != SEVERITY_NOTE;
 			continue;
 		}
+		finding.model = model;
 		finding.holdings = process->holdings;
 		finding.layouts = &model->layouts;
 		if (finding.kind == KIND_DESCRIPTOR && !finding.one_off)

@@ -85,6 +85,7 @@ struct finding {
 	bool uncertain; /* The recording has a gap that could explain it. */
 	struct text message, advice;
 
+	const struct model *model;
 	const struct holdings *holdings; /* Of the first process. */
 	const struct pool *pool;
 	const struct bad_free *bad_free;

@@ -65,15 +65,18 @@ struct finding *add_incident(struct findings *findings, const struct incident *i
 			    true);
 }
 
-bool incident_was_fatal(const struct survey *survey, const struct incident *incident)
+bool process_failed(const struct process *process)
 {
-	const struct process *process = survey->process;
 	bool crashed = process->ending == ENDING_KILLED &&
 		       (process->status == SIGABRT || process->status == SIGSEGV ||
 			process->status == SIGBUS);
 
-	return process->ended &&
-	       (crashed || (process->ending == ENDING_EXITED && process->status)) &&
+	return process->ended && (crashed || (process->ending == ENDING_EXITED && process->status));
+}
+
+bool incident_was_fatal(const struct survey *survey, const struct incident *incident)
+{
+	return process_failed(survey->process) &&
 	       incident->launches_before == survey->holdings->incidents.launches;
 }
 

@@ -21,7 +21,10 @@ struct finding *add_incident(struct findings *findings, const struct incident *i
 			     enum rule rule, enum severity severity, const struct occasion *at,
 			     uint64_t cause);
 
-/* Whether the process crashed or exited with an error, and launched nothing since the incident. */
+/* Whether it crashed, or exited with an error. */
+bool process_failed(const struct process *process);
+
+/* Whether the process failed, and launched nothing since the incident. */
 bool incident_was_fatal(const struct survey *survey, const struct incident *incident);
 
 /* Whether a framework or a library made the call, and not the user's code through the runtime. */

@@ -18,6 +18,9 @@ rule_describe stale_pointer_describe, async_fault_describe;
 rule_check fork_after_init_check;
 rule_describe fork_after_init_describe;
 
+rule_check launch_config_check, out_of_memory_check;
+rule_describe launch_config_describe, out_of_memory_describe;
+
 rule_check failed_call_check;
 rule_describe failed_call_describe;
 

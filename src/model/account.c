@@ -91,15 +91,21 @@ void account_remove(struct account *account, enum share share, uint64_t bytes, u
 	note_change(account, ns);
 }
 
+void balance_take_sample(struct balance *balance, const struct record_sample *sample)
+{
+	balance->sampled = true;
+	balance->driver_pool = sample->part;
+	balance->rest =
+		sample->used - LEAST(sample->used, allocated(balance) + driver_slack(balance));
+}
+
 void account_sample(struct account *account, const struct record_sample *sample, uint64_t ns)
 {
 	struct balance *now = &account->now, *peak = &account->peak;
 
 	account->sample = *sample;
 	if (account->device != DEVICE_HOST) {
-		now->sampled = true;
-		now->driver_pool = sample->part;
-		now->rest = sample->used - LEAST(sample->used, allocated(now) + driver_slack(now));
+		balance_take_sample(now, sample);
 		if (account->counting)
 			account->most_pool = MOST(account->most_pool, sample->part_peak);
 	}

@@ -51,4 +51,7 @@ void account_sample(struct account *account, const struct record_sample *sample,
 struct balance account_at_end(const struct account *account);
 struct breakdown balance_break_down(const struct balance *balance);
 
+/* Of a device: what the sample has beyond the balance is the rest. */
+void balance_take_sample(struct balance *balance, const struct record_sample *sample);
+
 #endif

@@ -18,14 +18,21 @@ void holdings_advance(struct holdings *holdings, uint64_t ns)
 		account_start_counting(holdings->accounts.items[i], holdings->since_ns);
 }
 
+struct account *holdings_find_account(const struct holdings *holdings, int device)
+{
+	for (size_t i = 0; i < holdings->accounts.count; i++)
+		if (holdings->accounts.items[i]->device == device)
+			return holdings->accounts.items[i];
+	return NULL;
+}
+
 static struct account *account_of(struct holdings *holdings, int device)
 {
-	struct account *account;
-	size_t at = 0;
+	struct account *account = holdings_find_account(holdings, device);
+	size_t at = holdings->accounts.count;
 
-	for (; at < holdings->accounts.count; at++)
-		if (holdings->accounts.items[at]->device == device)
-			return holdings->accounts.items[at];
+	if (account)
+		return account;
 	account = memory_zeroed(1, sizeof(*account));
 	account->device = device;
 	account->counting = holdings->counting;

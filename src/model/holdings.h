@@ -96,6 +96,8 @@ struct holdings {
 void holdings_advance(struct holdings *holdings, uint64_t ns);
 struct site *holdings_site(struct holdings *holdings, struct actor actor, enum kind kind,
 			   int device);
+/* NULL where nothing has been acquired or sampled. */
+struct account *holdings_find_account(const struct holdings *holdings, int device);
 void holdings_sample(struct holdings *holdings, int device, const struct record_sample *sample);
 
 /* `replaces`: it takes the place of the site's latest release, which so was no fall. */

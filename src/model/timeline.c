@@ -39,3 +39,13 @@ void timeline_set(struct timeline *timeline, uint64_t ns, struct reading reading
 	raise_to(&timeline->slices[timeline->count - 1], &reading);
 	timeline->latest = reading;
 }
+
+struct reading timeline_at(const struct timeline *timeline, uint64_t ns)
+{
+	uint64_t slice;
+
+	if (!timeline->count || ns < timeline->start_ns)
+		return (struct reading){0};
+	slice = (ns - timeline->start_ns) / timeline->slice_ns;
+	return slice < timeline->count ? timeline->slices[slice] : timeline->latest;
+}

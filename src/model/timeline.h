@@ -29,4 +29,7 @@ struct timeline {
 /* The reading holds from then on. */
 void timeline_set(struct timeline *timeline, uint64_t ns, struct reading reading);
 
+/* The highest in the slice that has that time. */
+struct reading timeline_at(const struct timeline *timeline, uint64_t ns);
+
 #endif

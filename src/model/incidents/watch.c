@@ -8,6 +8,8 @@
 static const struct watcher *const watchers[] = {
 	&forks_watcher,
 	&faults_watcher,
+	&launches_watcher,
+	&shortages_watcher,
 	&failed_calls_watcher,
 };
 

@@ -73,6 +73,7 @@ const struct kernel *watch_kernel(struct estate *estate, uint64_t handle);
 
 extern const struct watcher forks_watcher;
 extern const struct watcher faults_watcher;
+extern const struct watcher launches_watcher, shortages_watcher;
 extern const struct watcher failed_calls_watcher;
 
 #endif

@@ -174,6 +174,34 @@ static void cooperative()
 	finish();
 }
 
+static void graph_node()
+{
+	int rounds = 4;
+	void *params[] = {&x, &rounds};
+	cudaKernelNodeParams launch = {(void *)filter, 1, fixed ? 256 : 512, 0, params};
+	cudaGraphNode_t node;
+	cudaGraph_t graph;
+
+	start();
+	CHECK(cudaGraphCreate(&graph, 0));
+	CHECK(cudaGraphAddKernelNode(&node, graph, nullptr, 0, &launch)); // site: graph-node
+	CHECK(cudaGraphDestroy(graph));
+	finish();
+}
+
+// Takes the largest block that the driver does.
+static void tuner()
+{
+	int block = fixed ? 256 : 1024;
+
+	start();
+	do {
+		filter<<<1, block>>>(x, 4); // site: tuner
+		block /= 2;
+	} while (cudaGetLastError() != cudaSuccess && block);
+	finish();
+}
+
 // What is wrong here is the build: for another GPU, with no PTX.
 static void no_image()
 {
@@ -196,5 +224,7 @@ int main(int count, char **words)
 			 {"cluster-grid", cluster_grid},
 			 {"cluster-size", cluster_size},
 			 {"cooperative", cooperative},
+			 {"graph-node", graph_node},
+			 {"tuner", tuner},
 			 {"no-image", no_image}});
 }

@@ -1,6 +1,10 @@
 // Memory that is used after its free or past its end, that runs out, or that an error path forgets.
 #include "cases.h"
 
+#include <cublas_v2.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <vector>
 
 // Large enough that a free unmaps the block.
@@ -150,6 +154,66 @@ static void exhausted()
 	CHECK(cudaFree(weights));
 }
 
+static void hold()
+{
+	float *x;
+
+	CHECK(cudaMalloc(&x, device_bytes() / 10 * 6));
+	puts("held");
+	fflush(stdout);
+	getchar();
+	CHECK(cudaFree(x));
+}
+
+static void other_process()
+{
+	int to_child[2], from_child[2];
+	float *x;
+	char byte;
+
+	if (pipe2(to_child, O_CLOEXEC) || pipe2(from_child, O_CLOEXEC))
+		exit(2);
+	if (!fork()) {
+		dup2(to_child[0], 0);
+		dup2(from_child[1], 1);
+		execl("/proc/self/exe", "memory", "hold", nullptr);
+	}
+	close(from_child[1]);
+	if (read(from_child[0], &byte, 1) != 1)
+		exit(2);
+	cudaError_t result =
+		cudaMalloc(&x, fixed ? MIB : device_bytes() / 2); // site: other-process
+	close(to_child[1]);
+	wait(nullptr);
+	CHECK(result);
+	CHECK(cudaFree(x));
+}
+
+// Each handle is small, and there is room for a few dozen.
+static void handles()
+{
+	std::vector<cublasHandle_t> made(fixed ? 2 : 10000);
+	size_t available, total;
+	float *x;
+
+	CHECK(cudaMemGetInfo(&available, &total));
+	CHECK(cudaMalloc(&x, fixed ? MIB : available - GIB));
+	for (cublasHandle_t &handle : made)
+		if (cublasCreate(&handle)) // site: handles
+			exit(1);
+	for (cublasHandle_t handle : made)
+		cublasDestroy(handle);
+	CHECK(cudaFree(x));
+}
+
+static void pinned()
+{
+	float *staging;
+
+	CHECK(cudaMallocHost(&staging, fixed ? MIB : MIB * GIB)); // site: pinned
+	CHECK(cudaFreeHost(staging));
+}
+
 static void negative_size()
 {
 	int rows = 50000, columns = fixed ? 500 : 50000;
@@ -212,6 +276,10 @@ int main(int count, char **words)
 			 {"memset-past", memset_past},
 			 {"leftover", leftover},
 			 {"exhausted", exhausted},
+			 {"hold", hold},
+			 {"other-process", other_process},
+			 {"handles", handles},
+			 {"pinned", pinned},
 			 {"negative-size", negative_size},
 			 {"recovered", recovered},
 			 {"error-path", error_path}});

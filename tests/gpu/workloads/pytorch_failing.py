@@ -80,6 +80,13 @@ def flash_attention_batch():
     attend(SDPBackend.FLASH_ATTENTION, torch.float16, (65536, 1))
 
 
+def attention_with_fallback():
+    try:
+        attention()
+    except RuntimeError:
+        attend(SDPBackend.MATH, torch.float32, (1, 65536))
+
+
 def warmed_up():
     x = torch.ones(1024, device="cuda")
     x.mul_(1).add_(0).sum().item()
@@ -205,6 +212,11 @@ def out_of_memory():
     cache = [weights.new_empty(10 * unit) for _ in range(4)]  # site: exhausted-holder
     scores = weights.new_empty(50 * unit)  # site: exhausted
     print(len(cache), len(scores))
+
+
+def expandable_segments():
+    os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
+    out_of_memory()
 
 
 def allocator_retry():
