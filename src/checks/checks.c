@@ -20,6 +20,9 @@ static const struct {
 	{fork_after_init_check, fork_after_init_describe},
 	{launch_config_check, launch_config_describe},
 	{out_of_memory_check, out_of_memory_describe},
+	{capture_broken_check, capture_broken_describe},
+	{capture_missed_check, capture_missed_describe},
+	{autotune_check, autotune_describe},
 	{failed_call_check, failed_call_describe},
 };
 

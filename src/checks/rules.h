@@ -17,6 +17,8 @@ rule_check stale_pointer_check, async_fault_check;
 rule_describe stale_pointer_describe, async_fault_describe;
 rule_check fork_after_init_check;
 rule_describe fork_after_init_describe;
+rule_check capture_broken_check, capture_missed_check, autotune_check;
+rule_describe capture_broken_describe, capture_missed_describe, autotune_describe;
 
 rule_check launch_config_check, out_of_memory_check;
 rule_describe launch_config_describe, out_of_memory_describe;

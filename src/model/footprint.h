@@ -9,6 +9,11 @@ struct range {
 	uint64_t from, to;
 };
 
+static inline bool range_has(struct range range, uint64_t value)
+{
+	return value >= range.from && value < range.to;
+}
+
 /* `width` bytes from `phase` on, in every `period`. A zeroed one is every byte. */
 struct comb {
 	uint64_t period, phase, width;

@@ -75,6 +75,13 @@ uint64_t graphs_capture_origin(const struct graphs *graphs, uint64_t stream)
 	return capture ? capture->origin : 0;
 }
 
+uint64_t graphs_event_origin(const struct graphs *graphs, uint64_t event)
+{
+	const struct capture_state *capture = capture_with(graphs, KIND_EVENT, event);
+
+	return capture ? capture->origin : 0;
+}
+
 bool graphs_end_capture(struct graphs *graphs, const struct deed *deed)
 {
 	for (size_t i = 0; i < graphs->captures.count; i++) {

@@ -23,6 +23,9 @@ bool graphs_capture(struct graphs *graphs, const struct deed *deed);
 /* The stream that began the capture which this one is in, or 0. */
 uint64_t graphs_capture_origin(const struct graphs *graphs, uint64_t stream);
 
+/* Likewise for an event, by where it was last recorded. */
+uint64_t graphs_event_origin(const struct graphs *graphs, uint64_t event);
+
 /* Ends the stream's capture, failed or not. Returns whether the graph, if any, is a new one. */
 bool graphs_end_capture(struct graphs *graphs, const struct deed *deed);
 

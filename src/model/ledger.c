@@ -190,6 +190,8 @@ static void replay_call(struct ledger *ledger, struct estate *estate, const stru
 		searches_launch(&estate->searches, event, seen.params);
 	if (meaning->job && !call->result)
 		watch_job(estate, &seen);
+	else if (unlikely(estate->graphs.captures.count) && !call->result)
+		watch_amid_capture(estate, &seen);
 	if (meaning->describes || (meaning->effect_count && (!meaning->needs_search || searched ||
 							     call->flags & RECORD_RESUMED)))
 		replay_effects(ledger, estate, &seen);

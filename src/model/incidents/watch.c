@@ -6,11 +6,8 @@
 
 /* The first to claim a failure has it, so those whose causes reach furthest come first. */
 static const struct watcher *const watchers[] = {
-	&forks_watcher,
-	&faults_watcher,
-	&launches_watcher,
-	&shortages_watcher,
-	&failed_calls_watcher,
+	&forks_watcher,	    &faults_watcher,	   &captures_watcher,	&launches_watcher,
+	&shortages_watcher, &failed_calls_watcher, &autotuning_watcher,
 };
 
 /* A thread's latest failure that was claimed. */
@@ -94,6 +91,11 @@ void watch_job(struct estate *estate, const struct seen_call *call)
 void watch_deed(struct estate *estate, const struct deed *deed, const struct seen_call *call)
 {
 	FOR_EACH_WATCHER(estate, deed, deed, call);
+}
+
+void watch_amid_capture(struct estate *estate, const struct seen_call *call)
+{
+	FOR_EACH_WATCHER(estate, amid_capture, call);
 }
 
 void watch_unfinished(struct estate *estate, const struct seen_call *call)

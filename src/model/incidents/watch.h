@@ -11,6 +11,7 @@ void watch_prepare(struct estate *estate, struct seen_call *call);
 
 void watch_job(struct estate *estate, const struct seen_call *call);
 void watch_deed(struct estate *estate, const struct deed *deed, const struct seen_call *call);
+void watch_amid_capture(struct estate *estate, const struct seen_call *call);
 void watch_failure(struct estate *estate, const struct seen_call *call);
 void watch_unfinished(struct estate *estate, const struct seen_call *call);
 

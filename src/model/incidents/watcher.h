@@ -41,6 +41,8 @@ struct watcher {
 	/* An effect of a call that has succeeded, once the estate has taken it in. */
 	void (*deed)(void *state, struct estate *estate, const struct deed *deed,
 		     const struct seen_call *call);
+	/* A call that is no job has succeeded while some stream is being captured. */
+	void (*amid_capture)(void *state, struct estate *estate, const struct seen_call *call);
 	/*
 	 * A call has failed, and no watcher before has claimed it. Returns the incident that it is
 	 * or follows from, by way of the two functions below; or NULL.
@@ -74,6 +76,7 @@ const struct kernel *watch_kernel(struct estate *estate, uint64_t handle);
 extern const struct watcher forks_watcher;
 extern const struct watcher faults_watcher;
 extern const struct watcher launches_watcher, shortages_watcher;
+extern const struct watcher captures_watcher, autotuning_watcher;
 extern const struct watcher failed_calls_watcher;
 
 #endif
