@@ -85,6 +85,7 @@ static CUresult transfer_submit(struct transfer transfer, CUstream stream)
 	struct transfer *later;
 	CUresult result;
 
+	RETURN_IF_FAILED(check_implicit_order(stream));
 	RETURN_IF_FAILED(check_stream(&stream));
 	if (stream->stream.capture)
 		return stream_submit(stream, &(struct object){0});

@@ -1,7 +1,5 @@
-/* Stream capture, and graphs of kernel, allocation and free nodes. */
+/* Graphs of kernel, allocation and free nodes. */
 #include "standin/memory.h"
-
-static _Atomic int captures;
 
 /* A node that allocates or frees keeps that address from being reused until the node goes. */
 static CUresult add_node(struct object **out, struct object *owner, const struct object *node)
@@ -67,99 +65,29 @@ CUresult capture_allocation(struct object *stream, CUdeviceptr *out, size_t size
 {
 	struct object *node;
 
-	return stream->stream.capture_broken
-		       ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-		       : add_allocation(&node, stream->stream.capture, out, size, device);
+	RETURN_IF_FAILED(capture_add_work(stream));
+	return add_allocation(&node, stream->stream.capture, out, size, device);
 }
 
 CUresult capture_free(struct object *stream, CUdeviceptr start)
 {
 	struct object *node;
 
-	return stream->stream.capture_broken ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-					     : add_free(&node, stream->stream.capture, start);
+	RETURN_IF_FAILED(capture_add_work(stream));
+	return add_free(&node, stream->stream.capture, start);
 }
 
 CUresult stream_submit(CUstream stream, const struct object *node)
 {
+	RETURN_IF_FAILED(check_implicit_order(stream));
 	stream = stream_resolve(stream);
 	if (!stream)
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (stream->stream.capture)
-		return stream->stream.capture_broken ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-						     : copy_node(stream->stream.capture, node);
+		return capture_add_work(stream) ?: copy_node(stream->stream.capture, node);
 	if (node->node.stores && !memory_is_live(node->node.target, 1))
 		device_fault();
 	return CUDA_SUCCESS;
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, int *status)
-{
-	RETURN_IF_FAILED(check_stream(&stream));
-	if (!stream->stream.capture)
-		return give_int(status, CU_STREAM_CAPTURE_STATUS_NONE);
-	return give_int(status, stream->stream.capture_broken ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-							      : CU_STREAM_CAPTURE_STATUS_ACTIVE);
-}
-
-CUresult check_no_capture(void)
-{
-	if (!captures)
-		return CUDA_SUCCESS;
-	for (struct object *stream = NULL; (stream = object_next(stream, STREAM, NULL));)
-		stream->stream.capture_broken = stream->stream.capture;
-	return refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-		      "That is not allowed during a capture");
-}
-
-/* No capture here minds what other threads do, so the mode is only kept. */
-CUresult cuThreadExchangeStreamCaptureMode(int *mode)
-{
-	static _Thread_local int current;
-	int earlier = current;
-
-	if (!mode)
-		return CUDA_ERROR_INVALID_VALUE;
-	current = *mode;
-	*mode = earlier;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuStreamBeginCapture_v2(CUstream stream, int mode)
-{
-	RETURN_IF_FAILED(check_context());
-	if (!object_is(stream, STREAM))
-		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-	if (mode != CU_STREAM_CAPTURE_MODE_GLOBAL)
-		return CUDA_ERROR_NOT_SUPPORTED;
-	if (stream->stream.capture)
-		return CUDA_ERROR_ILLEGAL_STATE;
-	RETURN_IF_FAILED(object_make(&stream->stream.capture, GRAPH, NULL));
-	stream->stream.capture_broken = stream->stream.capture_joined = false;
-	captures++;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
-{
-	RETURN_IF_FAILED(check_context());
-	if (!object_is(stream, STREAM) || !stream->stream.capture || !graph)
-		return CUDA_ERROR_ILLEGAL_STATE;
-	if (stream->stream.capture_joined)
-		return CUDA_ERROR_STREAM_CAPTURE_UNMATCHED;
-	*graph = stream->stream.capture;
-	for (struct object *member = NULL; (member = object_next(member, STREAM, NULL));)
-		if (member->stream.capture == *graph)
-			member->stream.capture = NULL;
-	for (struct object *event = NULL; (event = object_next(event, EVENT, NULL));)
-		if (event->event.capture == *graph)
-			event->event.capture = NULL;
-	captures--;
-	if (!stream->stream.capture_broken)
-		return CUDA_SUCCESS;
-	destroy_graph(*graph, GRAPH);
-	*graph = NULL;
-	return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
 static CUresult check_graph(const struct object *graph, enum kind kind)

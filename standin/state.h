@@ -49,6 +49,15 @@ struct param {
 	size_t offset, size;
 };
 
+/* Of a graph, while streams are captured into it. */
+struct capturing {
+	struct object *origin;
+	pthread_t thread;
+	int mode;
+	uint64_t work;
+	bool is_invalid;
+};
+
 struct object {
 	_Atomic enum kind kind;
 	CUdevice device;
@@ -64,12 +73,14 @@ struct object {
 		struct {
 			_Atomic uint64_t queued, done; /* Host functions. */
 			struct object *capture;
-			bool capture_broken, capture_joined;
+			uint64_t follows; /* Of its capture's work. */
+			bool has_new_work, is_blocking;
 		} stream;
 		struct {
 			struct object *stream, *capture;
-			uint64_t position;
+			uint64_t position, follows;
 		} event;
+		struct capturing graph;
 		struct {
 			CUresult refusal; /* Why its code cannot be used, or 0. */
 		} library;
@@ -184,10 +195,21 @@ CUresult check_stream(CUstream *stream);
 CUresult stream_queue(struct object *stream, void (*function)(void *), void *data);
 void stream_wait(const struct object *stream);
 
-/* For calls that a capture in global mode forbids. Breaks the capture. */
+/* Each breaks the captures that forbid the call. The first goes by their modes and the thread's. */
 CUresult check_no_capture(void);
+CUresult check_context_is_not_captured(void);
+CUresult check_implicit_order(CUstream unresolved);
+CUresult check_stream_can_be_awaited(struct object *stream);
+CUresult check_event_can_be_awaited(struct object *event);
 
-/* Both are for a stream that is being captured. */
+/* What a launch that is refused, an event, a wait and a stream's end do to any capture. */
+void capture_refuse_launch(CUstream stream);
+void capture_record(struct object *stream, struct object *event);
+CUresult capture_wait(struct object *stream, const struct object *event, bool is_external);
+void capture_abandon(struct object *stream);
+
+/* These are for a stream that is being captured. */
+CUresult capture_add_work(struct object *stream);
 CUresult capture_allocation(struct object *stream, CUdeviceptr *out, size_t size, CUdevice device);
 CUresult capture_free(struct object *stream, CUdeviceptr start);
 

@@ -48,30 +48,41 @@ void stream_wait(const struct object *stream)
 CUresult cuStreamCreate(CUstream *stream, unsigned flags)
 {
 	RETURN_IF_FAILED(check_context());
-	return flags > CU_STREAM_NON_BLOCKING ? CUDA_ERROR_INVALID_VALUE
-					      : object_make(stream, STREAM, context_current());
+	if (flags > CU_STREAM_NON_BLOCKING)
+		return CUDA_ERROR_INVALID_VALUE;
+	RETURN_IF_FAILED(object_make(stream, STREAM, context_current()));
+	(*stream)->stream.is_blocking = !flags;
+	return CUDA_SUCCESS;
 }
 
 CUresult cuStreamDestroy_v2(CUstream stream)
 {
 	RETURN_IF_FAILED(check_stream(&stream));
 	stream_wait(stream);
+	capture_abandon(stream);
 	for (struct object *event = NULL; (event = object_next(event, EVENT, NULL));)
 		if (event->event.stream == stream)
 			event->event.stream = NULL;
 	return object_destroy(stream, STREAM);
 }
 
+static CUresult check_awaited(CUstream *stream)
+{
+	RETURN_IF_FAILED(check_implicit_order(*stream));
+	RETURN_IF_FAILED(check_stream(stream));
+	return check_stream_can_be_awaited(*stream);
+}
+
 CUresult cuStreamQuery(CUstream stream)
 {
-	RETURN_IF_FAILED(check_stream(&stream));
+	RETURN_IF_FAILED(check_awaited(&stream));
 	return has_reached(stream, stream->stream.queued) ? check_for_fault()
 							  : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuStreamSynchronize(CUstream stream)
 {
-	RETURN_IF_FAILED(check_stream(&stream));
+	RETURN_IF_FAILED(check_awaited(&stream));
 	stream_wait(stream);
 	return check_for_fault();
 }
@@ -84,7 +95,7 @@ CUresult cuStreamSynchronize_ptsz(CUstream stream)
 CUresult cuCtxSynchronize(void)
 {
 	RETURN_IF_FAILED(check_context());
-	RETURN_IF_FAILED(check_no_capture());
+	RETURN_IF_FAILED(check_context_is_not_captured());
 	for (struct object *stream = NULL; (stream = object_next(stream, STREAM, NULL));)
 		stream_wait(stream);
 	return cuStreamSynchronize(NULL);
@@ -146,7 +157,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
 	RETURN_IF_FAILED(check_stream(&stream));
 	event->event.stream = stream;
 	event->event.position = stream->stream.queued;
-	event->event.capture = stream->stream.capture;
+	capture_record(stream, event);
 	return CUDA_SUCCESS;
 }
 
@@ -157,19 +168,13 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
 	RETURN_IF_FAILED(check_stream(&stream));
 	if (flags > 1)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (!event->event.capture || stream->stream.capture)
-		return CUDA_SUCCESS;
-	if (stream == &default_stream)
-		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-	stream->stream.capture = event->event.capture;
-	stream->stream.capture_broken = false;
-	stream->stream.capture_joined = true;
-	return CUDA_SUCCESS;
+	return capture_wait(stream, event, flags == CU_EVENT_WAIT_EXTERNAL);
 }
 
 CUresult cuEventQuery(CUevent event)
 {
 	RETURN_IF_FAILED(check_event(event));
+	RETURN_IF_FAILED(check_event_can_be_awaited(event));
 	return has_reached(event->event.stream, event->event.position) ? check_for_fault()
 								       : CUDA_ERROR_NOT_READY;
 }
@@ -177,6 +182,7 @@ CUresult cuEventQuery(CUevent event)
 CUresult cuEventSynchronize(CUevent event)
 {
 	RETURN_IF_FAILED(check_event(event));
+	RETURN_IF_FAILED(check_event_can_be_awaited(event));
 	wait_for(event->event.stream, event->event.position);
 	return check_for_fault();
 }

@@ -48,6 +48,8 @@ static const struct cause {
 	 "the event was recorded outside the capture, so the graph cannot depend on it",
 	 "wait for the event before the capture begins, or pass cudaEventWaitExternal",
 	 "wait for the event or the stream before the capture begins"},
+	{"*_IMPLICIT\0*Implicit\0", ANY, BREACH_INSIDE, "the legacy default stream cannot join a capture",
+	 "fork the work to a stream of your own, or wait after the graph has been launched", NULL},
 	{"*_IMPLICIT\0*Implicit\0", ANY, ANYWHERE,
 	 "it uses the legacy default stream, which waits for every blocking stream, and one of "
 	 "those is being captured",
@@ -55,8 +57,8 @@ static const struct cause {
 	 "if not, create the captured streams with cudaStreamNonBlocking",
 	 NULL},
 	{"*_CAPTURED_EVENT\0*CapturedEvent\0", ANY, ANYWHERE,
-	 "the event was recorded in the capture, where nothing runs, so it cannot be waited for, "
-	 "queried or timed",
+	 "the event was recorded in the capture, where nothing runs, so it cannot be waited for "
+	 "or queried",
 	 "record the event on the stream after the graph's launch, and use it then", NULL},
 	{ANY, DEVICE_WAITS, BREACH_OTHER_THREAD,
 	 "it waits for the whole device, and a stream that is being captured runs nothing",
@@ -85,7 +87,7 @@ static const struct cause {
 	{ANY, WAITS, ANYWHERE, "a capturing thread may not wait for the device or query it",
 	 WAIT_LATER, WAIT_LATER_IN_PYTHON},
 	{ANY, ANY, ANYWHERE, "a capturing thread may not make that call",
-	 "move it out of the capture", NULL},
+	 "move it out of the capture", "move it out of the capture; if the garbage collector made it, collect before the capture"},
 };
 
 static const struct cause *cause_of(const struct incident *incident)

@@ -177,6 +177,8 @@ static void apply_success(struct estate *estate, const struct deed *deed)
 	case ACTION_RELEASE:
 		if (!graphs_capture(&estate->graphs, deed))
 			release(estate, deed, deed->start_ns);
+		if (deed->kind == KIND_STREAM)
+			graphs_forget_stream(&estate->graphs, deed->value);
 		break;
 	case ACTION_MAP:
 		map(estate, deed);
@@ -217,7 +219,7 @@ void estate_apply(struct estate *estate, const struct deed *deed, const char *re
 		apply_success(estate, deed);
 	else if (deed->action == ACTION_RELEASE)
 		fail_to_release(estate, deed, result);
-	else if (deed->action == ACTION_END_CAPTURE && !strstr(result, "WRONG_THREAD"))
+	else if (deed->action == ACTION_END_CAPTURE)
 		graphs_end_capture(&estate->graphs, deed);
 }
 

@@ -99,12 +99,24 @@ bool graphs_end_capture(struct graphs *graphs, const struct deed *deed)
 	return true;
 }
 
+void graphs_forget_stream(struct graphs *graphs, uint64_t stream)
+{
+	struct capture_state *capture = capture_with(graphs, KIND_STREAM, stream);
+
+	if (capture && capture->origin == stream)
+		graphs_end_capture(graphs, &(struct deed){.stream = stream});
+	else if (capture)
+		map_remove(&capture->members, stream, KIND_STREAM);
+}
+
 void graphs_apply(struct graphs *graphs, const struct deed *deed)
 {
 	struct capture_state *capture;
 
 	switch (deed->action) {
 	case ACTION_BEGIN_CAPTURE:
+		/* The end of an earlier one may have been dropped, or have come with its context's. */
+		graphs_forget_stream(graphs, deed->stream);
 		capture = *list_push(&graphs->captures) = memory_zeroed(1, sizeof(*capture));
 		capture->origin = deed->stream;
 		capture->into = deed->owner;

@@ -29,6 +29,9 @@ uint64_t graphs_event_origin(const struct graphs *graphs, uint64_t event);
 /* Ends the stream's capture, failed or not. Returns whether the graph, if any, is a new one. */
 bool graphs_end_capture(struct graphs *graphs, const struct deed *deed);
 
+/* It leaves its capture, which is over if it began there. */
+void graphs_forget_stream(struct graphs *graphs, uint64_t stream);
+
 /* Takes any other of the actions on graphs, but a launch. */
 void graphs_apply(struct graphs *graphs, const struct deed *deed);
 

@@ -11,8 +11,8 @@
 #define NOT_CAPTURING "*_ILLEGAL_STATE\0*IllegalState\0"
 #define BEGINS "*StreamBeginCapture*\0"
 #define ENDS "*StreamEndCapture*\0"
-/* Asked of the legacy stream, they fail and leave the capture as it was. */
-#define QUESTIONS "*StreamIsCapturing*\0*StreamGetCaptureInfo*\0"
+/* Where these are refused, the capture goes on. */
+#define QUESTIONS "*StreamIsCapturing*\0*StreamGetCaptureInfo*\0*EventElapsedTime*\0"
 
 struct open_capture {
 	uint64_t origin;
@@ -23,7 +23,7 @@ struct open_capture {
 	struct branches branches;
 	struct stray_watch strays;
 	struct incident *broken_by;
-	/* The first failure that may have broken it, though it was told of another, or of none. */
+	/* What has broken it if anything has: a refused launch, or a breach of another capture. */
 	struct incident *suspect;
 };
 
@@ -37,7 +37,7 @@ struct early_news {
 struct state {
 	LIST(struct open_capture *) open;
 	struct early_news early;
-	struct incident *failed_start;
+	struct incident *nothing_to_end; /* Why, since the last capture began. */
 };
 
 static struct open_capture *capture_of(const struct state *state, uint64_t origin)
@@ -115,7 +115,7 @@ static void begin(struct state *state, struct estate *estate, uint64_t origin,
 	capture->device = estate_device(estate, call->at.tid);
 	capture->strays.began_ns = capture->strays.mode_changed_ns = call->at.ns;
 	*list_push(&state->open) = capture;
-	state->failed_start = NULL;
+	state->nothing_to_end = NULL;
 }
 
 static void add_missed(struct estate *estate, const struct open_capture *capture)
@@ -315,29 +315,52 @@ static struct incident *claim_breach(struct state *state, struct estate *estate,
 		breach = capture->began.tid == call->at.tid ? BREACH_SAME_THREAD
 							    : BREACH_OTHER_THREAD;
 	capture->broken_by = add_broken(estate, capture, call, breach);
-	for (size_t i = 0; i < state->open.count; i++)
-		state->open.items[i]->suspect = capture->broken_by;
 	return capture->broken_by;
+}
+
+static struct incident *claim_refusal(struct state *state, struct estate *estate,
+				      const struct seen_call *call)
+{
+	if (globs_match(BEGINS, call->at.actor.call) && !capture_handed(state, estate, call)) {
+		state->nothing_to_end =
+			add_broken(estate, &(struct open_capture){0}, call, BREACH_NO_CAPTURE);
+		return state->nothing_to_end;
+	}
+	if (state->early.incident && call->at.ns < state->early.end_ns &&
+	    !seen_result_is(call, INVALIDATED))
+		return claim_late_cause(state, estate, call);
+	return claim_breach(state, estate, call);
+}
+
+/* The events of a broken capture, for one, become invalid values. */
+static struct incident *claim_other(const struct state *state, const struct estate *estate,
+				    const struct seen_call *call)
+{
+	const struct open_capture *capture =
+		state->open.count ? capture_handed(state, estate, call) : NULL;
+
+	if (capture && capture->broken_by)
+		return incident_follower(capture->broken_by);
+	if (state->nothing_to_end && globs_match(ENDS, call->at.actor.call) &&
+	    seen_result_is(call, NOT_CAPTURING))
+		return incident_follower(state->nothing_to_end);
+	return NULL;
 }
 
 static struct incident *claim(void *context, struct estate *estate, const struct seen_call *call)
 {
 	struct state *state = context;
-	const char *name = call->at.actor.call;
+	struct incident *incident;
 
 	if (call->event->record->flags & RECORD_INJECTED)
 		return NULL;
-	if (state->failed_start && globs_match(ENDS, name) && seen_result_is(call, NOT_CAPTURING))
-		return incident_follower(state->failed_start);
-	if (!seen_result_is(call, REFUSED) || globs_match(QUESTIONS, name))
-		return NULL;
-	if (globs_match(BEGINS, name) && !capture_handed(state, estate, call))
-		return state->failed_start = add_broken(estate, &(struct open_capture){0}, call,
-							BREACH_NO_CAPTURE);
-	if (state->early.incident && call->at.ns < state->early.end_ns &&
-	    !seen_result_is(call, INVALIDATED))
-		return claim_late_cause(state, estate, call);
-	return claim_breach(state, estate, call);
+	if (!seen_result_is(call, REFUSED) || globs_match(QUESTIONS, call->at.actor.call))
+		return claim_other(state, estate, call);
+	incident = claim_refusal(state, estate, call);
+	for (size_t i = 0; i < state->open.count && !seen_result_is(call, INVALIDATED); i++)
+		if (!state->open.items[i]->suspect)
+			state->open.items[i]->suspect = incident;
+	return incident;
 }
 
 static void note_failure(void *context, struct estate *estate, const struct seen_call *call,
@@ -349,10 +372,12 @@ static void note_failure(void *context, struct estate *estate, const struct seen
 
 	if (!capture)
 		return;
-	if (!graphs_capture_origin(&estate->graphs, capture->origin))
+	if (!graphs_capture_origin(&estate->graphs, capture->origin)) {
+		state->nothing_to_end = capture->broken_by;
 		drop(state, capture);
-	else if (!capture->suspect)
+	} else if (!capture->suspect && call->meaning->job == JOB_KERNEL) {
 		capture->suspect = (struct incident *)incident;
+	}
 }
 
 static void close_state(void *context, struct estate *estate, bool crashed)
