@@ -1,6 +1,8 @@
 /* Stream capture: which streams and events are in one, and what invalidates it. */
 #include "standin/state.h"
 
+#define STREAM_LEGACY 1
+
 static _Atomic int captures;
 static _Thread_local int thread_mode;
 
@@ -16,7 +18,8 @@ static CUresult invalidate_each(bool (*objects)(const struct object *stream), CU
 {
 	bool any = false;
 
-	for (struct object *stream = NULL; captures && (stream = object_next(stream, STREAM, NULL));)
+	for (struct object *stream = NULL;
+	     captures && (stream = object_next(stream, STREAM, NULL));)
 		if (stream->stream.capture && objects(stream))
 			any = stream->stream.capture->graph.is_invalid = true;
 	return any ? refuse(result, "%s", why) : CUDA_SUCCESS;
@@ -58,7 +61,7 @@ CUresult check_context_is_not_captured(void)
 
 CUresult check_implicit_order(CUstream stream)
 {
-	if ((uintptr_t)stream > (uintptr_t)CU_STREAM_LEGACY)
+	if ((uintptr_t)stream > STREAM_LEGACY)
 		return CUDA_SUCCESS;
 	return invalidate_each(is_blocking, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
 			       "The legacy stream would wait for a stream that is being captured");
@@ -80,13 +83,15 @@ CUresult check_event_can_be_awaited(struct object *event)
 			  "The event was recorded in a capture");
 }
 
-void capture_refuse_launch(CUstream stream)
+CUresult capture_check_launch(CUstream stream, CUresult result)
 {
-	if (object_is(stream, STREAM) && stream->stream.capture)
+	if (result && object_is(stream, STREAM) && stream->stream.capture)
 		stream->stream.capture->graph.is_invalid = true;
+	return result;
 }
 
-/* A bit stands for one stream's work between two events. Beyond 64 of those, all count as joined. */
+/* A bit stands for one stream's work between two events. Beyond 64 of those, all count as joined.
+ */
 CUresult capture_add_work(struct object *stream)
 {
 	struct object *graph = stream->stream.capture;

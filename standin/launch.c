@@ -73,7 +73,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
 	RETURN_IF_FAILED(check_context());
 	if (!config)
 		return CUDA_ERROR_INVALID_VALUE;
-	RETURN_IF_FAILED(describe(&node, function, config, params, extra));
+	RETURN_IF_FAILED(capture_check_launch(config->hStream,
+					      describe(&node, function, config, params, extra)));
 	return stream_submit(config->hStream, &node);
 }
 

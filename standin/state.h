@@ -202,8 +202,10 @@ CUresult check_implicit_order(CUstream unresolved);
 CUresult check_stream_can_be_awaited(struct object *stream);
 CUresult check_event_can_be_awaited(struct object *event);
 
-/* What a launch that is refused, an event, a wait and a stream's end do to any capture. */
-void capture_refuse_launch(CUstream stream);
+/* Returns the result of checking a launch. One that is refused breaks its stream's capture. */
+CUresult capture_check_launch(CUstream stream, CUresult result);
+
+/* What an event, a wait and a stream's end do to any capture. */
 void capture_record(struct object *stream, struct object *event);
 CUresult capture_wait(struct object *stream, const struct object *event, bool is_external);
 void capture_abandon(struct object *stream);

@@ -1,6 +1,8 @@
 foreach(program arguments changes failures faults last_calls lives hot_path resources patterns heap overflow)
   add_cuda_program(${program} programs/${program}.c)
 endforeach()
+add_cuda_program(captures programs/captures.c)
+add_cuda_program(autotuner programs/autotuner.c)
 target_link_libraries(lives PRIVATE rt)
 # Else the compiler drops an allocation that nothing reads.
 target_compile_options(heap PRIVATE -fno-builtin)

@@ -134,6 +134,8 @@ FAILING = [
         ("unjoined", "captures unjoined", "unjoined end", "join"),
         ("legacy", "captures legacy", "default-stream", "stream", "capture"),
         ("torch-pinning", TORCH + "pinning-thread", "pinning", "thread", "capture"),
+        ("torch-loader-capture", TORCH + "loader-in-capture", "loader-capture", "pin_memory",
+         "thread", "capture"),
         ("torch-cold-capture", TORCH + "cold-capture", "cold", "cublasCreate", "capture"),
         ("torch-item", TORCH + "item-in-capture", "item", "capture"),
     ),
@@ -200,6 +202,8 @@ FAILING = [
 HEALTHY = [
     Case("healthy-torch-compile", "pytorch_healthy.py compiled"),
     Case("healthy-torch-reduce-overhead", "pytorch_healthy.py reduce-overhead"),
+    Case("healthy-torch-autotuned", "pytorch_healthy.py autotuned"),
+    Case("healthy-torch-libraries-in-graph", "pytorch_healthy.py libraries-in-graph"),
     Case("healthy-torch-graphs", "pytorch_healthy.py graphs"),
     Case("healthy-torch-graphs-sync", "pytorch_healthy.py graphs", options="--sync"),
     Case("healthy-torch-threads", "pytorch_healthy.py threads"),

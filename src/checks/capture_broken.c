@@ -48,7 +48,8 @@ static const struct cause {
 	 "the event was recorded outside the capture, so the graph cannot depend on it",
 	 "wait for the event before the capture begins, or pass cudaEventWaitExternal",
 	 "wait for the event or the stream before the capture begins"},
-	{"*_IMPLICIT\0*Implicit\0", ANY, BREACH_INSIDE, "the legacy default stream cannot join a capture",
+	{"*_IMPLICIT\0*Implicit\0", ANY, BREACH_INSIDE,
+	 "the legacy default stream cannot join a capture",
 	 "fork the work to a stream of your own, or wait after the graph has been launched", NULL},
 	{"*_IMPLICIT\0*Implicit\0", ANY, ANYWHERE,
 	 "it uses the legacy default stream, which waits for every blocking stream, and one of "
@@ -87,7 +88,8 @@ static const struct cause {
 	{ANY, WAITS, ANYWHERE, "a capturing thread may not wait for the device or query it",
 	 WAIT_LATER, WAIT_LATER_IN_PYTHON},
 	{ANY, ANY, ANYWHERE, "a capturing thread may not make that call",
-	 "move it out of the capture", "move it out of the capture; if the garbage collector made it, collect before the capture"},
+	 "move it out of the capture",
+	 "move it out of the capture; if the garbage collector made it, collect before the capture"},
 };
 
 static const struct cause *cause_of(const struct incident *incident)

@@ -115,7 +115,8 @@ void graphs_apply(struct graphs *graphs, const struct deed *deed)
 
 	switch (deed->action) {
 	case ACTION_BEGIN_CAPTURE:
-		/* The end of an earlier one may have been dropped, or have come with its context's. */
+		/* The end of an earlier one may have been dropped, or have come with its context's.
+		 */
 		graphs_forget_stream(graphs, deed->stream);
 		capture = *list_push(&graphs->captures) = memory_zeroed(1, sizeof(*capture));
 		capture->origin = deed->stream;

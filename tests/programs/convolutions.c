@@ -560,6 +560,22 @@ static void channel_by_image(void)
 	print_two(element_at(middle, type, 0), element_at(middle, type, 3 * (count - 1)));
 }
 
+/* The handle is made during the capture, and never given its stream. */
+static void missed(void)
+{
+	CUdeviceptr output;
+	CUstream queue;
+	CUgraph graph;
+
+	start(SIDE, SIDE);
+	output = filled(type, count, 0);
+	OK(cuStreamCreate(&queue, CU_STREAM_NON_BLOCKING));
+	OK(cuStreamBeginCapture_v2(queue, CU_STREAM_CAPTURE_MODE_RELAXED));
+	CHECK(cudnnCreate(&handle));
+	accumulate(output);
+	OK(cuStreamEndCapture(queue, &graph));
+}
+
 /* The first convolution loads the kernel, which a capture may not do. */
 static void captured(void)
 {
@@ -625,6 +641,7 @@ static const struct {
 	{"other-channels", .run = other_channels},
 	{"channel-by-image", .run = channel_by_image},
 	{"captured", .run = captured},
+	{"missed", .run = missed},
 	{"threads", .run = threads},
 	{"plans", .run = plans},
 	{"plans-beta-zero", .run = plans_beta_zero},

@@ -154,15 +154,13 @@ static void follow(struct estate *estate, struct tuning *tuning, const struct se
 	bool same_buffers = call->params && pointers->hash == tuning->pointers.hash;
 	bool was_timed = same_buffers && is_variant(tuning, call->launched);
 
-	if (tuning->has_winner ||
-	    !(was_timed || (same_buffers && has_name_of(estate, tuning, call->launched)))) {
+	if (!was_timed && !(same_buffers && has_name_of(estate, tuning, call->launched))) {
 		tuning->idle++;
-		tuning->found.runs += was_timed; /* It may yet prove to be a warm-up. */
 		tuning->is_dirty &= call->meaning->job != JOB_GRAPH && !touches(tuning, pointers);
 		return;
 	}
 	tuning->idle = 0;
-	if (was_timed && tuning->found.buffers && tuning->is_dirty &&
+	if (was_timed && !tuning->has_winner && tuning->found.buffers && tuning->is_dirty &&
 	    call->at.actor.stack != tuning->found.timed_by.stack) {
 		tuning->has_winner = true;
 		tuning->winner = call->at;

@@ -111,6 +111,36 @@ def pinning_thread():
     print(x[0].item())
 
 
+class Gated(torch.utils.data.Dataset):
+    """Its second batch comes only when it is let through."""
+
+    def __init__(self):
+        self.gate = multiprocessing.Event()
+
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, index):
+        if index:
+            self.gate.wait()
+        return torch.zeros(1 << 20 << index)
+
+
+def loader_in_capture():
+    data = Gated()
+    batches = iter(torch.utils.data.DataLoader(data, num_workers=1, pin_memory=True))
+    x, graph = warmed_up()
+    next(batches)
+    mode = "thread_local" if FIXED else "global"
+    with torch.cuda.graph(graph, capture_error_mode=mode):  # site: loader-capture
+        x.mul_(2)
+        data.gate.set()
+        time.sleep(2)
+        x.add_(1)
+    graph.replay()
+    print(x[0].item(), len(next(batches)))
+
+
 def item_in_capture():
     x, graph = warmed_up()
     with torch.cuda.graph(graph):

@@ -58,6 +58,31 @@ def compiled():
     train(torch.compile(network()))
 
 
+def autotuned():
+    """Inductor times variants of each kernel, one of which updates its argument."""
+
+    def step(total, x):
+        total.add_(x.sin())
+        return x.cos() * 2
+
+    step = torch.compile(step, options={"max_autotune_pointwise": True})
+    total, x = torch.zeros(1 << 22, device="cuda"), torch.ones(1 << 22, device="cuda")
+    for _ in range(2):
+        print(step(total, x).sum().item(), total[0].item())
+    print(torch.compile(torch.tanh, options={"max_autotune_pointwise": True})(x).sum().item())
+
+
+def libraries_in_graph():
+    """In relaxed mode, libraries may set themselves up in the middle of a capture."""
+    x, graph = torch.ones(8, 8, 30, 30, device="cuda"), torch.cuda.CUDAGraph()
+    convolution = nn.Conv2d(8, 8, 3).cuda()
+    with torch.no_grad(), torch.cuda.graph(graph, capture_error_mode="relaxed"):
+        y = convolution(x)
+        total = torch.fft.fft2(y @ y).abs().sum() + torch.fft.fft(x.flatten()[:7919]).abs().sum()
+    graph.replay()
+    print(total.item())
+
+
 def reduce_overhead():
     train(torch.compile(network(), mode="reduce-overhead"))
 
