@@ -60,7 +60,9 @@ def test_the_description_is_a_layout_and_the_hook_writes_to_stderr():
 def test_that_command_is_quiet_without_a_kernel_and_moves_no_total():
     hook = f"'{CULENS}' params --layout -"
     errors = watch(OVERFLOW, "otherwise", hook=hook).stderr
-    assert "kernel" not in errors.replace("no kernel runs", "") and "on-failure" not in errors
+    without_findings = errors.split("culens: warning: failed-call")[0]
+    assert "kernel" not in without_findings.replace("no kernel runs", "")
+    assert "on-failure" not in errors
     program = ROOT / "tests/programs/compilers.py"
     done = watch(
         sys.executable, program, "nvrtc", real_library("libnvrtc.so.13"), "large", hook=hook

@@ -22,13 +22,16 @@ def test_the_trace_is_as_it_was():
 
 
 def test_the_stand_in_answers_as_the_real_driver_did():
-    def story(path):
+    def story(path, *options):
         # When the device is sampled is a matter of time.
         sampling = "!cuThreadExchangeStreamCaptureMode,cuCtxGetDevice,cuMemGetInfo"
-        return [(x["name"], x["result"]) for x in calls(path, "--own-calls", "-e", sampling)]
+        return [(x["name"], x["result"]) for x in calls(path, *options, "-e", sampling)]
 
     record(SAXPY, options=["--all-calls"])
     assert story("out.culens") == story(REAL_SAXPY)
+    # The agent asks more about a failed launch than it does in that recording.
+    asked = iter(story("out.culens", "--own-calls"))
+    assert all(call in asked for call in story(REAL_SAXPY, "--own-calls"))
 
 
 def test_pytorch_has_the_counts_that_cupti_saw():

@@ -66,7 +66,8 @@ def test_a_log_by_environment_reaches_its_file_and_is_measured(cudnn, name):
 
 def test_an_error_stands_beside_its_call_and_errors_are_bounded(cudnn):
     done, summary = record(CONVOLUTIONS, "bad-calls", 5000, env=cudnn)
-    assert done.stdout == "5000 failed\n" and summary["findings"] == []
+    assert done.stdout == "5000 failed\n"
+    assert [(x["rule"], x["count"]) for x in summary["findings"]] == [("failed-call", 5000)]
     _, failed, line, *_ = trace = events("out.culens")
     assert (failed["result"], line["type"]) == ("CUDNN_STATUS_BAD_PARAM", "log")
     assert (line["api"], line["level"], line["tid"]) == ("cudnn", "error", failed["tid"])

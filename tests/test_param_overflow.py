@@ -116,7 +116,8 @@ def test_a_compiler_that_fails_on_the_limit(library, soname, case, call, name, s
 @pytest.mark.parametrize("case", ["fits", "syntax"])
 def test_a_compilation_that_is_within_the_limit(case):
     answer, summary = compiled("nvrtc", "libnvrtc.so.13", case)
-    assert summary["findings"] == [] and summary["recordings"][0]["not_traced"] == []
+    assert [x["rule"] for x in summary["findings"]] == ["failed-call"] * (case == "syntax")
+    assert summary["recordings"][0]["not_traced"] == []
     (call,) = calls("out.culens", "-e", "%compile")
     assert (call["result"] == "NVRTC_SUCCESS") == (case == "fits") == (answer["result"] == 0)
 

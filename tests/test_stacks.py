@@ -110,15 +110,16 @@ def test_many_stacks_that_share_their_outer_frames_each_come_back_whole():
 
 
 @pytest.mark.any_driver
-def test_trace_shows_the_stack_of_what_acquires_releases_or_fails():
+def test_trace_shows_the_stack_of_what_acquires_releases_launches_or_fails():
     live = culens("trace", "-k", "-o", "out.culens", "--", SAXPY).stderr
     for text in (live, culens("trace", "-k", "out.culens").stdout):
         assert "CUDA_ERROR_INVALID_VALUE" in text and " > main (examples/saxpy.c:" in text
     stacked = {(x["name"], x["result"]) for x in calls("out.culens", "-k") if "stack" in x}
     assert {("cuMemAlloc_v2", "CUDA_SUCCESS"), ("cuMemFree_v2", "CUDA_SUCCESS")} <= stacked
-    assert [x for x in stacked if "Launch" in x[0]] == [
-        ("cuLaunchKernel", "CUDA_ERROR_INVALID_VALUE")
-    ]
+    assert {x[1] for x in stacked if "Launch" in x[0]} == {
+        "CUDA_SUCCESS",
+        "CUDA_ERROR_INVALID_VALUE",
+    }
     assert " > " not in culens("trace", "out.culens").stdout
     assert "from main (examples/saxpy.c:" in culens("report", "out.culens").stdout
 

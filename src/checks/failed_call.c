@@ -48,7 +48,7 @@ static bool is_overflow(const struct findings *findings, const struct incident *
 		const struct finding *finding = findings->list.items[i];
 
 		if (finding->rule == RULE_PARAM_OVERFLOW &&
-		    finding->actor.call == incident->at.actor.call &&
+		    strstr(incident->at.actor.call, finding->actor.call) &&
 		    finding->actor.stack == incident->at.actor.stack)
 			return true;
 	}

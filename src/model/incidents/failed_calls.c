@@ -13,7 +13,9 @@ static const struct {
 	{"*PointerGetAttribute*\0cuMemGetAddressRange*\0cuMemRetainAllocationHandle\0"
 	 "*HostGetDevicePointer*\0*HostGetFlags\0cuMemRangeGetAttribute*\0",
 	 "*_INVALID_VALUE\0*InvalidValue\0*_NOT_FOUND\0"},
-	{"cu*GetParamInfo\0cuGetExportTable\0*GetDriverEntryPoint*\0", "*\0"},
+	{"cu*GetParamInfo\0cuGetExportTable\0*GetDriverEntryPoint*\0"
+	 "cuDeviceGetTexture1DLinearMaxWidth\0",
+	 "*\0"},
 	{"cuCtxGet*\0cuCtxPopCurrent*\0", "*_INVALID_CONTEXT\0*_NOT_INITIALIZED\0"},
 	{"*EnablePeerAccess\0", "*_ALREADY_ENABLED\0*AlreadyEnabled\0"},
 	{"*GraphExecUpdate*\0", "*_UPDATE_FAILURE\0*UpdateFailure\0"},
@@ -28,7 +30,8 @@ static const struct {
 
 struct state {
 	struct incident *failed_start;
-	int32_t init_result;   /* Of the latest cuInit that failed. */
+	struct incident *failed_input; /* To a linker, which then cannot complete. */
+	int32_t init_result;	       /* Of the latest cuInit that failed. */
 	struct map left_empty; /* By thread: its latest incident that gave no handle or address. */
 };
 
@@ -95,6 +98,8 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 		return NULL;
 	if (!injected && follows_start(state, call))
 		return incident_follower(state->failed_start);
+	if (!injected && state->failed_input && strstr(call->at.actor.call, "LinkComplete"))
+		return incident_follower(state->failed_input);
 	if (!injected && cause && cause->at.actor.stack != call->at.actor.stack &&
 	    is_given_nothing(call))
 		return incident_follower(cause);
@@ -105,6 +110,7 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 		state->failed_start = incident;
 	if (globs_match(STARTS, call->at.actor.call))
 		state->init_result = call->event->record->result;
+	state->failed_input = strstr(call->at.actor.call, "LinkAdd") ? incident : NULL;
 	return incident;
 }
 
