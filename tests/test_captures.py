@@ -85,9 +85,10 @@ def test_a_launch_that_is_refused_for_its_shape_takes_the_capture_with_it():
     assert leads_to(found["stack"], SOURCE, "refused")
 
 
-def test_a_cause_that_returns_after_its_consequences():
-    (found,) = findings("slow-culprit")
-    assert leads_to(found["stack"], SOURCE, "pin") and found["followers"] == 2
+@pytest.mark.parametrize("culprit", ["pin", "poll"])
+def test_a_cause_that_returns_after_its_consequences(culprit):
+    (found,) = findings("slow-culprit", int(culprit == "poll"))
+    assert leads_to(found["stack"], SOURCE, culprit) and found["followers"] == 2
     assert (
         f"on another thread, invalidated the stream capture that began {at('begin')}"
         in (found["message"])

@@ -106,7 +106,7 @@ static void pin_elsewhere(long fixed)
 	go_on(fixed);
 }
 
-static void poll_side(long fixed)
+static NEVER_INLINE void poll_side(long fixed)
 {
 	GIVES(900, cuStreamQuery(side)); /* site: poll */
 }
@@ -249,23 +249,22 @@ static void stall(void *data, int level, char *message, size_t length)
 	}
 }
 
-static void pin_slowly(long fixed)
+static void offend_slowly(long polls)
 {
 	is_guilty = true;
-	pin(fixed);
+	(polls ? poll_side : pin)(false);
 }
 
 /* The capturing thread meets all the consequences while the guilty call has yet to return. */
-static void slow_culprit(long unused)
+static void slow_culprit(long polls)
 {
 	CUlogsCallbackHandle handle;
 	pthread_t thread;
 
-	(void)unused;
 	REQUIRE(!sem_init(&invalidated, 0, 0) && !sem_init(&noticed, 0, 0));
 	start_and_begin(GLOBAL);
 	OK(cuLogsRegisterCallback(stall, NULL, &handle));
-	REQUIRE(!pthread_create(&thread, NULL, run_errand, &(struct errand){pin_slowly, false}));
+	REQUIRE(!pthread_create(&thread, NULL, run_errand, &(struct errand){offend_slowly, polls}));
 	sem_wait(&invalidated);
 	REQUIRE(LAUNCH(stream, memory) == 901);
 	end(901);

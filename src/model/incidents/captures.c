@@ -13,6 +13,8 @@
 #define ENDS "*StreamEndCapture*\0"
 /* Where these are refused, the capture goes on. */
 #define QUESTIONS "*StreamIsCapturing*\0*StreamGetCaptureInfo*\0*EventElapsedTime*\0"
+/* A query is only timed once it has returned, and its thread may have had to wait for that. */
+#define LONGEST_QUERY SECOND
 
 struct open_capture {
 	uint64_t origin;
@@ -31,6 +33,7 @@ struct open_capture {
 struct early_news {
 	struct incident *incident;
 	struct open_capture capture; /* Owns nothing. */
+	uint32_t tid;
 	uint64_t end_ns, followers;
 };
 
@@ -263,18 +266,36 @@ static struct incident *claim_invalidated(struct state *state, struct estate *es
 		return incident_follower(capture->broken_by);
 	}
 	capture->broken_by = add_broken(estate, capture, call, BREACH_INSIDE);
-	state->early = (struct early_news){capture->broken_by, *capture,
+	state->early = (struct early_news){capture->broken_by, *capture, call->at.tid,
 					   call->at.ns + call->event->duration_ns, 0};
 	return capture->broken_by;
 }
 
+static enum breach breach_of(const struct open_capture *capture, bool was_handed,
+			     const struct seen_call *call)
+{
+	if (was_handed)
+		return BREACH_INSIDE;
+	return capture->began.tid == call->at.tid ? BREACH_SAME_THREAD : BREACH_OTHER_THREAD;
+}
+
 /* The driver invalidates a capture well before the guilty call returns, on its other thread. */
+static bool is_late_cause(const struct early_news *early, const struct seen_call *call)
+{
+	uint64_t doubt_ns = call->event->record->flags & RECORD_UNTIMED ? LONGEST_QUERY : 0;
+
+	return early->incident && call->at.tid != early->tid &&
+	       call->at.ns < early->end_ns + doubt_ns && !seen_result_is(call, INVALIDATED);
+}
+
 static struct incident *claim_late_cause(struct state *state, struct estate *estate,
 					 const struct seen_call *call)
 {
 	struct early_news *early = &state->early;
 	struct open_capture *capture = capture_of(state, early->capture.origin);
-	struct incident *incident = add_broken(estate, &early->capture, call, BREACH_OTHER_THREAD);
+	bool was_handed = capture && capture == capture_handed(state, estate, call);
+	struct incident *incident = add_broken(estate, &early->capture, call,
+					       breach_of(&early->capture, was_handed, call));
 
 	((struct broken_capture *)early->incident->detail)->withdrawn++;
 	early->incident->followers -= early->followers;
@@ -303,7 +324,6 @@ static struct incident *claim_breach(struct state *state, struct estate *estate,
 {
 	struct open_capture *handed = capture_handed(state, estate, call);
 	struct open_capture *capture = handed ?: capture_exposed(state, call);
-	enum breach breach = BREACH_INSIDE;
 
 	if (!capture)
 		return NULL;
@@ -311,10 +331,7 @@ static struct incident *claim_breach(struct state *state, struct estate *estate,
 		return claim_invalidated(state, estate, capture, call);
 	if (capture->broken_by)
 		return claim_next_breach(capture->broken_by, call);
-	if (!handed)
-		breach = capture->began.tid == call->at.tid ? BREACH_SAME_THREAD
-							    : BREACH_OTHER_THREAD;
-	capture->broken_by = add_broken(estate, capture, call, breach);
+	capture->broken_by = add_broken(estate, capture, call, breach_of(capture, handed, call));
 	return capture->broken_by;
 }
 
@@ -326,8 +343,7 @@ static struct incident *claim_refusal(struct state *state, struct estate *estate
 			add_broken(estate, &(struct open_capture){0}, call, BREACH_NO_CAPTURE);
 		return state->nothing_to_end;
 	}
-	if (state->early.incident && call->at.ns < state->early.end_ns &&
-	    !seen_result_is(call, INVALIDATED))
+	if (is_late_cause(&state->early, call))
 		return claim_late_cause(state, estate, call);
 	return claim_breach(state, estate, call);
 }
