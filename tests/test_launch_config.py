@@ -226,6 +226,15 @@ def test_a_framework_looks_at_its_results(status):
     assert "batch or its heads" in finding["advice"]
 
 
+def test_a_question_about_a_launch_is_no_launch():
+    source = """int main(void) {
+        CUlaunchConfig config = {0};
+        start_cuda();
+        return cuOccupancyMaxPotentialClusterSize(NULL, load_function("empty"), &config); }"""
+    record(build("program", source, "-lcuda"), status=1)
+    assert of_rule("launch-config", "--all") == []
+
+
 def test_a_refused_opt_in_is_the_cause_of_the_launch_after_it():
     finding = only(LIMITS, "opt_in", 256 * 1024)
     assert leads_to(finding["stack"], SOURCE, "opt-in") and finding["message"].startswith("tiled")
@@ -255,8 +264,8 @@ def test_one_wrong_build_is_one_finding():
     assert finding["followers"] == 1 and "arch=compute_90,code=sm_90" in finding["advice"]
 
 
-def test_a_module_without_an_image_is_an_error_unless_another_is_loaded():
+def test_a_module_without_an_image_is_a_note_if_the_program_does_with_another():
     (number,) = marked(SOURCE, "no-module")
-    finding = only(LIMITS, "no_module", status=1)
+    finding = only(LIMITS, "no_module", 1, status=1)
     assert finding["message"] == f"code at limits.c:{number} {TARGETS}"
-    assert len(note_of(LIMITS, "no_module", 1)) == 1
+    assert len(note_of(LIMITS, "no_module", 0)) == 1

@@ -111,21 +111,21 @@ CACHING_ALLOCATOR = """
     void give(void *block, long size) {
         report(block, -size, 0, 0, 1);
         cached = (CUdeviceptr)block, cached_size = size; }"""
-SCRIPT = """import ctypes, sys
+SCRIPT = """import ctypes, os, sys
 pool = ctypes.CDLL(sys.argv[1])
 pool.take.restype = ctypes.c_void_p
 pool.start()
 def size(mib): return ctypes.c_long(mib << 20)
 weights = [pool.take(size(512)) for _ in range(3)]
 pool.give(ctypes.c_void_p(pool.take(size(1024))), size(1024))
-sys.exit(not pool.take(size(int(sys.argv[2]))))
+if not pool.take(size(int(sys.argv[2]))): exec(sys.argv[3])
 """
 
 
-def train(mib, status):
+def train(mib, status, otherwise="sys.exit(1)"):
     Path("train.py").write_text(SCRIPT)
     library = allocator(source=DECLARE + CACHING_ALLOCATOR)
-    return only(sys.executable, "train.py", library, mib, status=status)
+    return only(sys.executable, "train.py", library, mib, otherwise, status=status)
 
 
 def test_a_pool_that_frees_its_cache_and_succeeds_gets_a_note():
@@ -139,3 +139,9 @@ def test_a_pools_two_attempts_are_one_failure():
         "PyTorch's pool at train.py:8 could not get 3 GiB: device 0 had 2.25 GiB free of 4 GiB; "
         "the most, 1.5 GiB, is in 3 tensors at train.py:6"
     )
+
+
+def test_a_process_that_is_killed_before_it_does_more_has_not_recovered():
+    assert train(3072, -9, "os.kill(os.getpid(), 9)")["severity"] == "warning"
+    caught = train(3072, 0, "pass")
+    assert caught["severity"] == "note" and caught["message"].endswith("went on without it")

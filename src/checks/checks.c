@@ -86,6 +86,7 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 			continue;
 		}
 		finding.model = model;
+		finding.process = process;
 		finding.holdings = process->holdings;
 		finding.layouts = &model->layouts;
 		if (finding.kind == KIND_DESCRIPTOR && !finding.one_off)

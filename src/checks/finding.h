@@ -86,7 +86,8 @@ struct finding {
 	struct text message, advice;
 
 	const struct model *model;
-	const struct holdings *holdings; /* Of the first process. */
+	const struct process *process;	 /* The first. */
+	const struct holdings *holdings; /* Of that. */
 	const struct pool *pool;
 	const struct bad_free *bad_free;
 	const struct clobber *clobber;

@@ -17,15 +17,19 @@ static enum severity severity_of(const struct survey *survey, const struct incid
 {
 	const struct refused_launch *refused = incident->detail;
 	const struct stack *stack = incident->at.actor.stack;
+	bool failed = process_failed(survey->process);
 
-	if (refused->made_good == incident->count || (incident->nested && !incident->surfaced_in))
+	if (incident->nested && !incident->surfaced_in)
 		return SEVERITY_NOTE;
-	if (process_failed(survey->process) && refused->sequel.jobs < SEQUEL_JOBS)
+	/* Code that was loaded next may have been other code, which only its use would tell. */
+	if (refused->made_good == incident->count && (refused->sequel.jobs || !failed))
+		return SEVERITY_NOTE;
+	if (failed && refused->sequel.jobs < SEQUEL_JOBS)
 		return SEVERITY_ERROR;
 	if (incident->surfaced_in)
 		return stack && stack->has_python ? SEVERITY_NOTE : SEVERITY_WARNING;
 	if (stack_is_frameworks(stack))
-		return SEVERITY_NOTE;
+		return refused->sequel.jobs || survey->exited ? SEVERITY_NOTE : SEVERITY_WARNING;
 	return was_only_a_question(incident) ? SEVERITY_WARNING : SEVERITY_ERROR;
 }
 
@@ -41,6 +45,17 @@ void launch_config_check(const struct survey *survey, struct findings *findings)
 	}
 }
 
+/* A program may synchronise before it looks for an error, and then stop. */
+static bool carried_on(const struct finding *finding)
+{
+	const struct refused_launch *refused = finding->incident->detail;
+
+	if (was_only_a_question(finding->incident) ||
+	    stack_is_frameworks(finding->incident->at.actor.stack))
+		return false;
+	return refused->sequel.jobs || (refused->waited && !process_failed(finding->process));
+}
+
 static void describe_outcome(struct finding *finding)
 {
 	const struct incident *incident = finding->incident;
@@ -53,12 +68,11 @@ static void describe_outcome(struct finding *finding)
 		text_add(out, " failed with ");
 		escape_string(out, incident->surfaced_as);
 	}
-	if (refused->made_good == incident->count)
+	if (finding->severity == SEVERITY_NOTE && refused->made_good == incident->count)
 		text_add(out, "; the program tried again in another way");
 	else if (finding->severity == SEVERITY_NOTE)
 		text_add(out, "; a library or a framework took the error, and went on");
-	else if (refused->carried_on && !was_only_a_question(incident) &&
-		 !stack_is_frameworks(incident->at.actor.stack))
+	else if (carried_on(finding))
 		text_add(out, "; the program carried on as if the kernel had run");
 }
 

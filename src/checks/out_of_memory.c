@@ -46,13 +46,12 @@ static enum severity severity_of(const struct survey *survey, const struct incid
 
 	if (incident->followers)
 		return SEVERITY_ERROR;
-	if (was_satisfied(incident) ||
-	    (incident->nested && !incident->surfaced_in && incident->count == 1))
+	if (was_satisfied(incident) || (incident->nested && !incident->surfaced_in))
 		return SEVERITY_NOTE;
 	if (process_failed(survey->process) && is_soon)
 		return SEVERITY_ERROR;
 	if (!incident->surfaced_in && stack_is_frameworks(incident->at.actor.stack))
-		return SEVERITY_NOTE;
+		return shortage->sequel.jobs || survey->exited ? SEVERITY_NOTE : SEVERITY_WARNING;
 	if (is_soon && fault_follows(incident))
 		return SEVERITY_ERROR;
 	if (shortage->asked >= NEGATIVE_SIZE)
@@ -188,7 +187,9 @@ void out_of_memory_describe(struct finding *finding)
 		describe_stakes(finding, shortage);
 	}
 	if (finding->severity == SEVERITY_NOTE)
-		text_add(&finding->message, "; the program recovered");
+		text_add(&finding->message, was_satisfied(incident)
+						    ? "; the program recovered"
+						    : "; the program went on without it");
 	describe_repeats(finding);
 	advise(finding, shortage);
 }

@@ -94,8 +94,9 @@ static void unchecked(long steps)
 static void checked(long status)
 {
 	start_cuda();
-	if (run(load("plain", true), 2048, 0))
-		exit(status);
+	REQUIRE(run(load("plain", true), 2048, 0));
+	OK(cuCtxSynchronize());
+	exit(status);
 }
 
 /* 0 tries the same work again; 1 goes on to other work, and 2 to another kernel. */
@@ -185,15 +186,14 @@ static void no_image(long unused)
 	OK(cuCtxSynchronize());
 }
 
-static void no_module(long falls_back)
+static void no_module(long status)
 {
 	CUmodule module;
 
 	start_cuda();
 	REQUIRE(cuModuleLoadData(&module, &fatbin)); /* site: no-module */
-	if (!falls_back)
-		exit(1);
 	load("plain", false);
+	exit(status);
 }
 
 /* Of the stand-in's 4 GiB, a context has 256 MiB. What is held at the end is not what was. */

@@ -95,7 +95,9 @@ static struct incident *claim_breach(struct state *state, struct estate *estate,
 	struct incident *incident = map_get(&state->refused_settings, symbol, 0);
 
 	found->breach = breach_find(&found->request, &found->limits);
-	if (!found->breach.kind)
+	/* A question about occupancy has a launch's shape too. */
+	if (!found->breach.kind ||
+	    call->api->functions[call->event->record->function].flags & API_QUERY)
 		return NULL;
 	if (incident && found->breach.kind == BREACH_SHARED &&
 	    found->request.kind == REQUEST_LAUNCH)
@@ -155,7 +157,6 @@ static void note_job(void *context, struct estate *estate, const struct seen_cal
 	if (likely(!state->sequels.open.count))
 		return;
 	FOR_EACH_SEQUEL(incident, &state->sequels, call->at.tid) {
-		((struct refused_launch *)incident->detail)->carried_on = true;
 		if (does_the_work(incident, estate, call))
 			make_good(incident->detail);
 	}
@@ -175,7 +176,7 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 		struct refused_launch *refused = incident->detail;
 
 		if (deed->action >= ACTION_AWAIT_STREAM && deed->action <= ACTION_AWAIT_CONTEXT)
-			refused->carried_on = true;
+			refused->waited = true;
 		else if (deed->action == ACTION_ACQUIRE && refused->is_load &&
 			 !refused->sequel.jobs && api_kinds[deed->kind].flags & KIND_IS_CODE)
 			make_good(refused);

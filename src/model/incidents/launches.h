@@ -17,7 +17,7 @@ struct refused_launch {
 	uint64_t pending;     /* Refusals of that same work, in a row. */
 	uint64_t made_good;   /* Refusals whose work was then done in another way. */
 	bool is_load;
-	bool carried_on; /* The thread went on to use the device. */
+	bool waited; /* The thread went on to synchronise. */
 };
 
 #endif

@@ -15,6 +15,7 @@ struct last_failure {
 	struct incident *incident;
 	uint64_t start_ns;
 	uint8_t depth;
+	bool is_its_own; /* It is one of the incident's count, and no mere follower. */
 };
 
 /* Few are ever named, and that is slow, so the record is kept until then. */
@@ -134,7 +135,8 @@ static struct incident *claim_as_outer(const struct last_failure *last,
 
 	if (!incident || last->depth <= call->event->record->depth || last->start_ns < call->at.ns)
 		return NULL;
-	if (incident->at.tid == call->at.tid && incident->at.ns >= call->at.ns) {
+	if (last->is_its_own ||
+	    (incident->at.tid == call->at.tid && incident->at.ns >= call->at.ns)) {
 		incident->surfaced_in = call->at.actor.call;
 		incident->surfaced_as = call->result;
 	}
@@ -157,7 +159,9 @@ void watch_failure(struct estate *estate, const struct seen_call *call)
 	if (incident && call->event->record->depth)
 		*(struct last_failure *)map_get_or_add(&watch->last_failures, call->at.tid, 0,
 						       sizeof(struct last_failure)) =
-			(struct last_failure){incident, call->at.ns, call->event->record->depth};
+			(struct last_failure){incident, call->at.ns, call->event->record->depth,
+					      incident->nested && incident->at.actor.stack ==
+									  call->at.actor.stack};
 	else
 		free(map_remove(&watch->last_failures, call->at.tid, 0));
 	FOR_EACH_WATCHER(estate, failure, call, incident);
