@@ -251,6 +251,20 @@ def test_the_questions_leave_a_capture_alone():
     assert only(LIMITS, "beside_capture")["figures"]["asked"] == 2048
 
 
+def test_a_refusal_in_a_capture_is_the_cause_of_its_end():
+    source = """int main(void) {
+        CUstream stream;
+        CUgraph graph;
+        start_cuda();
+        CUfunction kernel = load_function("empty");
+        OK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+        OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        cuLaunchKernel(kernel, 1, 1, 1, 2048, 1, 1, 0, stream, NULL, NULL);
+        launch_one(kernel, stream, NULL);
+        return cuStreamEndCapture(stream, &graph) != 0; }"""
+    assert only(build("program", source, "-lcuda"), status=1)["followers"] == 2
+
+
 TARGETS = (
     "was refused: it has no image for this GPU, which is sm_90; "
     "it has only sm_75, sm_80, sm_100a and PTX for compute_120"
