@@ -26,6 +26,15 @@ def findings_text(recording, *options):
     return re.findall(r"^(?:error|warning|note): [a-z-]+: .*\n(?: .*\n)*", text, re.M)
 
 
+def causes(summary):
+    """A stale pointer that faults is told by both rules, the cause first."""
+    shown = [x for x in summary["findings"] if x["severity"] != "note"]
+    if shown and shown[0]["message"].endswith("illegal memory access followed"):
+        fault = shown.pop(1)
+        assert (fault["rule"], fault["stack"]) == ("async-fault", shown[0]["stack"])
+    return [(x["severity"], x["rule"]) for x in shown]
+
+
 def assert_healthy(recording, corrected_rule=None):
     summary = report("--all", recording)
     (run,) = summary["recordings"]
@@ -45,7 +54,7 @@ def assert_told(case, recording, marks):
 
     summary = report("--all", recording)
     assert summary["complete"] and not summary["recordings"][0]["stand_in"]
-    shown = [(x["severity"], x["rule"]) for x in summary["findings"] if x["severity"] != "note"]
+    shown = causes(summary)
     texts = findings_text(recording, "--all")
     if case.severity == "note":
         assert shown == [], texts
@@ -70,10 +79,15 @@ def check_case(case, folder):
         assert_healthy(recording, RULE_OF_TWIN.get(case.name))
 
 
+def was_recorded(sample, folder):
+    checksums = folder / f"{sample.name}.json"
+    return checksums.exists() and json.loads(checksums.read_text()) == sample.checksums
+
+
 def check_sample(sample, folder):
     recording = folder / f"{sample.name}.culens"
-    assert json.loads(recording.with_suffix(".json").read_text()) == sample.checksums
-    assert [x["rule"] for x in report(recording)["findings"]] == [sample.rule]
+    assert was_recorded(sample, folder), "the page has changed since"
+    assert causes(report(recording)) in ([(x, sample.rule)] for x in ("error", "warning"))
     assert_healthy(folder / f"{sample.name}-fixed.culens", sample.rule)
 
 

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from failing_cases import CASES
-from failing_checks import ARCHIVES, report_for_page, unpack_fixtures
+from failing_checks import ARCHIVES, report_for_page, unpack_fixtures, was_recorded
 from harness import report
 from rule_pages import PAGES, SAMPLES
 
@@ -74,9 +74,12 @@ def write_reports(folder: Path) -> None:
     for page in PAGES:
         text = page.read_text()
         for sample in SAMPLES:
-            if (command := f"$ {sample.command}\n") in text:
+            command = f"$ {sample.command}\n"
+            if command in text and was_recorded(sample, folder):
                 shown = command + report_for_page(sample, folder)
                 text = text.replace(command + sample.report, shown)
+            elif command in text:
+                print(f"keep-failures: {sample.name} is not recorded as it is now", file=sys.stderr)
         page.write_text(text)
 
 
