@@ -82,7 +82,7 @@ FAILING = [
         ("cluster-grid", "launches cluster-grid", "cluster", "cluster", "10", "4"),
         ("cluster-size", "launches cluster-size", "cluster", "cluster", "32"),
         ("cooperative", "launches cooperative", "cooperative", "cooperative", "4,096"),
-        ("graph-node", "launches graph-node", "graph-node", "registers", "512"),
+        ("graph-node", "launches graph-node", "graph-node", "2,048", "1,024"),
         ("tuner", "launches tuner", "tuner", "registers", "tried again", NOTE),
         ("no-image", "launches-sm75 no-image", "no-image", "sm_", {"twin": "launches no-image"}),
         ("no-image-shared", "launches-sm75-shared no-image", "no-image", "sm_", NO_TWIN),
@@ -137,6 +137,7 @@ FAILING = [
         ("torch-loader-capture", TORCH + "loader-in-capture", "loader-capture", "pin_memory",
          "thread", "capture"),
         ("torch-cold-capture", TORCH + "cold-capture", "cold", "cublasCreate", "capture"),
+        ("torch-fft-capture", TORCH + "fft-in-capture", "fft", "Synchronize", "capture"),
         ("torch-item", TORCH + "item-in-capture", "item", "capture"),
     ),
     *of(

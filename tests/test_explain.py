@@ -60,7 +60,9 @@ def test_a_report_gives_the_command_that_explains_its_findings():
     assert command == "explain search-clobber debug-logging"
     alone = [culens("explain", rule).stdout for rule in command.split()[1:]]
     assert culens(*command.split()).stdout == "\n\n".join(alone)
-    assert "explain" not in culens("report", "--all", FIXTURES / "v1/distributed.culens").stdout
+    assert "explain" not in culens("report", FIXTURES / "v1/distributed.culens").stdout
+    survivors = culens("report", "--all", FIXTURES / "v1/losses.culens").stdout
+    assert "note: leak" in survivors and re.findall(r"culens explain (.*)", survivors) == ["growth"]
 
 
 def test_the_table_of_rules_links_to_each_section():

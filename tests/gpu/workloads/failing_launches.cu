@@ -178,7 +178,7 @@ static void graph_node()
 {
 	int rounds = 4;
 	void *params[] = {&x, &rounds};
-	cudaKernelNodeParams launch = {(void *)filter, 1, fixed ? 256 : 512, 0, params};
+	cudaKernelNodeParams launch = {(void *)filter, 1, fixed ? 256 : 2048, 0, params};
 	cudaGraphNode_t node;
 	cudaGraph_t graph;
 

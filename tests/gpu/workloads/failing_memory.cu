@@ -181,8 +181,9 @@ static void other_process()
 	close(from_child[1]);
 	if (read(from_child[0], &byte, 1) != 1)
 		exit(2);
-	cudaError_t result =
-		cudaMalloc(&x, fixed ? MIB : device_bytes() / 2); // site: other-process
+	size_t bytes = fixed ? MIB : device_bytes() / 2;
+	cudaError_t result = cudaMalloc(&x, bytes); // site: other-process
+
 	close(to_child[1]);
 	wait(nullptr);
 	CHECK(result);
@@ -193,17 +194,18 @@ static void other_process()
 static void handles()
 {
 	std::vector<cublasHandle_t> made(fixed ? 2 : 10000);
-	size_t available, total;
+	size_t available, total, count = 0;
 	float *x;
 
 	CHECK(cudaMemGetInfo(&available, &total));
 	CHECK(cudaMalloc(&x, fixed ? MIB : available - GIB));
-	for (cublasHandle_t &handle : made)
-		if (cublasCreate(&handle)) // site: handles
-			exit(1);
-	for (cublasHandle_t handle : made)
-		cublasDestroy(handle);
+	while (count < made.size() && !cublasCreate(&made[count])) // site: handles
+		count++;
+	for (size_t i = 0; i < count; i++)
+		cublasDestroy(made[i]);
 	CHECK(cudaFree(x));
+	if (count < made.size())
+		exit(1);
 }
 
 static void pinned()

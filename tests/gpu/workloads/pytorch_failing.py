@@ -162,6 +162,18 @@ def cold_capture():
     print(square.sum().item())
 
 
+def fft_in_capture():
+    """cuFFT waits for the device while it plans for a prime length, which no mode allows."""
+    _, graph = warmed_up()
+    signal = torch.ones(7919, device="cuda")
+    if FIXED:
+        torch.fft.fft(signal)
+    with torch.cuda.graph(graph, capture_error_mode="relaxed"):
+        spectrum = torch.fft.fft(signal)  # site: fft
+    graph.replay()
+    print(spectrum[0].item())
+
+
 def default_stream():
     x, graph = warmed_up()
     remembered = torch.cuda.current_stream()

@@ -78,7 +78,7 @@ def libraries_in_graph():
     convolution = nn.Conv2d(8, 8, 3).cuda()
     with torch.no_grad(), torch.cuda.graph(graph, capture_error_mode="relaxed"):
         y = convolution(x)
-        total = torch.fft.fft2(y @ y).abs().sum() + torch.fft.fft(x.flatten()[:7919]).abs().sum()
+        total = torch.fft.fft2(y @ y).abs().sum()
     graph.replay()
     print(total.item())
 
