@@ -5,6 +5,7 @@
 #include "model/incidents/watch.h"
 
 #define NOT_STARTED "*_NOT_INITIALIZED\0*InitializationError\0"
+#define SHUTTING_DOWN "*_DEINITIALIZED\0*CudartUnloading\0"
 /* The compilers work without the driver, and so in any child. */
 #define COMPILERS "nv"
 
@@ -50,7 +51,7 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 	struct incident *incident;
 
 	if (!state->inherited.pid || call->event->record->flags & RECORD_INJECTED ||
-	    starts_with(call->at.actor.call, COMPILERS))
+	    starts_with(call->at.actor.call, COMPILERS) || seen_result_is(call, SHUTTING_DOWN))
 		return NULL;
 	if (!seen_result_is(call, NOT_STARTED))
 		return state->first ? incident_follower(state->first) : NULL;
