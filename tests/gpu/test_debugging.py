@@ -25,8 +25,12 @@ def leads_to_mark(stack, source, mark):
 
 
 def stuck_thread():
-    threads = report("out.culens")["threads"]
-    return next((x for x in threads if x["in_flight"] and x["elapsed_ns"] > 2e9), None)
+    """After the launch: on a busy device, to make the context also takes seconds."""
+    for thread in report("out.culens")["threads"]:
+        launched = any("kernel" in call for call in thread["last_calls"] + thread["in_flight"])
+        if launched and thread["in_flight"] and thread["elapsed_ns"] > 2e9:
+            return thread
+    return None
 
 
 @pytest.mark.parametrize("options", [[], ["--sync"]], ids=["default", "sync"])
