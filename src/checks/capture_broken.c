@@ -2,6 +2,7 @@
 #include "base/escape.h"
 #include "base/globs.h"
 #include "checks/captures.h"
+#include "model/path.h"
 
 #define ANY "*\0"
 #define ANYWHERE UINT8_MAX
@@ -142,17 +143,33 @@ static void describe_breach(struct text *out, const struct incident *incident)
 	describe_capture(out, &broken->began);
 }
 
+/* These are not traced, so their calls to the driver are nested in none. */
+static bool is_by_library(const struct incident *incident)
+{
+	static const char *const untraced[] = {"/libcufft", "/libcurand", "/libcusolver",
+					       "/libcusparse", "/libcutensor"};
+	struct path path = {0};
+	bool is = incident->nested;
+
+	path_expand_stack(&path, incident->at.actor.stack);
+	for (size_t i = 0; i < ARRAY_SIZE(untraced); i++)
+		is |= path_passes_object(&path, path.lead, untraced[i]);
+	path_free(&path);
+	return is;
+}
+
 static void describe_advice(struct finding *finding, const struct cause *cause)
 {
 	const struct incident *incident = finding->incident;
 	const struct broken_capture *broken = incident->detail;
 	const struct stack *stack = broken->began.actor.stack;
 
-	if (incident->nested && broken->breach == BREACH_SAME_THREAD)
+	if (broken->breach == BREACH_SAME_THREAD && is_by_library(incident) &&
+	    globs_match("*_UNSUPPORTED\0", incident->result))
 		text_add(
 			&finding->advice,
-			"a library sets itself up on first use: create its handle, and run the step "
-			"once, before the capture");
+			"a library sets itself up on first use: create its handles and plans, and run the "
+			"step once, before the capture");
 	else if (stack && stack->has_python && cause->advice_in_python)
 		text_add(&finding->advice, cause->advice_in_python);
 	else

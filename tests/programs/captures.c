@@ -325,6 +325,8 @@ static void missed_copy(long fixed)
 	static const char input[64];
 
 	start_and_begin(GLOBAL);
+	/* That excuses only a copy to no block. */
+	load_function("empty");
 	if (!fixed)
 		OK(cuMemcpyHtoD_v2(memory, input, sizeof(input))); /* site: missed-copy */
 	end(0);
@@ -354,7 +356,7 @@ static void store_by_default(long unused)
 
 static void meant_to_run_once(long unused)
 {
-	CUdeviceptr table;
+	CUdeviceptr table, variable;
 	int mode = RELAXED;
 
 	(void)unused;
@@ -364,6 +366,9 @@ static void meant_to_run_once(long unused)
 	OK(cuMemAlloc_v2(&table, MIB));
 	OK(cuMemsetD8_v2(table, 0, MIB));
 	STORE(NULL, table);
+	/* Like a module's variable, that is in no block. */
+	load_function("empty");
+	OK(cuMemcpy((uintptr_t)&variable, (uintptr_t)&table, sizeof(table)));
 	OK(cuThreadExchangeStreamCaptureMode(&mode));
 	STORE(NULL, memory);
 	OK(cuThreadExchangeStreamCaptureMode(&mode));

@@ -145,11 +145,11 @@ static void add_missed(struct estate *estate, const struct open_capture *capture
 			watch_kernel(estate, strays->sites[i].first.launched);
 }
 
-static void note_allocation(const struct state *state, const struct deed *deed)
+static void note_acquisition(const struct state *state, const struct deed *deed)
 {
 	for (size_t i = 0; i < state->open.count; i++)
-		state->open.items[i]->strays.has_allocated |=
-			deed->bytes && !stack_pool(deed->actor.stack);
+		if (deed->tid == state->open.items[i]->began.tid)
+			strays_note_acquisition(&state->open.items[i]->strays, deed);
 }
 
 static void note_deed(void *context, struct estate *estate, const struct deed *deed,
@@ -172,7 +172,7 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 		drop(state, capture_of(state, deed->value));
 	} else if (!capture) {
 		if (deed->action == ACTION_ACQUIRE)
-			note_allocation(state, deed);
+			note_acquisition(state, deed);
 	} else if (deed->action == ACTION_RECORD_EVENT) {
 		branches_record(&capture->branches, deed->stream, deed->value);
 	} else if (deed->action == ACTION_WAIT_EVENT) {

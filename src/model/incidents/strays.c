@@ -29,13 +29,18 @@ static void settle_library_call(struct stray_watch *watch)
 			strays->sites[i].library_call = watch->library_call;
 }
 
-/* Whether all the device memory that it is handed is new, as a table is on its first use. */
+/*
+ * Whether all the device memory that it is handed is new, as a table is on its first use. The
+ * variables of a module are in no block, and cuFFT sets them as it loads one.
+ */
 static bool only_fills_new_memory(const struct stray_watch *watch, const struct estate *estate,
 				  const struct seen_call *call)
 {
 	struct pointers pointers;
-	bool any = false;
+	bool any = watch->has_loaded_code && call->meaning->job == JOB_COPY;
 
+	if (!any && !watch->has_allocated)
+		return false;
 	pointers_find(&pointers, call);
 	for (uint32_t i = 0; i < pointers.count; i++) {
 		const struct block *block = blocks_around(&estate->of_driver, pointers.items[i]);
@@ -71,7 +76,7 @@ void strays_add(struct stray_watch *watch, const struct estate *estate,
 		return;
 	}
 	if (!site) {
-		if (watch->has_allocated && only_fills_new_memory(watch, estate, call))
+		if (only_fills_new_memory(watch, estate, call))
 			return;
 		site = &strays->sites[strays->count++];
 		*site = (struct stray){{call->at, launched, NULL},
@@ -87,6 +92,12 @@ void strays_note_captured(struct stray_watch *watch, const struct seen_call *cal
 {
 	watch->captured_ns = call->at.ns;
 	settle_library_call(watch);
+}
+
+void strays_note_acquisition(struct stray_watch *watch, const struct deed *deed)
+{
+	watch->has_allocated |= deed->bytes && !stack_pool(deed->actor.stack);
+	watch->has_loaded_code |= (api_kinds[deed->kind].flags & KIND_IS_CODE) != 0;
 }
 
 /* Code that relaxes its thread's mode knows of captures. Only the mode that ends is recorded. */

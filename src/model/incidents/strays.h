@@ -31,6 +31,7 @@ struct stray_watch {
 	uint64_t captured_ns, mode_changed_ns;
 	uint64_t began_ns;
 	bool has_allocated; /* For its own use, and not for a pool. */
+	bool has_loaded_code;
 };
 
 /* A job that went to the default stream, and one that went into the capture. */
@@ -38,7 +39,8 @@ void strays_add(struct stray_watch *watch, const struct estate *estate,
 		const struct seen_call *call);
 void strays_note_captured(struct stray_watch *watch, const struct seen_call *call);
 
-/* Any other call. */
+/* Any other call, and what it acquires outside the capture. */
+void strays_note_acquisition(struct stray_watch *watch, const struct deed *deed);
 void strays_note_call(struct stray_watch *watch, const struct seen_call *call);
 
 #endif
