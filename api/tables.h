@@ -34,7 +34,7 @@ enum api_function_flag {
 	API_SAMPLED = 1 << 4,	 /* Slow anyway, and a good moment to ask how full the device is. */
 	API_SITED = 1 << 5,	 /* Too frequent for a whole stack, but it gets a cheap one. */
 	API_DESCRIBES = 1 << 6,	 /* Makes, fills or destroys a descriptor. */
-	API_QUEUES = 1 << 7,	 /* Gives the device work, and gets the cheapest stack of all. */
+	API_QUEUES = 1 << 7,	 /* Gives the device work or waits for it: the cheapest stack. */
 };
 
 /* What the agent must do for a function besides recording it. */

@@ -125,6 +125,7 @@ def test_a_hang_shows_which_call_each_thread_is_in_and_for_how_long():
     process = hanging("hang", 2)
     threads = once_stuck(3)
     assert [named(x["in_flight"]) for x in threads] == [["cuStreamSynchronize"]] * 3
+    assert all(x["in_flight"][0]["stack"][0]["line"] for x in threads)
     (main,) = (x for x in threads if x["tid"] == x["pid"])
     assert named(main["last_calls"])[-2:] == ["cuLaunchKernel", "cuLaunchHostFunc"]
     assert main["in_flight"][0]["args"]["hStream"] == main["last_calls"][-1]["args"]["hStream"]

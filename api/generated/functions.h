@@ -2,9 +2,9 @@
 #ifndef CULENS_API_FUNCTIONS_H
 #define CULENS_API_FUNCTIONS_H
 
-#define API_FUNCTION_COUNT 1987
+#define API_FUNCTION_COUNT 1986
 #define API_VERSIONED_COUNT 2282
-#define API_WATCHED_COUNT 723
+#define API_WATCHED_COUNT 721
 
 #define API_LIBRARIES \
 	LIBRARY_DRIVER, \
@@ -1343,675 +1343,674 @@
 	X(1315, cudaFuncSetCacheConfig, none) \
 	X(1316, cudaFuncSetSharedMemConfig, none) \
 	X(1317, cudaGetChannelDesc, none) \
-	X(1318, cudaGetDevice, none) \
-	X(1319, cudaGetDeviceCount, none) \
-	X(1320, cudaGetDeviceFlags, none) \
-	X(1321, cudaGetDeviceProperties, none) \
-	X(1322, cudaGetDriverEntryPoint, none) \
-	X(1323, cudaGetDriverEntryPointByVersion, none) \
-	X(1324, cudaGetDriverEntryPointByVersion_ptsz, none) \
-	X(1325, cudaGetDriverEntryPoint_ptsz, none) \
-	X(1326, cudaGetFuncBySymbol, none) \
-	X(1327, cudaGetKernel, none) \
-	X(1328, cudaGetMipmappedArrayLevel, none) \
-	X(1329, cudaGetSurfaceObjectResourceDesc, none) \
-	X(1330, cudaGetSymbolAddress, none) \
-	X(1331, cudaGetSymbolSize, none) \
-	X(1332, cudaGetTextureObjectResourceDesc, none) \
-	X(1333, cudaGetTextureObjectResourceViewDesc, none) \
-	X(1334, cudaGetTextureObjectTextureDesc, none) \
-	X(1335, cudaGraphAddChildGraphNode, none) \
-	X(1336, cudaGraphAddDependencies, none) \
-	X(1337, cudaGraphAddEmptyNode, none) \
-	X(1338, cudaGraphAddEventRecordNode, none) \
-	X(1339, cudaGraphAddEventWaitNode, none) \
-	X(1340, cudaGraphAddExternalSemaphoresSignalNode, none) \
-	X(1341, cudaGraphAddExternalSemaphoresWaitNode, none) \
-	X(1342, cudaGraphAddHostNode, none) \
-	X(1343, cudaGraphAddKernelNode, none) \
-	X(1344, cudaGraphAddMemAllocNode, none) \
-	X(1345, cudaGraphAddMemFreeNode, none) \
-	X(1346, cudaGraphAddMemcpyNode, none) \
-	X(1347, cudaGraphAddMemcpyNode1D, none) \
-	X(1348, cudaGraphAddMemcpyNodeFromSymbol, none) \
-	X(1349, cudaGraphAddMemcpyNodeToSymbol, none) \
-	X(1350, cudaGraphAddMemsetNode, none) \
-	X(1351, cudaGraphAddNode, none) \
-	X(1352, cudaGraphChildGraphNodeGetGraph, none) \
-	X(1353, cudaGraphClone, none) \
-	X(1354, cudaGraphConditionalHandleCreate, none) \
-	X(1355, cudaGraphCreate, none) \
-	X(1356, cudaGraphDebugDotPrint, none) \
-	X(1357, cudaGraphDestroy, none) \
-	X(1358, cudaGraphDestroyNode, none) \
-	X(1359, cudaGraphEventRecordNodeGetEvent, none) \
-	X(1360, cudaGraphEventRecordNodeSetEvent, none) \
-	X(1361, cudaGraphEventWaitNodeGetEvent, none) \
-	X(1362, cudaGraphEventWaitNodeSetEvent, none) \
-	X(1363, cudaGraphExecChildGraphNodeSetParams, none) \
-	X(1364, cudaGraphExecDestroy, none) \
-	X(1365, cudaGraphExecEventRecordNodeSetEvent, none) \
-	X(1366, cudaGraphExecEventWaitNodeSetEvent, none) \
-	X(1367, cudaGraphExecExternalSemaphoresSignalNodeSetParams, none) \
-	X(1368, cudaGraphExecExternalSemaphoresWaitNodeSetParams, none) \
-	X(1369, cudaGraphExecGetFlags, none) \
-	X(1370, cudaGraphExecHostNodeSetParams, none) \
-	X(1371, cudaGraphExecKernelNodeSetParams, none) \
-	X(1372, cudaGraphExecMemcpyNodeSetParams, none) \
-	X(1373, cudaGraphExecMemcpyNodeSetParams1D, none) \
-	X(1374, cudaGraphExecMemcpyNodeSetParamsFromSymbol, none) \
-	X(1375, cudaGraphExecMemcpyNodeSetParamsToSymbol, none) \
-	X(1376, cudaGraphExecMemsetNodeSetParams, none) \
-	X(1377, cudaGraphExecNodeSetParams, none) \
-	X(1378, cudaGraphExecUpdate, none) \
-	X(1379, cudaGraphExternalSemaphoresSignalNodeGetParams, none) \
-	X(1380, cudaGraphExternalSemaphoresSignalNodeSetParams, none) \
-	X(1381, cudaGraphExternalSemaphoresWaitNodeGetParams, none) \
-	X(1382, cudaGraphExternalSemaphoresWaitNodeSetParams, none) \
-	X(1383, cudaGraphGetEdges, none) \
-	X(1384, cudaGraphGetNodes, none) \
-	X(1385, cudaGraphGetRootNodes, none) \
-	X(1386, cudaGraphHostNodeGetParams, none) \
-	X(1387, cudaGraphHostNodeSetParams, none) \
-	X(1388, cudaGraphInstantiate, none) \
-	X(1389, cudaGraphInstantiateWithFlags, none) \
-	X(1390, cudaGraphInstantiateWithParams, none) \
-	X(1391, cudaGraphInstantiateWithParams_ptsz, none) \
-	X(1392, cudaGraphKernelNodeCopyAttributes, none) \
-	X(1393, cudaGraphKernelNodeGetAttribute, none) \
-	X(1394, cudaGraphKernelNodeGetParams, none) \
-	X(1395, cudaGraphKernelNodeSetAttribute, none) \
-	X(1396, cudaGraphKernelNodeSetParams, none) \
-	X(1397, cudaGraphLaunch, none) \
-	X(1398, cudaGraphLaunch_ptsz, none) \
-	X(1399, cudaGraphMemAllocNodeGetParams, none) \
-	X(1400, cudaGraphMemFreeNodeGetParams, none) \
-	X(1401, cudaGraphMemcpyNodeGetParams, none) \
-	X(1402, cudaGraphMemcpyNodeSetParams, none) \
-	X(1403, cudaGraphMemcpyNodeSetParams1D, none) \
-	X(1404, cudaGraphMemcpyNodeSetParamsFromSymbol, none) \
-	X(1405, cudaGraphMemcpyNodeSetParamsToSymbol, none) \
-	X(1406, cudaGraphMemsetNodeGetParams, none) \
-	X(1407, cudaGraphMemsetNodeSetParams, none) \
-	X(1408, cudaGraphNodeFindInClone, none) \
-	X(1409, cudaGraphNodeGetDependencies, none) \
-	X(1410, cudaGraphNodeGetDependentNodes, none) \
-	X(1411, cudaGraphNodeGetEnabled, none) \
-	X(1412, cudaGraphNodeGetType, none) \
-	X(1413, cudaGraphNodeSetEnabled, none) \
-	X(1414, cudaGraphNodeSetParams, none) \
-	X(1415, cudaGraphReleaseUserObject, none) \
-	X(1416, cudaGraphRemoveDependencies, none) \
-	X(1417, cudaGraphRetainUserObject, none) \
-	X(1418, cudaGraphUpload, none) \
-	X(1419, cudaGraphUpload_ptsz, none) \
-	X(1420, cudaGraphicsMapResources, none) \
-	X(1421, cudaGraphicsResourceGetMappedMipmappedArray, none) \
-	X(1422, cudaGraphicsResourceGetMappedPointer, none) \
-	X(1423, cudaGraphicsResourceSetMapFlags, none) \
-	X(1424, cudaGraphicsSubResourceGetMappedArray, none) \
-	X(1425, cudaGraphicsUnmapResources, none) \
-	X(1426, cudaGraphicsUnregisterResource, none) \
-	X(1427, cudaHostAlloc, none) \
-	X(1428, cudaHostGetDevicePointer, none) \
-	X(1429, cudaHostGetFlags, none) \
-	X(1430, cudaHostRegister, none) \
-	X(1431, cudaHostUnregister, none) \
-	X(1432, cudaImportExternalMemory, none) \
-	X(1433, cudaImportExternalSemaphore, none) \
-	X(1434, cudaInitDevice, none) \
-	X(1435, cudaIpcCloseMemHandle, none) \
-	X(1436, cudaIpcGetEventHandle, none) \
-	X(1437, cudaIpcGetMemHandle, none) \
-	X(1438, cudaIpcOpenEventHandle, none) \
-	X(1439, cudaIpcOpenMemHandle, none) \
-	X(1440, cudaKernelSetAttributeForDevice, none) \
-	X(1441, cudaLaunchCooperativeKernel, none) \
-	X(1442, cudaLaunchCooperativeKernel_ptsz, none) \
-	X(1443, cudaLaunchHostFunc, none) \
-	X(1444, cudaLaunchHostFunc_ptsz, none) \
-	X(1445, cudaLaunchKernel, none) \
-	X(1446, __cudaLaunchKernel, none) \
-	X(1447, cudaLaunchKernelExC, none) \
-	X(1448, cudaLaunchKernelExC_ptsz, none) \
-	X(1449, cudaLaunchKernel_ptsz, none) \
-	X(1450, __cudaLaunchKernel_ptsz, none) \
-	X(1451, cudaLibraryEnumerateKernels, none) \
-	X(1452, cudaLibraryGetGlobal, none) \
-	X(1453, cudaLibraryGetKernel, none) \
-	X(1454, cudaLibraryGetKernelCount, none) \
-	X(1455, cudaLibraryGetManaged, none) \
-	X(1456, cudaLibraryGetUnifiedFunction, none) \
-	X(1457, cudaLibraryLoadData, none) \
-	X(1458, cudaLibraryLoadFromFile, none) \
-	X(1459, cudaLibraryUnload, none) \
-	X(1460, cudaLogsCurrent, none) \
-	X(1461, cudaLogsDumpToFile, none) \
-	X(1462, cudaLogsDumpToMemory, none) \
-	X(1463, cudaLogsRegisterCallback, none) \
-	X(1464, cudaLogsUnregisterCallback, none) \
-	X(1465, cudaMalloc, none) \
-	X(1466, cudaMalloc3D, none) \
-	X(1467, cudaMalloc3DArray, none) \
-	X(1468, cudaMallocArray, none) \
-	X(1469, cudaMallocAsync, none) \
-	X(1470, cudaMallocAsync_ptsz, none) \
-	X(1471, cudaMallocFromPoolAsync, none) \
-	X(1472, cudaMallocFromPoolAsync_ptsz, none) \
-	X(1473, cudaMallocHost, none) \
-	X(1474, cudaMallocManaged, none) \
-	X(1475, cudaMallocMipmappedArray, none) \
-	X(1476, cudaMallocPitch, none) \
-	X(1477, cudaMemAdvise, none) \
-	X(1478, cudaMemDiscardAndPrefetchBatchAsync, none) \
-	X(1479, cudaMemDiscardAndPrefetchBatchAsync_ptsz, none) \
-	X(1480, cudaMemDiscardBatchAsync, none) \
-	X(1481, cudaMemDiscardBatchAsync_ptsz, none) \
-	X(1482, cudaMemGetDefaultMemPool, none) \
-	X(1483, cudaMemGetInfo, none) \
-	X(1484, cudaMemGetMemPool, none) \
-	X(1485, cudaMemPoolCreate, none) \
-	X(1486, cudaMemPoolDestroy, none) \
-	X(1487, cudaMemPoolExportPointer, none) \
-	X(1488, cudaMemPoolExportToShareableHandle, none) \
-	X(1489, cudaMemPoolGetAccess, none) \
-	X(1490, cudaMemPoolGetAttribute, none) \
-	X(1491, cudaMemPoolImportFromShareableHandle, none) \
-	X(1492, cudaMemPoolImportPointer, none) \
-	X(1493, cudaMemPoolSetAccess, none) \
-	X(1494, cudaMemPoolSetAttribute, none) \
-	X(1495, cudaMemPoolTrimTo, none) \
-	X(1496, cudaMemPrefetchAsync, none) \
-	X(1497, cudaMemPrefetchAsync_ptsz, none) \
-	X(1498, cudaMemPrefetchBatchAsync, none) \
-	X(1499, cudaMemPrefetchBatchAsync_ptsz, none) \
-	X(1500, cudaMemRangeGetAttribute, none) \
-	X(1501, cudaMemRangeGetAttributes, none) \
-	X(1502, cudaMemSetMemPool, none) \
-	X(1503, cudaMemcpy, none) \
-	X(1504, cudaMemcpy2D, none) \
-	X(1505, cudaMemcpy2DArrayToArray, none) \
-	X(1506, cudaMemcpy2DArrayToArray_ptds, none) \
-	X(1507, cudaMemcpy2DAsync, none) \
-	X(1508, cudaMemcpy2DAsync_ptsz, none) \
-	X(1509, cudaMemcpy2DFromArray, none) \
-	X(1510, cudaMemcpy2DFromArrayAsync, none) \
-	X(1511, cudaMemcpy2DFromArrayAsync_ptsz, none) \
-	X(1512, cudaMemcpy2DFromArray_ptds, none) \
-	X(1513, cudaMemcpy2DToArray, none) \
-	X(1514, cudaMemcpy2DToArrayAsync, none) \
-	X(1515, cudaMemcpy2DToArrayAsync_ptsz, none) \
-	X(1516, cudaMemcpy2DToArray_ptds, none) \
-	X(1517, cudaMemcpy2D_ptds, none) \
-	X(1518, cudaMemcpy3D, none) \
-	X(1519, cudaMemcpy3DAsync, none) \
-	X(1520, cudaMemcpy3DAsync_ptsz, none) \
-	X(1521, cudaMemcpy3DBatchAsync, none) \
-	X(1522, cudaMemcpy3DBatchAsync_ptsz, none) \
-	X(1523, cudaMemcpy3DPeer, none) \
-	X(1524, cudaMemcpy3DPeerAsync, none) \
-	X(1525, cudaMemcpy3DPeerAsync_ptsz, none) \
-	X(1526, cudaMemcpy3DPeer_ptds, none) \
-	X(1527, cudaMemcpy3D_ptds, none) \
-	X(1528, cudaMemcpyArrayToArray, none) \
-	X(1529, cudaMemcpyArrayToArray_ptds, none) \
-	X(1530, cudaMemcpyAsync, none) \
-	X(1531, cudaMemcpyAsync_ptsz, none) \
-	X(1532, cudaMemcpyBatchAsync, none) \
-	X(1533, cudaMemcpyBatchAsync_ptsz, none) \
-	X(1534, cudaMemcpyFromArray, none) \
-	X(1535, cudaMemcpyFromArrayAsync, none) \
-	X(1536, cudaMemcpyFromArrayAsync_ptsz, none) \
-	X(1537, cudaMemcpyFromArray_ptds, none) \
-	X(1538, cudaMemcpyFromSymbol, none) \
-	X(1539, cudaMemcpyFromSymbolAsync, none) \
-	X(1540, cudaMemcpyFromSymbolAsync_ptsz, none) \
-	X(1541, cudaMemcpyFromSymbol_ptds, none) \
-	X(1542, cudaMemcpyPeer, none) \
-	X(1543, cudaMemcpyPeerAsync, none) \
-	X(1544, cudaMemcpyToArray, none) \
-	X(1545, cudaMemcpyToArrayAsync, none) \
-	X(1546, cudaMemcpyToArrayAsync_ptsz, none) \
-	X(1547, cudaMemcpyToArray_ptds, none) \
-	X(1548, cudaMemcpyToSymbol, none) \
-	X(1549, cudaMemcpyToSymbolAsync, none) \
-	X(1550, cudaMemcpyToSymbolAsync_ptsz, none) \
-	X(1551, cudaMemcpyToSymbol_ptds, none) \
-	X(1552, cudaMemcpy_ptds, none) \
-	X(1553, cudaMemset, none) \
-	X(1554, cudaMemset2D, none) \
-	X(1555, cudaMemset2DAsync, none) \
-	X(1556, cudaMemset2DAsync_ptsz, none) \
-	X(1557, cudaMemset2D_ptds, none) \
-	X(1558, cudaMemset3D, none) \
-	X(1559, cudaMemset3DAsync, none) \
-	X(1560, cudaMemset3DAsync_ptsz, none) \
-	X(1561, cudaMemset3D_ptds, none) \
-	X(1562, cudaMemsetAsync, none) \
-	X(1563, cudaMemsetAsync_ptsz, none) \
-	X(1564, cudaMemset_ptds, none) \
-	X(1565, cudaMipmappedArrayGetMemoryRequirements, none) \
-	X(1566, cudaMipmappedArrayGetSparseProperties, none) \
-	X(1567, cudaOccupancyAvailableDynamicSMemPerBlock, none) \
-	X(1568, cudaOccupancyMaxActiveBlocksPerMultiprocessor, none) \
-	X(1569, cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, none) \
-	X(1570, cudaOccupancyMaxActiveClusters, none) \
-	X(1571, cudaOccupancyMaxPotentialClusterSize, none) \
-	X(1572, cudaPointerGetAttributes, none) \
-	X(1573, cudaSetDevice, none) \
-	X(1574, cudaSetDeviceFlags, none) \
-	X(1575, cudaSetValidDevices, none) \
-	X(1576, cudaSignalExternalSemaphoresAsync, none) \
-	X(1577, cudaSignalExternalSemaphoresAsync_ptsz, none) \
-	X(1578, cudaStreamAddCallback, none) \
-	X(1579, cudaStreamAddCallback_ptsz, none) \
-	X(1580, cudaStreamAttachMemAsync, none) \
-	X(1581, cudaStreamAttachMemAsync_ptsz, none) \
-	X(1582, cudaStreamBeginCapture, none) \
-	X(1583, cudaStreamBeginCaptureToGraph, none) \
-	X(1584, cudaStreamBeginCaptureToGraph_ptsz, none) \
-	X(1585, cudaStreamBeginCapture_ptsz, none) \
-	X(1586, cudaStreamCopyAttributes, none) \
-	X(1587, cudaStreamCopyAttributes_ptsz, none) \
-	X(1588, cudaStreamCreate, none) \
-	X(1589, cudaStreamCreateWithFlags, none) \
-	X(1590, cudaStreamCreateWithPriority, none) \
-	X(1591, cudaStreamDestroy, none) \
-	X(1592, cudaStreamEndCapture, none) \
-	X(1593, cudaStreamEndCapture_ptsz, none) \
-	X(1594, cudaStreamGetAttribute, none) \
-	X(1595, cudaStreamGetAttribute_ptsz, none) \
-	X(1596, cudaStreamGetCaptureInfo, none) \
-	X(1597, cudaStreamGetCaptureInfo_ptsz, none) \
-	X(1598, cudaStreamGetDevice, none) \
-	X(1599, cudaStreamGetDevice_ptsz, none) \
-	X(1600, cudaStreamGetFlags, none) \
-	X(1601, cudaStreamGetFlags_ptsz, none) \
-	X(1602, cudaStreamGetId, none) \
-	X(1603, cudaStreamGetId_ptsz, none) \
-	X(1604, cudaStreamGetPriority, none) \
-	X(1605, cudaStreamGetPriority_ptsz, none) \
-	X(1606, cudaStreamIsCapturing, none) \
-	X(1607, cudaStreamIsCapturing_ptsz, none) \
-	X(1608, cudaStreamQuery, none) \
-	X(1609, cudaStreamQuery_ptsz, none) \
-	X(1610, cudaStreamSetAttribute, none) \
-	X(1611, cudaStreamSetAttribute_ptsz, none) \
-	X(1612, cudaStreamSynchronize, none) \
-	X(1613, cudaStreamSynchronize_ptsz, none) \
-	X(1614, cudaStreamUpdateCaptureDependencies, none) \
-	X(1615, cudaStreamUpdateCaptureDependencies_ptsz, none) \
-	X(1616, cudaStreamWaitEvent, none) \
-	X(1617, cudaStreamWaitEvent_ptsz, none) \
-	X(1618, cudaThreadExchangeStreamCaptureMode, none) \
-	X(1619, cudaUserObjectCreate, none) \
-	X(1620, cudaUserObjectRelease, none) \
-	X(1621, cudaUserObjectRetain, none) \
-	X(1622, cudaWaitExternalSemaphoresAsync, none) \
-	X(1623, cudaWaitExternalSemaphoresAsync_ptsz, none) \
-	X(1624, cudnnActivationBackward, wide) \
-	X(1625, cudnnActivationForward, wide) \
-	X(1626, cudnnAddTensor, wide) \
-	X(1627, cudnnAdvInferVersionCheck, wide) \
-	X(1628, cudnnAdvTrainVersionCheck, wide) \
-	X(1629, cudnnAdvVersionCheck, wide) \
-	X(1630, cudnnBackendCreateDescriptor, wide) \
-	X(1631, cudnnBackendDestroyDescriptor, wide) \
-	X(1632, cudnnBackendExecute, wide) \
-	X(1633, cudnnBackendFinalize, wide) \
-	X(1634, cudnnBackendGetAttribute, wide) \
-	X(1635, cudnnBackendInitialize, wide) \
-	X(1636, cudnnBackendPopulateCudaGraph, wide) \
-	X(1637, cudnnBackendSetAttribute, wide) \
-	X(1638, cudnnBackendUpdateCudaGraph, wide) \
-	X(1639, cudnnBatchNormalizationBackward, wide) \
-	X(1640, cudnnBatchNormalizationBackwardEx, wide) \
-	X(1641, cudnnBatchNormalizationForwardInference, wide) \
-	X(1642, cudnnBatchNormalizationForwardTraining, wide) \
-	X(1643, cudnnBatchNormalizationForwardTrainingEx, wide) \
-	X(1644, cudnnBuildRNNDynamic, wide) \
-	X(1645, cudnnCTCLoss, wide) \
-	X(1646, cudnnCTCLoss_v8, wide) \
-	X(1647, cudnnCnnInferVersionCheck, wide) \
-	X(1648, cudnnCnnTrainVersionCheck, wide) \
-	X(1649, cudnnCnnVersionCheck, wide) \
-	X(1650, cudnnConvolutionBackwardBias, wide) \
-	X(1651, cudnnConvolutionBackwardData, wide) \
-	X(1652, cudnnConvolutionBackwardFilter, wide) \
-	X(1653, cudnnConvolutionBiasActivationForward, wide) \
-	X(1654, cudnnConvolutionForward, wide) \
-	X(1655, cudnnCopyAlgorithmDescriptor, wide) \
-	X(1656, cudnnCreate, wide) \
-	X(1657, cudnnCreateActivationDescriptor, wide) \
-	X(1658, cudnnCreateAlgorithmDescriptor, wide) \
-	X(1659, cudnnCreateAlgorithmPerformance, wide) \
-	X(1660, cudnnCreateAttnDescriptor, wide) \
-	X(1661, cudnnCreateCTCLossDescriptor, wide) \
-	X(1662, cudnnCreateConvolutionDescriptor, wide) \
-	X(1663, cudnnCreateDropoutDescriptor, wide) \
-	X(1664, cudnnCreateFilterDescriptor, wide) \
-	X(1665, cudnnCreateFusedOpsConstParamPack, wide) \
-	X(1666, cudnnCreateFusedOpsPlan, wide) \
-	X(1667, cudnnCreateFusedOpsVariantParamPack, wide) \
-	X(1668, cudnnCreateLRNDescriptor, wide) \
-	X(1669, cudnnCreateOpTensorDescriptor, wide) \
-	X(1670, cudnnCreatePersistentRNNPlan, wide) \
-	X(1671, cudnnCreatePoolingDescriptor, wide) \
-	X(1672, cudnnCreateRNNDataDescriptor, wide) \
-	X(1673, cudnnCreateRNNDescriptor, wide) \
-	X(1674, cudnnCreateReduceTensorDescriptor, wide) \
-	X(1675, cudnnCreateSeqDataDescriptor, wide) \
-	X(1676, cudnnCreateSpatialTransformerDescriptor, wide) \
-	X(1677, cudnnCreateTensorDescriptor, wide) \
-	X(1678, cudnnCreateTensorTransformDescriptor, wide) \
-	X(1679, cudnnDeriveBNTensorDescriptor, wide) \
-	X(1680, cudnnDeriveNormTensorDescriptor, wide) \
-	X(1681, cudnnDestroy, wide) \
-	X(1682, cudnnDestroyActivationDescriptor, wide) \
-	X(1683, cudnnDestroyAlgorithmDescriptor, wide) \
-	X(1684, cudnnDestroyAlgorithmPerformance, wide) \
-	X(1685, cudnnDestroyAttnDescriptor, wide) \
-	X(1686, cudnnDestroyCTCLossDescriptor, wide) \
-	X(1687, cudnnDestroyConvolutionDescriptor, wide) \
-	X(1688, cudnnDestroyDropoutDescriptor, wide) \
-	X(1689, cudnnDestroyFilterDescriptor, wide) \
-	X(1690, cudnnDestroyFusedOpsConstParamPack, wide) \
-	X(1691, cudnnDestroyFusedOpsPlan, wide) \
-	X(1692, cudnnDestroyFusedOpsVariantParamPack, wide) \
-	X(1693, cudnnDestroyLRNDescriptor, wide) \
-	X(1694, cudnnDestroyOpTensorDescriptor, wide) \
-	X(1695, cudnnDestroyPersistentRNNPlan, wide) \
-	X(1696, cudnnDestroyPoolingDescriptor, wide) \
-	X(1697, cudnnDestroyRNNDataDescriptor, wide) \
-	X(1698, cudnnDestroyRNNDescriptor, wide) \
-	X(1699, cudnnDestroyReduceTensorDescriptor, wide) \
-	X(1700, cudnnDestroySeqDataDescriptor, wide) \
-	X(1701, cudnnDestroySpatialTransformerDescriptor, wide) \
-	X(1702, cudnnDestroyTensorDescriptor, wide) \
-	X(1703, cudnnDestroyTensorTransformDescriptor, wide) \
-	X(1704, cudnnDivisiveNormalizationBackward, wide) \
-	X(1705, cudnnDivisiveNormalizationForward, wide) \
-	X(1706, cudnnDropoutBackward, wide) \
-	X(1707, cudnnDropoutForward, wide) \
-	X(1708, cudnnDropoutGetReserveSpaceSize, wide) \
-	X(1709, cudnnDropoutGetStatesSize, wide) \
-	X(1710, cudnnFindConvolutionBackwardDataAlgorithm, wide) \
-	X(1711, cudnnFindConvolutionBackwardDataAlgorithmEx, wide) \
-	X(1712, cudnnFindConvolutionBackwardFilterAlgorithm, wide) \
-	X(1713, cudnnFindConvolutionBackwardFilterAlgorithmEx, wide) \
-	X(1714, cudnnFindConvolutionForwardAlgorithm, wide) \
-	X(1715, cudnnFindConvolutionForwardAlgorithmEx, wide) \
-	X(1716, cudnnFindRNNBackwardDataAlgorithmEx, wide) \
-	X(1717, cudnnFindRNNBackwardWeightsAlgorithmEx, wide) \
-	X(1718, cudnnFindRNNForwardInferenceAlgorithmEx, wide) \
-	X(1719, cudnnFindRNNForwardTrainingAlgorithmEx, wide) \
-	X(1720, cudnnFusedOpsExecute, wide) \
-	X(1721, cudnnGetActivationDescriptor, wide) \
-	X(1722, cudnnGetActivationDescriptorSwishBeta, wide) \
-	X(1723, cudnnGetAlgorithmDescriptor, wide) \
-	X(1724, cudnnGetAlgorithmPerformance, wide) \
-	X(1725, cudnnGetAlgorithmSpaceSize, wide) \
-	X(1726, cudnnGetAttnDescriptor, wide) \
-	X(1727, cudnnGetBatchNormalizationBackwardExWorkspaceSize, wide) \
-	X(1728, cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, wide) \
-	X(1729, cudnnGetBatchNormalizationTrainingExReserveSpaceSize, wide) \
-	X(1730, cudnnGetCTCLossDescriptor, wide) \
-	X(1731, cudnnGetCTCLossDescriptorEx, wide) \
-	X(1732, cudnnGetCTCLossDescriptor_v8, wide) \
-	X(1733, cudnnGetCTCLossDescriptor_v9, wide) \
-	X(1734, cudnnGetCTCLossWorkspaceSize, wide) \
-	X(1735, cudnnGetCTCLossWorkspaceSize_v8, wide) \
-	X(1736, cudnnGetCallback, wide) \
-	X(1737, cudnnGetConvolution2dDescriptor, wide) \
-	X(1738, cudnnGetConvolution2dForwardOutputDim, wide) \
-	X(1739, cudnnGetConvolutionBackwardDataAlgorithmMaxCount, wide) \
-	X(1740, cudnnGetConvolutionBackwardDataAlgorithm_v7, wide) \
-	X(1741, cudnnGetConvolutionBackwardDataWorkspaceSize, wide) \
-	X(1742, cudnnGetConvolutionBackwardFilterAlgorithmMaxCount, wide) \
-	X(1743, cudnnGetConvolutionBackwardFilterAlgorithm_v7, wide) \
-	X(1744, cudnnGetConvolutionBackwardFilterWorkspaceSize, wide) \
-	X(1745, cudnnGetConvolutionForwardAlgorithmMaxCount, wide) \
-	X(1746, cudnnGetConvolutionForwardAlgorithm_v7, wide) \
-	X(1747, cudnnGetConvolutionForwardWorkspaceSize, wide) \
-	X(1748, cudnnGetConvolutionGroupCount, wide) \
-	X(1749, cudnnGetConvolutionMathType, wide) \
-	X(1750, cudnnGetConvolutionNdDescriptor, wide) \
-	X(1751, cudnnGetConvolutionNdForwardOutputDim, wide) \
-	X(1752, cudnnGetConvolutionReorderType, wide) \
-	X(1753, cudnnGetDropoutDescriptor, wide) \
-	X(1754, cudnnGetFilter4dDescriptor, wide) \
-	X(1755, cudnnGetFilterNdDescriptor, wide) \
-	X(1756, cudnnGetFilterSizeInBytes, wide) \
-	X(1757, cudnnGetFoldedConvBackwardDataDescriptors, wide) \
-	X(1758, cudnnGetFusedOpsConstParamPackAttribute, wide) \
-	X(1759, cudnnGetFusedOpsVariantParamPackAttribute, wide) \
-	X(1760, cudnnGetLRNDescriptor, wide) \
-	X(1761, cudnnGetLastErrorString, wide) \
-	X(1762, cudnnGetMultiHeadAttnBuffers, wide) \
-	X(1763, cudnnGetMultiHeadAttnWeights, wide) \
-	X(1764, cudnnGetNormalizationBackwardWorkspaceSize, wide) \
-	X(1765, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide) \
-	X(1766, cudnnGetNormalizationTrainingReserveSpaceSize, wide) \
-	X(1767, cudnnGetOpTensorDescriptor, wide) \
-	X(1768, cudnnGetPooling2dDescriptor, wide) \
-	X(1769, cudnnGetPooling2dForwardOutputDim, wide) \
-	X(1770, cudnnGetPoolingNdDescriptor, wide) \
-	X(1771, cudnnGetPoolingNdForwardOutputDim, wide) \
-	X(1772, cudnnGetProperty, wide) \
-	X(1773, cudnnGetRNNBackwardDataAlgorithmMaxCount, wide) \
-	X(1774, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, wide) \
-	X(1775, cudnnGetRNNBiasMode, wide) \
-	X(1776, cudnnGetRNNDataDescriptor, wide) \
-	X(1777, cudnnGetRNNDescriptor_v6, wide) \
-	X(1778, cudnnGetRNNDescriptor_v8, wide) \
-	X(1779, cudnnGetRNNForwardInferenceAlgorithmMaxCount, wide) \
-	X(1780, cudnnGetRNNForwardTrainingAlgorithmMaxCount, wide) \
-	X(1781, cudnnGetRNNLinLayerBiasParams, wide) \
-	X(1782, cudnnGetRNNLinLayerMatrixParams, wide) \
-	X(1783, cudnnGetRNNMatrixMathType, wide) \
-	X(1784, cudnnGetRNNPaddingMode, wide) \
-	X(1785, cudnnGetRNNParamsSize, wide) \
-	X(1786, cudnnGetRNNProjectionLayers, wide) \
-	X(1787, cudnnGetRNNTempSpaceSizes, wide) \
-	X(1788, cudnnGetRNNTrainingReserveSize, wide) \
-	X(1789, cudnnGetRNNWeightParams, wide) \
-	X(1790, cudnnGetRNNWeightSpaceSize, wide) \
-	X(1791, cudnnGetRNNWorkspaceSize, wide) \
-	X(1792, cudnnGetReduceTensorDescriptor, wide) \
-	X(1793, cudnnGetReductionIndicesSize, wide) \
-	X(1794, cudnnGetReductionWorkspaceSize, wide) \
-	X(1795, cudnnGetSeqDataDescriptor, wide) \
-	X(1796, cudnnGetStream, wide) \
-	X(1797, cudnnGetTensor4dDescriptor, wide) \
-	X(1798, cudnnGetTensorNdDescriptor, wide) \
-	X(1799, cudnnGetTensorSizeInBytes, wide) \
-	X(1800, cudnnGetTensorTransformDescriptor, wide) \
-	X(1801, cudnnGraphVersionCheck, wide) \
-	X(1802, cudnnIm2Col, wide) \
-	X(1803, cudnnInitTransformDest, wide) \
-	X(1804, cudnnLRNCrossChannelBackward, wide) \
-	X(1805, cudnnLRNCrossChannelForward, wide) \
-	X(1806, cudnnMakeFusedOpsPlan, wide) \
-	X(1807, cudnnMultiHeadAttnBackwardData, wide) \
-	X(1808, cudnnMultiHeadAttnBackwardWeights, wide) \
-	X(1809, cudnnMultiHeadAttnForward, wide) \
-	X(1810, cudnnNormalizationBackward, wide) \
-	X(1811, cudnnNormalizationForwardInference, wide) \
-	X(1812, cudnnNormalizationForwardTraining, wide) \
-	X(1813, cudnnOpTensor, wide) \
-	X(1814, cudnnOpsInferVersionCheck, wide) \
-	X(1815, cudnnOpsTrainVersionCheck, wide) \
-	X(1816, cudnnOpsVersionCheck, wide) \
-	X(1817, cudnnPoolingBackward, wide) \
-	X(1818, cudnnPoolingForward, wide) \
-	X(1819, cudnnQueryRuntimeError, wide) \
-	X(1820, cudnnRNNBackwardData, wide) \
-	X(1821, cudnnRNNBackwardDataEx, wide) \
-	X(1822, cudnnRNNBackwardData_v8, wide) \
-	X(1823, cudnnRNNBackwardWeights, wide) \
-	X(1824, cudnnRNNBackwardWeightsEx, wide) \
-	X(1825, cudnnRNNBackwardWeights_v8, wide) \
-	X(1826, cudnnRNNForward, wide) \
-	X(1827, cudnnRNNForwardInference, wide) \
-	X(1828, cudnnRNNForwardInferenceEx, wide) \
-	X(1829, cudnnRNNForwardTraining, wide) \
-	X(1830, cudnnRNNForwardTrainingEx, wide) \
-	X(1831, cudnnRNNGetClip, wide) \
-	X(1832, cudnnRNNGetClip_v8, wide) \
-	X(1833, cudnnRNNGetClip_v9, wide) \
-	X(1834, cudnnRNNSetClip, wide) \
-	X(1835, cudnnRNNSetClip_v8, wide) \
-	X(1836, cudnnRNNSetClip_v9, wide) \
-	X(1837, cudnnReduceTensor, wide) \
-	X(1838, cudnnReorderFilterAndBias, wide) \
-	X(1839, cudnnRestoreAlgorithm, wide) \
-	X(1840, cudnnRestoreDropoutDescriptor, wide) \
-	X(1841, cudnnSaveAlgorithm, wide) \
-	X(1842, cudnnScaleTensor, wide) \
-	X(1843, cudnnSetActivationDescriptor, wide) \
-	X(1844, cudnnSetActivationDescriptorSwishBeta, wide) \
-	X(1845, cudnnSetAlgorithmDescriptor, wide) \
-	X(1846, cudnnSetAlgorithmPerformance, wide) \
-	X(1847, cudnnSetAttnDescriptor, wide) \
-	X(1848, cudnnSetCTCLossDescriptor, wide) \
-	X(1849, cudnnSetCTCLossDescriptorEx, wide) \
-	X(1850, cudnnSetCTCLossDescriptor_v8, wide) \
-	X(1851, cudnnSetCTCLossDescriptor_v9, wide) \
-	X(1852, cudnnSetCallback, wide) \
-	X(1853, cudnnSetConvolution2dDescriptor, wide) \
-	X(1854, cudnnSetConvolutionGroupCount, wide) \
-	X(1855, cudnnSetConvolutionMathType, wide) \
-	X(1856, cudnnSetConvolutionNdDescriptor, wide) \
-	X(1857, cudnnSetConvolutionReorderType, wide) \
-	X(1858, cudnnSetDropoutDescriptor, wide) \
-	X(1859, cudnnSetFilter4dDescriptor, wide) \
-	X(1860, cudnnSetFilterNdDescriptor, wide) \
-	X(1861, cudnnSetFusedOpsConstParamPackAttribute, wide) \
-	X(1862, cudnnSetFusedOpsVariantParamPackAttribute, wide) \
-	X(1863, cudnnSetLRNDescriptor, wide) \
-	X(1864, cudnnSetOpTensorDescriptor, wide) \
-	X(1865, cudnnSetPersistentRNNPlan, wide) \
-	X(1866, cudnnSetPooling2dDescriptor, wide) \
-	X(1867, cudnnSetPoolingNdDescriptor, wide) \
-	X(1868, cudnnSetRNNAlgorithmDescriptor, wide) \
-	X(1869, cudnnSetRNNBiasMode, wide) \
-	X(1870, cudnnSetRNNDataDescriptor, wide) \
-	X(1871, cudnnSetRNNDescriptor_v6, wide) \
-	X(1872, cudnnSetRNNDescriptor_v8, wide) \
-	X(1873, cudnnSetRNNMatrixMathType, wide) \
-	X(1874, cudnnSetRNNPaddingMode, wide) \
-	X(1875, cudnnSetRNNProjectionLayers, wide) \
-	X(1876, cudnnSetReduceTensorDescriptor, wide) \
-	X(1877, cudnnSetSeqDataDescriptor, wide) \
-	X(1878, cudnnSetSpatialTransformerNdDescriptor, wide) \
-	X(1879, cudnnSetStream, wide) \
-	X(1880, cudnnSetTensor, wide) \
-	X(1881, cudnnSetTensor4dDescriptor, wide) \
-	X(1882, cudnnSetTensor4dDescriptorEx, wide) \
-	X(1883, cudnnSetTensorNdDescriptor, wide) \
-	X(1884, cudnnSetTensorNdDescriptorEx, wide) \
-	X(1885, cudnnSetTensorTransformDescriptor, wide) \
-	X(1886, cudnnSoftmaxBackward, wide) \
-	X(1887, cudnnSoftmaxForward, wide) \
-	X(1888, cudnnSpatialTfGridGeneratorBackward, wide) \
-	X(1889, cudnnSpatialTfGridGeneratorForward, wide) \
-	X(1890, cudnnSpatialTfSamplerBackward, wide) \
-	X(1891, cudnnSpatialTfSamplerForward, wide) \
-	X(1892, cudnnTransformFilter, wide) \
-	X(1893, cudnnTransformTensor, wide) \
-	X(1894, cudnnTransformTensorEx, wide) \
-	X(1895, ncclAllGather, wide) \
-	X(1896, ncclAllReduce, wide) \
-	X(1897, ncclAlltoAll, wide) \
-	X(1898, ncclBcast, wide) \
-	X(1899, ncclBroadcast, wide) \
-	X(1900, ncclCommAbort, wide) \
-	X(1901, ncclCommCount, wide) \
-	X(1902, ncclCommCuDevice, wide) \
-	X(1903, ncclCommDeregister, wide) \
-	X(1904, ncclCommDestroy, wide) \
-	X(1905, ncclCommFinalize, wide) \
-	X(1906, ncclCommGetAsyncError, wide) \
-	X(1907, ncclCommInitAll, wide) \
-	X(1908, ncclCommInitRank, wide) \
-	X(1909, ncclCommInitRankConfig, wide) \
-	X(1910, ncclCommInitRankScalable, wide) \
-	X(1911, ncclCommRegister, wide) \
-	X(1912, ncclCommRevoke, wide) \
-	X(1913, ncclCommShrink, wide) \
-	X(1914, ncclCommSplit, wide) \
-	X(1915, ncclCommUserRank, wide) \
-	X(1916, ncclCommWindowDeregister, wide) \
-	X(1917, ncclCommWindowRegister, wide) \
-	X(1918, ncclGather, wide) \
-	X(1919, ncclGetUniqueId, wide) \
-	X(1920, ncclGetVersion, wide) \
-	X(1921, ncclGroupEnd, wide) \
-	X(1922, ncclGroupSimulateEnd, wide) \
-	X(1923, ncclGroupStart, wide) \
-	X(1924, ncclMemAlloc, wide) \
-	X(1925, ncclMemFree, wide) \
-	X(1926, ncclRecv, wide) \
-	X(1927, ncclRedOpCreatePreMulSum, wide) \
-	X(1928, ncclRedOpDestroy, wide) \
-	X(1929, ncclReduce, wide) \
-	X(1930, ncclReduceScatter, wide) \
-	X(1931, ncclScatter, wide) \
-	X(1932, ncclSend, wide) \
-	X(1933, nvJitLinkAddData, wide) \
-	X(1934, __nvJitLinkAddData_12_0, wide) \
-	X(1935, __nvJitLinkAddData_12_1, wide) \
-	X(1936, __nvJitLinkAddData_12_2, wide) \
-	X(1937, __nvJitLinkAddData_12_3, wide) \
-	X(1938, __nvJitLinkAddData_12_4, wide) \
-	X(1939, __nvJitLinkAddData_12_5, wide) \
-	X(1940, __nvJitLinkAddData_12_6, wide) \
-	X(1941, __nvJitLinkAddData_12_7, wide) \
-	X(1942, __nvJitLinkAddData_12_8, wide) \
-	X(1943, __nvJitLinkAddData_12_9, wide) \
-	X(1944, __nvJitLinkAddData_13_0, wide) \
-	X(1945, __nvJitLinkAddData_13_1, wide) \
-	X(1946, __nvJitLinkAddData_13_2, wide) \
-	X(1947, __nvJitLinkAddData_13_3, wide) \
-	X(1948, __nvJitLinkAddData_13_4, wide) \
-	X(1949, __nvJitLinkAddData_13_5, wide) \
-	X(1950, nvJitLinkAddFile, wide) \
-	X(1951, __nvJitLinkAddFile_12_0, wide) \
-	X(1952, __nvJitLinkAddFile_12_1, wide) \
-	X(1953, __nvJitLinkAddFile_12_2, wide) \
-	X(1954, __nvJitLinkAddFile_12_3, wide) \
-	X(1955, __nvJitLinkAddFile_12_4, wide) \
-	X(1956, __nvJitLinkAddFile_12_5, wide) \
-	X(1957, __nvJitLinkAddFile_12_6, wide) \
-	X(1958, __nvJitLinkAddFile_12_7, wide) \
-	X(1959, __nvJitLinkAddFile_12_8, wide) \
-	X(1960, __nvJitLinkAddFile_12_9, wide) \
-	X(1961, __nvJitLinkAddFile_13_0, wide) \
-	X(1962, __nvJitLinkAddFile_13_1, wide) \
-	X(1963, __nvJitLinkAddFile_13_2, wide) \
-	X(1964, __nvJitLinkAddFile_13_3, wide) \
-	X(1965, __nvJitLinkAddFile_13_4, wide) \
-	X(1966, __nvJitLinkAddFile_13_5, wide) \
-	X(1967, nvJitLinkComplete, wide) \
-	X(1968, __nvJitLinkComplete_12_0, wide) \
-	X(1969, __nvJitLinkComplete_12_1, wide) \
-	X(1970, __nvJitLinkComplete_12_2, wide) \
-	X(1971, __nvJitLinkComplete_12_3, wide) \
-	X(1972, __nvJitLinkComplete_12_4, wide) \
-	X(1973, __nvJitLinkComplete_12_5, wide) \
-	X(1974, __nvJitLinkComplete_12_6, wide) \
-	X(1975, __nvJitLinkComplete_12_7, wide) \
-	X(1976, __nvJitLinkComplete_12_8, wide) \
-	X(1977, __nvJitLinkComplete_12_9, wide) \
-	X(1978, __nvJitLinkComplete_13_0, wide) \
-	X(1979, __nvJitLinkComplete_13_1, wide) \
-	X(1980, __nvJitLinkComplete_13_2, wide) \
-	X(1981, __nvJitLinkComplete_13_3, wide) \
-	X(1982, __nvJitLinkComplete_13_4, wide) \
-	X(1983, __nvJitLinkComplete_13_5, wide) \
-	X(1984, nvrtcCompileProgram, wide) \
-	X(1985, nvvmCompileProgram, wide) \
-	X(1986, nvvmVerifyProgram, wide)
+	X(1318, cudaGetDeviceCount, none) \
+	X(1319, cudaGetDeviceFlags, none) \
+	X(1320, cudaGetDeviceProperties, none) \
+	X(1321, cudaGetDriverEntryPoint, none) \
+	X(1322, cudaGetDriverEntryPointByVersion, none) \
+	X(1323, cudaGetDriverEntryPointByVersion_ptsz, none) \
+	X(1324, cudaGetDriverEntryPoint_ptsz, none) \
+	X(1325, cudaGetFuncBySymbol, none) \
+	X(1326, cudaGetKernel, none) \
+	X(1327, cudaGetMipmappedArrayLevel, none) \
+	X(1328, cudaGetSurfaceObjectResourceDesc, none) \
+	X(1329, cudaGetSymbolAddress, none) \
+	X(1330, cudaGetSymbolSize, none) \
+	X(1331, cudaGetTextureObjectResourceDesc, none) \
+	X(1332, cudaGetTextureObjectResourceViewDesc, none) \
+	X(1333, cudaGetTextureObjectTextureDesc, none) \
+	X(1334, cudaGraphAddChildGraphNode, none) \
+	X(1335, cudaGraphAddDependencies, none) \
+	X(1336, cudaGraphAddEmptyNode, none) \
+	X(1337, cudaGraphAddEventRecordNode, none) \
+	X(1338, cudaGraphAddEventWaitNode, none) \
+	X(1339, cudaGraphAddExternalSemaphoresSignalNode, none) \
+	X(1340, cudaGraphAddExternalSemaphoresWaitNode, none) \
+	X(1341, cudaGraphAddHostNode, none) \
+	X(1342, cudaGraphAddKernelNode, none) \
+	X(1343, cudaGraphAddMemAllocNode, none) \
+	X(1344, cudaGraphAddMemFreeNode, none) \
+	X(1345, cudaGraphAddMemcpyNode, none) \
+	X(1346, cudaGraphAddMemcpyNode1D, none) \
+	X(1347, cudaGraphAddMemcpyNodeFromSymbol, none) \
+	X(1348, cudaGraphAddMemcpyNodeToSymbol, none) \
+	X(1349, cudaGraphAddMemsetNode, none) \
+	X(1350, cudaGraphAddNode, none) \
+	X(1351, cudaGraphChildGraphNodeGetGraph, none) \
+	X(1352, cudaGraphClone, none) \
+	X(1353, cudaGraphConditionalHandleCreate, none) \
+	X(1354, cudaGraphCreate, none) \
+	X(1355, cudaGraphDebugDotPrint, none) \
+	X(1356, cudaGraphDestroy, none) \
+	X(1357, cudaGraphDestroyNode, none) \
+	X(1358, cudaGraphEventRecordNodeGetEvent, none) \
+	X(1359, cudaGraphEventRecordNodeSetEvent, none) \
+	X(1360, cudaGraphEventWaitNodeGetEvent, none) \
+	X(1361, cudaGraphEventWaitNodeSetEvent, none) \
+	X(1362, cudaGraphExecChildGraphNodeSetParams, none) \
+	X(1363, cudaGraphExecDestroy, none) \
+	X(1364, cudaGraphExecEventRecordNodeSetEvent, none) \
+	X(1365, cudaGraphExecEventWaitNodeSetEvent, none) \
+	X(1366, cudaGraphExecExternalSemaphoresSignalNodeSetParams, none) \
+	X(1367, cudaGraphExecExternalSemaphoresWaitNodeSetParams, none) \
+	X(1368, cudaGraphExecGetFlags, none) \
+	X(1369, cudaGraphExecHostNodeSetParams, none) \
+	X(1370, cudaGraphExecKernelNodeSetParams, none) \
+	X(1371, cudaGraphExecMemcpyNodeSetParams, none) \
+	X(1372, cudaGraphExecMemcpyNodeSetParams1D, none) \
+	X(1373, cudaGraphExecMemcpyNodeSetParamsFromSymbol, none) \
+	X(1374, cudaGraphExecMemcpyNodeSetParamsToSymbol, none) \
+	X(1375, cudaGraphExecMemsetNodeSetParams, none) \
+	X(1376, cudaGraphExecNodeSetParams, none) \
+	X(1377, cudaGraphExecUpdate, none) \
+	X(1378, cudaGraphExternalSemaphoresSignalNodeGetParams, none) \
+	X(1379, cudaGraphExternalSemaphoresSignalNodeSetParams, none) \
+	X(1380, cudaGraphExternalSemaphoresWaitNodeGetParams, none) \
+	X(1381, cudaGraphExternalSemaphoresWaitNodeSetParams, none) \
+	X(1382, cudaGraphGetEdges, none) \
+	X(1383, cudaGraphGetNodes, none) \
+	X(1384, cudaGraphGetRootNodes, none) \
+	X(1385, cudaGraphHostNodeGetParams, none) \
+	X(1386, cudaGraphHostNodeSetParams, none) \
+	X(1387, cudaGraphInstantiate, none) \
+	X(1388, cudaGraphInstantiateWithFlags, none) \
+	X(1389, cudaGraphInstantiateWithParams, none) \
+	X(1390, cudaGraphInstantiateWithParams_ptsz, none) \
+	X(1391, cudaGraphKernelNodeCopyAttributes, none) \
+	X(1392, cudaGraphKernelNodeGetAttribute, none) \
+	X(1393, cudaGraphKernelNodeGetParams, none) \
+	X(1394, cudaGraphKernelNodeSetAttribute, none) \
+	X(1395, cudaGraphKernelNodeSetParams, none) \
+	X(1396, cudaGraphLaunch, none) \
+	X(1397, cudaGraphLaunch_ptsz, none) \
+	X(1398, cudaGraphMemAllocNodeGetParams, none) \
+	X(1399, cudaGraphMemFreeNodeGetParams, none) \
+	X(1400, cudaGraphMemcpyNodeGetParams, none) \
+	X(1401, cudaGraphMemcpyNodeSetParams, none) \
+	X(1402, cudaGraphMemcpyNodeSetParams1D, none) \
+	X(1403, cudaGraphMemcpyNodeSetParamsFromSymbol, none) \
+	X(1404, cudaGraphMemcpyNodeSetParamsToSymbol, none) \
+	X(1405, cudaGraphMemsetNodeGetParams, none) \
+	X(1406, cudaGraphMemsetNodeSetParams, none) \
+	X(1407, cudaGraphNodeFindInClone, none) \
+	X(1408, cudaGraphNodeGetDependencies, none) \
+	X(1409, cudaGraphNodeGetDependentNodes, none) \
+	X(1410, cudaGraphNodeGetEnabled, none) \
+	X(1411, cudaGraphNodeGetType, none) \
+	X(1412, cudaGraphNodeSetEnabled, none) \
+	X(1413, cudaGraphNodeSetParams, none) \
+	X(1414, cudaGraphReleaseUserObject, none) \
+	X(1415, cudaGraphRemoveDependencies, none) \
+	X(1416, cudaGraphRetainUserObject, none) \
+	X(1417, cudaGraphUpload, none) \
+	X(1418, cudaGraphUpload_ptsz, none) \
+	X(1419, cudaGraphicsMapResources, none) \
+	X(1420, cudaGraphicsResourceGetMappedMipmappedArray, none) \
+	X(1421, cudaGraphicsResourceGetMappedPointer, none) \
+	X(1422, cudaGraphicsResourceSetMapFlags, none) \
+	X(1423, cudaGraphicsSubResourceGetMappedArray, none) \
+	X(1424, cudaGraphicsUnmapResources, none) \
+	X(1425, cudaGraphicsUnregisterResource, none) \
+	X(1426, cudaHostAlloc, none) \
+	X(1427, cudaHostGetDevicePointer, none) \
+	X(1428, cudaHostGetFlags, none) \
+	X(1429, cudaHostRegister, none) \
+	X(1430, cudaHostUnregister, none) \
+	X(1431, cudaImportExternalMemory, none) \
+	X(1432, cudaImportExternalSemaphore, none) \
+	X(1433, cudaInitDevice, none) \
+	X(1434, cudaIpcCloseMemHandle, none) \
+	X(1435, cudaIpcGetEventHandle, none) \
+	X(1436, cudaIpcGetMemHandle, none) \
+	X(1437, cudaIpcOpenEventHandle, none) \
+	X(1438, cudaIpcOpenMemHandle, none) \
+	X(1439, cudaKernelSetAttributeForDevice, none) \
+	X(1440, cudaLaunchCooperativeKernel, none) \
+	X(1441, cudaLaunchCooperativeKernel_ptsz, none) \
+	X(1442, cudaLaunchHostFunc, none) \
+	X(1443, cudaLaunchHostFunc_ptsz, none) \
+	X(1444, cudaLaunchKernel, none) \
+	X(1445, __cudaLaunchKernel, none) \
+	X(1446, cudaLaunchKernelExC, none) \
+	X(1447, cudaLaunchKernelExC_ptsz, none) \
+	X(1448, cudaLaunchKernel_ptsz, none) \
+	X(1449, __cudaLaunchKernel_ptsz, none) \
+	X(1450, cudaLibraryEnumerateKernels, none) \
+	X(1451, cudaLibraryGetGlobal, none) \
+	X(1452, cudaLibraryGetKernel, none) \
+	X(1453, cudaLibraryGetKernelCount, none) \
+	X(1454, cudaLibraryGetManaged, none) \
+	X(1455, cudaLibraryGetUnifiedFunction, none) \
+	X(1456, cudaLibraryLoadData, none) \
+	X(1457, cudaLibraryLoadFromFile, none) \
+	X(1458, cudaLibraryUnload, none) \
+	X(1459, cudaLogsCurrent, none) \
+	X(1460, cudaLogsDumpToFile, none) \
+	X(1461, cudaLogsDumpToMemory, none) \
+	X(1462, cudaLogsRegisterCallback, none) \
+	X(1463, cudaLogsUnregisterCallback, none) \
+	X(1464, cudaMalloc, none) \
+	X(1465, cudaMalloc3D, none) \
+	X(1466, cudaMalloc3DArray, none) \
+	X(1467, cudaMallocArray, none) \
+	X(1468, cudaMallocAsync, none) \
+	X(1469, cudaMallocAsync_ptsz, none) \
+	X(1470, cudaMallocFromPoolAsync, none) \
+	X(1471, cudaMallocFromPoolAsync_ptsz, none) \
+	X(1472, cudaMallocHost, none) \
+	X(1473, cudaMallocManaged, none) \
+	X(1474, cudaMallocMipmappedArray, none) \
+	X(1475, cudaMallocPitch, none) \
+	X(1476, cudaMemAdvise, none) \
+	X(1477, cudaMemDiscardAndPrefetchBatchAsync, none) \
+	X(1478, cudaMemDiscardAndPrefetchBatchAsync_ptsz, none) \
+	X(1479, cudaMemDiscardBatchAsync, none) \
+	X(1480, cudaMemDiscardBatchAsync_ptsz, none) \
+	X(1481, cudaMemGetDefaultMemPool, none) \
+	X(1482, cudaMemGetInfo, none) \
+	X(1483, cudaMemGetMemPool, none) \
+	X(1484, cudaMemPoolCreate, none) \
+	X(1485, cudaMemPoolDestroy, none) \
+	X(1486, cudaMemPoolExportPointer, none) \
+	X(1487, cudaMemPoolExportToShareableHandle, none) \
+	X(1488, cudaMemPoolGetAccess, none) \
+	X(1489, cudaMemPoolGetAttribute, none) \
+	X(1490, cudaMemPoolImportFromShareableHandle, none) \
+	X(1491, cudaMemPoolImportPointer, none) \
+	X(1492, cudaMemPoolSetAccess, none) \
+	X(1493, cudaMemPoolSetAttribute, none) \
+	X(1494, cudaMemPoolTrimTo, none) \
+	X(1495, cudaMemPrefetchAsync, none) \
+	X(1496, cudaMemPrefetchAsync_ptsz, none) \
+	X(1497, cudaMemPrefetchBatchAsync, none) \
+	X(1498, cudaMemPrefetchBatchAsync_ptsz, none) \
+	X(1499, cudaMemRangeGetAttribute, none) \
+	X(1500, cudaMemRangeGetAttributes, none) \
+	X(1501, cudaMemSetMemPool, none) \
+	X(1502, cudaMemcpy, none) \
+	X(1503, cudaMemcpy2D, none) \
+	X(1504, cudaMemcpy2DArrayToArray, none) \
+	X(1505, cudaMemcpy2DArrayToArray_ptds, none) \
+	X(1506, cudaMemcpy2DAsync, none) \
+	X(1507, cudaMemcpy2DAsync_ptsz, none) \
+	X(1508, cudaMemcpy2DFromArray, none) \
+	X(1509, cudaMemcpy2DFromArrayAsync, none) \
+	X(1510, cudaMemcpy2DFromArrayAsync_ptsz, none) \
+	X(1511, cudaMemcpy2DFromArray_ptds, none) \
+	X(1512, cudaMemcpy2DToArray, none) \
+	X(1513, cudaMemcpy2DToArrayAsync, none) \
+	X(1514, cudaMemcpy2DToArrayAsync_ptsz, none) \
+	X(1515, cudaMemcpy2DToArray_ptds, none) \
+	X(1516, cudaMemcpy2D_ptds, none) \
+	X(1517, cudaMemcpy3D, none) \
+	X(1518, cudaMemcpy3DAsync, none) \
+	X(1519, cudaMemcpy3DAsync_ptsz, none) \
+	X(1520, cudaMemcpy3DBatchAsync, none) \
+	X(1521, cudaMemcpy3DBatchAsync_ptsz, none) \
+	X(1522, cudaMemcpy3DPeer, none) \
+	X(1523, cudaMemcpy3DPeerAsync, none) \
+	X(1524, cudaMemcpy3DPeerAsync_ptsz, none) \
+	X(1525, cudaMemcpy3DPeer_ptds, none) \
+	X(1526, cudaMemcpy3D_ptds, none) \
+	X(1527, cudaMemcpyArrayToArray, none) \
+	X(1528, cudaMemcpyArrayToArray_ptds, none) \
+	X(1529, cudaMemcpyAsync, none) \
+	X(1530, cudaMemcpyAsync_ptsz, none) \
+	X(1531, cudaMemcpyBatchAsync, none) \
+	X(1532, cudaMemcpyBatchAsync_ptsz, none) \
+	X(1533, cudaMemcpyFromArray, none) \
+	X(1534, cudaMemcpyFromArrayAsync, none) \
+	X(1535, cudaMemcpyFromArrayAsync_ptsz, none) \
+	X(1536, cudaMemcpyFromArray_ptds, none) \
+	X(1537, cudaMemcpyFromSymbol, none) \
+	X(1538, cudaMemcpyFromSymbolAsync, none) \
+	X(1539, cudaMemcpyFromSymbolAsync_ptsz, none) \
+	X(1540, cudaMemcpyFromSymbol_ptds, none) \
+	X(1541, cudaMemcpyPeer, none) \
+	X(1542, cudaMemcpyPeerAsync, none) \
+	X(1543, cudaMemcpyToArray, none) \
+	X(1544, cudaMemcpyToArrayAsync, none) \
+	X(1545, cudaMemcpyToArrayAsync_ptsz, none) \
+	X(1546, cudaMemcpyToArray_ptds, none) \
+	X(1547, cudaMemcpyToSymbol, none) \
+	X(1548, cudaMemcpyToSymbolAsync, none) \
+	X(1549, cudaMemcpyToSymbolAsync_ptsz, none) \
+	X(1550, cudaMemcpyToSymbol_ptds, none) \
+	X(1551, cudaMemcpy_ptds, none) \
+	X(1552, cudaMemset, none) \
+	X(1553, cudaMemset2D, none) \
+	X(1554, cudaMemset2DAsync, none) \
+	X(1555, cudaMemset2DAsync_ptsz, none) \
+	X(1556, cudaMemset2D_ptds, none) \
+	X(1557, cudaMemset3D, none) \
+	X(1558, cudaMemset3DAsync, none) \
+	X(1559, cudaMemset3DAsync_ptsz, none) \
+	X(1560, cudaMemset3D_ptds, none) \
+	X(1561, cudaMemsetAsync, none) \
+	X(1562, cudaMemsetAsync_ptsz, none) \
+	X(1563, cudaMemset_ptds, none) \
+	X(1564, cudaMipmappedArrayGetMemoryRequirements, none) \
+	X(1565, cudaMipmappedArrayGetSparseProperties, none) \
+	X(1566, cudaOccupancyAvailableDynamicSMemPerBlock, none) \
+	X(1567, cudaOccupancyMaxActiveBlocksPerMultiprocessor, none) \
+	X(1568, cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, none) \
+	X(1569, cudaOccupancyMaxActiveClusters, none) \
+	X(1570, cudaOccupancyMaxPotentialClusterSize, none) \
+	X(1571, cudaPointerGetAttributes, none) \
+	X(1572, cudaSetDevice, none) \
+	X(1573, cudaSetDeviceFlags, none) \
+	X(1574, cudaSetValidDevices, none) \
+	X(1575, cudaSignalExternalSemaphoresAsync, none) \
+	X(1576, cudaSignalExternalSemaphoresAsync_ptsz, none) \
+	X(1577, cudaStreamAddCallback, none) \
+	X(1578, cudaStreamAddCallback_ptsz, none) \
+	X(1579, cudaStreamAttachMemAsync, none) \
+	X(1580, cudaStreamAttachMemAsync_ptsz, none) \
+	X(1581, cudaStreamBeginCapture, none) \
+	X(1582, cudaStreamBeginCaptureToGraph, none) \
+	X(1583, cudaStreamBeginCaptureToGraph_ptsz, none) \
+	X(1584, cudaStreamBeginCapture_ptsz, none) \
+	X(1585, cudaStreamCopyAttributes, none) \
+	X(1586, cudaStreamCopyAttributes_ptsz, none) \
+	X(1587, cudaStreamCreate, none) \
+	X(1588, cudaStreamCreateWithFlags, none) \
+	X(1589, cudaStreamCreateWithPriority, none) \
+	X(1590, cudaStreamDestroy, none) \
+	X(1591, cudaStreamEndCapture, none) \
+	X(1592, cudaStreamEndCapture_ptsz, none) \
+	X(1593, cudaStreamGetAttribute, none) \
+	X(1594, cudaStreamGetAttribute_ptsz, none) \
+	X(1595, cudaStreamGetCaptureInfo, none) \
+	X(1596, cudaStreamGetCaptureInfo_ptsz, none) \
+	X(1597, cudaStreamGetDevice, none) \
+	X(1598, cudaStreamGetDevice_ptsz, none) \
+	X(1599, cudaStreamGetFlags, none) \
+	X(1600, cudaStreamGetFlags_ptsz, none) \
+	X(1601, cudaStreamGetId, none) \
+	X(1602, cudaStreamGetId_ptsz, none) \
+	X(1603, cudaStreamGetPriority, none) \
+	X(1604, cudaStreamGetPriority_ptsz, none) \
+	X(1605, cudaStreamIsCapturing, none) \
+	X(1606, cudaStreamIsCapturing_ptsz, none) \
+	X(1607, cudaStreamQuery, none) \
+	X(1608, cudaStreamQuery_ptsz, none) \
+	X(1609, cudaStreamSetAttribute, none) \
+	X(1610, cudaStreamSetAttribute_ptsz, none) \
+	X(1611, cudaStreamSynchronize, none) \
+	X(1612, cudaStreamSynchronize_ptsz, none) \
+	X(1613, cudaStreamUpdateCaptureDependencies, none) \
+	X(1614, cudaStreamUpdateCaptureDependencies_ptsz, none) \
+	X(1615, cudaStreamWaitEvent, none) \
+	X(1616, cudaStreamWaitEvent_ptsz, none) \
+	X(1617, cudaThreadExchangeStreamCaptureMode, none) \
+	X(1618, cudaUserObjectCreate, none) \
+	X(1619, cudaUserObjectRelease, none) \
+	X(1620, cudaUserObjectRetain, none) \
+	X(1621, cudaWaitExternalSemaphoresAsync, none) \
+	X(1622, cudaWaitExternalSemaphoresAsync_ptsz, none) \
+	X(1623, cudnnActivationBackward, wide) \
+	X(1624, cudnnActivationForward, wide) \
+	X(1625, cudnnAddTensor, wide) \
+	X(1626, cudnnAdvInferVersionCheck, wide) \
+	X(1627, cudnnAdvTrainVersionCheck, wide) \
+	X(1628, cudnnAdvVersionCheck, wide) \
+	X(1629, cudnnBackendCreateDescriptor, wide) \
+	X(1630, cudnnBackendDestroyDescriptor, wide) \
+	X(1631, cudnnBackendExecute, wide) \
+	X(1632, cudnnBackendFinalize, wide) \
+	X(1633, cudnnBackendGetAttribute, wide) \
+	X(1634, cudnnBackendInitialize, wide) \
+	X(1635, cudnnBackendPopulateCudaGraph, wide) \
+	X(1636, cudnnBackendSetAttribute, wide) \
+	X(1637, cudnnBackendUpdateCudaGraph, wide) \
+	X(1638, cudnnBatchNormalizationBackward, wide) \
+	X(1639, cudnnBatchNormalizationBackwardEx, wide) \
+	X(1640, cudnnBatchNormalizationForwardInference, wide) \
+	X(1641, cudnnBatchNormalizationForwardTraining, wide) \
+	X(1642, cudnnBatchNormalizationForwardTrainingEx, wide) \
+	X(1643, cudnnBuildRNNDynamic, wide) \
+	X(1644, cudnnCTCLoss, wide) \
+	X(1645, cudnnCTCLoss_v8, wide) \
+	X(1646, cudnnCnnInferVersionCheck, wide) \
+	X(1647, cudnnCnnTrainVersionCheck, wide) \
+	X(1648, cudnnCnnVersionCheck, wide) \
+	X(1649, cudnnConvolutionBackwardBias, wide) \
+	X(1650, cudnnConvolutionBackwardData, wide) \
+	X(1651, cudnnConvolutionBackwardFilter, wide) \
+	X(1652, cudnnConvolutionBiasActivationForward, wide) \
+	X(1653, cudnnConvolutionForward, wide) \
+	X(1654, cudnnCopyAlgorithmDescriptor, wide) \
+	X(1655, cudnnCreate, wide) \
+	X(1656, cudnnCreateActivationDescriptor, wide) \
+	X(1657, cudnnCreateAlgorithmDescriptor, wide) \
+	X(1658, cudnnCreateAlgorithmPerformance, wide) \
+	X(1659, cudnnCreateAttnDescriptor, wide) \
+	X(1660, cudnnCreateCTCLossDescriptor, wide) \
+	X(1661, cudnnCreateConvolutionDescriptor, wide) \
+	X(1662, cudnnCreateDropoutDescriptor, wide) \
+	X(1663, cudnnCreateFilterDescriptor, wide) \
+	X(1664, cudnnCreateFusedOpsConstParamPack, wide) \
+	X(1665, cudnnCreateFusedOpsPlan, wide) \
+	X(1666, cudnnCreateFusedOpsVariantParamPack, wide) \
+	X(1667, cudnnCreateLRNDescriptor, wide) \
+	X(1668, cudnnCreateOpTensorDescriptor, wide) \
+	X(1669, cudnnCreatePersistentRNNPlan, wide) \
+	X(1670, cudnnCreatePoolingDescriptor, wide) \
+	X(1671, cudnnCreateRNNDataDescriptor, wide) \
+	X(1672, cudnnCreateRNNDescriptor, wide) \
+	X(1673, cudnnCreateReduceTensorDescriptor, wide) \
+	X(1674, cudnnCreateSeqDataDescriptor, wide) \
+	X(1675, cudnnCreateSpatialTransformerDescriptor, wide) \
+	X(1676, cudnnCreateTensorDescriptor, wide) \
+	X(1677, cudnnCreateTensorTransformDescriptor, wide) \
+	X(1678, cudnnDeriveBNTensorDescriptor, wide) \
+	X(1679, cudnnDeriveNormTensorDescriptor, wide) \
+	X(1680, cudnnDestroy, wide) \
+	X(1681, cudnnDestroyActivationDescriptor, wide) \
+	X(1682, cudnnDestroyAlgorithmDescriptor, wide) \
+	X(1683, cudnnDestroyAlgorithmPerformance, wide) \
+	X(1684, cudnnDestroyAttnDescriptor, wide) \
+	X(1685, cudnnDestroyCTCLossDescriptor, wide) \
+	X(1686, cudnnDestroyConvolutionDescriptor, wide) \
+	X(1687, cudnnDestroyDropoutDescriptor, wide) \
+	X(1688, cudnnDestroyFilterDescriptor, wide) \
+	X(1689, cudnnDestroyFusedOpsConstParamPack, wide) \
+	X(1690, cudnnDestroyFusedOpsPlan, wide) \
+	X(1691, cudnnDestroyFusedOpsVariantParamPack, wide) \
+	X(1692, cudnnDestroyLRNDescriptor, wide) \
+	X(1693, cudnnDestroyOpTensorDescriptor, wide) \
+	X(1694, cudnnDestroyPersistentRNNPlan, wide) \
+	X(1695, cudnnDestroyPoolingDescriptor, wide) \
+	X(1696, cudnnDestroyRNNDataDescriptor, wide) \
+	X(1697, cudnnDestroyRNNDescriptor, wide) \
+	X(1698, cudnnDestroyReduceTensorDescriptor, wide) \
+	X(1699, cudnnDestroySeqDataDescriptor, wide) \
+	X(1700, cudnnDestroySpatialTransformerDescriptor, wide) \
+	X(1701, cudnnDestroyTensorDescriptor, wide) \
+	X(1702, cudnnDestroyTensorTransformDescriptor, wide) \
+	X(1703, cudnnDivisiveNormalizationBackward, wide) \
+	X(1704, cudnnDivisiveNormalizationForward, wide) \
+	X(1705, cudnnDropoutBackward, wide) \
+	X(1706, cudnnDropoutForward, wide) \
+	X(1707, cudnnDropoutGetReserveSpaceSize, wide) \
+	X(1708, cudnnDropoutGetStatesSize, wide) \
+	X(1709, cudnnFindConvolutionBackwardDataAlgorithm, wide) \
+	X(1710, cudnnFindConvolutionBackwardDataAlgorithmEx, wide) \
+	X(1711, cudnnFindConvolutionBackwardFilterAlgorithm, wide) \
+	X(1712, cudnnFindConvolutionBackwardFilterAlgorithmEx, wide) \
+	X(1713, cudnnFindConvolutionForwardAlgorithm, wide) \
+	X(1714, cudnnFindConvolutionForwardAlgorithmEx, wide) \
+	X(1715, cudnnFindRNNBackwardDataAlgorithmEx, wide) \
+	X(1716, cudnnFindRNNBackwardWeightsAlgorithmEx, wide) \
+	X(1717, cudnnFindRNNForwardInferenceAlgorithmEx, wide) \
+	X(1718, cudnnFindRNNForwardTrainingAlgorithmEx, wide) \
+	X(1719, cudnnFusedOpsExecute, wide) \
+	X(1720, cudnnGetActivationDescriptor, wide) \
+	X(1721, cudnnGetActivationDescriptorSwishBeta, wide) \
+	X(1722, cudnnGetAlgorithmDescriptor, wide) \
+	X(1723, cudnnGetAlgorithmPerformance, wide) \
+	X(1724, cudnnGetAlgorithmSpaceSize, wide) \
+	X(1725, cudnnGetAttnDescriptor, wide) \
+	X(1726, cudnnGetBatchNormalizationBackwardExWorkspaceSize, wide) \
+	X(1727, cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, wide) \
+	X(1728, cudnnGetBatchNormalizationTrainingExReserveSpaceSize, wide) \
+	X(1729, cudnnGetCTCLossDescriptor, wide) \
+	X(1730, cudnnGetCTCLossDescriptorEx, wide) \
+	X(1731, cudnnGetCTCLossDescriptor_v8, wide) \
+	X(1732, cudnnGetCTCLossDescriptor_v9, wide) \
+	X(1733, cudnnGetCTCLossWorkspaceSize, wide) \
+	X(1734, cudnnGetCTCLossWorkspaceSize_v8, wide) \
+	X(1735, cudnnGetCallback, wide) \
+	X(1736, cudnnGetConvolution2dDescriptor, wide) \
+	X(1737, cudnnGetConvolution2dForwardOutputDim, wide) \
+	X(1738, cudnnGetConvolutionBackwardDataAlgorithmMaxCount, wide) \
+	X(1739, cudnnGetConvolutionBackwardDataAlgorithm_v7, wide) \
+	X(1740, cudnnGetConvolutionBackwardDataWorkspaceSize, wide) \
+	X(1741, cudnnGetConvolutionBackwardFilterAlgorithmMaxCount, wide) \
+	X(1742, cudnnGetConvolutionBackwardFilterAlgorithm_v7, wide) \
+	X(1743, cudnnGetConvolutionBackwardFilterWorkspaceSize, wide) \
+	X(1744, cudnnGetConvolutionForwardAlgorithmMaxCount, wide) \
+	X(1745, cudnnGetConvolutionForwardAlgorithm_v7, wide) \
+	X(1746, cudnnGetConvolutionForwardWorkspaceSize, wide) \
+	X(1747, cudnnGetConvolutionGroupCount, wide) \
+	X(1748, cudnnGetConvolutionMathType, wide) \
+	X(1749, cudnnGetConvolutionNdDescriptor, wide) \
+	X(1750, cudnnGetConvolutionNdForwardOutputDim, wide) \
+	X(1751, cudnnGetConvolutionReorderType, wide) \
+	X(1752, cudnnGetDropoutDescriptor, wide) \
+	X(1753, cudnnGetFilter4dDescriptor, wide) \
+	X(1754, cudnnGetFilterNdDescriptor, wide) \
+	X(1755, cudnnGetFilterSizeInBytes, wide) \
+	X(1756, cudnnGetFoldedConvBackwardDataDescriptors, wide) \
+	X(1757, cudnnGetFusedOpsConstParamPackAttribute, wide) \
+	X(1758, cudnnGetFusedOpsVariantParamPackAttribute, wide) \
+	X(1759, cudnnGetLRNDescriptor, wide) \
+	X(1760, cudnnGetLastErrorString, wide) \
+	X(1761, cudnnGetMultiHeadAttnBuffers, wide) \
+	X(1762, cudnnGetMultiHeadAttnWeights, wide) \
+	X(1763, cudnnGetNormalizationBackwardWorkspaceSize, wide) \
+	X(1764, cudnnGetNormalizationForwardTrainingWorkspaceSize, wide) \
+	X(1765, cudnnGetNormalizationTrainingReserveSpaceSize, wide) \
+	X(1766, cudnnGetOpTensorDescriptor, wide) \
+	X(1767, cudnnGetPooling2dDescriptor, wide) \
+	X(1768, cudnnGetPooling2dForwardOutputDim, wide) \
+	X(1769, cudnnGetPoolingNdDescriptor, wide) \
+	X(1770, cudnnGetPoolingNdForwardOutputDim, wide) \
+	X(1771, cudnnGetProperty, wide) \
+	X(1772, cudnnGetRNNBackwardDataAlgorithmMaxCount, wide) \
+	X(1773, cudnnGetRNNBackwardWeightsAlgorithmMaxCount, wide) \
+	X(1774, cudnnGetRNNBiasMode, wide) \
+	X(1775, cudnnGetRNNDataDescriptor, wide) \
+	X(1776, cudnnGetRNNDescriptor_v6, wide) \
+	X(1777, cudnnGetRNNDescriptor_v8, wide) \
+	X(1778, cudnnGetRNNForwardInferenceAlgorithmMaxCount, wide) \
+	X(1779, cudnnGetRNNForwardTrainingAlgorithmMaxCount, wide) \
+	X(1780, cudnnGetRNNLinLayerBiasParams, wide) \
+	X(1781, cudnnGetRNNLinLayerMatrixParams, wide) \
+	X(1782, cudnnGetRNNMatrixMathType, wide) \
+	X(1783, cudnnGetRNNPaddingMode, wide) \
+	X(1784, cudnnGetRNNParamsSize, wide) \
+	X(1785, cudnnGetRNNProjectionLayers, wide) \
+	X(1786, cudnnGetRNNTempSpaceSizes, wide) \
+	X(1787, cudnnGetRNNTrainingReserveSize, wide) \
+	X(1788, cudnnGetRNNWeightParams, wide) \
+	X(1789, cudnnGetRNNWeightSpaceSize, wide) \
+	X(1790, cudnnGetRNNWorkspaceSize, wide) \
+	X(1791, cudnnGetReduceTensorDescriptor, wide) \
+	X(1792, cudnnGetReductionIndicesSize, wide) \
+	X(1793, cudnnGetReductionWorkspaceSize, wide) \
+	X(1794, cudnnGetSeqDataDescriptor, wide) \
+	X(1795, cudnnGetStream, wide) \
+	X(1796, cudnnGetTensor4dDescriptor, wide) \
+	X(1797, cudnnGetTensorNdDescriptor, wide) \
+	X(1798, cudnnGetTensorSizeInBytes, wide) \
+	X(1799, cudnnGetTensorTransformDescriptor, wide) \
+	X(1800, cudnnGraphVersionCheck, wide) \
+	X(1801, cudnnIm2Col, wide) \
+	X(1802, cudnnInitTransformDest, wide) \
+	X(1803, cudnnLRNCrossChannelBackward, wide) \
+	X(1804, cudnnLRNCrossChannelForward, wide) \
+	X(1805, cudnnMakeFusedOpsPlan, wide) \
+	X(1806, cudnnMultiHeadAttnBackwardData, wide) \
+	X(1807, cudnnMultiHeadAttnBackwardWeights, wide) \
+	X(1808, cudnnMultiHeadAttnForward, wide) \
+	X(1809, cudnnNormalizationBackward, wide) \
+	X(1810, cudnnNormalizationForwardInference, wide) \
+	X(1811, cudnnNormalizationForwardTraining, wide) \
+	X(1812, cudnnOpTensor, wide) \
+	X(1813, cudnnOpsInferVersionCheck, wide) \
+	X(1814, cudnnOpsTrainVersionCheck, wide) \
+	X(1815, cudnnOpsVersionCheck, wide) \
+	X(1816, cudnnPoolingBackward, wide) \
+	X(1817, cudnnPoolingForward, wide) \
+	X(1818, cudnnQueryRuntimeError, wide) \
+	X(1819, cudnnRNNBackwardData, wide) \
+	X(1820, cudnnRNNBackwardDataEx, wide) \
+	X(1821, cudnnRNNBackwardData_v8, wide) \
+	X(1822, cudnnRNNBackwardWeights, wide) \
+	X(1823, cudnnRNNBackwardWeightsEx, wide) \
+	X(1824, cudnnRNNBackwardWeights_v8, wide) \
+	X(1825, cudnnRNNForward, wide) \
+	X(1826, cudnnRNNForwardInference, wide) \
+	X(1827, cudnnRNNForwardInferenceEx, wide) \
+	X(1828, cudnnRNNForwardTraining, wide) \
+	X(1829, cudnnRNNForwardTrainingEx, wide) \
+	X(1830, cudnnRNNGetClip, wide) \
+	X(1831, cudnnRNNGetClip_v8, wide) \
+	X(1832, cudnnRNNGetClip_v9, wide) \
+	X(1833, cudnnRNNSetClip, wide) \
+	X(1834, cudnnRNNSetClip_v8, wide) \
+	X(1835, cudnnRNNSetClip_v9, wide) \
+	X(1836, cudnnReduceTensor, wide) \
+	X(1837, cudnnReorderFilterAndBias, wide) \
+	X(1838, cudnnRestoreAlgorithm, wide) \
+	X(1839, cudnnRestoreDropoutDescriptor, wide) \
+	X(1840, cudnnSaveAlgorithm, wide) \
+	X(1841, cudnnScaleTensor, wide) \
+	X(1842, cudnnSetActivationDescriptor, wide) \
+	X(1843, cudnnSetActivationDescriptorSwishBeta, wide) \
+	X(1844, cudnnSetAlgorithmDescriptor, wide) \
+	X(1845, cudnnSetAlgorithmPerformance, wide) \
+	X(1846, cudnnSetAttnDescriptor, wide) \
+	X(1847, cudnnSetCTCLossDescriptor, wide) \
+	X(1848, cudnnSetCTCLossDescriptorEx, wide) \
+	X(1849, cudnnSetCTCLossDescriptor_v8, wide) \
+	X(1850, cudnnSetCTCLossDescriptor_v9, wide) \
+	X(1851, cudnnSetCallback, wide) \
+	X(1852, cudnnSetConvolution2dDescriptor, wide) \
+	X(1853, cudnnSetConvolutionGroupCount, wide) \
+	X(1854, cudnnSetConvolutionMathType, wide) \
+	X(1855, cudnnSetConvolutionNdDescriptor, wide) \
+	X(1856, cudnnSetConvolutionReorderType, wide) \
+	X(1857, cudnnSetDropoutDescriptor, wide) \
+	X(1858, cudnnSetFilter4dDescriptor, wide) \
+	X(1859, cudnnSetFilterNdDescriptor, wide) \
+	X(1860, cudnnSetFusedOpsConstParamPackAttribute, wide) \
+	X(1861, cudnnSetFusedOpsVariantParamPackAttribute, wide) \
+	X(1862, cudnnSetLRNDescriptor, wide) \
+	X(1863, cudnnSetOpTensorDescriptor, wide) \
+	X(1864, cudnnSetPersistentRNNPlan, wide) \
+	X(1865, cudnnSetPooling2dDescriptor, wide) \
+	X(1866, cudnnSetPoolingNdDescriptor, wide) \
+	X(1867, cudnnSetRNNAlgorithmDescriptor, wide) \
+	X(1868, cudnnSetRNNBiasMode, wide) \
+	X(1869, cudnnSetRNNDataDescriptor, wide) \
+	X(1870, cudnnSetRNNDescriptor_v6, wide) \
+	X(1871, cudnnSetRNNDescriptor_v8, wide) \
+	X(1872, cudnnSetRNNMatrixMathType, wide) \
+	X(1873, cudnnSetRNNPaddingMode, wide) \
+	X(1874, cudnnSetRNNProjectionLayers, wide) \
+	X(1875, cudnnSetReduceTensorDescriptor, wide) \
+	X(1876, cudnnSetSeqDataDescriptor, wide) \
+	X(1877, cudnnSetSpatialTransformerNdDescriptor, wide) \
+	X(1878, cudnnSetStream, wide) \
+	X(1879, cudnnSetTensor, wide) \
+	X(1880, cudnnSetTensor4dDescriptor, wide) \
+	X(1881, cudnnSetTensor4dDescriptorEx, wide) \
+	X(1882, cudnnSetTensorNdDescriptor, wide) \
+	X(1883, cudnnSetTensorNdDescriptorEx, wide) \
+	X(1884, cudnnSetTensorTransformDescriptor, wide) \
+	X(1885, cudnnSoftmaxBackward, wide) \
+	X(1886, cudnnSoftmaxForward, wide) \
+	X(1887, cudnnSpatialTfGridGeneratorBackward, wide) \
+	X(1888, cudnnSpatialTfGridGeneratorForward, wide) \
+	X(1889, cudnnSpatialTfSamplerBackward, wide) \
+	X(1890, cudnnSpatialTfSamplerForward, wide) \
+	X(1891, cudnnTransformFilter, wide) \
+	X(1892, cudnnTransformTensor, wide) \
+	X(1893, cudnnTransformTensorEx, wide) \
+	X(1894, ncclAllGather, wide) \
+	X(1895, ncclAllReduce, wide) \
+	X(1896, ncclAlltoAll, wide) \
+	X(1897, ncclBcast, wide) \
+	X(1898, ncclBroadcast, wide) \
+	X(1899, ncclCommAbort, wide) \
+	X(1900, ncclCommCount, wide) \
+	X(1901, ncclCommCuDevice, wide) \
+	X(1902, ncclCommDeregister, wide) \
+	X(1903, ncclCommDestroy, wide) \
+	X(1904, ncclCommFinalize, wide) \
+	X(1905, ncclCommGetAsyncError, wide) \
+	X(1906, ncclCommInitAll, wide) \
+	X(1907, ncclCommInitRank, wide) \
+	X(1908, ncclCommInitRankConfig, wide) \
+	X(1909, ncclCommInitRankScalable, wide) \
+	X(1910, ncclCommRegister, wide) \
+	X(1911, ncclCommRevoke, wide) \
+	X(1912, ncclCommShrink, wide) \
+	X(1913, ncclCommSplit, wide) \
+	X(1914, ncclCommUserRank, wide) \
+	X(1915, ncclCommWindowDeregister, wide) \
+	X(1916, ncclCommWindowRegister, wide) \
+	X(1917, ncclGather, wide) \
+	X(1918, ncclGetUniqueId, wide) \
+	X(1919, ncclGetVersion, wide) \
+	X(1920, ncclGroupEnd, wide) \
+	X(1921, ncclGroupSimulateEnd, wide) \
+	X(1922, ncclGroupStart, wide) \
+	X(1923, ncclMemAlloc, wide) \
+	X(1924, ncclMemFree, wide) \
+	X(1925, ncclRecv, wide) \
+	X(1926, ncclRedOpCreatePreMulSum, wide) \
+	X(1927, ncclRedOpDestroy, wide) \
+	X(1928, ncclReduce, wide) \
+	X(1929, ncclReduceScatter, wide) \
+	X(1930, ncclScatter, wide) \
+	X(1931, ncclSend, wide) \
+	X(1932, nvJitLinkAddData, wide) \
+	X(1933, __nvJitLinkAddData_12_0, wide) \
+	X(1934, __nvJitLinkAddData_12_1, wide) \
+	X(1935, __nvJitLinkAddData_12_2, wide) \
+	X(1936, __nvJitLinkAddData_12_3, wide) \
+	X(1937, __nvJitLinkAddData_12_4, wide) \
+	X(1938, __nvJitLinkAddData_12_5, wide) \
+	X(1939, __nvJitLinkAddData_12_6, wide) \
+	X(1940, __nvJitLinkAddData_12_7, wide) \
+	X(1941, __nvJitLinkAddData_12_8, wide) \
+	X(1942, __nvJitLinkAddData_12_9, wide) \
+	X(1943, __nvJitLinkAddData_13_0, wide) \
+	X(1944, __nvJitLinkAddData_13_1, wide) \
+	X(1945, __nvJitLinkAddData_13_2, wide) \
+	X(1946, __nvJitLinkAddData_13_3, wide) \
+	X(1947, __nvJitLinkAddData_13_4, wide) \
+	X(1948, __nvJitLinkAddData_13_5, wide) \
+	X(1949, nvJitLinkAddFile, wide) \
+	X(1950, __nvJitLinkAddFile_12_0, wide) \
+	X(1951, __nvJitLinkAddFile_12_1, wide) \
+	X(1952, __nvJitLinkAddFile_12_2, wide) \
+	X(1953, __nvJitLinkAddFile_12_3, wide) \
+	X(1954, __nvJitLinkAddFile_12_4, wide) \
+	X(1955, __nvJitLinkAddFile_12_5, wide) \
+	X(1956, __nvJitLinkAddFile_12_6, wide) \
+	X(1957, __nvJitLinkAddFile_12_7, wide) \
+	X(1958, __nvJitLinkAddFile_12_8, wide) \
+	X(1959, __nvJitLinkAddFile_12_9, wide) \
+	X(1960, __nvJitLinkAddFile_13_0, wide) \
+	X(1961, __nvJitLinkAddFile_13_1, wide) \
+	X(1962, __nvJitLinkAddFile_13_2, wide) \
+	X(1963, __nvJitLinkAddFile_13_3, wide) \
+	X(1964, __nvJitLinkAddFile_13_4, wide) \
+	X(1965, __nvJitLinkAddFile_13_5, wide) \
+	X(1966, nvJitLinkComplete, wide) \
+	X(1967, __nvJitLinkComplete_12_0, wide) \
+	X(1968, __nvJitLinkComplete_12_1, wide) \
+	X(1969, __nvJitLinkComplete_12_2, wide) \
+	X(1970, __nvJitLinkComplete_12_3, wide) \
+	X(1971, __nvJitLinkComplete_12_4, wide) \
+	X(1972, __nvJitLinkComplete_12_5, wide) \
+	X(1973, __nvJitLinkComplete_12_6, wide) \
+	X(1974, __nvJitLinkComplete_12_7, wide) \
+	X(1975, __nvJitLinkComplete_12_8, wide) \
+	X(1976, __nvJitLinkComplete_12_9, wide) \
+	X(1977, __nvJitLinkComplete_13_0, wide) \
+	X(1978, __nvJitLinkComplete_13_1, wide) \
+	X(1979, __nvJitLinkComplete_13_2, wide) \
+	X(1980, __nvJitLinkComplete_13_3, wide) \
+	X(1981, __nvJitLinkComplete_13_4, wide) \
+	X(1982, __nvJitLinkComplete_13_5, wide) \
+	X(1983, nvrtcCompileProgram, wide) \
+	X(1984, nvvmCompileProgram, wide) \
+	X(1985, nvvmVerifyProgram, wide)
 
 /* X(index, name, calling shape, symbol version) */
 #define API_VERSIONED_EXPORTS(X) \
@@ -4302,727 +4301,725 @@
 #define API_WATCHED_EXPORTS(X) \
 	X(0, cudaEventQuery, 0, "libcudart.so.12") \
 	X(1, cudaEventRecord, 0, "libcudart.so.12") \
-	X(2, cudaGetDevice, 0, "libcudart.so.12") \
-	X(3, cudaLaunchKernel, 2, "libcudart.so.12") \
-	X(4, __cudaLaunchKernel, 2, "libcudart.so.12") \
-	X(5, cudaLaunchKernelExC, 0, "libcudart.so.12") \
-	X(6, cudaMemcpyAsync, 0, "libcudart.so.12") \
-	X(7, cudaMemsetAsync, 0, "libcudart.so.12") \
-	X(8, cudaSetDevice, 0, "libcudart.so.12") \
-	X(9, cudaStreamIsCapturing, 0, "libcudart.so.12") \
-	X(10, cudaStreamWaitEvent, 0, "libcudart.so.12") \
-	X(11, cudaEventQuery, 0, "libcudart.so.13") \
-	X(12, cudaEventRecord, 0, "libcudart.so.13") \
-	X(13, cudaGetDevice, 0, "libcudart.so.13") \
-	X(14, cudaLaunchKernel, 2, "libcudart.so.13") \
-	X(15, __cudaLaunchKernel, 2, "libcudart.so.13") \
-	X(16, cudaLaunchKernelExC, 0, "libcudart.so.13") \
-	X(17, cudaMemcpyAsync, 0, "libcudart.so.13") \
-	X(18, cudaMemsetAsync, 0, "libcudart.so.13") \
-	X(19, cudaSetDevice, 0, "libcudart.so.13") \
-	X(20, cudaStreamGetCaptureInfo, 2, "libcudart.so.13") \
-	X(21, cudaStreamIsCapturing, 0, "libcudart.so.13") \
-	X(22, cudaStreamWaitEvent, 0, "libcudart.so.13") \
-	X(23, cudaArrayGetInfo, 0, "libcudart.so.12") \
-	X(24, cudaArrayGetMemoryRequirements, 0, "libcudart.so.12") \
-	X(25, cudaArrayGetPlane, 0, "libcudart.so.12") \
-	X(26, cudaArrayGetSparseProperties, 0, "libcudart.so.12") \
-	X(27, cudaChooseDevice, 0, "libcudart.so.12") \
-	X(28, cudaCreateSurfaceObject, 0, "libcudart.so.12") \
-	X(29, cudaCreateTextureObject, 0, "libcudart.so.12") \
-	X(30, cudaCtxResetPersistingL2Cache, 0, "libcudart.so.12") \
-	X(31, cudaDestroyExternalMemory, 0, "libcudart.so.12") \
-	X(32, cudaDestroyExternalSemaphore, 0, "libcudart.so.12") \
-	X(33, cudaDestroySurfaceObject, 0, "libcudart.so.12") \
-	X(34, cudaDestroyTextureObject, 0, "libcudart.so.12") \
-	X(35, cudaDeviceCanAccessPeer, 0, "libcudart.so.12") \
-	X(36, cudaDeviceDisablePeerAccess, 0, "libcudart.so.12") \
-	X(37, cudaDeviceEnablePeerAccess, 0, "libcudart.so.12") \
-	X(38, cudaDeviceFlushGPUDirectRDMAWrites, 0, "libcudart.so.12") \
-	X(39, cudaDeviceGetAttribute, 0, "libcudart.so.12") \
-	X(40, cudaDeviceGetByPCIBusId, 0, "libcudart.so.12") \
-	X(41, cudaDeviceGetCacheConfig, 0, "libcudart.so.12") \
-	X(42, cudaDeviceGetDefaultMemPool, 0, "libcudart.so.12") \
-	X(43, cudaDeviceGetGraphMemAttribute, 0, "libcudart.so.12") \
-	X(44, cudaDeviceGetHostAtomicCapabilities, 0, "libcudart.so.12") \
-	X(45, cudaDeviceGetLimit, 0, "libcudart.so.12") \
-	X(46, cudaDeviceGetMemPool, 0, "libcudart.so.12") \
-	X(47, cudaDeviceGetNvSciSyncAttributes, 0, "libcudart.so.12") \
-	X(48, cudaDeviceGetP2PAtomicCapabilities, 0, "libcudart.so.12") \
-	X(49, cudaDeviceGetP2PAttribute, 0, "libcudart.so.12") \
-	X(50, cudaDeviceGetPCIBusId, 0, "libcudart.so.12") \
-	X(51, cudaDeviceGetSharedMemConfig, 0, "libcudart.so.12") \
-	X(52, cudaDeviceGetStreamPriorityRange, 0, "libcudart.so.12") \
-	X(53, cudaDeviceGetTexture1DLinearMaxWidth, 0, "libcudart.so.12") \
-	X(54, cudaDeviceGraphMemTrim, 0, "libcudart.so.12") \
-	X(55, cudaDeviceRegisterAsyncNotification, 0, "libcudart.so.12") \
-	X(56, cudaDeviceReset, 0, "libcudart.so.12") \
-	X(57, cudaDeviceSetCacheConfig, 0, "libcudart.so.12") \
-	X(58, cudaDeviceSetGraphMemAttribute, 0, "libcudart.so.12") \
-	X(59, cudaDeviceSetLimit, 0, "libcudart.so.12") \
-	X(60, cudaDeviceSetMemPool, 0, "libcudart.so.12") \
-	X(61, cudaDeviceSetSharedMemConfig, 0, "libcudart.so.12") \
-	X(62, cudaDeviceSynchronize, 0, "libcudart.so.12") \
-	X(63, cudaDeviceUnregisterAsyncNotification, 0, "libcudart.so.12") \
-	X(64, cudaEventCreate, 0, "libcudart.so.12") \
-	X(65, cudaEventCreateWithFlags, 0, "libcudart.so.12") \
-	X(66, cudaEventDestroy, 0, "libcudart.so.12") \
-	X(67, cudaEventElapsedTime, 0, "libcudart.so.12") \
-	X(68, cudaEventRecordWithFlags, 0, "libcudart.so.12") \
-	X(69, cudaEventRecordWithFlags_ptsz, 0, "libcudart.so.12") \
-	X(70, cudaEventRecord_ptsz, 0, "libcudart.so.12") \
-	X(71, cudaEventSynchronize, 0, "libcudart.so.12") \
-	X(72, cudaExternalMemoryGetMappedBuffer, 0, "libcudart.so.12") \
-	X(73, cudaExternalMemoryGetMappedMipmappedArray, 0, "libcudart.so.12") \
-	X(74, cudaFree, 0, "libcudart.so.12") \
-	X(75, cudaFreeArray, 0, "libcudart.so.12") \
-	X(76, cudaFreeAsync, 0, "libcudart.so.12") \
-	X(77, cudaFreeAsync_ptsz, 0, "libcudart.so.12") \
-	X(78, cudaFreeHost, 0, "libcudart.so.12") \
-	X(79, cudaFreeMipmappedArray, 0, "libcudart.so.12") \
-	X(80, cudaFuncGetAttributes, 0, "libcudart.so.12") \
-	X(81, cudaFuncGetName, 0, "libcudart.so.12") \
-	X(82, cudaFuncGetParamInfo, 0, "libcudart.so.12") \
-	X(83, cudaFuncSetAttribute, 0, "libcudart.so.12") \
-	X(84, cudaFuncSetCacheConfig, 0, "libcudart.so.12") \
-	X(85, cudaFuncSetSharedMemConfig, 0, "libcudart.so.12") \
-	X(86, cudaGetChannelDesc, 0, "libcudart.so.12") \
-	X(87, cudaGetDeviceCount, 0, "libcudart.so.12") \
-	X(88, cudaGetDeviceFlags, 0, "libcudart.so.12") \
-	X(89, cudaGetDeviceProperties, 0, "libcudart.so.12") \
-	X(90, cudaGetDriverEntryPoint, 0, "libcudart.so.12") \
-	X(91, cudaGetDriverEntryPointByVersion, 0, "libcudart.so.12") \
-	X(92, cudaGetDriverEntryPointByVersion_ptsz, 0, "libcudart.so.12") \
-	X(93, cudaGetDriverEntryPoint_ptsz, 0, "libcudart.so.12") \
-	X(94, cudaGetFuncBySymbol, 0, "libcudart.so.12") \
-	X(95, cudaGetKernel, 0, "libcudart.so.12") \
-	X(96, cudaGetMipmappedArrayLevel, 0, "libcudart.so.12") \
-	X(97, cudaGetSurfaceObjectResourceDesc, 0, "libcudart.so.12") \
-	X(98, cudaGetSymbolAddress, 0, "libcudart.so.12") \
-	X(99, cudaGetSymbolSize, 0, "libcudart.so.12") \
-	X(100, cudaGetTextureObjectResourceDesc, 0, "libcudart.so.12") \
-	X(101, cudaGetTextureObjectResourceViewDesc, 0, "libcudart.so.12") \
-	X(102, cudaGetTextureObjectTextureDesc, 0, "libcudart.so.12") \
-	X(103, cudaGraphAddChildGraphNode, 0, "libcudart.so.12") \
-	X(104, cudaGraphAddEmptyNode, 0, "libcudart.so.12") \
-	X(105, cudaGraphAddEventRecordNode, 0, "libcudart.so.12") \
-	X(106, cudaGraphAddEventWaitNode, 0, "libcudart.so.12") \
-	X(107, cudaGraphAddExternalSemaphoresSignalNode, 0, "libcudart.so.12") \
-	X(108, cudaGraphAddExternalSemaphoresWaitNode, 0, "libcudart.so.12") \
-	X(109, cudaGraphAddHostNode, 0, "libcudart.so.12") \
-	X(110, cudaGraphAddKernelNode, 0, "libcudart.so.12") \
-	X(111, cudaGraphAddMemAllocNode, 0, "libcudart.so.12") \
-	X(112, cudaGraphAddMemFreeNode, 0, "libcudart.so.12") \
-	X(113, cudaGraphAddMemcpyNode, 0, "libcudart.so.12") \
-	X(114, cudaGraphAddMemcpyNode1D, 2, "libcudart.so.12") \
-	X(115, cudaGraphAddMemcpyNodeFromSymbol, 4, "libcudart.so.12") \
-	X(116, cudaGraphAddMemcpyNodeToSymbol, 4, "libcudart.so.12") \
-	X(117, cudaGraphAddMemsetNode, 0, "libcudart.so.12") \
-	X(118, cudaGraphChildGraphNodeGetGraph, 0, "libcudart.so.12") \
-	X(119, cudaGraphClone, 0, "libcudart.so.12") \
-	X(120, cudaGraphConditionalHandleCreate, 0, "libcudart.so.12") \
-	X(121, cudaGraphCreate, 0, "libcudart.so.12") \
-	X(122, cudaGraphDebugDotPrint, 0, "libcudart.so.12") \
-	X(123, cudaGraphDestroy, 0, "libcudart.so.12") \
-	X(124, cudaGraphDestroyNode, 0, "libcudart.so.12") \
-	X(125, cudaGraphEventRecordNodeGetEvent, 0, "libcudart.so.12") \
-	X(126, cudaGraphEventRecordNodeSetEvent, 0, "libcudart.so.12") \
-	X(127, cudaGraphEventWaitNodeGetEvent, 0, "libcudart.so.12") \
-	X(128, cudaGraphEventWaitNodeSetEvent, 0, "libcudart.so.12") \
-	X(129, cudaGraphExecChildGraphNodeSetParams, 0, "libcudart.so.12") \
-	X(130, cudaGraphExecDestroy, 0, "libcudart.so.12") \
-	X(131, cudaGraphExecEventRecordNodeSetEvent, 0, "libcudart.so.12") \
-	X(132, cudaGraphExecEventWaitNodeSetEvent, 0, "libcudart.so.12") \
-	X(133, cudaGraphExecExternalSemaphoresSignalNodeSetParams, 0, "libcudart.so.12") \
-	X(134, cudaGraphExecExternalSemaphoresWaitNodeSetParams, 0, "libcudart.so.12") \
-	X(135, cudaGraphExecGetFlags, 0, "libcudart.so.12") \
-	X(136, cudaGraphExecHostNodeSetParams, 0, "libcudart.so.12") \
-	X(137, cudaGraphExecKernelNodeSetParams, 0, "libcudart.so.12") \
-	X(138, cudaGraphExecMemcpyNodeSetParams, 0, "libcudart.so.12") \
-	X(139, cudaGraphExecMemcpyNodeSetParams1D, 0, "libcudart.so.12") \
-	X(140, cudaGraphExecMemcpyNodeSetParamsFromSymbol, 2, "libcudart.so.12") \
-	X(141, cudaGraphExecMemcpyNodeSetParamsToSymbol, 2, "libcudart.so.12") \
-	X(142, cudaGraphExecMemsetNodeSetParams, 0, "libcudart.so.12") \
-	X(143, cudaGraphExecNodeSetParams, 0, "libcudart.so.12") \
-	X(144, cudaGraphExecUpdate, 0, "libcudart.so.12") \
-	X(145, cudaGraphExternalSemaphoresSignalNodeGetParams, 0, "libcudart.so.12") \
-	X(146, cudaGraphExternalSemaphoresSignalNodeSetParams, 0, "libcudart.so.12") \
-	X(147, cudaGraphExternalSemaphoresWaitNodeGetParams, 0, "libcudart.so.12") \
-	X(148, cudaGraphExternalSemaphoresWaitNodeSetParams, 0, "libcudart.so.12") \
-	X(149, cudaGraphGetNodes, 0, "libcudart.so.12") \
-	X(150, cudaGraphGetRootNodes, 0, "libcudart.so.12") \
-	X(151, cudaGraphHostNodeGetParams, 0, "libcudart.so.12") \
-	X(152, cudaGraphHostNodeSetParams, 0, "libcudart.so.12") \
-	X(153, cudaGraphInstantiate, 0, "libcudart.so.12") \
-	X(154, cudaGraphInstantiateWithFlags, 0, "libcudart.so.12") \
-	X(155, cudaGraphInstantiateWithParams, 0, "libcudart.so.12") \
-	X(156, cudaGraphInstantiateWithParams_ptsz, 0, "libcudart.so.12") \
-	X(157, cudaGraphKernelNodeCopyAttributes, 0, "libcudart.so.12") \
-	X(158, cudaGraphKernelNodeGetAttribute, 0, "libcudart.so.12") \
-	X(159, cudaGraphKernelNodeGetParams, 0, "libcudart.so.12") \
-	X(160, cudaGraphKernelNodeSetAttribute, 0, "libcudart.so.12") \
-	X(161, cudaGraphKernelNodeSetParams, 0, "libcudart.so.12") \
-	X(162, cudaGraphLaunch, 0, "libcudart.so.12") \
-	X(163, cudaGraphLaunch_ptsz, 0, "libcudart.so.12") \
-	X(164, cudaGraphMemAllocNodeGetParams, 0, "libcudart.so.12") \
-	X(165, cudaGraphMemFreeNodeGetParams, 0, "libcudart.so.12") \
-	X(166, cudaGraphMemcpyNodeGetParams, 0, "libcudart.so.12") \
-	X(167, cudaGraphMemcpyNodeSetParams, 0, "libcudart.so.12") \
-	X(168, cudaGraphMemcpyNodeSetParams1D, 0, "libcudart.so.12") \
-	X(169, cudaGraphMemcpyNodeSetParamsFromSymbol, 0, "libcudart.so.12") \
-	X(170, cudaGraphMemcpyNodeSetParamsToSymbol, 0, "libcudart.so.12") \
-	X(171, cudaGraphMemsetNodeGetParams, 0, "libcudart.so.12") \
-	X(172, cudaGraphMemsetNodeSetParams, 0, "libcudart.so.12") \
-	X(173, cudaGraphNodeFindInClone, 0, "libcudart.so.12") \
-	X(174, cudaGraphNodeGetEnabled, 0, "libcudart.so.12") \
-	X(175, cudaGraphNodeGetType, 0, "libcudart.so.12") \
-	X(176, cudaGraphNodeSetEnabled, 0, "libcudart.so.12") \
-	X(177, cudaGraphNodeSetParams, 0, "libcudart.so.12") \
-	X(178, cudaGraphReleaseUserObject, 0, "libcudart.so.12") \
-	X(179, cudaGraphRetainUserObject, 0, "libcudart.so.12") \
-	X(180, cudaGraphUpload, 0, "libcudart.so.12") \
-	X(181, cudaGraphUpload_ptsz, 0, "libcudart.so.12") \
-	X(182, cudaGraphicsMapResources, 0, "libcudart.so.12") \
-	X(183, cudaGraphicsResourceGetMappedMipmappedArray, 0, "libcudart.so.12") \
-	X(184, cudaGraphicsResourceGetMappedPointer, 0, "libcudart.so.12") \
-	X(185, cudaGraphicsResourceSetMapFlags, 0, "libcudart.so.12") \
-	X(186, cudaGraphicsSubResourceGetMappedArray, 0, "libcudart.so.12") \
-	X(187, cudaGraphicsUnmapResources, 0, "libcudart.so.12") \
-	X(188, cudaGraphicsUnregisterResource, 0, "libcudart.so.12") \
-	X(189, cudaHostAlloc, 0, "libcudart.so.12") \
-	X(190, cudaHostGetDevicePointer, 0, "libcudart.so.12") \
-	X(191, cudaHostGetFlags, 0, "libcudart.so.12") \
-	X(192, cudaHostRegister, 0, "libcudart.so.12") \
-	X(193, cudaHostUnregister, 0, "libcudart.so.12") \
-	X(194, cudaImportExternalMemory, 0, "libcudart.so.12") \
-	X(195, cudaImportExternalSemaphore, 0, "libcudart.so.12") \
-	X(196, cudaInitDevice, 0, "libcudart.so.12") \
-	X(197, cudaIpcCloseMemHandle, 0, "libcudart.so.12") \
-	X(198, cudaIpcGetEventHandle, 0, "libcudart.so.12") \
-	X(199, cudaIpcGetMemHandle, 0, "libcudart.so.12") \
-	X(200, cudaIpcOpenEventHandle, 8, "libcudart.so.12") \
-	X(201, cudaIpcOpenMemHandle, 8, "libcudart.so.12") \
-	X(202, cudaKernelSetAttributeForDevice, 0, "libcudart.so.12") \
-	X(203, cudaLaunchCooperativeKernel, 2, "libcudart.so.12") \
-	X(204, cudaLaunchCooperativeKernel_ptsz, 2, "libcudart.so.12") \
-	X(205, cudaLaunchHostFunc, 0, "libcudart.so.12") \
-	X(206, cudaLaunchHostFunc_ptsz, 0, "libcudart.so.12") \
-	X(207, cudaLaunchKernelExC_ptsz, 0, "libcudart.so.12") \
-	X(208, cudaLaunchKernel_ptsz, 2, "libcudart.so.12") \
-	X(209, __cudaLaunchKernel_ptsz, 2, "libcudart.so.12") \
-	X(210, cudaLibraryEnumerateKernels, 0, "libcudart.so.12") \
-	X(211, cudaLibraryGetGlobal, 0, "libcudart.so.12") \
-	X(212, cudaLibraryGetKernel, 0, "libcudart.so.12") \
-	X(213, cudaLibraryGetKernelCount, 0, "libcudart.so.12") \
-	X(214, cudaLibraryGetManaged, 0, "libcudart.so.12") \
-	X(215, cudaLibraryGetUnifiedFunction, 0, "libcudart.so.12") \
-	X(216, cudaLibraryLoadData, 2, "libcudart.so.12") \
-	X(217, cudaLibraryLoadFromFile, 2, "libcudart.so.12") \
-	X(218, cudaLibraryUnload, 0, "libcudart.so.12") \
-	X(219, cudaLogsCurrent, 0, "libcudart.so.12") \
-	X(220, cudaLogsDumpToFile, 0, "libcudart.so.12") \
-	X(221, cudaLogsDumpToMemory, 0, "libcudart.so.12") \
-	X(222, cudaLogsRegisterCallback, 0, "libcudart.so.12") \
-	X(223, cudaLogsUnregisterCallback, 0, "libcudart.so.12") \
-	X(224, cudaMalloc, 0, "libcudart.so.12") \
-	X(225, cudaMalloc3D, 4, "libcudart.so.12") \
-	X(226, cudaMalloc3DArray, 4, "libcudart.so.12") \
-	X(227, cudaMallocArray, 0, "libcudart.so.12") \
-	X(228, cudaMallocAsync, 0, "libcudart.so.12") \
-	X(229, cudaMallocAsync_ptsz, 0, "libcudart.so.12") \
-	X(230, cudaMallocFromPoolAsync, 0, "libcudart.so.12") \
-	X(231, cudaMallocFromPoolAsync_ptsz, 0, "libcudart.so.12") \
-	X(232, cudaMallocHost, 0, "libcudart.so.12") \
-	X(233, cudaMallocManaged, 0, "libcudart.so.12") \
-	X(234, cudaMallocMipmappedArray, 4, "libcudart.so.12") \
-	X(235, cudaMallocPitch, 0, "libcudart.so.12") \
-	X(236, cudaMemDiscardAndPrefetchBatchAsync, 2, "libcudart.so.12") \
-	X(237, cudaMemDiscardAndPrefetchBatchAsync_ptsz, 2, "libcudart.so.12") \
-	X(238, cudaMemDiscardBatchAsync, 0, "libcudart.so.12") \
-	X(239, cudaMemDiscardBatchAsync_ptsz, 0, "libcudart.so.12") \
-	X(240, cudaMemGetDefaultMemPool, 0, "libcudart.so.12") \
-	X(241, cudaMemGetInfo, 0, "libcudart.so.12") \
-	X(242, cudaMemGetMemPool, 0, "libcudart.so.12") \
-	X(243, cudaMemPoolCreate, 0, "libcudart.so.12") \
-	X(244, cudaMemPoolDestroy, 0, "libcudart.so.12") \
-	X(245, cudaMemPoolExportPointer, 0, "libcudart.so.12") \
-	X(246, cudaMemPoolExportToShareableHandle, 0, "libcudart.so.12") \
-	X(247, cudaMemPoolGetAccess, 0, "libcudart.so.12") \
-	X(248, cudaMemPoolGetAttribute, 0, "libcudart.so.12") \
-	X(249, cudaMemPoolImportFromShareableHandle, 0, "libcudart.so.12") \
-	X(250, cudaMemPoolImportPointer, 0, "libcudart.so.12") \
-	X(251, cudaMemPoolSetAccess, 0, "libcudart.so.12") \
-	X(252, cudaMemPoolSetAttribute, 0, "libcudart.so.12") \
-	X(253, cudaMemPoolTrimTo, 0, "libcudart.so.12") \
-	X(254, cudaMemPrefetchBatchAsync, 2, "libcudart.so.12") \
-	X(255, cudaMemPrefetchBatchAsync_ptsz, 2, "libcudart.so.12") \
-	X(256, cudaMemRangeGetAttribute, 0, "libcudart.so.12") \
-	X(257, cudaMemRangeGetAttributes, 0, "libcudart.so.12") \
-	X(258, cudaMemSetMemPool, 0, "libcudart.so.12") \
-	X(259, cudaMemcpy, 0, "libcudart.so.12") \
-	X(260, cudaMemcpy2D, 2, "libcudart.so.12") \
-	X(261, cudaMemcpy2DArrayToArray, 4, "libcudart.so.12") \
-	X(262, cudaMemcpy2DArrayToArray_ptds, 4, "libcudart.so.12") \
-	X(263, cudaMemcpy2DAsync, 2, "libcudart.so.12") \
-	X(264, cudaMemcpy2DAsync_ptsz, 2, "libcudart.so.12") \
-	X(265, cudaMemcpy2DFromArray, 2, "libcudart.so.12") \
-	X(266, cudaMemcpy2DFromArrayAsync, 4, "libcudart.so.12") \
-	X(267, cudaMemcpy2DFromArrayAsync_ptsz, 4, "libcudart.so.12") \
-	X(268, cudaMemcpy2DFromArray_ptds, 2, "libcudart.so.12") \
-	X(269, cudaMemcpy2DToArray, 2, "libcudart.so.12") \
-	X(270, cudaMemcpy2DToArrayAsync, 4, "libcudart.so.12") \
-	X(271, cudaMemcpy2DToArrayAsync_ptsz, 4, "libcudart.so.12") \
-	X(272, cudaMemcpy2DToArray_ptds, 2, "libcudart.so.12") \
-	X(273, cudaMemcpy2D_ptds, 2, "libcudart.so.12") \
-	X(274, cudaMemcpy3D, 0, "libcudart.so.12") \
-	X(275, cudaMemcpy3DAsync, 0, "libcudart.so.12") \
-	X(276, cudaMemcpy3DAsync_ptsz, 0, "libcudart.so.12") \
-	X(277, cudaMemcpy3DPeer, 0, "libcudart.so.12") \
-	X(278, cudaMemcpy3DPeerAsync, 0, "libcudart.so.12") \
-	X(279, cudaMemcpy3DPeerAsync_ptsz, 0, "libcudart.so.12") \
-	X(280, cudaMemcpy3DPeer_ptds, 0, "libcudart.so.12") \
-	X(281, cudaMemcpy3D_ptds, 0, "libcudart.so.12") \
-	X(282, cudaMemcpyArrayToArray, 2, "libcudart.so.12") \
-	X(283, cudaMemcpyArrayToArray_ptds, 2, "libcudart.so.12") \
-	X(284, cudaMemcpyAsync_ptsz, 0, "libcudart.so.12") \
-	X(285, cudaMemcpyFromArray, 0, "libcudart.so.12") \
-	X(286, cudaMemcpyFromArrayAsync, 2, "libcudart.so.12") \
-	X(287, cudaMemcpyFromArrayAsync_ptsz, 2, "libcudart.so.12") \
-	X(288, cudaMemcpyFromArray_ptds, 0, "libcudart.so.12") \
-	X(289, cudaMemcpyFromSymbol, 0, "libcudart.so.12") \
-	X(290, cudaMemcpyFromSymbolAsync, 0, "libcudart.so.12") \
-	X(291, cudaMemcpyFromSymbolAsync_ptsz, 0, "libcudart.so.12") \
-	X(292, cudaMemcpyFromSymbol_ptds, 0, "libcudart.so.12") \
-	X(293, cudaMemcpyPeer, 0, "libcudart.so.12") \
-	X(294, cudaMemcpyPeerAsync, 0, "libcudart.so.12") \
-	X(295, cudaMemcpyToArray, 0, "libcudart.so.12") \
-	X(296, cudaMemcpyToArrayAsync, 2, "libcudart.so.12") \
-	X(297, cudaMemcpyToArrayAsync_ptsz, 2, "libcudart.so.12") \
-	X(298, cudaMemcpyToArray_ptds, 0, "libcudart.so.12") \
-	X(299, cudaMemcpyToSymbol, 0, "libcudart.so.12") \
-	X(300, cudaMemcpyToSymbolAsync, 0, "libcudart.so.12") \
-	X(301, cudaMemcpyToSymbolAsync_ptsz, 0, "libcudart.so.12") \
-	X(302, cudaMemcpyToSymbol_ptds, 0, "libcudart.so.12") \
-	X(303, cudaMemcpy_ptds, 0, "libcudart.so.12") \
-	X(304, cudaMemset, 0, "libcudart.so.12") \
-	X(305, cudaMemset2D, 0, "libcudart.so.12") \
-	X(306, cudaMemset2DAsync, 0, "libcudart.so.12") \
-	X(307, cudaMemset2DAsync_ptsz, 0, "libcudart.so.12") \
-	X(308, cudaMemset2D_ptds, 0, "libcudart.so.12") \
-	X(309, cudaMemset3D, 8, "libcudart.so.12") \
-	X(310, cudaMemset3DAsync, 8, "libcudart.so.12") \
-	X(311, cudaMemset3DAsync_ptsz, 8, "libcudart.so.12") \
-	X(312, cudaMemset3D_ptds, 8, "libcudart.so.12") \
-	X(313, cudaMemsetAsync_ptsz, 0, "libcudart.so.12") \
-	X(314, cudaMemset_ptds, 0, "libcudart.so.12") \
-	X(315, cudaMipmappedArrayGetMemoryRequirements, 0, "libcudart.so.12") \
-	X(316, cudaMipmappedArrayGetSparseProperties, 0, "libcudart.so.12") \
-	X(317, cudaOccupancyAvailableDynamicSMemPerBlock, 0, "libcudart.so.12") \
-	X(318, cudaOccupancyMaxActiveBlocksPerMultiprocessor, 0, "libcudart.so.12") \
-	X(319, cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 0, "libcudart.so.12") \
-	X(320, cudaOccupancyMaxActiveClusters, 0, "libcudart.so.12") \
-	X(321, cudaOccupancyMaxPotentialClusterSize, 0, "libcudart.so.12") \
-	X(322, cudaPointerGetAttributes, 0, "libcudart.so.12") \
-	X(323, cudaSetDeviceFlags, 0, "libcudart.so.12") \
-	X(324, cudaSetValidDevices, 0, "libcudart.so.12") \
-	X(325, cudaStreamAddCallback, 0, "libcudart.so.12") \
-	X(326, cudaStreamAddCallback_ptsz, 0, "libcudart.so.12") \
-	X(327, cudaStreamAttachMemAsync, 0, "libcudart.so.12") \
-	X(328, cudaStreamAttachMemAsync_ptsz, 0, "libcudart.so.12") \
-	X(329, cudaStreamBeginCapture, 0, "libcudart.so.12") \
-	X(330, cudaStreamBeginCaptureToGraph, 0, "libcudart.so.12") \
-	X(331, cudaStreamBeginCaptureToGraph_ptsz, 0, "libcudart.so.12") \
-	X(332, cudaStreamBeginCapture_ptsz, 0, "libcudart.so.12") \
-	X(333, cudaStreamCopyAttributes, 0, "libcudart.so.12") \
-	X(334, cudaStreamCopyAttributes_ptsz, 0, "libcudart.so.12") \
-	X(335, cudaStreamCreate, 0, "libcudart.so.12") \
-	X(336, cudaStreamCreateWithFlags, 0, "libcudart.so.12") \
-	X(337, cudaStreamCreateWithPriority, 0, "libcudart.so.12") \
-	X(338, cudaStreamDestroy, 0, "libcudart.so.12") \
-	X(339, cudaStreamEndCapture, 0, "libcudart.so.12") \
-	X(340, cudaStreamEndCapture_ptsz, 0, "libcudart.so.12") \
-	X(341, cudaStreamGetAttribute, 0, "libcudart.so.12") \
-	X(342, cudaStreamGetAttribute_ptsz, 0, "libcudart.so.12") \
-	X(343, cudaStreamGetDevice, 0, "libcudart.so.12") \
-	X(344, cudaStreamGetDevice_ptsz, 0, "libcudart.so.12") \
-	X(345, cudaStreamGetFlags, 0, "libcudart.so.12") \
-	X(346, cudaStreamGetFlags_ptsz, 0, "libcudart.so.12") \
-	X(347, cudaStreamGetId, 0, "libcudart.so.12") \
-	X(348, cudaStreamGetId_ptsz, 0, "libcudart.so.12") \
-	X(349, cudaStreamGetPriority, 0, "libcudart.so.12") \
-	X(350, cudaStreamGetPriority_ptsz, 0, "libcudart.so.12") \
-	X(351, cudaStreamIsCapturing_ptsz, 0, "libcudart.so.12") \
-	X(352, cudaStreamQuery, 0, "libcudart.so.12") \
-	X(353, cudaStreamQuery_ptsz, 0, "libcudart.so.12") \
-	X(354, cudaStreamSetAttribute, 0, "libcudart.so.12") \
-	X(355, cudaStreamSetAttribute_ptsz, 0, "libcudart.so.12") \
-	X(356, cudaStreamSynchronize, 0, "libcudart.so.12") \
-	X(357, cudaStreamSynchronize_ptsz, 0, "libcudart.so.12") \
-	X(358, cudaStreamWaitEvent_ptsz, 0, "libcudart.so.12") \
-	X(359, cudaThreadExchangeStreamCaptureMode, 0, "libcudart.so.12") \
-	X(360, cudaUserObjectCreate, 0, "libcudart.so.12") \
-	X(361, cudaUserObjectRelease, 0, "libcudart.so.12") \
-	X(362, cudaUserObjectRetain, 0, "libcudart.so.12") \
-	X(363, cudaArrayGetInfo, 0, "libcudart.so.13") \
-	X(364, cudaArrayGetMemoryRequirements, 0, "libcudart.so.13") \
-	X(365, cudaArrayGetPlane, 0, "libcudart.so.13") \
-	X(366, cudaArrayGetSparseProperties, 0, "libcudart.so.13") \
-	X(367, cudaChooseDevice, 0, "libcudart.so.13") \
-	X(368, cudaCreateSurfaceObject, 0, "libcudart.so.13") \
-	X(369, cudaCreateTextureObject, 0, "libcudart.so.13") \
-	X(370, cudaCtxResetPersistingL2Cache, 0, "libcudart.so.13") \
-	X(371, cudaDestroyExternalMemory, 0, "libcudart.so.13") \
-	X(372, cudaDestroyExternalSemaphore, 0, "libcudart.so.13") \
-	X(373, cudaDestroySurfaceObject, 0, "libcudart.so.13") \
-	X(374, cudaDestroyTextureObject, 0, "libcudart.so.13") \
-	X(375, cudaDeviceCanAccessPeer, 0, "libcudart.so.13") \
-	X(376, cudaDeviceDisablePeerAccess, 0, "libcudart.so.13") \
-	X(377, cudaDeviceEnablePeerAccess, 0, "libcudart.so.13") \
-	X(378, cudaDeviceFlushGPUDirectRDMAWrites, 0, "libcudart.so.13") \
-	X(379, cudaDeviceGetAttribute, 0, "libcudart.so.13") \
-	X(380, cudaDeviceGetByPCIBusId, 0, "libcudart.so.13") \
-	X(381, cudaDeviceGetCacheConfig, 0, "libcudart.so.13") \
-	X(382, cudaDeviceGetDefaultMemPool, 0, "libcudart.so.13") \
-	X(383, cudaDeviceGetGraphMemAttribute, 0, "libcudart.so.13") \
-	X(384, cudaDeviceGetHostAtomicCapabilities, 0, "libcudart.so.13") \
-	X(385, cudaDeviceGetLimit, 0, "libcudart.so.13") \
-	X(386, cudaDeviceGetMemPool, 0, "libcudart.so.13") \
-	X(387, cudaDeviceGetNvSciSyncAttributes, 0, "libcudart.so.13") \
-	X(388, cudaDeviceGetP2PAtomicCapabilities, 0, "libcudart.so.13") \
-	X(389, cudaDeviceGetP2PAttribute, 0, "libcudart.so.13") \
-	X(390, cudaDeviceGetPCIBusId, 0, "libcudart.so.13") \
-	X(391, cudaDeviceGetSharedMemConfig, 0, "libcudart.so.13") \
-	X(392, cudaDeviceGetStreamPriorityRange, 0, "libcudart.so.13") \
-	X(393, cudaDeviceGetTexture1DLinearMaxWidth, 0, "libcudart.so.13") \
-	X(394, cudaDeviceGraphMemTrim, 0, "libcudart.so.13") \
-	X(395, cudaDeviceRegisterAsyncNotification, 0, "libcudart.so.13") \
-	X(396, cudaDeviceReset, 0, "libcudart.so.13") \
-	X(397, cudaDeviceSetCacheConfig, 0, "libcudart.so.13") \
-	X(398, cudaDeviceSetGraphMemAttribute, 0, "libcudart.so.13") \
-	X(399, cudaDeviceSetLimit, 0, "libcudart.so.13") \
-	X(400, cudaDeviceSetMemPool, 0, "libcudart.so.13") \
-	X(401, cudaDeviceSetSharedMemConfig, 0, "libcudart.so.13") \
-	X(402, cudaDeviceSynchronize, 0, "libcudart.so.13") \
-	X(403, cudaDeviceUnregisterAsyncNotification, 0, "libcudart.so.13") \
-	X(404, cudaEventCreate, 0, "libcudart.so.13") \
-	X(405, cudaEventCreateWithFlags, 0, "libcudart.so.13") \
-	X(406, cudaEventDestroy, 0, "libcudart.so.13") \
-	X(407, cudaEventElapsedTime, 0, "libcudart.so.13") \
-	X(408, cudaEventRecordWithFlags, 0, "libcudart.so.13") \
-	X(409, cudaEventRecordWithFlags_ptsz, 0, "libcudart.so.13") \
-	X(410, cudaEventRecord_ptsz, 0, "libcudart.so.13") \
-	X(411, cudaEventSynchronize, 0, "libcudart.so.13") \
-	X(412, cudaExternalMemoryGetMappedBuffer, 0, "libcudart.so.13") \
-	X(413, cudaExternalMemoryGetMappedMipmappedArray, 0, "libcudart.so.13") \
-	X(414, cudaFree, 0, "libcudart.so.13") \
-	X(415, cudaFreeArray, 0, "libcudart.so.13") \
-	X(416, cudaFreeAsync, 0, "libcudart.so.13") \
-	X(417, cudaFreeAsync_ptsz, 0, "libcudart.so.13") \
-	X(418, cudaFreeHost, 0, "libcudart.so.13") \
-	X(419, cudaFreeMipmappedArray, 0, "libcudart.so.13") \
-	X(420, cudaFuncGetAttributes, 0, "libcudart.so.13") \
-	X(421, cudaFuncGetName, 0, "libcudart.so.13") \
-	X(422, cudaFuncGetParamInfo, 0, "libcudart.so.13") \
-	X(423, cudaFuncSetAttribute, 0, "libcudart.so.13") \
-	X(424, cudaFuncSetCacheConfig, 0, "libcudart.so.13") \
-	X(425, cudaFuncSetSharedMemConfig, 0, "libcudart.so.13") \
-	X(426, cudaGetChannelDesc, 0, "libcudart.so.13") \
-	X(427, cudaGetDeviceCount, 0, "libcudart.so.13") \
-	X(428, cudaGetDeviceFlags, 0, "libcudart.so.13") \
-	X(429, cudaGetDeviceProperties, 0, "libcudart.so.13") \
-	X(430, cudaGetDriverEntryPoint, 0, "libcudart.so.13") \
-	X(431, cudaGetDriverEntryPointByVersion, 0, "libcudart.so.13") \
-	X(432, cudaGetDriverEntryPointByVersion_ptsz, 0, "libcudart.so.13") \
-	X(433, cudaGetDriverEntryPoint_ptsz, 0, "libcudart.so.13") \
-	X(434, cudaGetFuncBySymbol, 0, "libcudart.so.13") \
-	X(435, cudaGetKernel, 0, "libcudart.so.13") \
-	X(436, cudaGetMipmappedArrayLevel, 0, "libcudart.so.13") \
-	X(437, cudaGetSurfaceObjectResourceDesc, 0, "libcudart.so.13") \
-	X(438, cudaGetSymbolAddress, 0, "libcudart.so.13") \
-	X(439, cudaGetSymbolSize, 0, "libcudart.so.13") \
-	X(440, cudaGetTextureObjectResourceDesc, 0, "libcudart.so.13") \
-	X(441, cudaGetTextureObjectResourceViewDesc, 0, "libcudart.so.13") \
-	X(442, cudaGetTextureObjectTextureDesc, 0, "libcudart.so.13") \
-	X(443, cudaGraphAddChildGraphNode, 0, "libcudart.so.13") \
-	X(444, cudaGraphAddDependencies, 0, "libcudart.so.13") \
-	X(445, cudaGraphAddEmptyNode, 0, "libcudart.so.13") \
-	X(446, cudaGraphAddEventRecordNode, 0, "libcudart.so.13") \
-	X(447, cudaGraphAddEventWaitNode, 0, "libcudart.so.13") \
-	X(448, cudaGraphAddExternalSemaphoresSignalNode, 0, "libcudart.so.13") \
-	X(449, cudaGraphAddExternalSemaphoresWaitNode, 0, "libcudart.so.13") \
-	X(450, cudaGraphAddHostNode, 0, "libcudart.so.13") \
-	X(451, cudaGraphAddKernelNode, 0, "libcudart.so.13") \
-	X(452, cudaGraphAddMemAllocNode, 0, "libcudart.so.13") \
-	X(453, cudaGraphAddMemFreeNode, 0, "libcudart.so.13") \
-	X(454, cudaGraphAddMemcpyNode, 0, "libcudart.so.13") \
-	X(455, cudaGraphAddMemcpyNode1D, 2, "libcudart.so.13") \
-	X(456, cudaGraphAddMemcpyNodeFromSymbol, 4, "libcudart.so.13") \
-	X(457, cudaGraphAddMemcpyNodeToSymbol, 4, "libcudart.so.13") \
-	X(458, cudaGraphAddMemsetNode, 0, "libcudart.so.13") \
-	X(459, cudaGraphAddNode, 0, "libcudart.so.13") \
-	X(460, cudaGraphChildGraphNodeGetGraph, 0, "libcudart.so.13") \
-	X(461, cudaGraphClone, 0, "libcudart.so.13") \
-	X(462, cudaGraphConditionalHandleCreate, 0, "libcudart.so.13") \
-	X(463, cudaGraphCreate, 0, "libcudart.so.13") \
-	X(464, cudaGraphDebugDotPrint, 0, "libcudart.so.13") \
-	X(465, cudaGraphDestroy, 0, "libcudart.so.13") \
-	X(466, cudaGraphDestroyNode, 0, "libcudart.so.13") \
-	X(467, cudaGraphEventRecordNodeGetEvent, 0, "libcudart.so.13") \
-	X(468, cudaGraphEventRecordNodeSetEvent, 0, "libcudart.so.13") \
-	X(469, cudaGraphEventWaitNodeGetEvent, 0, "libcudart.so.13") \
-	X(470, cudaGraphEventWaitNodeSetEvent, 0, "libcudart.so.13") \
-	X(471, cudaGraphExecChildGraphNodeSetParams, 0, "libcudart.so.13") \
-	X(472, cudaGraphExecDestroy, 0, "libcudart.so.13") \
-	X(473, cudaGraphExecEventRecordNodeSetEvent, 0, "libcudart.so.13") \
-	X(474, cudaGraphExecEventWaitNodeSetEvent, 0, "libcudart.so.13") \
-	X(475, cudaGraphExecExternalSemaphoresSignalNodeSetParams, 0, "libcudart.so.13") \
-	X(476, cudaGraphExecExternalSemaphoresWaitNodeSetParams, 0, "libcudart.so.13") \
-	X(477, cudaGraphExecGetFlags, 0, "libcudart.so.13") \
-	X(478, cudaGraphExecHostNodeSetParams, 0, "libcudart.so.13") \
-	X(479, cudaGraphExecKernelNodeSetParams, 0, "libcudart.so.13") \
-	X(480, cudaGraphExecMemcpyNodeSetParams, 0, "libcudart.so.13") \
-	X(481, cudaGraphExecMemcpyNodeSetParams1D, 0, "libcudart.so.13") \
-	X(482, cudaGraphExecMemcpyNodeSetParamsFromSymbol, 2, "libcudart.so.13") \
-	X(483, cudaGraphExecMemcpyNodeSetParamsToSymbol, 2, "libcudart.so.13") \
-	X(484, cudaGraphExecMemsetNodeSetParams, 0, "libcudart.so.13") \
-	X(485, cudaGraphExecNodeSetParams, 0, "libcudart.so.13") \
-	X(486, cudaGraphExecUpdate, 0, "libcudart.so.13") \
-	X(487, cudaGraphExternalSemaphoresSignalNodeGetParams, 0, "libcudart.so.13") \
-	X(488, cudaGraphExternalSemaphoresSignalNodeSetParams, 0, "libcudart.so.13") \
-	X(489, cudaGraphExternalSemaphoresWaitNodeGetParams, 0, "libcudart.so.13") \
-	X(490, cudaGraphExternalSemaphoresWaitNodeSetParams, 0, "libcudart.so.13") \
-	X(491, cudaGraphGetEdges, 0, "libcudart.so.13") \
-	X(492, cudaGraphGetNodes, 0, "libcudart.so.13") \
-	X(493, cudaGraphGetRootNodes, 0, "libcudart.so.13") \
-	X(494, cudaGraphHostNodeGetParams, 0, "libcudart.so.13") \
-	X(495, cudaGraphHostNodeSetParams, 0, "libcudart.so.13") \
-	X(496, cudaGraphInstantiate, 0, "libcudart.so.13") \
-	X(497, cudaGraphInstantiateWithFlags, 0, "libcudart.so.13") \
-	X(498, cudaGraphInstantiateWithParams, 0, "libcudart.so.13") \
-	X(499, cudaGraphInstantiateWithParams_ptsz, 0, "libcudart.so.13") \
-	X(500, cudaGraphKernelNodeCopyAttributes, 0, "libcudart.so.13") \
-	X(501, cudaGraphKernelNodeGetAttribute, 0, "libcudart.so.13") \
-	X(502, cudaGraphKernelNodeGetParams, 0, "libcudart.so.13") \
-	X(503, cudaGraphKernelNodeSetAttribute, 0, "libcudart.so.13") \
-	X(504, cudaGraphKernelNodeSetParams, 0, "libcudart.so.13") \
-	X(505, cudaGraphLaunch, 0, "libcudart.so.13") \
-	X(506, cudaGraphLaunch_ptsz, 0, "libcudart.so.13") \
-	X(507, cudaGraphMemAllocNodeGetParams, 0, "libcudart.so.13") \
-	X(508, cudaGraphMemFreeNodeGetParams, 0, "libcudart.so.13") \
-	X(509, cudaGraphMemcpyNodeGetParams, 0, "libcudart.so.13") \
-	X(510, cudaGraphMemcpyNodeSetParams, 0, "libcudart.so.13") \
-	X(511, cudaGraphMemcpyNodeSetParams1D, 0, "libcudart.so.13") \
-	X(512, cudaGraphMemcpyNodeSetParamsFromSymbol, 0, "libcudart.so.13") \
-	X(513, cudaGraphMemcpyNodeSetParamsToSymbol, 0, "libcudart.so.13") \
-	X(514, cudaGraphMemsetNodeGetParams, 0, "libcudart.so.13") \
-	X(515, cudaGraphMemsetNodeSetParams, 0, "libcudart.so.13") \
-	X(516, cudaGraphNodeFindInClone, 0, "libcudart.so.13") \
-	X(517, cudaGraphNodeGetDependencies, 0, "libcudart.so.13") \
-	X(518, cudaGraphNodeGetDependentNodes, 0, "libcudart.so.13") \
-	X(519, cudaGraphNodeGetEnabled, 0, "libcudart.so.13") \
-	X(520, cudaGraphNodeGetType, 0, "libcudart.so.13") \
-	X(521, cudaGraphNodeSetEnabled, 0, "libcudart.so.13") \
-	X(522, cudaGraphNodeSetParams, 0, "libcudart.so.13") \
-	X(523, cudaGraphReleaseUserObject, 0, "libcudart.so.13") \
-	X(524, cudaGraphRemoveDependencies, 0, "libcudart.so.13") \
-	X(525, cudaGraphRetainUserObject, 0, "libcudart.so.13") \
-	X(526, cudaGraphUpload, 0, "libcudart.so.13") \
-	X(527, cudaGraphUpload_ptsz, 0, "libcudart.so.13") \
-	X(528, cudaGraphicsMapResources, 0, "libcudart.so.13") \
-	X(529, cudaGraphicsResourceGetMappedMipmappedArray, 0, "libcudart.so.13") \
-	X(530, cudaGraphicsResourceGetMappedPointer, 0, "libcudart.so.13") \
-	X(531, cudaGraphicsResourceSetMapFlags, 0, "libcudart.so.13") \
-	X(532, cudaGraphicsSubResourceGetMappedArray, 0, "libcudart.so.13") \
-	X(533, cudaGraphicsUnmapResources, 0, "libcudart.so.13") \
-	X(534, cudaGraphicsUnregisterResource, 0, "libcudart.so.13") \
-	X(535, cudaHostAlloc, 0, "libcudart.so.13") \
-	X(536, cudaHostGetDevicePointer, 0, "libcudart.so.13") \
-	X(537, cudaHostGetFlags, 0, "libcudart.so.13") \
-	X(538, cudaHostRegister, 0, "libcudart.so.13") \
-	X(539, cudaHostUnregister, 0, "libcudart.so.13") \
-	X(540, cudaImportExternalMemory, 0, "libcudart.so.13") \
-	X(541, cudaImportExternalSemaphore, 0, "libcudart.so.13") \
-	X(542, cudaInitDevice, 0, "libcudart.so.13") \
-	X(543, cudaIpcCloseMemHandle, 0, "libcudart.so.13") \
-	X(544, cudaIpcGetEventHandle, 0, "libcudart.so.13") \
-	X(545, cudaIpcGetMemHandle, 0, "libcudart.so.13") \
-	X(546, cudaIpcOpenEventHandle, 8, "libcudart.so.13") \
-	X(547, cudaIpcOpenMemHandle, 8, "libcudart.so.13") \
-	X(548, cudaKernelSetAttributeForDevice, 0, "libcudart.so.13") \
-	X(549, cudaLaunchCooperativeKernel, 2, "libcudart.so.13") \
-	X(550, cudaLaunchCooperativeKernel_ptsz, 2, "libcudart.so.13") \
-	X(551, cudaLaunchHostFunc, 0, "libcudart.so.13") \
-	X(552, cudaLaunchHostFunc_ptsz, 0, "libcudart.so.13") \
-	X(553, cudaLaunchKernelExC_ptsz, 0, "libcudart.so.13") \
-	X(554, cudaLaunchKernel_ptsz, 2, "libcudart.so.13") \
-	X(555, __cudaLaunchKernel_ptsz, 2, "libcudart.so.13") \
-	X(556, cudaLibraryEnumerateKernels, 0, "libcudart.so.13") \
-	X(557, cudaLibraryGetGlobal, 0, "libcudart.so.13") \
-	X(558, cudaLibraryGetKernel, 0, "libcudart.so.13") \
-	X(559, cudaLibraryGetKernelCount, 0, "libcudart.so.13") \
-	X(560, cudaLibraryGetManaged, 0, "libcudart.so.13") \
-	X(561, cudaLibraryGetUnifiedFunction, 0, "libcudart.so.13") \
-	X(562, cudaLibraryLoadData, 2, "libcudart.so.13") \
-	X(563, cudaLibraryLoadFromFile, 2, "libcudart.so.13") \
-	X(564, cudaLibraryUnload, 0, "libcudart.so.13") \
-	X(565, cudaLogsCurrent, 0, "libcudart.so.13") \
-	X(566, cudaLogsDumpToFile, 0, "libcudart.so.13") \
-	X(567, cudaLogsDumpToMemory, 0, "libcudart.so.13") \
-	X(568, cudaLogsRegisterCallback, 0, "libcudart.so.13") \
-	X(569, cudaLogsUnregisterCallback, 0, "libcudart.so.13") \
-	X(570, cudaMalloc, 0, "libcudart.so.13") \
-	X(571, cudaMalloc3D, 4, "libcudart.so.13") \
-	X(572, cudaMalloc3DArray, 4, "libcudart.so.13") \
-	X(573, cudaMallocArray, 0, "libcudart.so.13") \
-	X(574, cudaMallocAsync, 0, "libcudart.so.13") \
-	X(575, cudaMallocAsync_ptsz, 0, "libcudart.so.13") \
-	X(576, cudaMallocFromPoolAsync, 0, "libcudart.so.13") \
-	X(577, cudaMallocFromPoolAsync_ptsz, 0, "libcudart.so.13") \
-	X(578, cudaMallocHost, 0, "libcudart.so.13") \
-	X(579, cudaMallocManaged, 0, "libcudart.so.13") \
-	X(580, cudaMallocMipmappedArray, 4, "libcudart.so.13") \
-	X(581, cudaMallocPitch, 0, "libcudart.so.13") \
-	X(582, cudaMemAdvise, 0, "libcudart.so.13") \
-	X(583, cudaMemDiscardAndPrefetchBatchAsync, 2, "libcudart.so.13") \
-	X(584, cudaMemDiscardAndPrefetchBatchAsync_ptsz, 2, "libcudart.so.13") \
-	X(585, cudaMemDiscardBatchAsync, 0, "libcudart.so.13") \
-	X(586, cudaMemDiscardBatchAsync_ptsz, 0, "libcudart.so.13") \
-	X(587, cudaMemGetDefaultMemPool, 0, "libcudart.so.13") \
-	X(588, cudaMemGetInfo, 0, "libcudart.so.13") \
-	X(589, cudaMemGetMemPool, 0, "libcudart.so.13") \
-	X(590, cudaMemPoolCreate, 0, "libcudart.so.13") \
-	X(591, cudaMemPoolDestroy, 0, "libcudart.so.13") \
-	X(592, cudaMemPoolExportPointer, 0, "libcudart.so.13") \
-	X(593, cudaMemPoolExportToShareableHandle, 0, "libcudart.so.13") \
-	X(594, cudaMemPoolGetAccess, 0, "libcudart.so.13") \
-	X(595, cudaMemPoolGetAttribute, 0, "libcudart.so.13") \
-	X(596, cudaMemPoolImportFromShareableHandle, 0, "libcudart.so.13") \
-	X(597, cudaMemPoolImportPointer, 0, "libcudart.so.13") \
-	X(598, cudaMemPoolSetAccess, 0, "libcudart.so.13") \
-	X(599, cudaMemPoolSetAttribute, 0, "libcudart.so.13") \
-	X(600, cudaMemPoolTrimTo, 0, "libcudart.so.13") \
-	X(601, cudaMemPrefetchAsync, 0, "libcudart.so.13") \
-	X(602, cudaMemPrefetchAsync_ptsz, 0, "libcudart.so.13") \
-	X(603, cudaMemPrefetchBatchAsync, 2, "libcudart.so.13") \
-	X(604, cudaMemPrefetchBatchAsync_ptsz, 2, "libcudart.so.13") \
-	X(605, cudaMemRangeGetAttribute, 0, "libcudart.so.13") \
-	X(606, cudaMemRangeGetAttributes, 0, "libcudart.so.13") \
-	X(607, cudaMemSetMemPool, 0, "libcudart.so.13") \
-	X(608, cudaMemcpy, 0, "libcudart.so.13") \
-	X(609, cudaMemcpy2D, 2, "libcudart.so.13") \
-	X(610, cudaMemcpy2DArrayToArray, 4, "libcudart.so.13") \
-	X(611, cudaMemcpy2DArrayToArray_ptds, 4, "libcudart.so.13") \
-	X(612, cudaMemcpy2DAsync, 2, "libcudart.so.13") \
-	X(613, cudaMemcpy2DAsync_ptsz, 2, "libcudart.so.13") \
-	X(614, cudaMemcpy2DFromArray, 2, "libcudart.so.13") \
-	X(615, cudaMemcpy2DFromArrayAsync, 4, "libcudart.so.13") \
-	X(616, cudaMemcpy2DFromArrayAsync_ptsz, 4, "libcudart.so.13") \
-	X(617, cudaMemcpy2DFromArray_ptds, 2, "libcudart.so.13") \
-	X(618, cudaMemcpy2DToArray, 2, "libcudart.so.13") \
-	X(619, cudaMemcpy2DToArrayAsync, 4, "libcudart.so.13") \
-	X(620, cudaMemcpy2DToArrayAsync_ptsz, 4, "libcudart.so.13") \
-	X(621, cudaMemcpy2DToArray_ptds, 2, "libcudart.so.13") \
-	X(622, cudaMemcpy2D_ptds, 2, "libcudart.so.13") \
-	X(623, cudaMemcpy3D, 0, "libcudart.so.13") \
-	X(624, cudaMemcpy3DAsync, 0, "libcudart.so.13") \
-	X(625, cudaMemcpy3DAsync_ptsz, 0, "libcudart.so.13") \
-	X(626, cudaMemcpy3DBatchAsync, 0, "libcudart.so.13") \
-	X(627, cudaMemcpy3DBatchAsync_ptsz, 0, "libcudart.so.13") \
-	X(628, cudaMemcpy3DPeer, 0, "libcudart.so.13") \
-	X(629, cudaMemcpy3DPeerAsync, 0, "libcudart.so.13") \
-	X(630, cudaMemcpy3DPeerAsync_ptsz, 0, "libcudart.so.13") \
-	X(631, cudaMemcpy3DPeer_ptds, 0, "libcudart.so.13") \
-	X(632, cudaMemcpy3D_ptds, 0, "libcudart.so.13") \
-	X(633, cudaMemcpyArrayToArray, 2, "libcudart.so.13") \
-	X(634, cudaMemcpyArrayToArray_ptds, 2, "libcudart.so.13") \
-	X(635, cudaMemcpyAsync_ptsz, 0, "libcudart.so.13") \
-	X(636, cudaMemcpyBatchAsync, 2, "libcudart.so.13") \
-	X(637, cudaMemcpyBatchAsync_ptsz, 2, "libcudart.so.13") \
-	X(638, cudaMemcpyFromArray, 0, "libcudart.so.13") \
-	X(639, cudaMemcpyFromArrayAsync, 2, "libcudart.so.13") \
-	X(640, cudaMemcpyFromArrayAsync_ptsz, 2, "libcudart.so.13") \
-	X(641, cudaMemcpyFromArray_ptds, 0, "libcudart.so.13") \
-	X(642, cudaMemcpyFromSymbol, 0, "libcudart.so.13") \
-	X(643, cudaMemcpyFromSymbolAsync, 0, "libcudart.so.13") \
-	X(644, cudaMemcpyFromSymbolAsync_ptsz, 0, "libcudart.so.13") \
-	X(645, cudaMemcpyFromSymbol_ptds, 0, "libcudart.so.13") \
-	X(646, cudaMemcpyPeer, 0, "libcudart.so.13") \
-	X(647, cudaMemcpyPeerAsync, 0, "libcudart.so.13") \
-	X(648, cudaMemcpyToArray, 0, "libcudart.so.13") \
-	X(649, cudaMemcpyToArrayAsync, 2, "libcudart.so.13") \
-	X(650, cudaMemcpyToArrayAsync_ptsz, 2, "libcudart.so.13") \
-	X(651, cudaMemcpyToArray_ptds, 0, "libcudart.so.13") \
-	X(652, cudaMemcpyToSymbol, 0, "libcudart.so.13") \
-	X(653, cudaMemcpyToSymbolAsync, 0, "libcudart.so.13") \
-	X(654, cudaMemcpyToSymbolAsync_ptsz, 0, "libcudart.so.13") \
-	X(655, cudaMemcpyToSymbol_ptds, 0, "libcudart.so.13") \
-	X(656, cudaMemcpy_ptds, 0, "libcudart.so.13") \
-	X(657, cudaMemset, 0, "libcudart.so.13") \
-	X(658, cudaMemset2D, 0, "libcudart.so.13") \
-	X(659, cudaMemset2DAsync, 0, "libcudart.so.13") \
-	X(660, cudaMemset2DAsync_ptsz, 0, "libcudart.so.13") \
-	X(661, cudaMemset2D_ptds, 0, "libcudart.so.13") \
-	X(662, cudaMemset3D, 8, "libcudart.so.13") \
-	X(663, cudaMemset3DAsync, 8, "libcudart.so.13") \
-	X(664, cudaMemset3DAsync_ptsz, 8, "libcudart.so.13") \
-	X(665, cudaMemset3D_ptds, 8, "libcudart.so.13") \
-	X(666, cudaMemsetAsync_ptsz, 0, "libcudart.so.13") \
-	X(667, cudaMemset_ptds, 0, "libcudart.so.13") \
-	X(668, cudaMipmappedArrayGetMemoryRequirements, 0, "libcudart.so.13") \
-	X(669, cudaMipmappedArrayGetSparseProperties, 0, "libcudart.so.13") \
-	X(670, cudaOccupancyAvailableDynamicSMemPerBlock, 0, "libcudart.so.13") \
-	X(671, cudaOccupancyMaxActiveBlocksPerMultiprocessor, 0, "libcudart.so.13") \
-	X(672, cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 0, "libcudart.so.13") \
-	X(673, cudaOccupancyMaxActiveClusters, 0, "libcudart.so.13") \
-	X(674, cudaOccupancyMaxPotentialClusterSize, 0, "libcudart.so.13") \
-	X(675, cudaPointerGetAttributes, 0, "libcudart.so.13") \
-	X(676, cudaSetDeviceFlags, 0, "libcudart.so.13") \
-	X(677, cudaSetValidDevices, 0, "libcudart.so.13") \
-	X(678, cudaSignalExternalSemaphoresAsync, 0, "libcudart.so.13") \
-	X(679, cudaSignalExternalSemaphoresAsync_ptsz, 0, "libcudart.so.13") \
-	X(680, cudaStreamAddCallback, 0, "libcudart.so.13") \
-	X(681, cudaStreamAddCallback_ptsz, 0, "libcudart.so.13") \
-	X(682, cudaStreamAttachMemAsync, 0, "libcudart.so.13") \
-	X(683, cudaStreamAttachMemAsync_ptsz, 0, "libcudart.so.13") \
-	X(684, cudaStreamBeginCapture, 0, "libcudart.so.13") \
-	X(685, cudaStreamBeginCaptureToGraph, 0, "libcudart.so.13") \
-	X(686, cudaStreamBeginCaptureToGraph_ptsz, 0, "libcudart.so.13") \
-	X(687, cudaStreamBeginCapture_ptsz, 0, "libcudart.so.13") \
-	X(688, cudaStreamCopyAttributes, 0, "libcudart.so.13") \
-	X(689, cudaStreamCopyAttributes_ptsz, 0, "libcudart.so.13") \
-	X(690, cudaStreamCreate, 0, "libcudart.so.13") \
-	X(691, cudaStreamCreateWithFlags, 0, "libcudart.so.13") \
-	X(692, cudaStreamCreateWithPriority, 0, "libcudart.so.13") \
-	X(693, cudaStreamDestroy, 0, "libcudart.so.13") \
-	X(694, cudaStreamEndCapture, 0, "libcudart.so.13") \
-	X(695, cudaStreamEndCapture_ptsz, 0, "libcudart.so.13") \
-	X(696, cudaStreamGetAttribute, 0, "libcudart.so.13") \
-	X(697, cudaStreamGetAttribute_ptsz, 0, "libcudart.so.13") \
-	X(698, cudaStreamGetCaptureInfo_ptsz, 2, "libcudart.so.13") \
-	X(699, cudaStreamGetDevice, 0, "libcudart.so.13") \
-	X(700, cudaStreamGetDevice_ptsz, 0, "libcudart.so.13") \
-	X(701, cudaStreamGetFlags, 0, "libcudart.so.13") \
-	X(702, cudaStreamGetFlags_ptsz, 0, "libcudart.so.13") \
-	X(703, cudaStreamGetId, 0, "libcudart.so.13") \
-	X(704, cudaStreamGetId_ptsz, 0, "libcudart.so.13") \
-	X(705, cudaStreamGetPriority, 0, "libcudart.so.13") \
-	X(706, cudaStreamGetPriority_ptsz, 0, "libcudart.so.13") \
-	X(707, cudaStreamIsCapturing_ptsz, 0, "libcudart.so.13") \
-	X(708, cudaStreamQuery, 0, "libcudart.so.13") \
-	X(709, cudaStreamQuery_ptsz, 0, "libcudart.so.13") \
-	X(710, cudaStreamSetAttribute, 0, "libcudart.so.13") \
-	X(711, cudaStreamSetAttribute_ptsz, 0, "libcudart.so.13") \
-	X(712, cudaStreamSynchronize, 0, "libcudart.so.13") \
-	X(713, cudaStreamSynchronize_ptsz, 0, "libcudart.so.13") \
-	X(714, cudaStreamUpdateCaptureDependencies, 0, "libcudart.so.13") \
-	X(715, cudaStreamUpdateCaptureDependencies_ptsz, 0, "libcudart.so.13") \
-	X(716, cudaStreamWaitEvent_ptsz, 0, "libcudart.so.13") \
-	X(717, cudaThreadExchangeStreamCaptureMode, 0, "libcudart.so.13") \
-	X(718, cudaUserObjectCreate, 0, "libcudart.so.13") \
-	X(719, cudaUserObjectRelease, 0, "libcudart.so.13") \
-	X(720, cudaUserObjectRetain, 0, "libcudart.so.13") \
-	X(721, cudaWaitExternalSemaphoresAsync, 0, "libcudart.so.13") \
-	X(722, cudaWaitExternalSemaphoresAsync_ptsz, 0, "libcudart.so.13")
+	X(2, cudaLaunchKernel, 2, "libcudart.so.12") \
+	X(3, __cudaLaunchKernel, 2, "libcudart.so.12") \
+	X(4, cudaLaunchKernelExC, 0, "libcudart.so.12") \
+	X(5, cudaMemcpyAsync, 0, "libcudart.so.12") \
+	X(6, cudaMemsetAsync, 0, "libcudart.so.12") \
+	X(7, cudaSetDevice, 0, "libcudart.so.12") \
+	X(8, cudaStreamIsCapturing, 0, "libcudart.so.12") \
+	X(9, cudaStreamWaitEvent, 0, "libcudart.so.12") \
+	X(10, cudaEventQuery, 0, "libcudart.so.13") \
+	X(11, cudaEventRecord, 0, "libcudart.so.13") \
+	X(12, cudaLaunchKernel, 2, "libcudart.so.13") \
+	X(13, __cudaLaunchKernel, 2, "libcudart.so.13") \
+	X(14, cudaLaunchKernelExC, 0, "libcudart.so.13") \
+	X(15, cudaMemcpyAsync, 0, "libcudart.so.13") \
+	X(16, cudaMemsetAsync, 0, "libcudart.so.13") \
+	X(17, cudaSetDevice, 0, "libcudart.so.13") \
+	X(18, cudaStreamGetCaptureInfo, 2, "libcudart.so.13") \
+	X(19, cudaStreamIsCapturing, 0, "libcudart.so.13") \
+	X(20, cudaStreamWaitEvent, 0, "libcudart.so.13") \
+	X(21, cudaArrayGetInfo, 0, "libcudart.so.12") \
+	X(22, cudaArrayGetMemoryRequirements, 0, "libcudart.so.12") \
+	X(23, cudaArrayGetPlane, 0, "libcudart.so.12") \
+	X(24, cudaArrayGetSparseProperties, 0, "libcudart.so.12") \
+	X(25, cudaChooseDevice, 0, "libcudart.so.12") \
+	X(26, cudaCreateSurfaceObject, 0, "libcudart.so.12") \
+	X(27, cudaCreateTextureObject, 0, "libcudart.so.12") \
+	X(28, cudaCtxResetPersistingL2Cache, 0, "libcudart.so.12") \
+	X(29, cudaDestroyExternalMemory, 0, "libcudart.so.12") \
+	X(30, cudaDestroyExternalSemaphore, 0, "libcudart.so.12") \
+	X(31, cudaDestroySurfaceObject, 0, "libcudart.so.12") \
+	X(32, cudaDestroyTextureObject, 0, "libcudart.so.12") \
+	X(33, cudaDeviceCanAccessPeer, 0, "libcudart.so.12") \
+	X(34, cudaDeviceDisablePeerAccess, 0, "libcudart.so.12") \
+	X(35, cudaDeviceEnablePeerAccess, 0, "libcudart.so.12") \
+	X(36, cudaDeviceFlushGPUDirectRDMAWrites, 0, "libcudart.so.12") \
+	X(37, cudaDeviceGetAttribute, 0, "libcudart.so.12") \
+	X(38, cudaDeviceGetByPCIBusId, 0, "libcudart.so.12") \
+	X(39, cudaDeviceGetCacheConfig, 0, "libcudart.so.12") \
+	X(40, cudaDeviceGetDefaultMemPool, 0, "libcudart.so.12") \
+	X(41, cudaDeviceGetGraphMemAttribute, 0, "libcudart.so.12") \
+	X(42, cudaDeviceGetHostAtomicCapabilities, 0, "libcudart.so.12") \
+	X(43, cudaDeviceGetLimit, 0, "libcudart.so.12") \
+	X(44, cudaDeviceGetMemPool, 0, "libcudart.so.12") \
+	X(45, cudaDeviceGetNvSciSyncAttributes, 0, "libcudart.so.12") \
+	X(46, cudaDeviceGetP2PAtomicCapabilities, 0, "libcudart.so.12") \
+	X(47, cudaDeviceGetP2PAttribute, 0, "libcudart.so.12") \
+	X(48, cudaDeviceGetPCIBusId, 0, "libcudart.so.12") \
+	X(49, cudaDeviceGetSharedMemConfig, 0, "libcudart.so.12") \
+	X(50, cudaDeviceGetStreamPriorityRange, 0, "libcudart.so.12") \
+	X(51, cudaDeviceGetTexture1DLinearMaxWidth, 0, "libcudart.so.12") \
+	X(52, cudaDeviceGraphMemTrim, 0, "libcudart.so.12") \
+	X(53, cudaDeviceRegisterAsyncNotification, 0, "libcudart.so.12") \
+	X(54, cudaDeviceReset, 0, "libcudart.so.12") \
+	X(55, cudaDeviceSetCacheConfig, 0, "libcudart.so.12") \
+	X(56, cudaDeviceSetGraphMemAttribute, 0, "libcudart.so.12") \
+	X(57, cudaDeviceSetLimit, 0, "libcudart.so.12") \
+	X(58, cudaDeviceSetMemPool, 0, "libcudart.so.12") \
+	X(59, cudaDeviceSetSharedMemConfig, 0, "libcudart.so.12") \
+	X(60, cudaDeviceSynchronize, 0, "libcudart.so.12") \
+	X(61, cudaDeviceUnregisterAsyncNotification, 0, "libcudart.so.12") \
+	X(62, cudaEventCreate, 0, "libcudart.so.12") \
+	X(63, cudaEventCreateWithFlags, 0, "libcudart.so.12") \
+	X(64, cudaEventDestroy, 0, "libcudart.so.12") \
+	X(65, cudaEventElapsedTime, 0, "libcudart.so.12") \
+	X(66, cudaEventRecordWithFlags, 0, "libcudart.so.12") \
+	X(67, cudaEventRecordWithFlags_ptsz, 0, "libcudart.so.12") \
+	X(68, cudaEventRecord_ptsz, 0, "libcudart.so.12") \
+	X(69, cudaEventSynchronize, 0, "libcudart.so.12") \
+	X(70, cudaExternalMemoryGetMappedBuffer, 0, "libcudart.so.12") \
+	X(71, cudaExternalMemoryGetMappedMipmappedArray, 0, "libcudart.so.12") \
+	X(72, cudaFree, 0, "libcudart.so.12") \
+	X(73, cudaFreeArray, 0, "libcudart.so.12") \
+	X(74, cudaFreeAsync, 0, "libcudart.so.12") \
+	X(75, cudaFreeAsync_ptsz, 0, "libcudart.so.12") \
+	X(76, cudaFreeHost, 0, "libcudart.so.12") \
+	X(77, cudaFreeMipmappedArray, 0, "libcudart.so.12") \
+	X(78, cudaFuncGetAttributes, 0, "libcudart.so.12") \
+	X(79, cudaFuncGetName, 0, "libcudart.so.12") \
+	X(80, cudaFuncGetParamInfo, 0, "libcudart.so.12") \
+	X(81, cudaFuncSetAttribute, 0, "libcudart.so.12") \
+	X(82, cudaFuncSetCacheConfig, 0, "libcudart.so.12") \
+	X(83, cudaFuncSetSharedMemConfig, 0, "libcudart.so.12") \
+	X(84, cudaGetChannelDesc, 0, "libcudart.so.12") \
+	X(85, cudaGetDeviceCount, 0, "libcudart.so.12") \
+	X(86, cudaGetDeviceFlags, 0, "libcudart.so.12") \
+	X(87, cudaGetDeviceProperties, 0, "libcudart.so.12") \
+	X(88, cudaGetDriverEntryPoint, 0, "libcudart.so.12") \
+	X(89, cudaGetDriverEntryPointByVersion, 0, "libcudart.so.12") \
+	X(90, cudaGetDriverEntryPointByVersion_ptsz, 0, "libcudart.so.12") \
+	X(91, cudaGetDriverEntryPoint_ptsz, 0, "libcudart.so.12") \
+	X(92, cudaGetFuncBySymbol, 0, "libcudart.so.12") \
+	X(93, cudaGetKernel, 0, "libcudart.so.12") \
+	X(94, cudaGetMipmappedArrayLevel, 0, "libcudart.so.12") \
+	X(95, cudaGetSurfaceObjectResourceDesc, 0, "libcudart.so.12") \
+	X(96, cudaGetSymbolAddress, 0, "libcudart.so.12") \
+	X(97, cudaGetSymbolSize, 0, "libcudart.so.12") \
+	X(98, cudaGetTextureObjectResourceDesc, 0, "libcudart.so.12") \
+	X(99, cudaGetTextureObjectResourceViewDesc, 0, "libcudart.so.12") \
+	X(100, cudaGetTextureObjectTextureDesc, 0, "libcudart.so.12") \
+	X(101, cudaGraphAddChildGraphNode, 0, "libcudart.so.12") \
+	X(102, cudaGraphAddEmptyNode, 0, "libcudart.so.12") \
+	X(103, cudaGraphAddEventRecordNode, 0, "libcudart.so.12") \
+	X(104, cudaGraphAddEventWaitNode, 0, "libcudart.so.12") \
+	X(105, cudaGraphAddExternalSemaphoresSignalNode, 0, "libcudart.so.12") \
+	X(106, cudaGraphAddExternalSemaphoresWaitNode, 0, "libcudart.so.12") \
+	X(107, cudaGraphAddHostNode, 0, "libcudart.so.12") \
+	X(108, cudaGraphAddKernelNode, 0, "libcudart.so.12") \
+	X(109, cudaGraphAddMemAllocNode, 0, "libcudart.so.12") \
+	X(110, cudaGraphAddMemFreeNode, 0, "libcudart.so.12") \
+	X(111, cudaGraphAddMemcpyNode, 0, "libcudart.so.12") \
+	X(112, cudaGraphAddMemcpyNode1D, 2, "libcudart.so.12") \
+	X(113, cudaGraphAddMemcpyNodeFromSymbol, 4, "libcudart.so.12") \
+	X(114, cudaGraphAddMemcpyNodeToSymbol, 4, "libcudart.so.12") \
+	X(115, cudaGraphAddMemsetNode, 0, "libcudart.so.12") \
+	X(116, cudaGraphChildGraphNodeGetGraph, 0, "libcudart.so.12") \
+	X(117, cudaGraphClone, 0, "libcudart.so.12") \
+	X(118, cudaGraphConditionalHandleCreate, 0, "libcudart.so.12") \
+	X(119, cudaGraphCreate, 0, "libcudart.so.12") \
+	X(120, cudaGraphDebugDotPrint, 0, "libcudart.so.12") \
+	X(121, cudaGraphDestroy, 0, "libcudart.so.12") \
+	X(122, cudaGraphDestroyNode, 0, "libcudart.so.12") \
+	X(123, cudaGraphEventRecordNodeGetEvent, 0, "libcudart.so.12") \
+	X(124, cudaGraphEventRecordNodeSetEvent, 0, "libcudart.so.12") \
+	X(125, cudaGraphEventWaitNodeGetEvent, 0, "libcudart.so.12") \
+	X(126, cudaGraphEventWaitNodeSetEvent, 0, "libcudart.so.12") \
+	X(127, cudaGraphExecChildGraphNodeSetParams, 0, "libcudart.so.12") \
+	X(128, cudaGraphExecDestroy, 0, "libcudart.so.12") \
+	X(129, cudaGraphExecEventRecordNodeSetEvent, 0, "libcudart.so.12") \
+	X(130, cudaGraphExecEventWaitNodeSetEvent, 0, "libcudart.so.12") \
+	X(131, cudaGraphExecExternalSemaphoresSignalNodeSetParams, 0, "libcudart.so.12") \
+	X(132, cudaGraphExecExternalSemaphoresWaitNodeSetParams, 0, "libcudart.so.12") \
+	X(133, cudaGraphExecGetFlags, 0, "libcudart.so.12") \
+	X(134, cudaGraphExecHostNodeSetParams, 0, "libcudart.so.12") \
+	X(135, cudaGraphExecKernelNodeSetParams, 0, "libcudart.so.12") \
+	X(136, cudaGraphExecMemcpyNodeSetParams, 0, "libcudart.so.12") \
+	X(137, cudaGraphExecMemcpyNodeSetParams1D, 0, "libcudart.so.12") \
+	X(138, cudaGraphExecMemcpyNodeSetParamsFromSymbol, 2, "libcudart.so.12") \
+	X(139, cudaGraphExecMemcpyNodeSetParamsToSymbol, 2, "libcudart.so.12") \
+	X(140, cudaGraphExecMemsetNodeSetParams, 0, "libcudart.so.12") \
+	X(141, cudaGraphExecNodeSetParams, 0, "libcudart.so.12") \
+	X(142, cudaGraphExecUpdate, 0, "libcudart.so.12") \
+	X(143, cudaGraphExternalSemaphoresSignalNodeGetParams, 0, "libcudart.so.12") \
+	X(144, cudaGraphExternalSemaphoresSignalNodeSetParams, 0, "libcudart.so.12") \
+	X(145, cudaGraphExternalSemaphoresWaitNodeGetParams, 0, "libcudart.so.12") \
+	X(146, cudaGraphExternalSemaphoresWaitNodeSetParams, 0, "libcudart.so.12") \
+	X(147, cudaGraphGetNodes, 0, "libcudart.so.12") \
+	X(148, cudaGraphGetRootNodes, 0, "libcudart.so.12") \
+	X(149, cudaGraphHostNodeGetParams, 0, "libcudart.so.12") \
+	X(150, cudaGraphHostNodeSetParams, 0, "libcudart.so.12") \
+	X(151, cudaGraphInstantiate, 0, "libcudart.so.12") \
+	X(152, cudaGraphInstantiateWithFlags, 0, "libcudart.so.12") \
+	X(153, cudaGraphInstantiateWithParams, 0, "libcudart.so.12") \
+	X(154, cudaGraphInstantiateWithParams_ptsz, 0, "libcudart.so.12") \
+	X(155, cudaGraphKernelNodeCopyAttributes, 0, "libcudart.so.12") \
+	X(156, cudaGraphKernelNodeGetAttribute, 0, "libcudart.so.12") \
+	X(157, cudaGraphKernelNodeGetParams, 0, "libcudart.so.12") \
+	X(158, cudaGraphKernelNodeSetAttribute, 0, "libcudart.so.12") \
+	X(159, cudaGraphKernelNodeSetParams, 0, "libcudart.so.12") \
+	X(160, cudaGraphLaunch, 0, "libcudart.so.12") \
+	X(161, cudaGraphLaunch_ptsz, 0, "libcudart.so.12") \
+	X(162, cudaGraphMemAllocNodeGetParams, 0, "libcudart.so.12") \
+	X(163, cudaGraphMemFreeNodeGetParams, 0, "libcudart.so.12") \
+	X(164, cudaGraphMemcpyNodeGetParams, 0, "libcudart.so.12") \
+	X(165, cudaGraphMemcpyNodeSetParams, 0, "libcudart.so.12") \
+	X(166, cudaGraphMemcpyNodeSetParams1D, 0, "libcudart.so.12") \
+	X(167, cudaGraphMemcpyNodeSetParamsFromSymbol, 0, "libcudart.so.12") \
+	X(168, cudaGraphMemcpyNodeSetParamsToSymbol, 0, "libcudart.so.12") \
+	X(169, cudaGraphMemsetNodeGetParams, 0, "libcudart.so.12") \
+	X(170, cudaGraphMemsetNodeSetParams, 0, "libcudart.so.12") \
+	X(171, cudaGraphNodeFindInClone, 0, "libcudart.so.12") \
+	X(172, cudaGraphNodeGetEnabled, 0, "libcudart.so.12") \
+	X(173, cudaGraphNodeGetType, 0, "libcudart.so.12") \
+	X(174, cudaGraphNodeSetEnabled, 0, "libcudart.so.12") \
+	X(175, cudaGraphNodeSetParams, 0, "libcudart.so.12") \
+	X(176, cudaGraphReleaseUserObject, 0, "libcudart.so.12") \
+	X(177, cudaGraphRetainUserObject, 0, "libcudart.so.12") \
+	X(178, cudaGraphUpload, 0, "libcudart.so.12") \
+	X(179, cudaGraphUpload_ptsz, 0, "libcudart.so.12") \
+	X(180, cudaGraphicsMapResources, 0, "libcudart.so.12") \
+	X(181, cudaGraphicsResourceGetMappedMipmappedArray, 0, "libcudart.so.12") \
+	X(182, cudaGraphicsResourceGetMappedPointer, 0, "libcudart.so.12") \
+	X(183, cudaGraphicsResourceSetMapFlags, 0, "libcudart.so.12") \
+	X(184, cudaGraphicsSubResourceGetMappedArray, 0, "libcudart.so.12") \
+	X(185, cudaGraphicsUnmapResources, 0, "libcudart.so.12") \
+	X(186, cudaGraphicsUnregisterResource, 0, "libcudart.so.12") \
+	X(187, cudaHostAlloc, 0, "libcudart.so.12") \
+	X(188, cudaHostGetDevicePointer, 0, "libcudart.so.12") \
+	X(189, cudaHostGetFlags, 0, "libcudart.so.12") \
+	X(190, cudaHostRegister, 0, "libcudart.so.12") \
+	X(191, cudaHostUnregister, 0, "libcudart.so.12") \
+	X(192, cudaImportExternalMemory, 0, "libcudart.so.12") \
+	X(193, cudaImportExternalSemaphore, 0, "libcudart.so.12") \
+	X(194, cudaInitDevice, 0, "libcudart.so.12") \
+	X(195, cudaIpcCloseMemHandle, 0, "libcudart.so.12") \
+	X(196, cudaIpcGetEventHandle, 0, "libcudart.so.12") \
+	X(197, cudaIpcGetMemHandle, 0, "libcudart.so.12") \
+	X(198, cudaIpcOpenEventHandle, 8, "libcudart.so.12") \
+	X(199, cudaIpcOpenMemHandle, 8, "libcudart.so.12") \
+	X(200, cudaKernelSetAttributeForDevice, 0, "libcudart.so.12") \
+	X(201, cudaLaunchCooperativeKernel, 2, "libcudart.so.12") \
+	X(202, cudaLaunchCooperativeKernel_ptsz, 2, "libcudart.so.12") \
+	X(203, cudaLaunchHostFunc, 0, "libcudart.so.12") \
+	X(204, cudaLaunchHostFunc_ptsz, 0, "libcudart.so.12") \
+	X(205, cudaLaunchKernelExC_ptsz, 0, "libcudart.so.12") \
+	X(206, cudaLaunchKernel_ptsz, 2, "libcudart.so.12") \
+	X(207, __cudaLaunchKernel_ptsz, 2, "libcudart.so.12") \
+	X(208, cudaLibraryEnumerateKernels, 0, "libcudart.so.12") \
+	X(209, cudaLibraryGetGlobal, 0, "libcudart.so.12") \
+	X(210, cudaLibraryGetKernel, 0, "libcudart.so.12") \
+	X(211, cudaLibraryGetKernelCount, 0, "libcudart.so.12") \
+	X(212, cudaLibraryGetManaged, 0, "libcudart.so.12") \
+	X(213, cudaLibraryGetUnifiedFunction, 0, "libcudart.so.12") \
+	X(214, cudaLibraryLoadData, 2, "libcudart.so.12") \
+	X(215, cudaLibraryLoadFromFile, 2, "libcudart.so.12") \
+	X(216, cudaLibraryUnload, 0, "libcudart.so.12") \
+	X(217, cudaLogsCurrent, 0, "libcudart.so.12") \
+	X(218, cudaLogsDumpToFile, 0, "libcudart.so.12") \
+	X(219, cudaLogsDumpToMemory, 0, "libcudart.so.12") \
+	X(220, cudaLogsRegisterCallback, 0, "libcudart.so.12") \
+	X(221, cudaLogsUnregisterCallback, 0, "libcudart.so.12") \
+	X(222, cudaMalloc, 0, "libcudart.so.12") \
+	X(223, cudaMalloc3D, 4, "libcudart.so.12") \
+	X(224, cudaMalloc3DArray, 4, "libcudart.so.12") \
+	X(225, cudaMallocArray, 0, "libcudart.so.12") \
+	X(226, cudaMallocAsync, 0, "libcudart.so.12") \
+	X(227, cudaMallocAsync_ptsz, 0, "libcudart.so.12") \
+	X(228, cudaMallocFromPoolAsync, 0, "libcudart.so.12") \
+	X(229, cudaMallocFromPoolAsync_ptsz, 0, "libcudart.so.12") \
+	X(230, cudaMallocHost, 0, "libcudart.so.12") \
+	X(231, cudaMallocManaged, 0, "libcudart.so.12") \
+	X(232, cudaMallocMipmappedArray, 4, "libcudart.so.12") \
+	X(233, cudaMallocPitch, 0, "libcudart.so.12") \
+	X(234, cudaMemDiscardAndPrefetchBatchAsync, 2, "libcudart.so.12") \
+	X(235, cudaMemDiscardAndPrefetchBatchAsync_ptsz, 2, "libcudart.so.12") \
+	X(236, cudaMemDiscardBatchAsync, 0, "libcudart.so.12") \
+	X(237, cudaMemDiscardBatchAsync_ptsz, 0, "libcudart.so.12") \
+	X(238, cudaMemGetDefaultMemPool, 0, "libcudart.so.12") \
+	X(239, cudaMemGetInfo, 0, "libcudart.so.12") \
+	X(240, cudaMemGetMemPool, 0, "libcudart.so.12") \
+	X(241, cudaMemPoolCreate, 0, "libcudart.so.12") \
+	X(242, cudaMemPoolDestroy, 0, "libcudart.so.12") \
+	X(243, cudaMemPoolExportPointer, 0, "libcudart.so.12") \
+	X(244, cudaMemPoolExportToShareableHandle, 0, "libcudart.so.12") \
+	X(245, cudaMemPoolGetAccess, 0, "libcudart.so.12") \
+	X(246, cudaMemPoolGetAttribute, 0, "libcudart.so.12") \
+	X(247, cudaMemPoolImportFromShareableHandle, 0, "libcudart.so.12") \
+	X(248, cudaMemPoolImportPointer, 0, "libcudart.so.12") \
+	X(249, cudaMemPoolSetAccess, 0, "libcudart.so.12") \
+	X(250, cudaMemPoolSetAttribute, 0, "libcudart.so.12") \
+	X(251, cudaMemPoolTrimTo, 0, "libcudart.so.12") \
+	X(252, cudaMemPrefetchBatchAsync, 2, "libcudart.so.12") \
+	X(253, cudaMemPrefetchBatchAsync_ptsz, 2, "libcudart.so.12") \
+	X(254, cudaMemRangeGetAttribute, 0, "libcudart.so.12") \
+	X(255, cudaMemRangeGetAttributes, 0, "libcudart.so.12") \
+	X(256, cudaMemSetMemPool, 0, "libcudart.so.12") \
+	X(257, cudaMemcpy, 0, "libcudart.so.12") \
+	X(258, cudaMemcpy2D, 2, "libcudart.so.12") \
+	X(259, cudaMemcpy2DArrayToArray, 4, "libcudart.so.12") \
+	X(260, cudaMemcpy2DArrayToArray_ptds, 4, "libcudart.so.12") \
+	X(261, cudaMemcpy2DAsync, 2, "libcudart.so.12") \
+	X(262, cudaMemcpy2DAsync_ptsz, 2, "libcudart.so.12") \
+	X(263, cudaMemcpy2DFromArray, 2, "libcudart.so.12") \
+	X(264, cudaMemcpy2DFromArrayAsync, 4, "libcudart.so.12") \
+	X(265, cudaMemcpy2DFromArrayAsync_ptsz, 4, "libcudart.so.12") \
+	X(266, cudaMemcpy2DFromArray_ptds, 2, "libcudart.so.12") \
+	X(267, cudaMemcpy2DToArray, 2, "libcudart.so.12") \
+	X(268, cudaMemcpy2DToArrayAsync, 4, "libcudart.so.12") \
+	X(269, cudaMemcpy2DToArrayAsync_ptsz, 4, "libcudart.so.12") \
+	X(270, cudaMemcpy2DToArray_ptds, 2, "libcudart.so.12") \
+	X(271, cudaMemcpy2D_ptds, 2, "libcudart.so.12") \
+	X(272, cudaMemcpy3D, 0, "libcudart.so.12") \
+	X(273, cudaMemcpy3DAsync, 0, "libcudart.so.12") \
+	X(274, cudaMemcpy3DAsync_ptsz, 0, "libcudart.so.12") \
+	X(275, cudaMemcpy3DPeer, 0, "libcudart.so.12") \
+	X(276, cudaMemcpy3DPeerAsync, 0, "libcudart.so.12") \
+	X(277, cudaMemcpy3DPeerAsync_ptsz, 0, "libcudart.so.12") \
+	X(278, cudaMemcpy3DPeer_ptds, 0, "libcudart.so.12") \
+	X(279, cudaMemcpy3D_ptds, 0, "libcudart.so.12") \
+	X(280, cudaMemcpyArrayToArray, 2, "libcudart.so.12") \
+	X(281, cudaMemcpyArrayToArray_ptds, 2, "libcudart.so.12") \
+	X(282, cudaMemcpyAsync_ptsz, 0, "libcudart.so.12") \
+	X(283, cudaMemcpyFromArray, 0, "libcudart.so.12") \
+	X(284, cudaMemcpyFromArrayAsync, 2, "libcudart.so.12") \
+	X(285, cudaMemcpyFromArrayAsync_ptsz, 2, "libcudart.so.12") \
+	X(286, cudaMemcpyFromArray_ptds, 0, "libcudart.so.12") \
+	X(287, cudaMemcpyFromSymbol, 0, "libcudart.so.12") \
+	X(288, cudaMemcpyFromSymbolAsync, 0, "libcudart.so.12") \
+	X(289, cudaMemcpyFromSymbolAsync_ptsz, 0, "libcudart.so.12") \
+	X(290, cudaMemcpyFromSymbol_ptds, 0, "libcudart.so.12") \
+	X(291, cudaMemcpyPeer, 0, "libcudart.so.12") \
+	X(292, cudaMemcpyPeerAsync, 0, "libcudart.so.12") \
+	X(293, cudaMemcpyToArray, 0, "libcudart.so.12") \
+	X(294, cudaMemcpyToArrayAsync, 2, "libcudart.so.12") \
+	X(295, cudaMemcpyToArrayAsync_ptsz, 2, "libcudart.so.12") \
+	X(296, cudaMemcpyToArray_ptds, 0, "libcudart.so.12") \
+	X(297, cudaMemcpyToSymbol, 0, "libcudart.so.12") \
+	X(298, cudaMemcpyToSymbolAsync, 0, "libcudart.so.12") \
+	X(299, cudaMemcpyToSymbolAsync_ptsz, 0, "libcudart.so.12") \
+	X(300, cudaMemcpyToSymbol_ptds, 0, "libcudart.so.12") \
+	X(301, cudaMemcpy_ptds, 0, "libcudart.so.12") \
+	X(302, cudaMemset, 0, "libcudart.so.12") \
+	X(303, cudaMemset2D, 0, "libcudart.so.12") \
+	X(304, cudaMemset2DAsync, 0, "libcudart.so.12") \
+	X(305, cudaMemset2DAsync_ptsz, 0, "libcudart.so.12") \
+	X(306, cudaMemset2D_ptds, 0, "libcudart.so.12") \
+	X(307, cudaMemset3D, 8, "libcudart.so.12") \
+	X(308, cudaMemset3DAsync, 8, "libcudart.so.12") \
+	X(309, cudaMemset3DAsync_ptsz, 8, "libcudart.so.12") \
+	X(310, cudaMemset3D_ptds, 8, "libcudart.so.12") \
+	X(311, cudaMemsetAsync_ptsz, 0, "libcudart.so.12") \
+	X(312, cudaMemset_ptds, 0, "libcudart.so.12") \
+	X(313, cudaMipmappedArrayGetMemoryRequirements, 0, "libcudart.so.12") \
+	X(314, cudaMipmappedArrayGetSparseProperties, 0, "libcudart.so.12") \
+	X(315, cudaOccupancyAvailableDynamicSMemPerBlock, 0, "libcudart.so.12") \
+	X(316, cudaOccupancyMaxActiveBlocksPerMultiprocessor, 0, "libcudart.so.12") \
+	X(317, cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 0, "libcudart.so.12") \
+	X(318, cudaOccupancyMaxActiveClusters, 0, "libcudart.so.12") \
+	X(319, cudaOccupancyMaxPotentialClusterSize, 0, "libcudart.so.12") \
+	X(320, cudaPointerGetAttributes, 0, "libcudart.so.12") \
+	X(321, cudaSetDeviceFlags, 0, "libcudart.so.12") \
+	X(322, cudaSetValidDevices, 0, "libcudart.so.12") \
+	X(323, cudaStreamAddCallback, 0, "libcudart.so.12") \
+	X(324, cudaStreamAddCallback_ptsz, 0, "libcudart.so.12") \
+	X(325, cudaStreamAttachMemAsync, 0, "libcudart.so.12") \
+	X(326, cudaStreamAttachMemAsync_ptsz, 0, "libcudart.so.12") \
+	X(327, cudaStreamBeginCapture, 0, "libcudart.so.12") \
+	X(328, cudaStreamBeginCaptureToGraph, 0, "libcudart.so.12") \
+	X(329, cudaStreamBeginCaptureToGraph_ptsz, 0, "libcudart.so.12") \
+	X(330, cudaStreamBeginCapture_ptsz, 0, "libcudart.so.12") \
+	X(331, cudaStreamCopyAttributes, 0, "libcudart.so.12") \
+	X(332, cudaStreamCopyAttributes_ptsz, 0, "libcudart.so.12") \
+	X(333, cudaStreamCreate, 0, "libcudart.so.12") \
+	X(334, cudaStreamCreateWithFlags, 0, "libcudart.so.12") \
+	X(335, cudaStreamCreateWithPriority, 0, "libcudart.so.12") \
+	X(336, cudaStreamDestroy, 0, "libcudart.so.12") \
+	X(337, cudaStreamEndCapture, 0, "libcudart.so.12") \
+	X(338, cudaStreamEndCapture_ptsz, 0, "libcudart.so.12") \
+	X(339, cudaStreamGetAttribute, 0, "libcudart.so.12") \
+	X(340, cudaStreamGetAttribute_ptsz, 0, "libcudart.so.12") \
+	X(341, cudaStreamGetDevice, 0, "libcudart.so.12") \
+	X(342, cudaStreamGetDevice_ptsz, 0, "libcudart.so.12") \
+	X(343, cudaStreamGetFlags, 0, "libcudart.so.12") \
+	X(344, cudaStreamGetFlags_ptsz, 0, "libcudart.so.12") \
+	X(345, cudaStreamGetId, 0, "libcudart.so.12") \
+	X(346, cudaStreamGetId_ptsz, 0, "libcudart.so.12") \
+	X(347, cudaStreamGetPriority, 0, "libcudart.so.12") \
+	X(348, cudaStreamGetPriority_ptsz, 0, "libcudart.so.12") \
+	X(349, cudaStreamIsCapturing_ptsz, 0, "libcudart.so.12") \
+	X(350, cudaStreamQuery, 0, "libcudart.so.12") \
+	X(351, cudaStreamQuery_ptsz, 0, "libcudart.so.12") \
+	X(352, cudaStreamSetAttribute, 0, "libcudart.so.12") \
+	X(353, cudaStreamSetAttribute_ptsz, 0, "libcudart.so.12") \
+	X(354, cudaStreamSynchronize, 0, "libcudart.so.12") \
+	X(355, cudaStreamSynchronize_ptsz, 0, "libcudart.so.12") \
+	X(356, cudaStreamWaitEvent_ptsz, 0, "libcudart.so.12") \
+	X(357, cudaThreadExchangeStreamCaptureMode, 0, "libcudart.so.12") \
+	X(358, cudaUserObjectCreate, 0, "libcudart.so.12") \
+	X(359, cudaUserObjectRelease, 0, "libcudart.so.12") \
+	X(360, cudaUserObjectRetain, 0, "libcudart.so.12") \
+	X(361, cudaArrayGetInfo, 0, "libcudart.so.13") \
+	X(362, cudaArrayGetMemoryRequirements, 0, "libcudart.so.13") \
+	X(363, cudaArrayGetPlane, 0, "libcudart.so.13") \
+	X(364, cudaArrayGetSparseProperties, 0, "libcudart.so.13") \
+	X(365, cudaChooseDevice, 0, "libcudart.so.13") \
+	X(366, cudaCreateSurfaceObject, 0, "libcudart.so.13") \
+	X(367, cudaCreateTextureObject, 0, "libcudart.so.13") \
+	X(368, cudaCtxResetPersistingL2Cache, 0, "libcudart.so.13") \
+	X(369, cudaDestroyExternalMemory, 0, "libcudart.so.13") \
+	X(370, cudaDestroyExternalSemaphore, 0, "libcudart.so.13") \
+	X(371, cudaDestroySurfaceObject, 0, "libcudart.so.13") \
+	X(372, cudaDestroyTextureObject, 0, "libcudart.so.13") \
+	X(373, cudaDeviceCanAccessPeer, 0, "libcudart.so.13") \
+	X(374, cudaDeviceDisablePeerAccess, 0, "libcudart.so.13") \
+	X(375, cudaDeviceEnablePeerAccess, 0, "libcudart.so.13") \
+	X(376, cudaDeviceFlushGPUDirectRDMAWrites, 0, "libcudart.so.13") \
+	X(377, cudaDeviceGetAttribute, 0, "libcudart.so.13") \
+	X(378, cudaDeviceGetByPCIBusId, 0, "libcudart.so.13") \
+	X(379, cudaDeviceGetCacheConfig, 0, "libcudart.so.13") \
+	X(380, cudaDeviceGetDefaultMemPool, 0, "libcudart.so.13") \
+	X(381, cudaDeviceGetGraphMemAttribute, 0, "libcudart.so.13") \
+	X(382, cudaDeviceGetHostAtomicCapabilities, 0, "libcudart.so.13") \
+	X(383, cudaDeviceGetLimit, 0, "libcudart.so.13") \
+	X(384, cudaDeviceGetMemPool, 0, "libcudart.so.13") \
+	X(385, cudaDeviceGetNvSciSyncAttributes, 0, "libcudart.so.13") \
+	X(386, cudaDeviceGetP2PAtomicCapabilities, 0, "libcudart.so.13") \
+	X(387, cudaDeviceGetP2PAttribute, 0, "libcudart.so.13") \
+	X(388, cudaDeviceGetPCIBusId, 0, "libcudart.so.13") \
+	X(389, cudaDeviceGetSharedMemConfig, 0, "libcudart.so.13") \
+	X(390, cudaDeviceGetStreamPriorityRange, 0, "libcudart.so.13") \
+	X(391, cudaDeviceGetTexture1DLinearMaxWidth, 0, "libcudart.so.13") \
+	X(392, cudaDeviceGraphMemTrim, 0, "libcudart.so.13") \
+	X(393, cudaDeviceRegisterAsyncNotification, 0, "libcudart.so.13") \
+	X(394, cudaDeviceReset, 0, "libcudart.so.13") \
+	X(395, cudaDeviceSetCacheConfig, 0, "libcudart.so.13") \
+	X(396, cudaDeviceSetGraphMemAttribute, 0, "libcudart.so.13") \
+	X(397, cudaDeviceSetLimit, 0, "libcudart.so.13") \
+	X(398, cudaDeviceSetMemPool, 0, "libcudart.so.13") \
+	X(399, cudaDeviceSetSharedMemConfig, 0, "libcudart.so.13") \
+	X(400, cudaDeviceSynchronize, 0, "libcudart.so.13") \
+	X(401, cudaDeviceUnregisterAsyncNotification, 0, "libcudart.so.13") \
+	X(402, cudaEventCreate, 0, "libcudart.so.13") \
+	X(403, cudaEventCreateWithFlags, 0, "libcudart.so.13") \
+	X(404, cudaEventDestroy, 0, "libcudart.so.13") \
+	X(405, cudaEventElapsedTime, 0, "libcudart.so.13") \
+	X(406, cudaEventRecordWithFlags, 0, "libcudart.so.13") \
+	X(407, cudaEventRecordWithFlags_ptsz, 0, "libcudart.so.13") \
+	X(408, cudaEventRecord_ptsz, 0, "libcudart.so.13") \
+	X(409, cudaEventSynchronize, 0, "libcudart.so.13") \
+	X(410, cudaExternalMemoryGetMappedBuffer, 0, "libcudart.so.13") \
+	X(411, cudaExternalMemoryGetMappedMipmappedArray, 0, "libcudart.so.13") \
+	X(412, cudaFree, 0, "libcudart.so.13") \
+	X(413, cudaFreeArray, 0, "libcudart.so.13") \
+	X(414, cudaFreeAsync, 0, "libcudart.so.13") \
+	X(415, cudaFreeAsync_ptsz, 0, "libcudart.so.13") \
+	X(416, cudaFreeHost, 0, "libcudart.so.13") \
+	X(417, cudaFreeMipmappedArray, 0, "libcudart.so.13") \
+	X(418, cudaFuncGetAttributes, 0, "libcudart.so.13") \
+	X(419, cudaFuncGetName, 0, "libcudart.so.13") \
+	X(420, cudaFuncGetParamInfo, 0, "libcudart.so.13") \
+	X(421, cudaFuncSetAttribute, 0, "libcudart.so.13") \
+	X(422, cudaFuncSetCacheConfig, 0, "libcudart.so.13") \
+	X(423, cudaFuncSetSharedMemConfig, 0, "libcudart.so.13") \
+	X(424, cudaGetChannelDesc, 0, "libcudart.so.13") \
+	X(425, cudaGetDeviceCount, 0, "libcudart.so.13") \
+	X(426, cudaGetDeviceFlags, 0, "libcudart.so.13") \
+	X(427, cudaGetDeviceProperties, 0, "libcudart.so.13") \
+	X(428, cudaGetDriverEntryPoint, 0, "libcudart.so.13") \
+	X(429, cudaGetDriverEntryPointByVersion, 0, "libcudart.so.13") \
+	X(430, cudaGetDriverEntryPointByVersion_ptsz, 0, "libcudart.so.13") \
+	X(431, cudaGetDriverEntryPoint_ptsz, 0, "libcudart.so.13") \
+	X(432, cudaGetFuncBySymbol, 0, "libcudart.so.13") \
+	X(433, cudaGetKernel, 0, "libcudart.so.13") \
+	X(434, cudaGetMipmappedArrayLevel, 0, "libcudart.so.13") \
+	X(435, cudaGetSurfaceObjectResourceDesc, 0, "libcudart.so.13") \
+	X(436, cudaGetSymbolAddress, 0, "libcudart.so.13") \
+	X(437, cudaGetSymbolSize, 0, "libcudart.so.13") \
+	X(438, cudaGetTextureObjectResourceDesc, 0, "libcudart.so.13") \
+	X(439, cudaGetTextureObjectResourceViewDesc, 0, "libcudart.so.13") \
+	X(440, cudaGetTextureObjectTextureDesc, 0, "libcudart.so.13") \
+	X(441, cudaGraphAddChildGraphNode, 0, "libcudart.so.13") \
+	X(442, cudaGraphAddDependencies, 0, "libcudart.so.13") \
+	X(443, cudaGraphAddEmptyNode, 0, "libcudart.so.13") \
+	X(444, cudaGraphAddEventRecordNode, 0, "libcudart.so.13") \
+	X(445, cudaGraphAddEventWaitNode, 0, "libcudart.so.13") \
+	X(446, cudaGraphAddExternalSemaphoresSignalNode, 0, "libcudart.so.13") \
+	X(447, cudaGraphAddExternalSemaphoresWaitNode, 0, "libcudart.so.13") \
+	X(448, cudaGraphAddHostNode, 0, "libcudart.so.13") \
+	X(449, cudaGraphAddKernelNode, 0, "libcudart.so.13") \
+	X(450, cudaGraphAddMemAllocNode, 0, "libcudart.so.13") \
+	X(451, cudaGraphAddMemFreeNode, 0, "libcudart.so.13") \
+	X(452, cudaGraphAddMemcpyNode, 0, "libcudart.so.13") \
+	X(453, cudaGraphAddMemcpyNode1D, 2, "libcudart.so.13") \
+	X(454, cudaGraphAddMemcpyNodeFromSymbol, 4, "libcudart.so.13") \
+	X(455, cudaGraphAddMemcpyNodeToSymbol, 4, "libcudart.so.13") \
+	X(456, cudaGraphAddMemsetNode, 0, "libcudart.so.13") \
+	X(457, cudaGraphAddNode, 0, "libcudart.so.13") \
+	X(458, cudaGraphChildGraphNodeGetGraph, 0, "libcudart.so.13") \
+	X(459, cudaGraphClone, 0, "libcudart.so.13") \
+	X(460, cudaGraphConditionalHandleCreate, 0, "libcudart.so.13") \
+	X(461, cudaGraphCreate, 0, "libcudart.so.13") \
+	X(462, cudaGraphDebugDotPrint, 0, "libcudart.so.13") \
+	X(463, cudaGraphDestroy, 0, "libcudart.so.13") \
+	X(464, cudaGraphDestroyNode, 0, "libcudart.so.13") \
+	X(465, cudaGraphEventRecordNodeGetEvent, 0, "libcudart.so.13") \
+	X(466, cudaGraphEventRecordNodeSetEvent, 0, "libcudart.so.13") \
+	X(467, cudaGraphEventWaitNodeGetEvent, 0, "libcudart.so.13") \
+	X(468, cudaGraphEventWaitNodeSetEvent, 0, "libcudart.so.13") \
+	X(469, cudaGraphExecChildGraphNodeSetParams, 0, "libcudart.so.13") \
+	X(470, cudaGraphExecDestroy, 0, "libcudart.so.13") \
+	X(471, cudaGraphExecEventRecordNodeSetEvent, 0, "libcudart.so.13") \
+	X(472, cudaGraphExecEventWaitNodeSetEvent, 0, "libcudart.so.13") \
+	X(473, cudaGraphExecExternalSemaphoresSignalNodeSetParams, 0, "libcudart.so.13") \
+	X(474, cudaGraphExecExternalSemaphoresWaitNodeSetParams, 0, "libcudart.so.13") \
+	X(475, cudaGraphExecGetFlags, 0, "libcudart.so.13") \
+	X(476, cudaGraphExecHostNodeSetParams, 0, "libcudart.so.13") \
+	X(477, cudaGraphExecKernelNodeSetParams, 0, "libcudart.so.13") \
+	X(478, cudaGraphExecMemcpyNodeSetParams, 0, "libcudart.so.13") \
+	X(479, cudaGraphExecMemcpyNodeSetParams1D, 0, "libcudart.so.13") \
+	X(480, cudaGraphExecMemcpyNodeSetParamsFromSymbol, 2, "libcudart.so.13") \
+	X(481, cudaGraphExecMemcpyNodeSetParamsToSymbol, 2, "libcudart.so.13") \
+	X(482, cudaGraphExecMemsetNodeSetParams, 0, "libcudart.so.13") \
+	X(483, cudaGraphExecNodeSetParams, 0, "libcudart.so.13") \
+	X(484, cudaGraphExecUpdate, 0, "libcudart.so.13") \
+	X(485, cudaGraphExternalSemaphoresSignalNodeGetParams, 0, "libcudart.so.13") \
+	X(486, cudaGraphExternalSemaphoresSignalNodeSetParams, 0, "libcudart.so.13") \
+	X(487, cudaGraphExternalSemaphoresWaitNodeGetParams, 0, "libcudart.so.13") \
+	X(488, cudaGraphExternalSemaphoresWaitNodeSetParams, 0, "libcudart.so.13") \
+	X(489, cudaGraphGetEdges, 0, "libcudart.so.13") \
+	X(490, cudaGraphGetNodes, 0, "libcudart.so.13") \
+	X(491, cudaGraphGetRootNodes, 0, "libcudart.so.13") \
+	X(492, cudaGraphHostNodeGetParams, 0, "libcudart.so.13") \
+	X(493, cudaGraphHostNodeSetParams, 0, "libcudart.so.13") \
+	X(494, cudaGraphInstantiate, 0, "libcudart.so.13") \
+	X(495, cudaGraphInstantiateWithFlags, 0, "libcudart.so.13") \
+	X(496, cudaGraphInstantiateWithParams, 0, "libcudart.so.13") \
+	X(497, cudaGraphInstantiateWithParams_ptsz, 0, "libcudart.so.13") \
+	X(498, cudaGraphKernelNodeCopyAttributes, 0, "libcudart.so.13") \
+	X(499, cudaGraphKernelNodeGetAttribute, 0, "libcudart.so.13") \
+	X(500, cudaGraphKernelNodeGetParams, 0, "libcudart.so.13") \
+	X(501, cudaGraphKernelNodeSetAttribute, 0, "libcudart.so.13") \
+	X(502, cudaGraphKernelNodeSetParams, 0, "libcudart.so.13") \
+	X(503, cudaGraphLaunch, 0, "libcudart.so.13") \
+	X(504, cudaGraphLaunch_ptsz, 0, "libcudart.so.13") \
+	X(505, cudaGraphMemAllocNodeGetParams, 0, "libcudart.so.13") \
+	X(506, cudaGraphMemFreeNodeGetParams, 0, "libcudart.so.13") \
+	X(507, cudaGraphMemcpyNodeGetParams, 0, "libcudart.so.13") \
+	X(508, cudaGraphMemcpyNodeSetParams, 0, "libcudart.so.13") \
+	X(509, cudaGraphMemcpyNodeSetParams1D, 0, "libcudart.so.13") \
+	X(510, cudaGraphMemcpyNodeSetParamsFromSymbol, 0, "libcudart.so.13") \
+	X(511, cudaGraphMemcpyNodeSetParamsToSymbol, 0, "libcudart.so.13") \
+	X(512, cudaGraphMemsetNodeGetParams, 0, "libcudart.so.13") \
+	X(513, cudaGraphMemsetNodeSetParams, 0, "libcudart.so.13") \
+	X(514, cudaGraphNodeFindInClone, 0, "libcudart.so.13") \
+	X(515, cudaGraphNodeGetDependencies, 0, "libcudart.so.13") \
+	X(516, cudaGraphNodeGetDependentNodes, 0, "libcudart.so.13") \
+	X(517, cudaGraphNodeGetEnabled, 0, "libcudart.so.13") \
+	X(518, cudaGraphNodeGetType, 0, "libcudart.so.13") \
+	X(519, cudaGraphNodeSetEnabled, 0, "libcudart.so.13") \
+	X(520, cudaGraphNodeSetParams, 0, "libcudart.so.13") \
+	X(521, cudaGraphReleaseUserObject, 0, "libcudart.so.13") \
+	X(522, cudaGraphRemoveDependencies, 0, "libcudart.so.13") \
+	X(523, cudaGraphRetainUserObject, 0, "libcudart.so.13") \
+	X(524, cudaGraphUpload, 0, "libcudart.so.13") \
+	X(525, cudaGraphUpload_ptsz, 0, "libcudart.so.13") \
+	X(526, cudaGraphicsMapResources, 0, "libcudart.so.13") \
+	X(527, cudaGraphicsResourceGetMappedMipmappedArray, 0, "libcudart.so.13") \
+	X(528, cudaGraphicsResourceGetMappedPointer, 0, "libcudart.so.13") \
+	X(529, cudaGraphicsResourceSetMapFlags, 0, "libcudart.so.13") \
+	X(530, cudaGraphicsSubResourceGetMappedArray, 0, "libcudart.so.13") \
+	X(531, cudaGraphicsUnmapResources, 0, "libcudart.so.13") \
+	X(532, cudaGraphicsUnregisterResource, 0, "libcudart.so.13") \
+	X(533, cudaHostAlloc, 0, "libcudart.so.13") \
+	X(534, cudaHostGetDevicePointer, 0, "libcudart.so.13") \
+	X(535, cudaHostGetFlags, 0, "libcudart.so.13") \
+	X(536, cudaHostRegister, 0, "libcudart.so.13") \
+	X(537, cudaHostUnregister, 0, "libcudart.so.13") \
+	X(538, cudaImportExternalMemory, 0, "libcudart.so.13") \
+	X(539, cudaImportExternalSemaphore, 0, "libcudart.so.13") \
+	X(540, cudaInitDevice, 0, "libcudart.so.13") \
+	X(541, cudaIpcCloseMemHandle, 0, "libcudart.so.13") \
+	X(542, cudaIpcGetEventHandle, 0, "libcudart.so.13") \
+	X(543, cudaIpcGetMemHandle, 0, "libcudart.so.13") \
+	X(544, cudaIpcOpenEventHandle, 8, "libcudart.so.13") \
+	X(545, cudaIpcOpenMemHandle, 8, "libcudart.so.13") \
+	X(546, cudaKernelSetAttributeForDevice, 0, "libcudart.so.13") \
+	X(547, cudaLaunchCooperativeKernel, 2, "libcudart.so.13") \
+	X(548, cudaLaunchCooperativeKernel_ptsz, 2, "libcudart.so.13") \
+	X(549, cudaLaunchHostFunc, 0, "libcudart.so.13") \
+	X(550, cudaLaunchHostFunc_ptsz, 0, "libcudart.so.13") \
+	X(551, cudaLaunchKernelExC_ptsz, 0, "libcudart.so.13") \
+	X(552, cudaLaunchKernel_ptsz, 2, "libcudart.so.13") \
+	X(553, __cudaLaunchKernel_ptsz, 2, "libcudart.so.13") \
+	X(554, cudaLibraryEnumerateKernels, 0, "libcudart.so.13") \
+	X(555, cudaLibraryGetGlobal, 0, "libcudart.so.13") \
+	X(556, cudaLibraryGetKernel, 0, "libcudart.so.13") \
+	X(557, cudaLibraryGetKernelCount, 0, "libcudart.so.13") \
+	X(558, cudaLibraryGetManaged, 0, "libcudart.so.13") \
+	X(559, cudaLibraryGetUnifiedFunction, 0, "libcudart.so.13") \
+	X(560, cudaLibraryLoadData, 2, "libcudart.so.13") \
+	X(561, cudaLibraryLoadFromFile, 2, "libcudart.so.13") \
+	X(562, cudaLibraryUnload, 0, "libcudart.so.13") \
+	X(563, cudaLogsCurrent, 0, "libcudart.so.13") \
+	X(564, cudaLogsDumpToFile, 0, "libcudart.so.13") \
+	X(565, cudaLogsDumpToMemory, 0, "libcudart.so.13") \
+	X(566, cudaLogsRegisterCallback, 0, "libcudart.so.13") \
+	X(567, cudaLogsUnregisterCallback, 0, "libcudart.so.13") \
+	X(568, cudaMalloc, 0, "libcudart.so.13") \
+	X(569, cudaMalloc3D, 4, "libcudart.so.13") \
+	X(570, cudaMalloc3DArray, 4, "libcudart.so.13") \
+	X(571, cudaMallocArray, 0, "libcudart.so.13") \
+	X(572, cudaMallocAsync, 0, "libcudart.so.13") \
+	X(573, cudaMallocAsync_ptsz, 0, "libcudart.so.13") \
+	X(574, cudaMallocFromPoolAsync, 0, "libcudart.so.13") \
+	X(575, cudaMallocFromPoolAsync_ptsz, 0, "libcudart.so.13") \
+	X(576, cudaMallocHost, 0, "libcudart.so.13") \
+	X(577, cudaMallocManaged, 0, "libcudart.so.13") \
+	X(578, cudaMallocMipmappedArray, 4, "libcudart.so.13") \
+	X(579, cudaMallocPitch, 0, "libcudart.so.13") \
+	X(580, cudaMemAdvise, 0, "libcudart.so.13") \
+	X(581, cudaMemDiscardAndPrefetchBatchAsync, 2, "libcudart.so.13") \
+	X(582, cudaMemDiscardAndPrefetchBatchAsync_ptsz, 2, "libcudart.so.13") \
+	X(583, cudaMemDiscardBatchAsync, 0, "libcudart.so.13") \
+	X(584, cudaMemDiscardBatchAsync_ptsz, 0, "libcudart.so.13") \
+	X(585, cudaMemGetDefaultMemPool, 0, "libcudart.so.13") \
+	X(586, cudaMemGetInfo, 0, "libcudart.so.13") \
+	X(587, cudaMemGetMemPool, 0, "libcudart.so.13") \
+	X(588, cudaMemPoolCreate, 0, "libcudart.so.13") \
+	X(589, cudaMemPoolDestroy, 0, "libcudart.so.13") \
+	X(590, cudaMemPoolExportPointer, 0, "libcudart.so.13") \
+	X(591, cudaMemPoolExportToShareableHandle, 0, "libcudart.so.13") \
+	X(592, cudaMemPoolGetAccess, 0, "libcudart.so.13") \
+	X(593, cudaMemPoolGetAttribute, 0, "libcudart.so.13") \
+	X(594, cudaMemPoolImportFromShareableHandle, 0, "libcudart.so.13") \
+	X(595, cudaMemPoolImportPointer, 0, "libcudart.so.13") \
+	X(596, cudaMemPoolSetAccess, 0, "libcudart.so.13") \
+	X(597, cudaMemPoolSetAttribute, 0, "libcudart.so.13") \
+	X(598, cudaMemPoolTrimTo, 0, "libcudart.so.13") \
+	X(599, cudaMemPrefetchAsync, 0, "libcudart.so.13") \
+	X(600, cudaMemPrefetchAsync_ptsz, 0, "libcudart.so.13") \
+	X(601, cudaMemPrefetchBatchAsync, 2, "libcudart.so.13") \
+	X(602, cudaMemPrefetchBatchAsync_ptsz, 2, "libcudart.so.13") \
+	X(603, cudaMemRangeGetAttribute, 0, "libcudart.so.13") \
+	X(604, cudaMemRangeGetAttributes, 0, "libcudart.so.13") \
+	X(605, cudaMemSetMemPool, 0, "libcudart.so.13") \
+	X(606, cudaMemcpy, 0, "libcudart.so.13") \
+	X(607, cudaMemcpy2D, 2, "libcudart.so.13") \
+	X(608, cudaMemcpy2DArrayToArray, 4, "libcudart.so.13") \
+	X(609, cudaMemcpy2DArrayToArray_ptds, 4, "libcudart.so.13") \
+	X(610, cudaMemcpy2DAsync, 2, "libcudart.so.13") \
+	X(611, cudaMemcpy2DAsync_ptsz, 2, "libcudart.so.13") \
+	X(612, cudaMemcpy2DFromArray, 2, "libcudart.so.13") \
+	X(613, cudaMemcpy2DFromArrayAsync, 4, "libcudart.so.13") \
+	X(614, cudaMemcpy2DFromArrayAsync_ptsz, 4, "libcudart.so.13") \
+	X(615, cudaMemcpy2DFromArray_ptds, 2, "libcudart.so.13") \
+	X(616, cudaMemcpy2DToArray, 2, "libcudart.so.13") \
+	X(617, cudaMemcpy2DToArrayAsync, 4, "libcudart.so.13") \
+	X(618, cudaMemcpy2DToArrayAsync_ptsz, 4, "libcudart.so.13") \
+	X(619, cudaMemcpy2DToArray_ptds, 2, "libcudart.so.13") \
+	X(620, cudaMemcpy2D_ptds, 2, "libcudart.so.13") \
+	X(621, cudaMemcpy3D, 0, "libcudart.so.13") \
+	X(622, cudaMemcpy3DAsync, 0, "libcudart.so.13") \
+	X(623, cudaMemcpy3DAsync_ptsz, 0, "libcudart.so.13") \
+	X(624, cudaMemcpy3DBatchAsync, 0, "libcudart.so.13") \
+	X(625, cudaMemcpy3DBatchAsync_ptsz, 0, "libcudart.so.13") \
+	X(626, cudaMemcpy3DPeer, 0, "libcudart.so.13") \
+	X(627, cudaMemcpy3DPeerAsync, 0, "libcudart.so.13") \
+	X(628, cudaMemcpy3DPeerAsync_ptsz, 0, "libcudart.so.13") \
+	X(629, cudaMemcpy3DPeer_ptds, 0, "libcudart.so.13") \
+	X(630, cudaMemcpy3D_ptds, 0, "libcudart.so.13") \
+	X(631, cudaMemcpyArrayToArray, 2, "libcudart.so.13") \
+	X(632, cudaMemcpyArrayToArray_ptds, 2, "libcudart.so.13") \
+	X(633, cudaMemcpyAsync_ptsz, 0, "libcudart.so.13") \
+	X(634, cudaMemcpyBatchAsync, 2, "libcudart.so.13") \
+	X(635, cudaMemcpyBatchAsync_ptsz, 2, "libcudart.so.13") \
+	X(636, cudaMemcpyFromArray, 0, "libcudart.so.13") \
+	X(637, cudaMemcpyFromArrayAsync, 2, "libcudart.so.13") \
+	X(638, cudaMemcpyFromArrayAsync_ptsz, 2, "libcudart.so.13") \
+	X(639, cudaMemcpyFromArray_ptds, 0, "libcudart.so.13") \
+	X(640, cudaMemcpyFromSymbol, 0, "libcudart.so.13") \
+	X(641, cudaMemcpyFromSymbolAsync, 0, "libcudart.so.13") \
+	X(642, cudaMemcpyFromSymbolAsync_ptsz, 0, "libcudart.so.13") \
+	X(643, cudaMemcpyFromSymbol_ptds, 0, "libcudart.so.13") \
+	X(644, cudaMemcpyPeer, 0, "libcudart.so.13") \
+	X(645, cudaMemcpyPeerAsync, 0, "libcudart.so.13") \
+	X(646, cudaMemcpyToArray, 0, "libcudart.so.13") \
+	X(647, cudaMemcpyToArrayAsync, 2, "libcudart.so.13") \
+	X(648, cudaMemcpyToArrayAsync_ptsz, 2, "libcudart.so.13") \
+	X(649, cudaMemcpyToArray_ptds, 0, "libcudart.so.13") \
+	X(650, cudaMemcpyToSymbol, 0, "libcudart.so.13") \
+	X(651, cudaMemcpyToSymbolAsync, 0, "libcudart.so.13") \
+	X(652, cudaMemcpyToSymbolAsync_ptsz, 0, "libcudart.so.13") \
+	X(653, cudaMemcpyToSymbol_ptds, 0, "libcudart.so.13") \
+	X(654, cudaMemcpy_ptds, 0, "libcudart.so.13") \
+	X(655, cudaMemset, 0, "libcudart.so.13") \
+	X(656, cudaMemset2D, 0, "libcudart.so.13") \
+	X(657, cudaMemset2DAsync, 0, "libcudart.so.13") \
+	X(658, cudaMemset2DAsync_ptsz, 0, "libcudart.so.13") \
+	X(659, cudaMemset2D_ptds, 0, "libcudart.so.13") \
+	X(660, cudaMemset3D, 8, "libcudart.so.13") \
+	X(661, cudaMemset3DAsync, 8, "libcudart.so.13") \
+	X(662, cudaMemset3DAsync_ptsz, 8, "libcudart.so.13") \
+	X(663, cudaMemset3D_ptds, 8, "libcudart.so.13") \
+	X(664, cudaMemsetAsync_ptsz, 0, "libcudart.so.13") \
+	X(665, cudaMemset_ptds, 0, "libcudart.so.13") \
+	X(666, cudaMipmappedArrayGetMemoryRequirements, 0, "libcudart.so.13") \
+	X(667, cudaMipmappedArrayGetSparseProperties, 0, "libcudart.so.13") \
+	X(668, cudaOccupancyAvailableDynamicSMemPerBlock, 0, "libcudart.so.13") \
+	X(669, cudaOccupancyMaxActiveBlocksPerMultiprocessor, 0, "libcudart.so.13") \
+	X(670, cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 0, "libcudart.so.13") \
+	X(671, cudaOccupancyMaxActiveClusters, 0, "libcudart.so.13") \
+	X(672, cudaOccupancyMaxPotentialClusterSize, 0, "libcudart.so.13") \
+	X(673, cudaPointerGetAttributes, 0, "libcudart.so.13") \
+	X(674, cudaSetDeviceFlags, 0, "libcudart.so.13") \
+	X(675, cudaSetValidDevices, 0, "libcudart.so.13") \
+	X(676, cudaSignalExternalSemaphoresAsync, 0, "libcudart.so.13") \
+	X(677, cudaSignalExternalSemaphoresAsync_ptsz, 0, "libcudart.so.13") \
+	X(678, cudaStreamAddCallback, 0, "libcudart.so.13") \
+	X(679, cudaStreamAddCallback_ptsz, 0, "libcudart.so.13") \
+	X(680, cudaStreamAttachMemAsync, 0, "libcudart.so.13") \
+	X(681, cudaStreamAttachMemAsync_ptsz, 0, "libcudart.so.13") \
+	X(682, cudaStreamBeginCapture, 0, "libcudart.so.13") \
+	X(683, cudaStreamBeginCaptureToGraph, 0, "libcudart.so.13") \
+	X(684, cudaStreamBeginCaptureToGraph_ptsz, 0, "libcudart.so.13") \
+	X(685, cudaStreamBeginCapture_ptsz, 0, "libcudart.so.13") \
+	X(686, cudaStreamCopyAttributes, 0, "libcudart.so.13") \
+	X(687, cudaStreamCopyAttributes_ptsz, 0, "libcudart.so.13") \
+	X(688, cudaStreamCreate, 0, "libcudart.so.13") \
+	X(689, cudaStreamCreateWithFlags, 0, "libcudart.so.13") \
+	X(690, cudaStreamCreateWithPriority, 0, "libcudart.so.13") \
+	X(691, cudaStreamDestroy, 0, "libcudart.so.13") \
+	X(692, cudaStreamEndCapture, 0, "libcudart.so.13") \
+	X(693, cudaStreamEndCapture_ptsz, 0, "libcudart.so.13") \
+	X(694, cudaStreamGetAttribute, 0, "libcudart.so.13") \
+	X(695, cudaStreamGetAttribute_ptsz, 0, "libcudart.so.13") \
+	X(696, cudaStreamGetCaptureInfo_ptsz, 2, "libcudart.so.13") \
+	X(697, cudaStreamGetDevice, 0, "libcudart.so.13") \
+	X(698, cudaStreamGetDevice_ptsz, 0, "libcudart.so.13") \
+	X(699, cudaStreamGetFlags, 0, "libcudart.so.13") \
+	X(700, cudaStreamGetFlags_ptsz, 0, "libcudart.so.13") \
+	X(701, cudaStreamGetId, 0, "libcudart.so.13") \
+	X(702, cudaStreamGetId_ptsz, 0, "libcudart.so.13") \
+	X(703, cudaStreamGetPriority, 0, "libcudart.so.13") \
+	X(704, cudaStreamGetPriority_ptsz, 0, "libcudart.so.13") \
+	X(705, cudaStreamIsCapturing_ptsz, 0, "libcudart.so.13") \
+	X(706, cudaStreamQuery, 0, "libcudart.so.13") \
+	X(707, cudaStreamQuery_ptsz, 0, "libcudart.so.13") \
+	X(708, cudaStreamSetAttribute, 0, "libcudart.so.13") \
+	X(709, cudaStreamSetAttribute_ptsz, 0, "libcudart.so.13") \
+	X(710, cudaStreamSynchronize, 0, "libcudart.so.13") \
+	X(711, cudaStreamSynchronize_ptsz, 0, "libcudart.so.13") \
+	X(712, cudaStreamUpdateCaptureDependencies, 0, "libcudart.so.13") \
+	X(713, cudaStreamUpdateCaptureDependencies_ptsz, 0, "libcudart.so.13") \
+	X(714, cudaStreamWaitEvent_ptsz, 0, "libcudart.so.13") \
+	X(715, cudaThreadExchangeStreamCaptureMode, 0, "libcudart.so.13") \
+	X(716, cudaUserObjectCreate, 0, "libcudart.so.13") \
+	X(717, cudaUserObjectRelease, 0, "libcudart.so.13") \
+	X(718, cudaUserObjectRetain, 0, "libcudart.so.13") \
+	X(719, cudaWaitExternalSemaphoresAsync, 0, "libcudart.so.13") \
+	X(720, cudaWaitExternalSemaphoresAsync_ptsz, 0, "libcudart.so.13")
 
 #define API_WATCHED_STACK_WORDS(X) \
 	X(0) \

@@ -4141,7 +4141,6 @@ static const char text[] =
 	"cudaFuncSetSharedMemConfig\0"
 	"cudaFuncSetSharedMemConfig:config\0"
 	"cudaGetChannelDesc\0"
-	"cudaGetDevice\0"
 	"cudaGetDeviceCount\0"
 	"cudaGetDeviceFlags\0"
 	"cudaGetDeviceProperties\0"
@@ -6309,8 +6308,8 @@ static const struct api_function functions[] = {
 	{16120, 16120, 0, 133, 1, 0, 0x104, API_HOOK_NONE, 0, 12010, 1, 0, 0, 0x0}, /* cuCtxSetFlags */
 	{16134, 16134, 0, 134, 2, 0, 0x104, API_HOOK_NONE, 0, 3010, 2, 0, 0, 0x0}, /* cuCtxSetLimit */
 	{16148, 16148, 0, 136, 1, 0, 0x104, API_HOOK_NONE, 0, 4020, 1, 0, 0, 0x0}, /* cuCtxSetSharedMemConfig */
-	{16172, 16172, 0, 132, 0, API_SAMPLED, 0x100104, API_HOOK_NONE, 0, 2000, 0, 0, 0, 0x0}, /* cuCtxSynchronize */
-	{16189, 16172, 0, 99, 1, API_SAMPLED, 0x100104, API_HOOK_NONE, 0, 13000, 1, 0, 0, 0x0}, /* cuCtxSynchronize_v2 */
+	{16172, 16172, 0, 132, 0, API_SAMPLED | API_QUEUES, 0x100104, API_HOOK_NONE, 0, 2000, 0, 0, 0, 0x0}, /* cuCtxSynchronize */
+	{16189, 16172, 0, 99, 1, API_SAMPLED | API_QUEUES, 0x100104, API_HOOK_NONE, 0, 13000, 1, 0, 0, 0x0}, /* cuCtxSynchronize_v2 */
 	{16209, 16209, 0, 130, 2, 0, 0x100304, API_HOOK_NONE, 0, 12050, 2, 0, 0, 0x0}, /* cuCtxWaitEvent */
 	{16224, 16224, 0, 137, 1, API_ORDERED, 0x2900, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuDestroyExternalMemory */
 	{16270, 16270, 0, 138, 1, API_ORDERED, 0x900, API_HOOK_NONE, 0, 10000, 1, 0, 0, 0x0}, /* cuDestroyExternalSemaphore */
@@ -6374,7 +6373,7 @@ static const struct api_function functions[] = {
 	{30654, 30654, 0, 291, 3, 0, 0x300, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuEventRecordWithFlags */
 	{30747, 30654, 0, 291, 3, API_PER_THREAD, 0x300, API_HOOK_NONE, 0, 11010, 3, 0, 0, 0x0}, /* cuEventRecordWithFlags_ptsz */
 	{30775, 30632, 0, 289, 2, API_PER_THREAD, 0x300, API_HOOK_NONE, 0, 7000, 2, 0, 0, 0x0}, /* cuEventRecord_ptsz */
-	{30794, 30794, 0, 288, 1, API_SAMPLED, 0x100300, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuEventSynchronize */
+	{30794, 30794, 0, 288, 1, API_SAMPLED | API_QUEUES, 0x100300, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuEventSynchronize */
 	{30813, 30813, 0, 297, 3, 0, 0x2900, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x5}, /* cuExternalMemoryGetMappedBuffer */
 	{30906, 30906, 0, 303, 3, 0, 0x2900, API_HOOK_NONE, 0, 10000, 3, 0, 0, 0x5}, /* cuExternalMemoryGetMappedMipmappedArray */
 	{31044, 31044, 0, 306, 2, 0, 0x100, API_HOOK_NONE, 0, 11030, 2, 0, 0, 0x0}, /* cuFlushGPUDirectRDMAWrites */
@@ -6847,8 +6846,8 @@ static const struct api_function functions[] = {
 	{60464, 60450, 0, 1781, 1, API_QUERY | API_POLL | API_PER_THREAD, 0x190100, API_HOOK_NONE, 600, 7000, 1, 0, 0, 0x0}, /* cuStreamQuery_ptsz */
 	{60483, 60483, 0, 1841, 3, 0, 0x80100, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamSetAttribute */
 	{60504, 60483, 0, 1844, 3, API_PER_THREAD, 0x80100, API_HOOK_NONE, 0, 11000, 3, 0, 0, 0x4}, /* cuStreamSetAttribute_ptsz */
-	{60530, 60530, 0, 1781, 1, API_SAMPLED, 0x180100, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuStreamSynchronize */
-	{60550, 60530, 0, 1781, 1, API_PER_THREAD | API_SAMPLED, 0x180100, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x0}, /* cuStreamSynchronize_ptsz */
+	{60530, 60530, 0, 1781, 1, API_SAMPLED | API_QUEUES, 0x180100, API_HOOK_NONE, 0, 2000, 1, 0, 0, 0x0}, /* cuStreamSynchronize */
+	{60550, 60530, 0, 1781, 1, API_PER_THREAD | API_SAMPLED | API_QUEUES, 0x180100, API_HOOK_NONE, 0, 7000, 1, 0, 0, 0x0}, /* cuStreamSynchronize_ptsz */
 	{60575, 60575, 0, 1847, 4, 0, 0x80500, API_HOOK_NONE, 0, 11030, 4, 0, 0, 0x2}, /* cuStreamUpdateCaptureDependencies */
 	{60719, 60575, 0, 1847, 4, API_PER_THREAD, 0x80500, API_HOOK_NONE, 0, 11030, 4, 0, 0, 0x2}, /* cuStreamUpdateCaptureDependencies_ptsz */
 	{60758, 60575, 0, 1851, 5, 0, 0x80500, API_HOOK_NONE, 0, 12030, 5, 0, 0, 0x6}, /* cuStreamUpdateCaptureDependencies_v2 */
@@ -7571,675 +7570,674 @@ static const struct api_function functions[] = {
 	{95932, 95932, 3, 5726, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaFuncSetCacheConfig */
 	{95990, 95990, 3, 5728, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaFuncSetSharedMemConfig */
 	{96051, 96051, 3, 5730, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetChannelDesc */
-	{96070, 96070, 3, 5732, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGetDevice */
-	{96084, 96084, 3, 5733, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGetDeviceCount */
-	{96103, 96103, 3, 5734, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGetDeviceFlags */
-	{96122, 96122, 3, 5735, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetDeviceProperties */
-	{96146, 96146, 3, 5737, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGetDriverEntryPoint */
-	{96191, 96191, 3, 5741, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGetDriverEntryPointByVersion */
-	{96224, 96191, 3, 5741, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGetDriverEntryPointByVersion_ptsz */
-	{96262, 96146, 3, 5737, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGetDriverEntryPoint_ptsz */
-	{96291, 96291, 3, 5746, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetFuncBySymbol */
-	{96333, 96333, 3, 5748, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetKernel */
-	{96371, 96371, 3, 5750, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGetMipmappedArrayLevel */
-	{96409, 96409, 3, 5753, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetSurfaceObjectResourceDesc */
-	{96442, 96442, 3, 5755, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetSymbolAddress */
-	{96463, 96463, 3, 5757, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetSymbolSize */
-	{96481, 96481, 3, 5759, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetTextureObjectResourceDesc */
-	{96514, 96514, 3, 5761, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetTextureObjectResourceViewDesc */
-	{96551, 96551, 3, 5763, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetTextureObjectTextureDesc */
-	{96583, 96583, 3, 5765, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddChildGraphNode */
-	{96635, 96635, 3, 5770, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddDependencies */
-	{96660, 96660, 3, 5775, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphAddEmptyNode */
-	{96682, 96682, 3, 5779, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddEventRecordNode */
-	{96710, 96710, 3, 5779, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddEventWaitNode */
-	{96736, 96736, 3, 5784, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddExternalSemaphoresSignalNode */
-	{96777, 96777, 3, 5784, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddExternalSemaphoresWaitNode */
-	{96816, 96816, 3, 5789, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddHostNode */
-	{96849, 96849, 3, 5789, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddKernelNode */
-	{96872, 96872, 3, 5784, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddMemAllocNode */
-	{96897, 96897, 3, 5794, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddMemFreeNode */
-	{96921, 96921, 3, 5799, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddMemcpyNode */
-	{96956, 96956, 3, 5804, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaGraphAddMemcpyNode1D */
-	{97126, 97126, 3, 5812, 9, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaGraphAddMemcpyNodeFromSymbol */
-	{97197, 97197, 3, 5821, 9, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaGraphAddMemcpyNodeToSymbol */
-	{97264, 97264, 3, 5830, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddMemsetNode */
-	{97301, 97301, 3, 5835, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaGraphAddNode */
-	{97318, 97318, 3, 5841, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphChildGraphNodeGetGraph */
-	{97368, 97368, 3, 5843, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphClone */
-	{97395, 97395, 3, 5845, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphConditionalHandleCreate */
-	{97428, 97428, 3, 5849, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphCreate */
-	{97444, 97444, 3, 5851, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphDebugDotPrint */
-	{97467, 97467, 3, 5854, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGraphDestroy */
-	{97484, 97484, 3, 5855, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGraphDestroyNode */
-	{97505, 97505, 3, 5856, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphEventRecordNodeGetEvent */
-	{97538, 97538, 3, 5858, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphEventRecordNodeSetEvent */
-	{97571, 97571, 3, 5856, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphEventWaitNodeGetEvent */
-	{97602, 97602, 3, 5858, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphEventWaitNodeSetEvent */
-	{97633, 97633, 3, 5860, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecChildGraphNodeSetParams */
-	{97681, 97681, 3, 5863, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGraphExecDestroy */
-	{97702, 97702, 3, 5864, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecEventRecordNodeSetEvent */
-	{97739, 97739, 3, 5864, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecEventWaitNodeSetEvent */
-	{97774, 97774, 3, 5867, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecExternalSemaphoresSignalNodeSetParams */
-	{97825, 97825, 3, 5867, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecExternalSemaphoresWaitNodeSetParams */
-	{97874, 97874, 3, 5870, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphExecGetFlags */
-	{97896, 97896, 3, 5872, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecHostNodeSetParams */
-	{97927, 97927, 3, 5872, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecKernelNodeSetParams */
-	{97960, 97960, 3, 5872, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecMemcpyNodeSetParams */
-	{97993, 97993, 3, 5875, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaGraphExecMemcpyNodeSetParams1D */
-	{98068, 98068, 3, 5881, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaGraphExecMemcpyNodeSetParamsFromSymbol */
-	{98159, 98159, 3, 5888, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaGraphExecMemcpyNodeSetParamsToSymbol */
-	{98246, 98246, 3, 5872, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecMemsetNodeSetParams */
-	{98279, 98279, 3, 5895, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecNodeSetParams */
-	{98306, 98306, 3, 5898, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecUpdate */
-	{98326, 98326, 3, 5901, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphExternalSemaphoresSignalNodeGetParams */
-	{98373, 98373, 3, 5903, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphExternalSemaphoresSignalNodeSetParams */
-	{98420, 98420, 3, 5901, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphExternalSemaphoresWaitNodeGetParams */
-	{98465, 98465, 3, 5903, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphExternalSemaphoresWaitNodeSetParams */
-	{98510, 98510, 3, 5905, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphGetEdges */
-	{98528, 98528, 3, 5910, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphGetNodes */
-	{98546, 98546, 3, 5913, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphGetRootNodes */
-	{98593, 98593, 3, 5916, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphHostNodeGetParams */
-	{98620, 98620, 3, 5916, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphHostNodeSetParams */
-	{98647, 98647, 3, 5918, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphInstantiate */
-	{98679, 98679, 3, 5918, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphInstantiateWithFlags */
-	{98709, 98709, 3, 5921, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphInstantiateWithParams */
-	{98740, 98709, 3, 5921, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphInstantiateWithParams_ptsz */
-	{98776, 98776, 3, 5924, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphKernelNodeCopyAttributes */
-	{98820, 98820, 3, 5926, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphKernelNodeGetAttribute */
-	{99511, 99511, 3, 5916, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphKernelNodeGetParams */
-	{99540, 99540, 3, 5929, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphKernelNodeSetAttribute */
-	{99572, 99572, 3, 5916, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphKernelNodeSetParams */
-	{99601, 99601, 3, 5932, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphLaunch */
-	{99617, 99601, 3, 5932, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphLaunch_ptsz */
-	{99638, 99638, 3, 5934, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemAllocNodeGetParams */
-	{99669, 99669, 3, 5936, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemFreeNodeGetParams */
-	{99699, 99699, 3, 5916, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemcpyNodeGetParams */
-	{99728, 99728, 3, 5916, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemcpyNodeSetParams */
-	{99757, 99757, 3, 5938, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphMemcpyNodeSetParams1D */
-	{99824, 99824, 3, 5943, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaGraphMemcpyNodeSetParamsFromSymbol */
-	{99907, 99907, 3, 5949, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaGraphMemcpyNodeSetParamsToSymbol */
-	{99986, 99986, 3, 5916, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemsetNodeGetParams */
-	{100015, 100015, 3, 5916, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemsetNodeSetParams */
-	{100044, 100044, 3, 5955, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphNodeFindInClone */
-	{100100, 100100, 3, 5958, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphNodeGetDependencies */
-	{100146, 100146, 3, 5962, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphNodeGetDependentNodes */
-	{100212, 100212, 3, 5966, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphNodeGetEnabled */
-	{100236, 100236, 3, 5969, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphNodeGetType */
-	{100263, 100263, 3, 5971, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphNodeSetEnabled */
-	{100287, 100287, 3, 5974, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphNodeSetParams */
-	{100310, 100310, 3, 5976, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphReleaseUserObject */
-	{100349, 100349, 3, 5770, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphRemoveDependencies */
-	{100377, 100377, 3, 5979, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphRetainUserObject */
-	{100403, 100403, 3, 5932, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphUpload */
-	{100419, 100403, 3, 5932, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphUpload_ptsz */
-	{100440, 100440, 3, 5983, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphicsMapResources */
-	{100465, 100465, 3, 5986, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphicsResourceGetMappedMipmappedArray */
-	{100527, 100527, 3, 5988, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphicsResourceGetMappedPointer */
-	{100564, 100564, 3, 5991, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphicsResourceSetMapFlags */
-	{100596, 100596, 3, 5993, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphicsSubResourceGetMappedArray */
-	{100634, 100634, 3, 5983, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphicsUnmapResources */
-	{100661, 100661, 3, 5997, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGraphicsUnregisterResource */
-	{100692, 100692, 3, 5998, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaHostAlloc */
-	{100712, 100712, 3, 6001, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaHostGetDevicePointer */
-	{100737, 100737, 3, 6004, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaHostGetFlags */
-	{100754, 100754, 3, 6006, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaHostRegister */
-	{100771, 100771, 3, 5713, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaHostUnregister */
-	{100790, 100790, 3, 6009, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaImportExternalMemory */
-	{100815, 100815, 3, 6011, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaImportExternalSemaphore */
-	{100843, 100843, 3, 6013, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaInitDevice */
-	{100870, 100870, 3, 5709, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaIpcCloseMemHandle */
-	{100892, 100892, 3, 6016, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaIpcGetEventHandle */
-	{100914, 100914, 3, 6018, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaIpcGetMemHandle */
-	{100934, 100934, 3, 6020, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 8, 0x0}, /* cudaIpcOpenEventHandle */
-	{100957, 100957, 3, 6022, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 8, 0x0}, /* cudaIpcOpenMemHandle */
-	{100978, 100978, 3, 6025, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaKernelSetAttributeForDevice */
-	{101047, 101047, 3, 6029, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLaunchCooperativeKernel */
-	{101107, 101047, 3, 6029, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLaunchCooperativeKernel_ptsz */
-	{101140, 101140, 3, 6035, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLaunchHostFunc */
-	{101159, 101140, 3, 6035, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLaunchHostFunc_ptsz */
-	{101183, 101183, 3, 6029, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLaunchKernel */
-	{101200, 101183, 3, 6029, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* __cudaLaunchKernel */
-	{101219, 101219, 3, 6044, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x1}, /* cudaLaunchKernelExC */
-	{101275, 101219, 3, 6044, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x1}, /* cudaLaunchKernelExC_ptsz */
-	{101300, 101183, 3, 6029, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLaunchKernel_ptsz */
-	{101322, 101183, 3, 6029, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* __cudaLaunchKernel_ptsz */
-	{101346, 101346, 3, 6047, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLibraryEnumerateKernels */
-	{101374, 101374, 3, 6050, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaLibraryGetGlobal */
-	{101395, 101395, 3, 6054, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLibraryGetKernel */
-	{101416, 101416, 3, 6057, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaLibraryGetKernelCount */
-	{101442, 101442, 3, 6050, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaLibraryGetManaged */
-	{101464, 101464, 3, 6059, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLibraryGetUnifiedFunction */
-	{101494, 101494, 3, 6062, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLibraryLoadData */
-	{101514, 101514, 3, 6070, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLibraryLoadFromFile */
-	{101538, 101538, 3, 6078, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaLibraryUnload */
-	{101556, 101556, 3, 6079, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaLogsCurrent */
-	{101572, 101572, 3, 6081, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLogsDumpToFile */
-	{101591, 101591, 3, 6084, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaLogsDumpToMemory */
-	{101612, 101612, 3, 6088, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLogsRegisterCallback */
-	{101637, 101637, 3, 6091, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaLogsUnregisterCallback */
-	{101685, 101685, 3, 6092, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMalloc */
-	{101696, 101696, 3, 6094, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 3, 0x0}, /* cudaMalloc3D */
-	{101734, 101734, 3, 6096, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 3, 0x0}, /* cudaMalloc3DArray */
-	{101752, 101752, 3, 6100, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMallocArray */
-	{101768, 101768, 3, 6105, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMallocAsync */
-	{101784, 101768, 3, 6105, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMallocAsync_ptsz */
-	{101805, 101805, 3, 6108, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMallocFromPoolAsync */
-	{101829, 101805, 3, 6108, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMallocFromPoolAsync_ptsz */
-	{101858, 101858, 3, 6112, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMallocHost */
-	{101873, 101873, 3, 6114, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMallocManaged */
-	{101891, 101891, 3, 6117, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 3, 0x0}, /* cudaMallocMipmappedArray */
-	{101916, 101916, 3, 6122, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMallocPitch */
-	{101932, 101932, 3, 6128, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemAdvise */
-	{102326, 102326, 3, 6132, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemDiscardAndPrefetchBatchAsync */
-	{102362, 102326, 3, 6132, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemDiscardAndPrefetchBatchAsync_ptsz */
-	{102403, 102403, 3, 6140, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemDiscardBatchAsync */
-	{102428, 102403, 3, 6140, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemDiscardBatchAsync_ptsz */
-	{102458, 102458, 3, 6145, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemGetDefaultMemPool */
-	{102624, 102624, 3, 6148, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemGetInfo */
-	{102639, 102639, 3, 6150, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemGetMemPool */
-	{102680, 102680, 3, 6153, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemPoolCreate */
-	{102698, 102698, 3, 6155, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaMemPoolDestroy */
-	{102717, 102717, 3, 6156, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemPoolExportPointer */
-	{102753, 102753, 3, 6158, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemPoolExportToShareableHandle */
-	{102966, 102966, 3, 6162, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemPoolGetAccess */
-	{102987, 102987, 3, 6165, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemPoolGetAttribute */
-	{103311, 103311, 3, 6168, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemPoolImportFromShareableHandle */
-	{103396, 103396, 3, 6172, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemPoolImportPointer */
-	{103421, 103421, 3, 6175, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemPoolSetAccess */
-	{103451, 103451, 3, 6178, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemPoolSetAttribute */
-	{103504, 103504, 3, 6181, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemPoolTrimTo */
-	{103522, 103522, 3, 6183, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemPrefetchAsync */
-	{103543, 103522, 3, 6183, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemPrefetchAsync_ptsz */
-	{103569, 103569, 3, 6132, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemPrefetchBatchAsync */
-	{103595, 103569, 3, 6132, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemPrefetchBatchAsync_ptsz */
-	{103626, 103626, 3, 6188, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemRangeGetAttribute */
-	{104005, 104005, 3, 6193, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemRangeGetAttributes */
-	{104031, 104031, 3, 6199, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemSetMemPool */
-	{104072, 104072, 3, 6202, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemcpy */
-	{104099, 104099, 3, 6206, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpy2D */
-	{104144, 104144, 3, 6213, 9, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DArrayToArray */
-	{104243, 104144, 3, 6213, 9, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DArrayToArray_ptds */
-	{104273, 104273, 3, 6222, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DAsync */
-	{104314, 104273, 3, 6222, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DAsync_ptsz */
-	{104337, 104337, 3, 6230, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DFromArray */
-	{104402, 104402, 3, 6238, 9, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DFromArrayAsync */
-	{104461, 104402, 3, 6238, 9, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DFromArrayAsync_ptsz */
-	{104493, 104337, 3, 6230, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DFromArray_ptds */
-	{104520, 104520, 3, 6247, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DToArray */
-	{104565, 104565, 3, 6255, 9, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DToArrayAsync */
-	{104620, 104565, 3, 6255, 9, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DToArrayAsync_ptsz */
-	{104650, 104520, 3, 6247, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DToArray_ptds */
-	{104675, 104099, 3, 6206, 7, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpy2D_ptds */
-	{104693, 104693, 3, 6264, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaMemcpy3D */
-	{104706, 104706, 3, 6265, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemcpy3DAsync */
-	{104724, 104706, 3, 6265, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemcpy3DAsync_ptsz */
-	{104747, 104747, 3, 6267, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemcpy3DBatchAsync */
-	{104770, 104747, 3, 6267, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemcpy3DBatchAsync_ptsz */
-	{104798, 104798, 3, 6264, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaMemcpy3DPeer */
-	{104815, 104815, 3, 6265, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemcpy3DPeerAsync */
-	{104837, 104815, 3, 6265, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemcpy3DPeerAsync_ptsz */
-	{104864, 104798, 3, 6264, 1, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaMemcpy3DPeer_ptds */
-	{104886, 104693, 3, 6264, 1, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaMemcpy3D_ptds */
-	{104904, 104904, 3, 6271, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpyArrayToArray */
-	{104955, 104904, 3, 6271, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpyArrayToArray_ptds */
-	{104983, 104983, 3, 6279, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyAsync */
-	{105020, 104983, 3, 6279, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyAsync_ptsz */
-	{105041, 105041, 3, 6284, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpyBatchAsync */
-	{105062, 105041, 3, 6284, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpyBatchAsync_ptsz */
-	{105088, 105088, 3, 6292, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyFromArray */
-	{105133, 105133, 3, 6298, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpyFromArrayAsync */
-	{105188, 105133, 3, 6298, 7, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpyFromArrayAsync_ptsz */
-	{105218, 105088, 3, 6292, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyFromArray_ptds */
-	{105243, 105243, 3, 6305, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyFromSymbol */
-	{105290, 105290, 3, 6310, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyFromSymbolAsync */
-	{105347, 105290, 3, 6310, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyFromSymbolAsync_ptsz */
-	{105378, 105243, 3, 6305, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyFromSymbol_ptds */
-	{105404, 105404, 3, 6316, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyPeer */
-	{105419, 105419, 3, 6321, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyPeerAsync */
-	{105439, 105439, 3, 6327, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyToArray */
-	{105480, 105480, 3, 6333, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpyToArrayAsync */
-	{105531, 105480, 3, 6333, 7, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpyToArrayAsync_ptsz */
-	{105559, 105439, 3, 6327, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyToArray_ptds */
-	{105582, 105582, 3, 6340, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyToSymbol */
-	{105625, 105625, 3, 6345, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyToSymbolAsync */
-	{105678, 105625, 3, 6345, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyToSymbolAsync_ptsz */
-	{105707, 105582, 3, 6340, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyToSymbol_ptds */
-	{105731, 104072, 3, 6202, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemcpy_ptds */
-	{105747, 105747, 3, 6351, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemset */
-	{105758, 105758, 3, 6354, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemset2D */
-	{105771, 105771, 3, 6359, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemset2DAsync */
-	{105789, 105771, 3, 6359, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemset2DAsync_ptsz */
-	{105812, 105758, 3, 6354, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemset2D_ptds */
-	{105830, 105830, 3, 6369, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 7, 0x0}, /* cudaMemset3D */
-	{105870, 105870, 3, 6372, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 7, 0x0}, /* cudaMemset3DAsync */
-	{105888, 105870, 3, 6372, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 7, 0x0}, /* cudaMemset3DAsync_ptsz */
-	{105911, 105830, 3, 6369, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 7, 0x0}, /* cudaMemset3D_ptds */
-	{105929, 105929, 3, 6376, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemsetAsync */
-	{105945, 105929, 3, 6376, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemsetAsync_ptsz */
-	{105966, 105747, 3, 6351, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemset_ptds */
-	{105982, 105982, 3, 6380, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMipmappedArrayGetMemoryRequirements */
-	{106022, 106022, 3, 6383, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMipmappedArrayGetSparseProperties */
-	{106060, 106060, 3, 6385, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaOccupancyAvailableDynamicSMemPerBlock */
-	{106102, 106102, 3, 6389, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaOccupancyMaxActiveBlocksPerMultiprocessor */
-	{106148, 106148, 3, 6393, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags */
-	{106203, 106203, 3, 6398, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaOccupancyMaxActiveClusters */
-	{106247, 106247, 3, 6401, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaOccupancyMaxPotentialClusterSize */
-	{106284, 106284, 3, 6404, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaPointerGetAttributes */
-	{106309, 106309, 3, 219, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaSetDevice */
-	{106323, 106323, 3, 6406, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaSetDeviceFlags */
-	{106342, 106342, 3, 6407, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaSetValidDevices */
-	{106373, 106373, 3, 6409, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaSignalExternalSemaphoresAsync */
-	{106407, 106373, 3, 6409, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaSignalExternalSemaphoresAsync_ptsz */
-	{106446, 106446, 3, 6413, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaStreamAddCallback */
-	{106468, 106446, 3, 6413, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaStreamAddCallback_ptsz */
-	{106495, 106495, 3, 6417, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaStreamAttachMemAsync */
-	{106520, 106495, 3, 6417, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaStreamAttachMemAsync_ptsz */
-	{106550, 106550, 3, 6421, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamBeginCapture */
-	{106691, 106691, 3, 6423, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaStreamBeginCaptureToGraph */
-	{106756, 106691, 3, 6423, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaStreamBeginCaptureToGraph_ptsz */
-	{106791, 106550, 3, 6421, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamBeginCapture_ptsz */
-	{106819, 106819, 3, 6429, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamCopyAttributes */
-	{106844, 106819, 3, 6431, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamCopyAttributes_ptsz */
-	{106874, 106874, 3, 6433, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamCreate */
-	{106891, 106891, 3, 6434, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamCreateWithFlags */
-	{106917, 106917, 3, 6436, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamCreateWithPriority */
-	{106946, 106946, 3, 6439, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamDestroy */
-	{106964, 106964, 3, 6440, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamEndCapture */
-	{106985, 106964, 3, 6440, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamEndCapture_ptsz */
-	{107011, 107011, 3, 6442, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamGetAttribute */
-	{107034, 107011, 3, 6445, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamGetAttribute_ptsz */
-	{107062, 107062, 3, 6448, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaStreamGetCaptureInfo */
-	{107087, 107062, 3, 6448, 7, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaStreamGetCaptureInfo_ptsz */
-	{107117, 107117, 3, 6455, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetDevice */
-	{107137, 107117, 3, 6455, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetDevice_ptsz */
-	{107162, 107162, 3, 6457, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetFlags */
-	{107181, 107162, 3, 6457, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetFlags_ptsz */
-	{107205, 107205, 3, 6459, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetId */
-	{107221, 107205, 3, 6459, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetId_ptsz */
-	{107242, 107242, 3, 6461, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetPriority */
-	{107264, 107242, 3, 6461, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetPriority_ptsz */
-	{107291, 107291, 3, 6463, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamIsCapturing */
-	{107328, 107291, 3, 6463, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamIsCapturing_ptsz */
-	{107355, 107355, 3, 6439, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamQuery */
-	{107371, 107355, 3, 6439, 1, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamQuery_ptsz */
-	{107392, 107392, 3, 6465, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamSetAttribute */
-	{107415, 107392, 3, 6468, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamSetAttribute_ptsz */
-	{107443, 107443, 3, 6439, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamSynchronize */
-	{107465, 107443, 3, 6439, 1, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamSynchronize_ptsz */
-	{107492, 107492, 3, 6471, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaStreamUpdateCaptureDependencies */
-	{107528, 107492, 3, 6471, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaStreamUpdateCaptureDependencies_ptsz */
-	{107569, 107569, 3, 6476, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamWaitEvent */
-	{107589, 107569, 3, 6476, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamWaitEvent_ptsz */
-	{107614, 107614, 3, 6479, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaThreadExchangeStreamCaptureMode */
-	{107650, 107650, 3, 6480, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaUserObjectCreate */
-	{107671, 107671, 3, 6485, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaUserObjectRelease */
-	{107693, 107693, 3, 6485, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaUserObjectRetain */
-	{107714, 107714, 3, 6409, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaWaitExternalSemaphoresAsync */
-	{107746, 107714, 3, 6409, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaWaitExternalSemaphoresAsync_ptsz */
-	{107783, 107783, 4, 6487, 12, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x204}, /* cudnnActivationBackward */
-	{107888, 107888, 4, 6499, 8, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnActivationForward */
-	{107911, 107911, 4, 6507, 7, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x12}, /* cudnnAddTensor */
-	{107938, 107938, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnAdvInferVersionCheck */
-	{107964, 107964, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnAdvTrainVersionCheck */
-	{107990, 107990, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnAdvVersionCheck */
-	{108011, 108011, 4, 6514, 2, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnBackendCreateDescriptor */
-	{110019, 110019, 4, 6516, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnBackendDestroyDescriptor */
-	{110049, 110049, 4, 6517, 3, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnBackendExecute */
-	{110095, 110095, 4, 6520, 1, 0, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnBackendFinalize */
-	{110116, 110116, 4, 6544, 6, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x30}, /* cudnnBackendGetAttribute */
-	{127959, 127959, 4, 6520, 1, 0, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnBackendInitialize */
-	{127982, 127982, 4, 6550, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnBackendPopulateCudaGraph */
-	{128012, 128012, 4, 6554, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnBackendSetAttribute */
-	{128037, 128037, 4, 6550, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnBackendUpdateCudaGraph */
-	{128065, 128065, 4, 6559, 19, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 1, 12, 0x3c}, /* cudnnBatchNormalizationBackward */
-	{128353, 128353, 4, 6578, 30, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 1, 23, 0x78}, /* cudnnBatchNormalizationBackwardEx */
-	{128664, 128664, 4, 6608, 14, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 1, 7, 0xc}, /* cudnnBatchNormalizationForwardInference */
-	{128766, 128766, 4, 6622, 17, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 2, 9, 0xc}, /* cudnnBatchNormalizationForwardTraining */
-	{128907, 128907, 4, 6639, 25, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 2, 17, 0x18}, /* cudnnBatchNormalizationForwardTrainingEx */
-	{128960, 128960, 4, 6664, 3, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnBuildRNNDynamic */
-	{129008, 129008, 4, 6667, 13, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x0}, /* cudnnCTCLoss */
-	{129262, 129008, 4, 6680, 13, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x0}, /* cudnnCTCLoss_v8 */
-	{129278, 129278, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnCnnInferVersionCheck */
-	{129304, 129304, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnCnnTrainVersionCheck */
-	{129330, 129330, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnCnnVersionCheck */
-	{129351, 129351, 4, 6693, 7, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x12}, /* cudnnConvolutionBackwardBias */
-	{129390, 129390, 4, 6700, 13, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x402}, /* cudnnConvolutionBackwardData */
-	{129771, 129771, 4, 6713, 13, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x402}, /* cudnnConvolutionBackwardFilter */
-	{130170, 130170, 4, 6726, 18, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 12, 0x402}, /* cudnnConvolutionBiasActivationForward */
-	{130596, 130596, 4, 6744, 13, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x402}, /* cudnnConvolutionForward */
-	{130620, 130620, 4, 6757, 2, 0, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnCopyAlgorithmDescriptor */
-	{130669, 130669, 4, 6759, 1, API_ORDERED | API_SAMPLED, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreate */
-	{130681, 130681, 4, 6760, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateActivationDescriptor */
-	{130713, 130713, 4, 6761, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateAlgorithmDescriptor */
-	{130753, 130753, 4, 6762, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnCreateAlgorithmPerformance */
-	{130809, 130809, 4, 6764, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateAttnDescriptor */
-	{130854, 130854, 4, 6765, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateCTCLossDescriptor */
-	{130883, 130883, 4, 6766, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateConvolutionDescriptor */
-	{130916, 130916, 4, 6767, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateDropoutDescriptor */
-	{130970, 130970, 4, 6768, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateFilterDescriptor */
-	{131009, 131009, 4, 6769, 2, API_SITED | API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x1}, /* cudnnCreateFusedOpsConstParamPack */
-	{131409, 131409, 4, 6771, 2, API_ORDERED, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x1}, /* cudnnCreateFusedOpsPlan */
-	{131453, 131453, 4, 6773, 2, API_SITED | API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x1}, /* cudnnCreateFusedOpsVariantParamPack */
-	{131526, 131526, 4, 6775, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateLRNDescriptor */
-	{131569, 131569, 4, 6776, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateOpTensorDescriptor */
-	{131627, 131627, 4, 6777, 4, API_ORDERED, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnCreatePersistentRNNPlan */
-	{131695, 131695, 4, 6781, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreatePoolingDescriptor */
-	{131749, 131749, 4, 6782, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateRNNDataDescriptor */
-	{131804, 131804, 4, 6783, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateRNNDescriptor */
-	{131829, 131829, 4, 6784, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateReduceTensorDescriptor */
-	{131899, 131899, 4, 6785, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateSeqDataDescriptor */
-	{131954, 131954, 4, 6786, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateSpatialTransformerDescriptor */
-	{132026, 132026, 4, 6787, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateTensorDescriptor */
-	{132065, 132065, 4, 6788, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateTensorTransformDescriptor */
-	{132124, 132124, 4, 6789, 3, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnDeriveBNTensorDescriptor */
-	{132168, 132168, 4, 6792, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x0}, /* cudnnDeriveNormTensorDescriptor */
-	{132322, 132322, 4, 6797, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroy */
-	{132335, 132335, 4, 6798, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyActivationDescriptor */
-	{132368, 132368, 4, 6799, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyAlgorithmDescriptor */
-	{132400, 132400, 4, 6800, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnDestroyAlgorithmPerformance */
-	{132449, 132449, 4, 6802, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyAttnDescriptor */
-	{132476, 132476, 4, 6803, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyCTCLossDescriptor */
-	{132506, 132506, 4, 6804, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyConvolutionDescriptor */
-	{132540, 132540, 4, 6805, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyDropoutDescriptor */
-	{132570, 132570, 4, 6806, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyFilterDescriptor */
-	{132599, 132599, 4, 6807, 1, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyFusedOpsConstParamPack */
-	{132634, 132634, 4, 6808, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyFusedOpsPlan */
-	{132659, 132659, 4, 6809, 1, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyFusedOpsVariantParamPack */
-	{132696, 132696, 4, 6810, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyLRNDescriptor */
-	{132730, 132730, 4, 6811, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyOpTensorDescriptor */
-	{132761, 132761, 4, 6812, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyPersistentRNNPlan */
-	{132791, 132791, 4, 6813, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyPoolingDescriptor */
-	{132821, 132821, 4, 6814, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyRNNDataDescriptor */
-	{132851, 132851, 4, 6815, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyRNNDescriptor */
-	{132877, 132877, 4, 6816, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyReduceTensorDescriptor */
-	{132912, 132912, 4, 6817, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroySeqDataDescriptor */
-	{132942, 132942, 4, 6818, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroySpatialTransformerDescriptor */
-	{132983, 132983, 4, 6819, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyTensorDescriptor */
-	{133012, 133012, 4, 6820, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyTensorTransformDescriptor */
-	{133050, 133050, 4, 6821, 14, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x408}, /* cudnnDivisiveNormalizationBackward */
-	{133173, 133173, 4, 6835, 12, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x208}, /* cudnnDivisiveNormalizationForward */
-	{133207, 133207, 4, 6847, 8, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnDropoutBackward */
-	{133242, 133242, 4, 6855, 8, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnDropoutForward */
-	{133274, 133274, 4, 6863, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnDropoutGetReserveSpaceSize */
-	{133306, 133306, 4, 6865, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnDropoutGetStatesSize */
-	{133332, 133332, 4, 6873, 8, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnFindConvolutionBackwardDataAlgorithm */
-	{133643, 133643, 4, 6881, 13, API_SITED, 0x40020, API_HOOK_SEARCH, 0, 0, 6, 0, 7, 0x600}, /* cudnnFindConvolutionBackwardDataAlgorithmEx */
-	{133687, 133687, 4, 6900, 8, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnFindConvolutionBackwardFilterAlgorithm */
-	{133767, 133767, 4, 6908, 13, API_SITED, 0x40020, API_HOOK_SEARCH, 0, 0, 6, 0, 7, 0x600}, /* cudnnFindConvolutionBackwardFilterAlgorithmEx */
-	{133813, 133813, 4, 6927, 8, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnFindConvolutionForwardAlgorithm */
-	{133880, 133880, 4, 6935, 13, API_SITED, 0x40020, API_HOOK_SEARCH, 0, 0, 6, 0, 7, 0x600}, /* cudnnFindConvolutionForwardAlgorithmEx */
-	{133919, 133919, 4, 6948, 31, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 1, 24, 0x2020028}, /* cudnnFindRNNBackwardDataAlgorithmEx */
-	{134047, 134047, 4, 6979, 19, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 1, 12, 0x888}, /* cudnnFindRNNBackwardWeightsAlgorithmEx */
-	{134086, 134086, 4, 6998, 23, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 1, 16, 0x80808}, /* cudnnFindRNNForwardInferenceAlgorithmEx */
-	{134146, 134146, 4, 7021, 25, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 1, 18, 0x80808}, /* cudnnFindRNNForwardTrainingAlgorithmEx */
-	{134185, 134185, 4, 7046, 3, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnFusedOpsExecute */
-	{134206, 134206, 4, 7049, 4, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnGetActivationDescriptor */
-	{134442, 134442, 4, 7053, 2, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetActivationDescriptorSwishBeta */
-	{134491, 134491, 4, 7061, 2, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetAlgorithmDescriptor */
-	{134781, 134781, 4, 7063, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnGetAlgorithmPerformance */
-	{134832, 134832, 4, 7068, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetAlgorithmSpaceSize */
-	{134880, 134880, 4, 7071, 20, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 14, 0xffffe}, /* cudnnGetAttnDescriptor */
-	{135085, 135085, 4, 7091, 11, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 5, 0x400}, /* cudnnGetBatchNormalizationBackwardExWorkspaceSize */
-	{135135, 135135, 4, 7102, 9, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize */
-	{135192, 135192, 4, 7111, 6, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x20}, /* cudnnGetBatchNormalizationTrainingExReserveSpaceSize */
-	{135245, 135245, 4, 7117, 2, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetCTCLossDescriptor */
-	{135280, 135280, 4, 7119, 4, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnGetCTCLossDescriptorEx */
-	{135433, 135245, 4, 7123, 5, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnGetCTCLossDescriptor_v8 */
-	{135551, 135245, 4, 7128, 5, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnGetCTCLossDescriptor_v9 */
-	{135580, 135580, 4, 7133, 9, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetCTCLossWorkspaceSize */
-	{135609, 135580, 4, 7142, 6, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x20}, /* cudnnGetCTCLossWorkspaceSize_v8 */
-	{135641, 135641, 4, 7148, 3, API_QUERY, 0x10020, API_HOOK_LIBRARY_LOG, 0, 0, 3, 0, 0, 0x7}, /* cudnnGetCallback */
-	{135664, 135664, 4, 7151, 9, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x1fe}, /* cudnnGetConvolution2dDescriptor */
-	{135734, 135734, 4, 7160, 7, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x78}, /* cudnnGetConvolution2dForwardOutputDim */
-	{135790, 135790, 4, 7167, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionBackwardDataAlgorithmMaxCount */
-	{135898, 135839, 4, 7169, 8, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnGetConvolutionBackwardDataAlgorithm_v7 */
-	{135942, 135942, 4, 7177, 7, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x40}, /* cudnnGetConvolutionBackwardDataWorkspaceSize */
-	{135987, 135987, 4, 7167, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionBackwardFilterAlgorithmMaxCount */
-	{136089, 136038, 4, 7184, 8, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnGetConvolutionBackwardFilterAlgorithm_v7 */
-	{136135, 136135, 4, 7192, 7, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x40}, /* cudnnGetConvolutionBackwardFilterWorkspaceSize */
-	{136182, 136182, 4, 7167, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionForwardAlgorithmMaxCount */
-	{136271, 136226, 4, 7199, 8, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnGetConvolutionForwardAlgorithm_v7 */
-	{136310, 136310, 4, 7207, 7, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x40}, /* cudnnGetConvolutionForwardWorkspaceSize */
-	{136350, 136350, 4, 7214, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionGroupCount */
-	{136391, 136391, 4, 7216, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionMathType */
-	{136419, 136419, 4, 7218, 8, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xfc}, /* cudnnGetConvolutionNdDescriptor */
-	{136499, 136499, 4, 7226, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnGetConvolutionNdForwardOutputDim */
-	{136560, 136560, 4, 7231, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionReorderType */
-	{136661, 136661, 4, 7233, 5, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1c}, /* cudnnGetDropoutDescriptor */
-	{136707, 136707, 4, 7238, 7, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x7e}, /* cudnnGetFilter4dDescriptor */
-	{136815, 136815, 4, 7245, 6, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnGetFilterNdDescriptor */
-	{136869, 136869, 4, 7251, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetFilterSizeInBytes */
-	{136895, 136895, 4, 7253, 14, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x0}, /* cudnnGetFoldedConvBackwardDataDescriptors */
-	{137090, 137090, 4, 7267, 4, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnGetFusedOpsConstParamPackAttribute */
-	{138339, 138339, 4, 7271, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnGetFusedOpsVariantParamPackAttribute */
-	{139046, 139046, 4, 7274, 5, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnGetLRNDescriptor */
-	{139095, 139095, 4, 7279, 2, API_QUERY, 0x10020, API_HOOK_LIBRARY_LOG, 0, 0, 2, 0, 0, 0x1}, /* cudnnGetLastErrorString */
-	{139136, 139136, 4, 7281, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1c}, /* cudnnGetMultiHeadAttnBuffers */
-	{139183, 139183, 4, 7286, 7, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x40}, /* cudnnGetMultiHeadAttnWeights */
-	{139451, 139451, 4, 7293, 14, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x1000}, /* cudnnGetNormalizationBackwardWorkspaceSize */
-	{139703, 139703, 4, 7307, 12, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x400}, /* cudnnGetNormalizationForwardTrainingWorkspaceSize */
-	{139771, 139771, 4, 7319, 8, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x40}, /* cudnnGetNormalizationTrainingReserveSpaceSize */
-	{139817, 139817, 4, 7327, 4, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnGetOpTensorDescriptor */
-	{140026, 140026, 4, 7331, 9, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x1fe}, /* cudnnGetPooling2dDescriptor */
-	{140319, 140319, 4, 7340, 6, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnGetPooling2dForwardOutputDim */
-	{140353, 140353, 4, 7346, 8, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xfc}, /* cudnnGetPoolingNdDescriptor */
-	{140401, 140401, 4, 7354, 4, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnGetPoolingNdForwardOutputDim */
-	{140452, 140452, 4, 3936, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetProperty */
-	{140469, 140469, 4, 7358, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNBackwardDataAlgorithmMaxCount */
-	{140510, 140510, 4, 7358, 3, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNBackwardWeightsAlgorithmMaxCount */
-	{140554, 140554, 4, 7361, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNBiasMode */
-	{140694, 140694, 4, 7363, 9, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x3e}, /* cudnnGetRNNDataDescriptor */
-	{141187, 140922, 4, 7372, 10, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x3fc}, /* cudnnGetRNNDescriptor_v6 */
-	{141248, 140922, 4, 7382, 15, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x7ffe}, /* cudnnGetRNNDescriptor_v8 */
-	{141273, 141273, 4, 7358, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNForwardInferenceAlgorithmMaxCount */
-	{141318, 141318, 4, 7358, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNForwardTrainingAlgorithmMaxCount */
-	{141362, 141362, 4, 7397, 9, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetRNNLinLayerBiasParams */
-	{141445, 141445, 4, 7406, 9, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetRNNLinLayerMatrixParams */
-	{141505, 141505, 4, 7415, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNMatrixMathType */
-	{141537, 141537, 4, 7417, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNPaddingMode */
-	{141572, 141572, 4, 7419, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x8}, /* cudnnGetRNNParamsSize */
-	{141594, 141594, 4, 7424, 4, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xc}, /* cudnnGetRNNProjectionLayers */
-	{141646, 141646, 4, 7428, 6, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x30}, /* cudnnGetRNNTempSpaceSizes */
-	{141779, 141779, 4, 7434, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnGetRNNTrainingReserveSize */
-	{141810, 141810, 4, 7439, 10, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x280}, /* cudnnGetRNNWeightParams */
-	{141886, 141886, 4, 7449, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNWeightSpaceSize */
-	{141913, 141913, 4, 7434, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnGetRNNWorkspaceSize */
-	{141938, 141938, 4, 7452, 6, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3e}, /* cudnnGetReduceTensorDescriptor */
-	{142262, 142262, 4, 7458, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnGetReductionIndicesSize */
-	{142291, 142291, 4, 7458, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnGetReductionWorkspaceSize */
-	{142322, 142322, 4, 7463, 10, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x76}, /* cudnnGetSeqDataDescriptor */
-	{142512, 142512, 4, 7473, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetStream */
-	{142527, 142527, 4, 7475, 10, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x3fe}, /* cudnnGetTensor4dDescriptor */
-	{142586, 142586, 4, 7485, 6, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnGetTensorNdDescriptor */
-	{142613, 142613, 4, 7491, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetTensorSizeInBytes */
-	{142639, 142639, 4, 7493, 7, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x44}, /* cudnnGetTensorTransformDescriptor */
-	{142779, 142779, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnGraphVersionCheck */
-	{142802, 142802, 4, 7500, 6, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x0}, /* cudnnIm2Col */
-	{142824, 142824, 4, 7506, 4, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnInitTransformDest */
-	{142863, 142863, 4, 7510, 13, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x408}, /* cudnnLRNCrossChannelBackward */
-	{142944, 142944, 4, 7523, 9, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x48}, /* cudnnLRNCrossChannelForward */
-	{142972, 142972, 4, 7532, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnMakeFusedOpsPlan */
-	{142994, 142994, 4, 7536, 23, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 17, 0x0}, /* cudnnMultiHeadAttnBackwardData */
-	{143155, 143155, 4, 7559, 18, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 12, 0x0}, /* cudnnMultiHeadAttnBackwardWeights */
-	{143283, 143283, 4, 7577, 22, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 16, 0x0}, /* cudnnMultiHeadAttnForward */
-	{143369, 143369, 4, 7599, 33, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 1, 26, 0xf0}, /* cudnnNormalizationBackward */
-	{143452, 143452, 4, 7632, 21, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 1, 14, 0x30}, /* cudnnNormalizationForwardInference */
-	{143506, 143506, 4, 7653, 28, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 2, 20, 0x30}, /* cudnnNormalizationForwardTraining */
-	{143540, 143540, 4, 7681, 11, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 5, 0x124}, /* cudnnOpTensor */
-	{143554, 143554, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsInferVersionCheck */
-	{143580, 143580, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsTrainVersionCheck */
-	{143606, 143606, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsVersionCheck */
-	{143627, 143627, 4, 7692, 12, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x204}, /* cudnnPoolingBackward */
-	{143648, 143648, 4, 7704, 8, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnPoolingForward */
-	{143668, 143668, 4, 7712, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x2}, /* cudnnQueryRuntimeError */
-	{143817, 143817, 4, 7716, 27, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 21, 0x20028}, /* cudnnRNNBackwardData */
-	{143838, 143838, 4, 7743, 30, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 24, 0x0}, /* cudnnRNNBackwardDataEx */
-	{143895, 143817, 4, 7773, 22, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 16, 0x0}, /* cudnnRNNBackwardData_v8 */
-	{143919, 143919, 4, 7795, 15, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x88}, /* cudnnRNNBackwardWeights */
-	{143943, 143943, 4, 7810, 14, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x0}, /* cudnnRNNBackwardWeightsEx */
-	{143982, 143919, 4, 7824, 16, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 10, 0x0}, /* cudnnRNNBackwardWeights_v8 */
-	{144009, 144009, 4, 7840, 20, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 14, 0x0}, /* cudnnRNNForward */
-	{144025, 144025, 4, 7860, 19, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 13, 0x808}, /* cudnnRNNForwardInference */
-	{144050, 144050, 4, 7879, 26, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 20, 0x0}, /* cudnnRNNForwardInferenceEx */
-	{144095, 144095, 4, 7905, 21, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 15, 0x808}, /* cudnnRNNForwardTraining */
-	{144119, 144119, 4, 7926, 28, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 22, 0x0}, /* cudnnRNNForwardTrainingEx */
-	{144145, 144145, 4, 7954, 6, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnRNNGetClip */
-	{144254, 144145, 4, 7960, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnRNNGetClip_v8 */
-	{144273, 144145, 4, 7965, 4, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnRNNGetClip_v9 */
-	{144292, 144292, 4, 7969, 6, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 2, 0, 0x0}, /* cudnnRNNSetClip */
-	{144308, 144292, 4, 7975, 5, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 2, 0, 0x0}, /* cudnnRNNSetClip_v8 */
-	{144327, 144292, 4, 7980, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 2, 0, 0x0}, /* cudnnRNNSetClip_v9 */
-	{144346, 144346, 4, 7984, 12, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x240}, /* cudnnReduceTensor */
-	{144391, 144391, 4, 7996, 8, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnReorderFilterAndBias */
-	{144487, 144487, 4, 8004, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnRestoreAlgorithm */
-	{144519, 144519, 4, 8008, 6, 0, 0x60, API_HOOK_NONE, 0, 0, 5, 1, 0, 0x0}, /* cudnnRestoreDropoutDescriptor */
-	{144566, 144566, 4, 8014, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSaveAlgorithm */
-	{144585, 144585, 4, 8018, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnScaleTensor */
-	{144602, 144602, 4, 8022, 4, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 3, 1, 0, 0x0}, /* cudnnSetActivationDescriptor */
-	{144631, 144631, 4, 8026, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 1, 0, 0x0}, /* cudnnSetActivationDescriptorSwishBeta */
-	{144669, 144669, 4, 8028, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetAlgorithmDescriptor */
-	{144697, 144697, 4, 8030, 5, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 1, 0, 0x0}, /* cudnnSetAlgorithmPerformance */
-	{144726, 144726, 4, 8035, 20, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 1, 13, 0x0}, /* cudnnSetAttnDescriptor */
-	{144749, 144749, 4, 8055, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor */
-	{144775, 144775, 4, 8057, 4, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptorEx */
-	{144803, 144749, 4, 8061, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor_v8 */
-	{144832, 144749, 4, 8066, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor_v9 */
-	{144861, 144861, 4, 8071, 3, 0, 0x20, API_HOOK_LIBRARY_LOG, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetCallback */
-	{144878, 144878, 4, 8074, 9, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x0}, /* cudnnSetConvolution2dDescriptor */
-	{144910, 144910, 4, 8083, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionGroupCount */
-	{144940, 144940, 4, 8085, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionMathType */
-	{144968, 144968, 4, 8087, 7, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x1c}, /* cudnnSetConvolutionNdDescriptor */
-	{145014, 145014, 4, 8094, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionReorderType */
-	{145045, 145045, 4, 8096, 6, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 1, 0, 0x0}, /* cudnnSetDropoutDescriptor */
-	{145071, 145071, 4, 8102, 7, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x0}, /* cudnnSetFilter4dDescriptor */
-	{145098, 145098, 4, 8109, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetFilterNdDescriptor */
-	{145125, 145125, 4, 8114, 3, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetFusedOpsConstParamPackAttribute */
-	{145165, 145165, 4, 7271, 3, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetFusedOpsVariantParamPackAttribute */
-	{145207, 145207, 4, 8117, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 3, 0, 0x0}, /* cudnnSetLRNDescriptor */
-	{145229, 145229, 4, 8122, 4, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetOpTensorDescriptor */
-	{145256, 145256, 4, 8126, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetPersistentRNNPlan */
-	{145282, 145282, 4, 8128, 9, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x0}, /* cudnnSetPooling2dDescriptor */
-	{145310, 145310, 4, 8137, 7, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x70}, /* cudnnSetPoolingNdDescriptor */
-	{145338, 145338, 4, 8144, 3, 0, 0x60, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetRNNAlgorithmDescriptor */
-	{145369, 145369, 4, 8147, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNBiasMode */
-	{145389, 145389, 4, 8149, 8, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnSetRNNDataDescriptor */
-	{145437, 145415, 4, 8157, 10, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x0}, /* cudnnSetRNNDescriptor_v6 */
-	{145462, 145415, 4, 8167, 15, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x0}, /* cudnnSetRNNDescriptor_v8 */
-	{145487, 145487, 4, 8182, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNMatrixMathType */
-	{145513, 145513, 4, 8184, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNPaddingMode */
-	{145536, 145536, 4, 8186, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetRNNProjectionLayers */
-	{145564, 145564, 4, 8190, 6, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x0}, /* cudnnSetReduceTensorDescriptor */
-	{145595, 145595, 4, 8196, 8, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x18}, /* cudnnSetSeqDataDescriptor */
-	{145621, 145621, 4, 8204, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetSpatialTransformerNdDescriptor */
-	{145714, 145714, 4, 8209, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetStream */
-	{145729, 145729, 4, 8211, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnSetTensor */
-	{145761, 145761, 4, 8215, 7, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x0}, /* cudnnSetTensor4dDescriptor */
-	{145788, 145788, 4, 8222, 10, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x0}, /* cudnnSetTensor4dDescriptorEx */
-	{145817, 145817, 4, 8232, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnSetTensorNdDescriptor */
-	{145844, 145844, 4, 8237, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetTensorNdDescriptorEx */
-	{145873, 145873, 4, 8242, 7, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x38}, /* cudnnSetTensorTransformDescriptor */
-	{145907, 145907, 4, 8249, 11, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 5, 0x108}, /* cudnnSoftmaxBackward */
-	{146086, 146086, 4, 8260, 9, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x48}, /* cudnnSoftmaxForward */
-	{146106, 146106, 4, 8269, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSpatialTfGridGeneratorBackward */
-	{146155, 146155, 4, 8273, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSpatialTfGridGeneratorForward */
-	{146201, 146201, 4, 8277, 14, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x1124}, /* cudnnSpatialTfSamplerBackward */
-	{146252, 146252, 4, 8291, 9, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x44}, /* cudnnSpatialTfSamplerForward */
-	{146281, 146281, 4, 8300, 8, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnTransformFilter */
-	{146329, 146329, 4, 8308, 7, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x12}, /* cudnnTransformTensor */
-	{146350, 146350, 4, 8315, 8, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnTransformTensorEx */
-	{146373, 146373, 5, 8323, 6, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAllGather */
-	{146597, 146597, 5, 8329, 7, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclAllReduce */
-	{146688, 146688, 5, 8336, 6, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAlltoAll */
-	{146701, 146701, 5, 8342, 6, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclBcast */
-	{146721, 146721, 5, 8348, 7, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclBroadcast */
-	{146735, 146735, 5, 8355, 1, API_ORDERED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommAbort */
-	{146749, 146749, 5, 8356, 2, API_QUERY, 0x18000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCount */
-	{146763, 146763, 5, 8358, 2, API_QUERY, 0x18000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCuDevice */
-	{146780, 146780, 5, 8360, 2, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommDeregister */
-	{146799, 146799, 5, 8355, 1, API_ORDERED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommDestroy */
-	{146815, 146815, 5, 8362, 1, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommFinalize */
-	{146832, 146832, 5, 8363, 2, API_QUERY, 0x18000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommGetAsyncError */
-	{146865, 146865, 5, 8365, 3, API_ORDERED | API_SAMPLED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 0, 0x5}, /* ncclCommInitAll */
-	{146894, 146894, 5, 8368, 4, API_ORDERED | API_SAMPLED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 16, 0x1}, /* ncclCommInitRank */
-	{146930, 146930, 5, 8372, 5, API_ORDERED | API_SAMPLED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 16, 0x1}, /* ncclCommInitRankConfig */
-	{146953, 146953, 5, 8377, 6, API_ORDERED | API_SAMPLED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x1}, /* ncclCommInitRankScalable */
-	{147005, 147005, 5, 8383, 4, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 0, 0x8}, /* ncclCommRegister */
-	{147022, 147022, 5, 8387, 2, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommRevoke */
-	{147049, 147049, 5, 8389, 6, API_ORDERED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0xa}, /* ncclCommShrink */
-	{147111, 147111, 5, 8395, 5, API_ORDERED | API_SAMPLED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommSplit */
-	{147131, 147131, 5, 8400, 2, API_QUERY, 0x18000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommUserRank */
-	{147148, 147148, 5, 8402, 2, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommWindowDeregister */
-	{147184, 147184, 5, 8404, 5, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommWindowRegister */
-	{147216, 147216, 5, 8348, 7, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclGather */
-	{147227, 147227, 5, 8409, 1, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGetUniqueId */
-	{147252, 147252, 5, 8410, 1, API_QUERY, 0x18000, API_HOOK_NONE, 7, 0, 1, 0, 0, 0x1}, /* ncclGetVersion */
-	{147267, 147267, 5, 132, 0, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupEnd */
-	{147280, 147280, 5, 8411, 1, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGroupSimulateEnd */
-	{147309, 147309, 5, 132, 0, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupStart */
-	{147324, 147324, 5, 8412, 2, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x1}, /* ncclMemAlloc */
-	{147337, 147337, 5, 5713, 1, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclMemFree */
-	{147349, 147349, 5, 8414, 6, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclRecv */
-	{147363, 147363, 5, 8420, 5, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x1}, /* ncclRedOpCreatePreMulSum */
-	{147468, 147468, 5, 8425, 2, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclRedOpDestroy */
-	{147485, 147485, 5, 8427, 8, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 2, 0x0}, /* ncclReduce */
-	{147496, 147496, 5, 8435, 7, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclReduceScatter */
-	{147524, 147524, 5, 8348, 7, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclScatter */
-	{147536, 147536, 5, 8442, 6, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclSend */
-	{147545, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* nvJitLinkAddData */
-	{147788, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_0 */
-	{147812, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_1 */
-	{147836, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_2 */
-	{147860, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_3 */
-	{147884, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_4 */
-	{147908, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_5 */
-	{147932, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_6 */
-	{147956, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_7 */
-	{147980, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_8 */
-	{148004, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_9 */
-	{148028, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_0 */
-	{148052, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_1 */
-	{148076, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_2 */
-	{148100, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_3 */
-	{148124, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_4 */
-	{148148, 147545, 6, 8448, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_5 */
-	{148172, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* nvJitLinkAddFile */
-	{148189, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_0 */
-	{148213, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_1 */
-	{148237, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_2 */
-	{148261, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_3 */
-	{148285, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_4 */
-	{148309, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_5 */
-	{148333, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_6 */
-	{148357, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_7 */
-	{148381, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_8 */
-	{148405, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_9 */
-	{148429, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_0 */
-	{148453, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_1 */
-	{148477, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_2 */
-	{148501, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_3 */
-	{148525, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_4 */
-	{148549, 148172, 6, 8453, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_5 */
-	{148573, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* nvJitLinkComplete */
-	{148591, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_0 */
-	{148616, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_1 */
-	{148641, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_2 */
-	{148666, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_3 */
-	{148691, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_4 */
-	{148716, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_5 */
-	{148741, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_6 */
-	{148766, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_7 */
-	{148791, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_8 */
-	{148816, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_9 */
-	{148841, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_0 */
-	{148866, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_1 */
-	{148891, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_2 */
-	{148916, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_3 */
-	{148941, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_4 */
-	{148966, 148573, 6, 8456, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_5 */
-	{148991, 148991, 7, 8457, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x0}, /* nvrtcCompileProgram */
-	{149016, 149016, 8, 8457, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x0}, /* nvvmCompileProgram */
-	{149035, 149035, 8, 8457, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x0}, /* nvvmVerifyProgram */
+	{96070, 96070, 3, 5732, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGetDeviceCount */
+	{96089, 96089, 3, 5733, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGetDeviceFlags */
+	{96108, 96108, 3, 5734, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetDeviceProperties */
+	{96132, 96132, 3, 5736, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGetDriverEntryPoint */
+	{96177, 96177, 3, 5740, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGetDriverEntryPointByVersion */
+	{96210, 96177, 3, 5740, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGetDriverEntryPointByVersion_ptsz */
+	{96248, 96132, 3, 5736, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGetDriverEntryPoint_ptsz */
+	{96277, 96277, 3, 5745, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetFuncBySymbol */
+	{96319, 96319, 3, 5747, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetKernel */
+	{96357, 96357, 3, 5749, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGetMipmappedArrayLevel */
+	{96395, 96395, 3, 5752, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetSurfaceObjectResourceDesc */
+	{96428, 96428, 3, 5754, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetSymbolAddress */
+	{96449, 96449, 3, 5756, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetSymbolSize */
+	{96467, 96467, 3, 5758, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetTextureObjectResourceDesc */
+	{96500, 96500, 3, 5760, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetTextureObjectResourceViewDesc */
+	{96537, 96537, 3, 5762, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGetTextureObjectTextureDesc */
+	{96569, 96569, 3, 5764, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddChildGraphNode */
+	{96621, 96621, 3, 5769, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddDependencies */
+	{96646, 96646, 3, 5774, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphAddEmptyNode */
+	{96668, 96668, 3, 5778, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddEventRecordNode */
+	{96696, 96696, 3, 5778, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddEventWaitNode */
+	{96722, 96722, 3, 5783, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddExternalSemaphoresSignalNode */
+	{96763, 96763, 3, 5783, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddExternalSemaphoresWaitNode */
+	{96802, 96802, 3, 5788, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddHostNode */
+	{96835, 96835, 3, 5788, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddKernelNode */
+	{96858, 96858, 3, 5783, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddMemAllocNode */
+	{96883, 96883, 3, 5793, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddMemFreeNode */
+	{96907, 96907, 3, 5798, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddMemcpyNode */
+	{96942, 96942, 3, 5803, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaGraphAddMemcpyNode1D */
+	{97112, 97112, 3, 5811, 9, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaGraphAddMemcpyNodeFromSymbol */
+	{97183, 97183, 3, 5820, 9, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaGraphAddMemcpyNodeToSymbol */
+	{97250, 97250, 3, 5829, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphAddMemsetNode */
+	{97287, 97287, 3, 5834, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaGraphAddNode */
+	{97304, 97304, 3, 5840, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphChildGraphNodeGetGraph */
+	{97354, 97354, 3, 5842, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphClone */
+	{97381, 97381, 3, 5844, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphConditionalHandleCreate */
+	{97414, 97414, 3, 5848, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphCreate */
+	{97430, 97430, 3, 5850, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphDebugDotPrint */
+	{97453, 97453, 3, 5853, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGraphDestroy */
+	{97470, 97470, 3, 5854, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGraphDestroyNode */
+	{97491, 97491, 3, 5855, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphEventRecordNodeGetEvent */
+	{97524, 97524, 3, 5857, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphEventRecordNodeSetEvent */
+	{97557, 97557, 3, 5855, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphEventWaitNodeGetEvent */
+	{97588, 97588, 3, 5857, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphEventWaitNodeSetEvent */
+	{97619, 97619, 3, 5859, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecChildGraphNodeSetParams */
+	{97667, 97667, 3, 5862, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGraphExecDestroy */
+	{97688, 97688, 3, 5863, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecEventRecordNodeSetEvent */
+	{97725, 97725, 3, 5863, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecEventWaitNodeSetEvent */
+	{97760, 97760, 3, 5866, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecExternalSemaphoresSignalNodeSetParams */
+	{97811, 97811, 3, 5866, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecExternalSemaphoresWaitNodeSetParams */
+	{97860, 97860, 3, 5869, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphExecGetFlags */
+	{97882, 97882, 3, 5871, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecHostNodeSetParams */
+	{97913, 97913, 3, 5871, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecKernelNodeSetParams */
+	{97946, 97946, 3, 5871, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecMemcpyNodeSetParams */
+	{97979, 97979, 3, 5874, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaGraphExecMemcpyNodeSetParams1D */
+	{98054, 98054, 3, 5880, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaGraphExecMemcpyNodeSetParamsFromSymbol */
+	{98145, 98145, 3, 5887, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaGraphExecMemcpyNodeSetParamsToSymbol */
+	{98232, 98232, 3, 5871, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecMemsetNodeSetParams */
+	{98265, 98265, 3, 5894, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecNodeSetParams */
+	{98292, 98292, 3, 5897, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphExecUpdate */
+	{98312, 98312, 3, 5900, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphExternalSemaphoresSignalNodeGetParams */
+	{98359, 98359, 3, 5902, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphExternalSemaphoresSignalNodeSetParams */
+	{98406, 98406, 3, 5900, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphExternalSemaphoresWaitNodeGetParams */
+	{98451, 98451, 3, 5902, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphExternalSemaphoresWaitNodeSetParams */
+	{98496, 98496, 3, 5904, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphGetEdges */
+	{98514, 98514, 3, 5909, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphGetNodes */
+	{98532, 98532, 3, 5912, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphGetRootNodes */
+	{98579, 98579, 3, 5915, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphHostNodeGetParams */
+	{98606, 98606, 3, 5915, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphHostNodeSetParams */
+	{98633, 98633, 3, 5917, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphInstantiate */
+	{98665, 98665, 3, 5917, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphInstantiateWithFlags */
+	{98695, 98695, 3, 5920, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphInstantiateWithParams */
+	{98726, 98695, 3, 5920, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphInstantiateWithParams_ptsz */
+	{98762, 98762, 3, 5923, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphKernelNodeCopyAttributes */
+	{98806, 98806, 3, 5925, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphKernelNodeGetAttribute */
+	{99497, 99497, 3, 5915, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphKernelNodeGetParams */
+	{99526, 99526, 3, 5928, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphKernelNodeSetAttribute */
+	{99558, 99558, 3, 5915, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphKernelNodeSetParams */
+	{99587, 99587, 3, 5931, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphLaunch */
+	{99603, 99587, 3, 5931, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphLaunch_ptsz */
+	{99624, 99624, 3, 5933, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemAllocNodeGetParams */
+	{99655, 99655, 3, 5935, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemFreeNodeGetParams */
+	{99685, 99685, 3, 5915, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemcpyNodeGetParams */
+	{99714, 99714, 3, 5915, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemcpyNodeSetParams */
+	{99743, 99743, 3, 5937, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphMemcpyNodeSetParams1D */
+	{99810, 99810, 3, 5942, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaGraphMemcpyNodeSetParamsFromSymbol */
+	{99893, 99893, 3, 5948, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaGraphMemcpyNodeSetParamsToSymbol */
+	{99972, 99972, 3, 5915, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemsetNodeGetParams */
+	{100001, 100001, 3, 5915, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphMemsetNodeSetParams */
+	{100030, 100030, 3, 5954, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphNodeFindInClone */
+	{100086, 100086, 3, 5957, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphNodeGetDependencies */
+	{100132, 100132, 3, 5961, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphNodeGetDependentNodes */
+	{100198, 100198, 3, 5965, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphNodeGetEnabled */
+	{100222, 100222, 3, 5968, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphNodeGetType */
+	{100249, 100249, 3, 5970, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphNodeSetEnabled */
+	{100273, 100273, 3, 5973, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphNodeSetParams */
+	{100296, 100296, 3, 5975, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphReleaseUserObject */
+	{100335, 100335, 3, 5769, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaGraphRemoveDependencies */
+	{100363, 100363, 3, 5978, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphRetainUserObject */
+	{100389, 100389, 3, 5931, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphUpload */
+	{100405, 100389, 3, 5931, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphUpload_ptsz */
+	{100426, 100426, 3, 5982, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphicsMapResources */
+	{100451, 100451, 3, 5985, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphicsResourceGetMappedMipmappedArray */
+	{100513, 100513, 3, 5987, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphicsResourceGetMappedPointer */
+	{100550, 100550, 3, 5990, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaGraphicsResourceSetMapFlags */
+	{100582, 100582, 3, 5992, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaGraphicsSubResourceGetMappedArray */
+	{100620, 100620, 3, 5982, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaGraphicsUnmapResources */
+	{100647, 100647, 3, 5996, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaGraphicsUnregisterResource */
+	{100678, 100678, 3, 5997, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaHostAlloc */
+	{100698, 100698, 3, 6000, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaHostGetDevicePointer */
+	{100723, 100723, 3, 6003, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaHostGetFlags */
+	{100740, 100740, 3, 6005, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaHostRegister */
+	{100757, 100757, 3, 5713, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaHostUnregister */
+	{100776, 100776, 3, 6008, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaImportExternalMemory */
+	{100801, 100801, 3, 6010, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaImportExternalSemaphore */
+	{100829, 100829, 3, 6012, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaInitDevice */
+	{100856, 100856, 3, 5709, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaIpcCloseMemHandle */
+	{100878, 100878, 3, 6015, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaIpcGetEventHandle */
+	{100900, 100900, 3, 6017, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaIpcGetMemHandle */
+	{100920, 100920, 3, 6019, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 8, 0x0}, /* cudaIpcOpenEventHandle */
+	{100943, 100943, 3, 6021, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 8, 0x0}, /* cudaIpcOpenMemHandle */
+	{100964, 100964, 3, 6024, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaKernelSetAttributeForDevice */
+	{101033, 101033, 3, 6028, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLaunchCooperativeKernel */
+	{101093, 101033, 3, 6028, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLaunchCooperativeKernel_ptsz */
+	{101126, 101126, 3, 6034, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLaunchHostFunc */
+	{101145, 101126, 3, 6034, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLaunchHostFunc_ptsz */
+	{101169, 101169, 3, 6028, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLaunchKernel */
+	{101186, 101169, 3, 6028, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* __cudaLaunchKernel */
+	{101205, 101205, 3, 6043, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x1}, /* cudaLaunchKernelExC */
+	{101261, 101205, 3, 6043, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x1}, /* cudaLaunchKernelExC_ptsz */
+	{101286, 101169, 3, 6028, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLaunchKernel_ptsz */
+	{101308, 101169, 3, 6028, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* __cudaLaunchKernel_ptsz */
+	{101332, 101332, 3, 6046, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLibraryEnumerateKernels */
+	{101360, 101360, 3, 6049, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaLibraryGetGlobal */
+	{101381, 101381, 3, 6053, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLibraryGetKernel */
+	{101402, 101402, 3, 6056, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaLibraryGetKernelCount */
+	{101428, 101428, 3, 6049, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaLibraryGetManaged */
+	{101450, 101450, 3, 6058, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLibraryGetUnifiedFunction */
+	{101480, 101480, 3, 6061, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLibraryLoadData */
+	{101500, 101500, 3, 6069, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaLibraryLoadFromFile */
+	{101524, 101524, 3, 6077, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaLibraryUnload */
+	{101542, 101542, 3, 6078, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaLogsCurrent */
+	{101558, 101558, 3, 6080, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLogsDumpToFile */
+	{101577, 101577, 3, 6083, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaLogsDumpToMemory */
+	{101598, 101598, 3, 6087, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaLogsRegisterCallback */
+	{101623, 101623, 3, 6090, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaLogsUnregisterCallback */
+	{101671, 101671, 3, 6091, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMalloc */
+	{101682, 101682, 3, 6093, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 3, 0x0}, /* cudaMalloc3D */
+	{101720, 101720, 3, 6095, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 3, 0x0}, /* cudaMalloc3DArray */
+	{101738, 101738, 3, 6099, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMallocArray */
+	{101754, 101754, 3, 6104, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMallocAsync */
+	{101770, 101754, 3, 6104, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMallocAsync_ptsz */
+	{101791, 101791, 3, 6107, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMallocFromPoolAsync */
+	{101815, 101791, 3, 6107, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMallocFromPoolAsync_ptsz */
+	{101844, 101844, 3, 6111, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMallocHost */
+	{101859, 101859, 3, 6113, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMallocManaged */
+	{101877, 101877, 3, 6116, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 3, 0x0}, /* cudaMallocMipmappedArray */
+	{101902, 101902, 3, 6121, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMallocPitch */
+	{101918, 101918, 3, 6127, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemAdvise */
+	{102312, 102312, 3, 6131, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemDiscardAndPrefetchBatchAsync */
+	{102348, 102312, 3, 6131, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemDiscardAndPrefetchBatchAsync_ptsz */
+	{102389, 102389, 3, 6139, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemDiscardBatchAsync */
+	{102414, 102389, 3, 6139, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemDiscardBatchAsync_ptsz */
+	{102444, 102444, 3, 6144, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemGetDefaultMemPool */
+	{102610, 102610, 3, 6147, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemGetInfo */
+	{102625, 102625, 3, 6149, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemGetMemPool */
+	{102666, 102666, 3, 6152, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemPoolCreate */
+	{102684, 102684, 3, 6154, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaMemPoolDestroy */
+	{102703, 102703, 3, 6155, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemPoolExportPointer */
+	{102739, 102739, 3, 6157, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemPoolExportToShareableHandle */
+	{102952, 102952, 3, 6161, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemPoolGetAccess */
+	{102973, 102973, 3, 6164, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemPoolGetAttribute */
+	{103297, 103297, 3, 6167, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemPoolImportFromShareableHandle */
+	{103382, 103382, 3, 6171, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemPoolImportPointer */
+	{103407, 103407, 3, 6174, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemPoolSetAccess */
+	{103437, 103437, 3, 6177, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemPoolSetAttribute */
+	{103490, 103490, 3, 6180, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemPoolTrimTo */
+	{103508, 103508, 3, 6182, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemPrefetchAsync */
+	{103529, 103508, 3, 6182, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemPrefetchAsync_ptsz */
+	{103555, 103555, 3, 6131, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemPrefetchBatchAsync */
+	{103581, 103555, 3, 6131, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemPrefetchBatchAsync_ptsz */
+	{103612, 103612, 3, 6187, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemRangeGetAttribute */
+	{103991, 103991, 3, 6192, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemRangeGetAttributes */
+	{104017, 104017, 3, 6198, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemSetMemPool */
+	{104058, 104058, 3, 6201, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemcpy */
+	{104085, 104085, 3, 6205, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpy2D */
+	{104130, 104130, 3, 6212, 9, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DArrayToArray */
+	{104229, 104130, 3, 6212, 9, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DArrayToArray_ptds */
+	{104259, 104259, 3, 6221, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DAsync */
+	{104300, 104259, 3, 6221, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DAsync_ptsz */
+	{104323, 104323, 3, 6229, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DFromArray */
+	{104388, 104388, 3, 6237, 9, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DFromArrayAsync */
+	{104447, 104388, 3, 6237, 9, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DFromArrayAsync_ptsz */
+	{104479, 104323, 3, 6229, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DFromArray_ptds */
+	{104506, 104506, 3, 6246, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DToArray */
+	{104551, 104551, 3, 6254, 9, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DToArrayAsync */
+	{104606, 104551, 3, 6254, 9, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 3, 0x0}, /* cudaMemcpy2DToArrayAsync_ptsz */
+	{104636, 104506, 3, 6246, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpy2DToArray_ptds */
+	{104661, 104085, 3, 6205, 7, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpy2D_ptds */
+	{104679, 104679, 3, 6263, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaMemcpy3D */
+	{104692, 104692, 3, 6264, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemcpy3DAsync */
+	{104710, 104692, 3, 6264, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemcpy3DAsync_ptsz */
+	{104733, 104733, 3, 6266, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemcpy3DBatchAsync */
+	{104756, 104733, 3, 6266, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemcpy3DBatchAsync_ptsz */
+	{104784, 104784, 3, 6263, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaMemcpy3DPeer */
+	{104801, 104801, 3, 6264, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemcpy3DPeerAsync */
+	{104823, 104801, 3, 6264, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMemcpy3DPeerAsync_ptsz */
+	{104850, 104784, 3, 6263, 1, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaMemcpy3DPeer_ptds */
+	{104872, 104679, 3, 6263, 1, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaMemcpy3D_ptds */
+	{104890, 104890, 3, 6270, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpyArrayToArray */
+	{104941, 104890, 3, 6270, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpyArrayToArray_ptds */
+	{104969, 104969, 3, 6278, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyAsync */
+	{105006, 104969, 3, 6278, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyAsync_ptsz */
+	{105027, 105027, 3, 6283, 8, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpyBatchAsync */
+	{105048, 105027, 3, 6283, 8, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 2, 0x0}, /* cudaMemcpyBatchAsync_ptsz */
+	{105074, 105074, 3, 6291, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyFromArray */
+	{105119, 105119, 3, 6297, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpyFromArrayAsync */
+	{105174, 105119, 3, 6297, 7, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpyFromArrayAsync_ptsz */
+	{105204, 105074, 3, 6291, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyFromArray_ptds */
+	{105229, 105229, 3, 6304, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyFromSymbol */
+	{105276, 105276, 3, 6309, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyFromSymbolAsync */
+	{105333, 105276, 3, 6309, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyFromSymbolAsync_ptsz */
+	{105364, 105229, 3, 6304, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyFromSymbol_ptds */
+	{105390, 105390, 3, 6315, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyPeer */
+	{105405, 105405, 3, 6320, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyPeerAsync */
+	{105425, 105425, 3, 6326, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyToArray */
+	{105466, 105466, 3, 6332, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpyToArrayAsync */
+	{105517, 105466, 3, 6332, 7, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaMemcpyToArrayAsync_ptsz */
+	{105545, 105425, 3, 6326, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyToArray_ptds */
+	{105568, 105568, 3, 6339, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyToSymbol */
+	{105611, 105611, 3, 6344, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyToSymbolAsync */
+	{105664, 105611, 3, 6344, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemcpyToSymbolAsync_ptsz */
+	{105693, 105568, 3, 6339, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemcpyToSymbol_ptds */
+	{105717, 104058, 3, 6201, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemcpy_ptds */
+	{105733, 105733, 3, 6350, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemset */
+	{105744, 105744, 3, 6353, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemset2D */
+	{105757, 105757, 3, 6358, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemset2DAsync */
+	{105775, 105757, 3, 6358, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaMemset2DAsync_ptsz */
+	{105798, 105744, 3, 6353, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaMemset2D_ptds */
+	{105816, 105816, 3, 6368, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 7, 0x0}, /* cudaMemset3D */
+	{105856, 105856, 3, 6371, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 7, 0x0}, /* cudaMemset3DAsync */
+	{105874, 105856, 3, 6371, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 7, 0x0}, /* cudaMemset3DAsync_ptsz */
+	{105897, 105816, 3, 6368, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 7, 0x0}, /* cudaMemset3D_ptds */
+	{105915, 105915, 3, 6375, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemsetAsync */
+	{105931, 105915, 3, 6375, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaMemsetAsync_ptsz */
+	{105952, 105733, 3, 6350, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMemset_ptds */
+	{105968, 105968, 3, 6379, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaMipmappedArrayGetMemoryRequirements */
+	{106008, 106008, 3, 6382, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaMipmappedArrayGetSparseProperties */
+	{106046, 106046, 3, 6384, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaOccupancyAvailableDynamicSMemPerBlock */
+	{106088, 106088, 3, 6388, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaOccupancyMaxActiveBlocksPerMultiprocessor */
+	{106134, 106134, 3, 6392, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags */
+	{106189, 106189, 3, 6397, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaOccupancyMaxActiveClusters */
+	{106233, 106233, 3, 6400, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaOccupancyMaxPotentialClusterSize */
+	{106270, 106270, 3, 6403, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaPointerGetAttributes */
+	{106295, 106295, 3, 219, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaSetDevice */
+	{106309, 106309, 3, 6405, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaSetDeviceFlags */
+	{106328, 106328, 3, 6406, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaSetValidDevices */
+	{106359, 106359, 3, 6408, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaSignalExternalSemaphoresAsync */
+	{106393, 106359, 3, 6408, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaSignalExternalSemaphoresAsync_ptsz */
+	{106432, 106432, 3, 6412, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaStreamAddCallback */
+	{106454, 106432, 3, 6412, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaStreamAddCallback_ptsz */
+	{106481, 106481, 3, 6416, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaStreamAttachMemAsync */
+	{106506, 106481, 3, 6416, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaStreamAttachMemAsync_ptsz */
+	{106536, 106536, 3, 6420, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamBeginCapture */
+	{106677, 106677, 3, 6422, 6, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaStreamBeginCaptureToGraph */
+	{106742, 106677, 3, 6422, 6, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 0, 0x0}, /* cudaStreamBeginCaptureToGraph_ptsz */
+	{106777, 106536, 3, 6420, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamBeginCapture_ptsz */
+	{106805, 106805, 3, 6428, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamCopyAttributes */
+	{106830, 106805, 3, 6430, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamCopyAttributes_ptsz */
+	{106860, 106860, 3, 6432, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamCreate */
+	{106877, 106877, 3, 6433, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamCreateWithFlags */
+	{106903, 106903, 3, 6435, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamCreateWithPriority */
+	{106932, 106932, 3, 6438, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamDestroy */
+	{106950, 106950, 3, 6439, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamEndCapture */
+	{106971, 106950, 3, 6439, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamEndCapture_ptsz */
+	{106997, 106997, 3, 6441, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamGetAttribute */
+	{107020, 106997, 3, 6444, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamGetAttribute_ptsz */
+	{107048, 107048, 3, 6447, 7, 0, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaStreamGetCaptureInfo */
+	{107073, 107048, 3, 6447, 7, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 6, 0, 1, 0x0}, /* cudaStreamGetCaptureInfo_ptsz */
+	{107103, 107103, 3, 6454, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetDevice */
+	{107123, 107103, 3, 6454, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetDevice_ptsz */
+	{107148, 107148, 3, 6456, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetFlags */
+	{107167, 107148, 3, 6456, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetFlags_ptsz */
+	{107191, 107191, 3, 6458, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetId */
+	{107207, 107191, 3, 6458, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetId_ptsz */
+	{107228, 107228, 3, 6460, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetPriority */
+	{107250, 107228, 3, 6460, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamGetPriority_ptsz */
+	{107277, 107277, 3, 6462, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamIsCapturing */
+	{107314, 107277, 3, 6462, 2, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaStreamIsCapturing_ptsz */
+	{107341, 107341, 3, 6438, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamQuery */
+	{107357, 107341, 3, 6438, 1, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamQuery_ptsz */
+	{107378, 107378, 3, 6464, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamSetAttribute */
+	{107401, 107378, 3, 6467, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamSetAttribute_ptsz */
+	{107429, 107429, 3, 6438, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamSynchronize */
+	{107451, 107429, 3, 6438, 1, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaStreamSynchronize_ptsz */
+	{107478, 107478, 3, 6470, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaStreamUpdateCaptureDependencies */
+	{107514, 107478, 3, 6470, 5, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaStreamUpdateCaptureDependencies_ptsz */
+	{107555, 107555, 3, 6475, 3, 0, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamWaitEvent */
+	{107575, 107555, 3, 6475, 3, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 3, 0, 0, 0x0}, /* cudaStreamWaitEvent_ptsz */
+	{107600, 107600, 3, 6478, 1, 0, 0x20000, API_HOOK_NONE, 600, 0, 1, 0, 0, 0x0}, /* cudaThreadExchangeStreamCaptureMode */
+	{107636, 107636, 3, 6479, 5, 0, 0x20000, API_HOOK_NONE, 600, 0, 5, 0, 0, 0x0}, /* cudaUserObjectCreate */
+	{107657, 107657, 3, 6484, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaUserObjectRelease */
+	{107679, 107679, 3, 6484, 2, 0, 0x20000, API_HOOK_NONE, 600, 0, 2, 0, 0, 0x0}, /* cudaUserObjectRetain */
+	{107700, 107700, 3, 6408, 4, 0, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaWaitExternalSemaphoresAsync */
+	{107732, 107700, 3, 6408, 4, API_PER_THREAD, 0x20000, API_HOOK_NONE, 600, 0, 4, 0, 0, 0x0}, /* cudaWaitExternalSemaphoresAsync_ptsz */
+	{107769, 107769, 4, 6486, 12, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x204}, /* cudnnActivationBackward */
+	{107874, 107874, 4, 6498, 8, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnActivationForward */
+	{107897, 107897, 4, 6506, 7, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x12}, /* cudnnAddTensor */
+	{107924, 107924, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnAdvInferVersionCheck */
+	{107950, 107950, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnAdvTrainVersionCheck */
+	{107976, 107976, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnAdvVersionCheck */
+	{107997, 107997, 4, 6513, 2, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnBackendCreateDescriptor */
+	{110005, 110005, 4, 6515, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnBackendDestroyDescriptor */
+	{110035, 110035, 4, 6516, 3, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnBackendExecute */
+	{110081, 110081, 4, 6519, 1, 0, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnBackendFinalize */
+	{110102, 110102, 4, 6543, 6, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x30}, /* cudnnBackendGetAttribute */
+	{127945, 127945, 4, 6519, 1, 0, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnBackendInitialize */
+	{127968, 127968, 4, 6549, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnBackendPopulateCudaGraph */
+	{127998, 127998, 4, 6553, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnBackendSetAttribute */
+	{128023, 128023, 4, 6549, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnBackendUpdateCudaGraph */
+	{128051, 128051, 4, 6558, 19, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 1, 12, 0x3c}, /* cudnnBatchNormalizationBackward */
+	{128339, 128339, 4, 6577, 30, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 1, 23, 0x78}, /* cudnnBatchNormalizationBackwardEx */
+	{128650, 128650, 4, 6607, 14, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 1, 7, 0xc}, /* cudnnBatchNormalizationForwardInference */
+	{128752, 128752, 4, 6621, 17, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 2, 9, 0xc}, /* cudnnBatchNormalizationForwardTraining */
+	{128893, 128893, 4, 6638, 25, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 2, 17, 0x18}, /* cudnnBatchNormalizationForwardTrainingEx */
+	{128946, 128946, 4, 6663, 3, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnBuildRNNDynamic */
+	{128994, 128994, 4, 6666, 13, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x0}, /* cudnnCTCLoss */
+	{129248, 128994, 4, 6679, 13, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x0}, /* cudnnCTCLoss_v8 */
+	{129264, 129264, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnCnnInferVersionCheck */
+	{129290, 129290, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnCnnTrainVersionCheck */
+	{129316, 129316, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnCnnVersionCheck */
+	{129337, 129337, 4, 6692, 7, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x12}, /* cudnnConvolutionBackwardBias */
+	{129376, 129376, 4, 6699, 13, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x402}, /* cudnnConvolutionBackwardData */
+	{129757, 129757, 4, 6712, 13, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x402}, /* cudnnConvolutionBackwardFilter */
+	{130156, 130156, 4, 6725, 18, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 12, 0x402}, /* cudnnConvolutionBiasActivationForward */
+	{130582, 130582, 4, 6743, 13, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x402}, /* cudnnConvolutionForward */
+	{130606, 130606, 4, 6756, 2, 0, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnCopyAlgorithmDescriptor */
+	{130655, 130655, 4, 6758, 1, API_ORDERED | API_SAMPLED, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreate */
+	{130667, 130667, 4, 6759, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateActivationDescriptor */
+	{130699, 130699, 4, 6760, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateAlgorithmDescriptor */
+	{130739, 130739, 4, 6761, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnCreateAlgorithmPerformance */
+	{130795, 130795, 4, 6763, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateAttnDescriptor */
+	{130840, 130840, 4, 6764, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateCTCLossDescriptor */
+	{130869, 130869, 4, 6765, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateConvolutionDescriptor */
+	{130902, 130902, 4, 6766, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateDropoutDescriptor */
+	{130956, 130956, 4, 6767, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateFilterDescriptor */
+	{130995, 130995, 4, 6768, 2, API_SITED | API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x1}, /* cudnnCreateFusedOpsConstParamPack */
+	{131395, 131395, 4, 6770, 2, API_ORDERED, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x1}, /* cudnnCreateFusedOpsPlan */
+	{131439, 131439, 4, 6772, 2, API_SITED | API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x1}, /* cudnnCreateFusedOpsVariantParamPack */
+	{131512, 131512, 4, 6774, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateLRNDescriptor */
+	{131555, 131555, 4, 6775, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateOpTensorDescriptor */
+	{131613, 131613, 4, 6776, 4, API_ORDERED, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnCreatePersistentRNNPlan */
+	{131681, 131681, 4, 6780, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreatePoolingDescriptor */
+	{131735, 131735, 4, 6781, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateRNNDataDescriptor */
+	{131790, 131790, 4, 6782, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateRNNDescriptor */
+	{131815, 131815, 4, 6783, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateReduceTensorDescriptor */
+	{131885, 131885, 4, 6784, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateSeqDataDescriptor */
+	{131940, 131940, 4, 6785, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateSpatialTransformerDescriptor */
+	{132012, 132012, 4, 6786, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateTensorDescriptor */
+	{132051, 132051, 4, 6787, 1, API_SITED | API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x1}, /* cudnnCreateTensorTransformDescriptor */
+	{132110, 132110, 4, 6788, 3, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnDeriveBNTensorDescriptor */
+	{132154, 132154, 4, 6791, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x0}, /* cudnnDeriveNormTensorDescriptor */
+	{132308, 132308, 4, 6796, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroy */
+	{132321, 132321, 4, 6797, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyActivationDescriptor */
+	{132354, 132354, 4, 6798, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyAlgorithmDescriptor */
+	{132386, 132386, 4, 6799, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnDestroyAlgorithmPerformance */
+	{132435, 132435, 4, 6801, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyAttnDescriptor */
+	{132462, 132462, 4, 6802, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyCTCLossDescriptor */
+	{132492, 132492, 4, 6803, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyConvolutionDescriptor */
+	{132526, 132526, 4, 6804, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyDropoutDescriptor */
+	{132556, 132556, 4, 6805, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyFilterDescriptor */
+	{132585, 132585, 4, 6806, 1, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyFusedOpsConstParamPack */
+	{132620, 132620, 4, 6807, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyFusedOpsPlan */
+	{132645, 132645, 4, 6808, 1, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyFusedOpsVariantParamPack */
+	{132682, 132682, 4, 6809, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyLRNDescriptor */
+	{132716, 132716, 4, 6810, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyOpTensorDescriptor */
+	{132747, 132747, 4, 6811, 1, API_ORDERED, 0x20, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyPersistentRNNPlan */
+	{132777, 132777, 4, 6812, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyPoolingDescriptor */
+	{132807, 132807, 4, 6813, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyRNNDataDescriptor */
+	{132837, 132837, 4, 6814, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyRNNDescriptor */
+	{132863, 132863, 4, 6815, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyReduceTensorDescriptor */
+	{132898, 132898, 4, 6816, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroySeqDataDescriptor */
+	{132928, 132928, 4, 6817, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroySpatialTransformerDescriptor */
+	{132969, 132969, 4, 6818, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyTensorDescriptor */
+	{132998, 132998, 4, 6819, 1, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 0, 0, 0x0}, /* cudnnDestroyTensorTransformDescriptor */
+	{133036, 133036, 4, 6820, 14, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x408}, /* cudnnDivisiveNormalizationBackward */
+	{133159, 133159, 4, 6834, 12, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x208}, /* cudnnDivisiveNormalizationForward */
+	{133193, 133193, 4, 6846, 8, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnDropoutBackward */
+	{133228, 133228, 4, 6854, 8, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnDropoutForward */
+	{133260, 133260, 4, 6862, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnDropoutGetReserveSpaceSize */
+	{133292, 133292, 4, 6864, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnDropoutGetStatesSize */
+	{133318, 133318, 4, 6872, 8, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnFindConvolutionBackwardDataAlgorithm */
+	{133629, 133629, 4, 6880, 13, API_SITED, 0x40020, API_HOOK_SEARCH, 0, 0, 6, 0, 7, 0x600}, /* cudnnFindConvolutionBackwardDataAlgorithmEx */
+	{133673, 133673, 4, 6899, 8, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnFindConvolutionBackwardFilterAlgorithm */
+	{133753, 133753, 4, 6907, 13, API_SITED, 0x40020, API_HOOK_SEARCH, 0, 0, 6, 0, 7, 0x600}, /* cudnnFindConvolutionBackwardFilterAlgorithmEx */
+	{133799, 133799, 4, 6926, 8, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnFindConvolutionForwardAlgorithm */
+	{133866, 133866, 4, 6934, 13, API_SITED, 0x40020, API_HOOK_SEARCH, 0, 0, 6, 0, 7, 0x600}, /* cudnnFindConvolutionForwardAlgorithmEx */
+	{133905, 133905, 4, 6947, 31, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 1, 24, 0x2020028}, /* cudnnFindRNNBackwardDataAlgorithmEx */
+	{134033, 134033, 4, 6978, 19, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 1, 12, 0x888}, /* cudnnFindRNNBackwardWeightsAlgorithmEx */
+	{134072, 134072, 4, 6997, 23, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 1, 16, 0x80808}, /* cudnnFindRNNForwardInferenceAlgorithmEx */
+	{134132, 134132, 4, 7020, 25, 0, 0x40020, API_HOOK_NONE, 0, 0, 6, 1, 18, 0x80808}, /* cudnnFindRNNForwardTrainingAlgorithmEx */
+	{134171, 134171, 4, 7045, 3, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnFusedOpsExecute */
+	{134192, 134192, 4, 7048, 4, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnGetActivationDescriptor */
+	{134428, 134428, 4, 7052, 2, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetActivationDescriptorSwishBeta */
+	{134477, 134477, 4, 7060, 2, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetAlgorithmDescriptor */
+	{134767, 134767, 4, 7062, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnGetAlgorithmPerformance */
+	{134818, 134818, 4, 7067, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetAlgorithmSpaceSize */
+	{134866, 134866, 4, 7070, 20, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 14, 0xffffe}, /* cudnnGetAttnDescriptor */
+	{135071, 135071, 4, 7090, 11, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 5, 0x400}, /* cudnnGetBatchNormalizationBackwardExWorkspaceSize */
+	{135121, 135121, 4, 7101, 9, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize */
+	{135178, 135178, 4, 7110, 6, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x20}, /* cudnnGetBatchNormalizationTrainingExReserveSpaceSize */
+	{135231, 135231, 4, 7116, 2, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetCTCLossDescriptor */
+	{135266, 135266, 4, 7118, 4, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnGetCTCLossDescriptorEx */
+	{135419, 135231, 4, 7122, 5, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnGetCTCLossDescriptor_v8 */
+	{135537, 135231, 4, 7127, 5, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnGetCTCLossDescriptor_v9 */
+	{135566, 135566, 4, 7132, 9, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetCTCLossWorkspaceSize */
+	{135595, 135566, 4, 7141, 6, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x20}, /* cudnnGetCTCLossWorkspaceSize_v8 */
+	{135627, 135627, 4, 7147, 3, API_QUERY, 0x10020, API_HOOK_LIBRARY_LOG, 0, 0, 3, 0, 0, 0x7}, /* cudnnGetCallback */
+	{135650, 135650, 4, 7150, 9, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x1fe}, /* cudnnGetConvolution2dDescriptor */
+	{135720, 135720, 4, 7159, 7, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x78}, /* cudnnGetConvolution2dForwardOutputDim */
+	{135776, 135776, 4, 7166, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionBackwardDataAlgorithmMaxCount */
+	{135884, 135825, 4, 7168, 8, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnGetConvolutionBackwardDataAlgorithm_v7 */
+	{135928, 135928, 4, 7176, 7, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x40}, /* cudnnGetConvolutionBackwardDataWorkspaceSize */
+	{135973, 135973, 4, 7166, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionBackwardFilterAlgorithmMaxCount */
+	{136075, 136024, 4, 7183, 8, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnGetConvolutionBackwardFilterAlgorithm_v7 */
+	{136121, 136121, 4, 7191, 7, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x40}, /* cudnnGetConvolutionBackwardFilterWorkspaceSize */
+	{136168, 136168, 4, 7166, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionForwardAlgorithmMaxCount */
+	{136257, 136212, 4, 7198, 8, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xc0}, /* cudnnGetConvolutionForwardAlgorithm_v7 */
+	{136296, 136296, 4, 7206, 7, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x40}, /* cudnnGetConvolutionForwardWorkspaceSize */
+	{136336, 136336, 4, 7213, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionGroupCount */
+	{136377, 136377, 4, 7215, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionMathType */
+	{136405, 136405, 4, 7217, 8, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xfc}, /* cudnnGetConvolutionNdDescriptor */
+	{136485, 136485, 4, 7225, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnGetConvolutionNdForwardOutputDim */
+	{136546, 136546, 4, 7230, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetConvolutionReorderType */
+	{136647, 136647, 4, 7232, 5, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1c}, /* cudnnGetDropoutDescriptor */
+	{136693, 136693, 4, 7237, 7, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x7e}, /* cudnnGetFilter4dDescriptor */
+	{136801, 136801, 4, 7244, 6, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnGetFilterNdDescriptor */
+	{136855, 136855, 4, 7250, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetFilterSizeInBytes */
+	{136881, 136881, 4, 7252, 14, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x0}, /* cudnnGetFoldedConvBackwardDataDescriptors */
+	{137076, 137076, 4, 7266, 4, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnGetFusedOpsConstParamPackAttribute */
+	{138325, 138325, 4, 7270, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnGetFusedOpsVariantParamPackAttribute */
+	{139032, 139032, 4, 7273, 5, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnGetLRNDescriptor */
+	{139081, 139081, 4, 7278, 2, API_QUERY, 0x10020, API_HOOK_LIBRARY_LOG, 0, 0, 2, 0, 0, 0x1}, /* cudnnGetLastErrorString */
+	{139122, 139122, 4, 7280, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1c}, /* cudnnGetMultiHeadAttnBuffers */
+	{139169, 139169, 4, 7285, 7, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x40}, /* cudnnGetMultiHeadAttnWeights */
+	{139437, 139437, 4, 7292, 14, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x1000}, /* cudnnGetNormalizationBackwardWorkspaceSize */
+	{139689, 139689, 4, 7306, 12, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x400}, /* cudnnGetNormalizationForwardTrainingWorkspaceSize */
+	{139757, 139757, 4, 7318, 8, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x40}, /* cudnnGetNormalizationTrainingReserveSpaceSize */
+	{139803, 139803, 4, 7326, 4, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnGetOpTensorDescriptor */
+	{140012, 140012, 4, 7330, 9, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x1fe}, /* cudnnGetPooling2dDescriptor */
+	{140305, 140305, 4, 7339, 6, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnGetPooling2dForwardOutputDim */
+	{140339, 140339, 4, 7345, 8, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 2, 0xfc}, /* cudnnGetPoolingNdDescriptor */
+	{140387, 140387, 4, 7353, 4, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnGetPoolingNdForwardOutputDim */
+	{140438, 140438, 4, 3936, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetProperty */
+	{140455, 140455, 4, 7357, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNBackwardDataAlgorithmMaxCount */
+	{140496, 140496, 4, 7357, 3, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNBackwardWeightsAlgorithmMaxCount */
+	{140540, 140540, 4, 7360, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNBiasMode */
+	{140680, 140680, 4, 7362, 9, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x3e}, /* cudnnGetRNNDataDescriptor */
+	{141173, 140908, 4, 7371, 10, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x3fc}, /* cudnnGetRNNDescriptor_v6 */
+	{141234, 140908, 4, 7381, 15, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x7ffe}, /* cudnnGetRNNDescriptor_v8 */
+	{141259, 141259, 4, 7357, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNForwardInferenceAlgorithmMaxCount */
+	{141304, 141304, 4, 7357, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNForwardTrainingAlgorithmMaxCount */
+	{141348, 141348, 4, 7396, 9, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetRNNLinLayerBiasParams */
+	{141431, 141431, 4, 7405, 9, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x100}, /* cudnnGetRNNLinLayerMatrixParams */
+	{141491, 141491, 4, 7414, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNMatrixMathType */
+	{141523, 141523, 4, 7416, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetRNNPaddingMode */
+	{141558, 141558, 4, 7418, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x8}, /* cudnnGetRNNParamsSize */
+	{141580, 141580, 4, 7423, 4, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xc}, /* cudnnGetRNNProjectionLayers */
+	{141632, 141632, 4, 7427, 6, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x30}, /* cudnnGetRNNTempSpaceSizes */
+	{141765, 141765, 4, 7433, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnGetRNNTrainingReserveSize */
+	{141796, 141796, 4, 7438, 10, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x280}, /* cudnnGetRNNWeightParams */
+	{141872, 141872, 4, 7448, 3, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x4}, /* cudnnGetRNNWeightSpaceSize */
+	{141899, 141899, 4, 7433, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnGetRNNWorkspaceSize */
+	{141924, 141924, 4, 7451, 6, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3e}, /* cudnnGetReduceTensorDescriptor */
+	{142248, 142248, 4, 7457, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnGetReductionIndicesSize */
+	{142277, 142277, 4, 7457, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnGetReductionWorkspaceSize */
+	{142308, 142308, 4, 7462, 10, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x76}, /* cudnnGetSeqDataDescriptor */
+	{142498, 142498, 4, 7472, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetStream */
+	{142513, 142513, 4, 7474, 10, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x3fe}, /* cudnnGetTensor4dDescriptor */
+	{142572, 142572, 4, 7484, 6, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnGetTensorNdDescriptor */
+	{142599, 142599, 4, 7490, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x2}, /* cudnnGetTensorSizeInBytes */
+	{142625, 142625, 4, 7492, 7, API_QUERY, 0x10060, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x44}, /* cudnnGetTensorTransformDescriptor */
+	{142765, 142765, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnGraphVersionCheck */
+	{142788, 142788, 4, 7499, 6, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x0}, /* cudnnIm2Col */
+	{142810, 142810, 4, 7505, 4, API_DESCRIBES, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnInitTransformDest */
+	{142849, 142849, 4, 7509, 13, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 7, 0x408}, /* cudnnLRNCrossChannelBackward */
+	{142930, 142930, 4, 7522, 9, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x48}, /* cudnnLRNCrossChannelForward */
+	{142958, 142958, 4, 7531, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnMakeFusedOpsPlan */
+	{142980, 142980, 4, 7535, 23, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 17, 0x0}, /* cudnnMultiHeadAttnBackwardData */
+	{143141, 143141, 4, 7558, 18, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 12, 0x0}, /* cudnnMultiHeadAttnBackwardWeights */
+	{143269, 143269, 4, 7576, 22, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 16, 0x0}, /* cudnnMultiHeadAttnForward */
+	{143355, 143355, 4, 7598, 33, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 1, 26, 0xf0}, /* cudnnNormalizationBackward */
+	{143438, 143438, 4, 7631, 21, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 1, 14, 0x30}, /* cudnnNormalizationForwardInference */
+	{143492, 143492, 4, 7652, 28, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 2, 20, 0x30}, /* cudnnNormalizationForwardTraining */
+	{143526, 143526, 4, 7680, 11, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 5, 0x124}, /* cudnnOpTensor */
+	{143540, 143540, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsInferVersionCheck */
+	{143566, 143566, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsTrainVersionCheck */
+	{143592, 143592, 4, 132, 0, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 0, 0, 0, 0x0}, /* cudnnOpsVersionCheck */
+	{143613, 143613, 4, 7691, 12, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x204}, /* cudnnPoolingBackward */
+	{143634, 143634, 4, 7703, 8, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnPoolingForward */
+	{143654, 143654, 4, 7711, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x2}, /* cudnnQueryRuntimeError */
+	{143803, 143803, 4, 7715, 27, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 21, 0x20028}, /* cudnnRNNBackwardData */
+	{143824, 143824, 4, 7742, 30, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 24, 0x0}, /* cudnnRNNBackwardDataEx */
+	{143881, 143803, 4, 7772, 22, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 16, 0x0}, /* cudnnRNNBackwardData_v8 */
+	{143905, 143905, 4, 7794, 15, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x88}, /* cudnnRNNBackwardWeights */
+	{143929, 143929, 4, 7809, 14, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x0}, /* cudnnRNNBackwardWeightsEx */
+	{143968, 143905, 4, 7823, 16, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 10, 0x0}, /* cudnnRNNBackwardWeights_v8 */
+	{143995, 143995, 4, 7839, 20, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 14, 0x0}, /* cudnnRNNForward */
+	{144011, 144011, 4, 7859, 19, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 13, 0x808}, /* cudnnRNNForwardInference */
+	{144036, 144036, 4, 7878, 26, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 20, 0x0}, /* cudnnRNNForwardInferenceEx */
+	{144081, 144081, 4, 7904, 21, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 15, 0x808}, /* cudnnRNNForwardTraining */
+	{144105, 144105, 4, 7925, 28, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 22, 0x0}, /* cudnnRNNForwardTrainingEx */
+	{144131, 144131, 4, 7953, 6, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x3c}, /* cudnnRNNGetClip */
+	{144240, 144131, 4, 7959, 5, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x1e}, /* cudnnRNNGetClip_v8 */
+	{144259, 144131, 4, 7964, 4, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 4, 0, 0, 0xe}, /* cudnnRNNGetClip_v9 */
+	{144278, 144278, 4, 7968, 6, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 2, 0, 0x0}, /* cudnnRNNSetClip */
+	{144294, 144278, 4, 7974, 5, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 2, 0, 0x0}, /* cudnnRNNSetClip_v8 */
+	{144313, 144278, 4, 7979, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 2, 0, 0x0}, /* cudnnRNNSetClip_v9 */
+	{144332, 144332, 4, 7983, 12, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 6, 0x240}, /* cudnnReduceTensor */
+	{144377, 144377, 4, 7995, 8, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnReorderFilterAndBias */
+	{144473, 144473, 4, 8003, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnRestoreAlgorithm */
+	{144505, 144505, 4, 8007, 6, 0, 0x60, API_HOOK_NONE, 0, 0, 5, 1, 0, 0x0}, /* cudnnRestoreDropoutDescriptor */
+	{144552, 144552, 4, 8013, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSaveAlgorithm */
+	{144571, 144571, 4, 8017, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnScaleTensor */
+	{144588, 144588, 4, 8021, 4, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 3, 1, 0, 0x0}, /* cudnnSetActivationDescriptor */
+	{144617, 144617, 4, 8025, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 1, 1, 0, 0x0}, /* cudnnSetActivationDescriptorSwishBeta */
+	{144655, 144655, 4, 8027, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetAlgorithmDescriptor */
+	{144683, 144683, 4, 8029, 5, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 1, 0, 0x0}, /* cudnnSetAlgorithmPerformance */
+	{144712, 144712, 4, 8034, 20, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 1, 13, 0x0}, /* cudnnSetAttnDescriptor */
+	{144735, 144735, 4, 8054, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor */
+	{144761, 144761, 4, 8056, 4, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptorEx */
+	{144789, 144735, 4, 8060, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor_v8 */
+	{144818, 144735, 4, 8065, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x0}, /* cudnnSetCTCLossDescriptor_v9 */
+	{144847, 144847, 4, 8070, 3, 0, 0x20, API_HOOK_LIBRARY_LOG, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetCallback */
+	{144864, 144864, 4, 8073, 9, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x0}, /* cudnnSetConvolution2dDescriptor */
+	{144896, 144896, 4, 8082, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionGroupCount */
+	{144926, 144926, 4, 8084, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionMathType */
+	{144954, 144954, 4, 8086, 7, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x1c}, /* cudnnSetConvolutionNdDescriptor */
+	{145000, 145000, 4, 8093, 2, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetConvolutionReorderType */
+	{145031, 145031, 4, 8095, 6, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 1, 0, 0x0}, /* cudnnSetDropoutDescriptor */
+	{145057, 145057, 4, 8101, 7, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x0}, /* cudnnSetFilter4dDescriptor */
+	{145084, 145084, 4, 8108, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetFilterNdDescriptor */
+	{145111, 145111, 4, 8113, 3, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetFusedOpsConstParamPackAttribute */
+	{145151, 145151, 4, 7270, 3, 0, 0x20, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetFusedOpsVariantParamPackAttribute */
+	{145193, 145193, 4, 8116, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 2, 3, 0, 0x0}, /* cudnnSetLRNDescriptor */
+	{145215, 145215, 4, 8121, 4, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetOpTensorDescriptor */
+	{145242, 145242, 4, 8125, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetPersistentRNNPlan */
+	{145268, 145268, 4, 8127, 9, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x0}, /* cudnnSetPooling2dDescriptor */
+	{145296, 145296, 4, 8136, 7, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x70}, /* cudnnSetPoolingNdDescriptor */
+	{145324, 145324, 4, 8143, 3, 0, 0x60, API_HOOK_NONE, 0, 0, 3, 0, 0, 0x0}, /* cudnnSetRNNAlgorithmDescriptor */
+	{145355, 145355, 4, 8146, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNBiasMode */
+	{145375, 145375, 4, 8148, 8, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x0}, /* cudnnSetRNNDataDescriptor */
+	{145423, 145401, 4, 8156, 10, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x0}, /* cudnnSetRNNDescriptor_v6 */
+	{145448, 145401, 4, 8166, 15, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 9, 0x0}, /* cudnnSetRNNDescriptor_v8 */
+	{145473, 145473, 4, 8181, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNMatrixMathType */
+	{145499, 145499, 4, 8183, 2, 0, 0x20, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetRNNPaddingMode */
+	{145522, 145522, 4, 8185, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSetRNNProjectionLayers */
+	{145550, 145550, 4, 8189, 6, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 0, 0x0}, /* cudnnSetReduceTensorDescriptor */
+	{145581, 145581, 4, 8195, 8, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x18}, /* cudnnSetSeqDataDescriptor */
+	{145607, 145607, 4, 8203, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetSpatialTransformerNdDescriptor */
+	{145700, 145700, 4, 8208, 2, API_QUERY, 0x10020, API_HOOK_NONE, 0, 0, 2, 0, 0, 0x0}, /* cudnnSetStream */
+	{145715, 145715, 4, 8210, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x8}, /* cudnnSetTensor */
+	{145747, 145747, 4, 8214, 7, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x0}, /* cudnnSetTensor4dDescriptor */
+	{145774, 145774, 4, 8221, 10, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 4, 0x0}, /* cudnnSetTensor4dDescriptorEx */
+	{145803, 145803, 4, 8231, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x18}, /* cudnnSetTensorNdDescriptor */
+	{145830, 145830, 4, 8236, 5, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 5, 0, 0, 0x10}, /* cudnnSetTensorNdDescriptorEx */
+	{145859, 145859, 4, 8241, 7, API_DESCRIBES, 0x60, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x38}, /* cudnnSetTensorTransformDescriptor */
+	{145893, 145893, 4, 8248, 11, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 5, 0x108}, /* cudnnSoftmaxBackward */
+	{146072, 146072, 4, 8259, 9, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x48}, /* cudnnSoftmaxForward */
+	{146092, 146092, 4, 8268, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSpatialTfGridGeneratorBackward */
+	{146141, 146141, 4, 8272, 4, 0, 0x20, API_HOOK_NONE, 0, 0, 4, 0, 0, 0x0}, /* cudnnSpatialTfGridGeneratorForward */
+	{146187, 146187, 4, 8276, 14, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 8, 0x1124}, /* cudnnSpatialTfSamplerBackward */
+	{146238, 146238, 4, 8290, 9, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 3, 0x44}, /* cudnnSpatialTfSamplerForward */
+	{146267, 146267, 4, 8299, 8, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnTransformFilter */
+	{146315, 146315, 4, 8307, 7, API_SITED, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 1, 0x12}, /* cudnnTransformTensor */
+	{146336, 146336, 4, 8314, 8, 0, 0x20, API_HOOK_NONE, 0, 0, 6, 0, 2, 0x24}, /* cudnnTransformTensorEx */
+	{146359, 146359, 5, 8322, 6, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAllGather */
+	{146583, 146583, 5, 8328, 7, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclAllReduce */
+	{146674, 146674, 5, 8335, 6, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclAlltoAll */
+	{146687, 146687, 5, 8341, 6, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclBcast */
+	{146707, 146707, 5, 8347, 7, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclBroadcast */
+	{146721, 146721, 5, 8354, 1, API_ORDERED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommAbort */
+	{146735, 146735, 5, 8355, 2, API_QUERY, 0x18000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCount */
+	{146749, 146749, 5, 8357, 2, API_QUERY, 0x18000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommCuDevice */
+	{146766, 146766, 5, 8359, 2, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommDeregister */
+	{146785, 146785, 5, 8354, 1, API_ORDERED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommDestroy */
+	{146801, 146801, 5, 8361, 1, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclCommFinalize */
+	{146818, 146818, 5, 8362, 2, API_QUERY, 0x18000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommGetAsyncError */
+	{146851, 146851, 5, 8364, 3, API_ORDERED | API_SAMPLED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 0, 0x5}, /* ncclCommInitAll */
+	{146880, 146880, 5, 8367, 4, API_ORDERED | API_SAMPLED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 3, 0, 16, 0x1}, /* ncclCommInitRank */
+	{146916, 146916, 5, 8371, 5, API_ORDERED | API_SAMPLED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 16, 0x1}, /* ncclCommInitRankConfig */
+	{146939, 146939, 5, 8376, 6, API_ORDERED | API_SAMPLED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x1}, /* ncclCommInitRankScalable */
+	{146991, 146991, 5, 8382, 4, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 4, 0, 0, 0x8}, /* ncclCommRegister */
+	{147008, 147008, 5, 8386, 2, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommRevoke */
+	{147035, 147035, 5, 8388, 6, API_ORDERED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0xa}, /* ncclCommShrink */
+	{147097, 147097, 5, 8394, 5, API_ORDERED | API_SAMPLED, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommSplit */
+	{147117, 147117, 5, 8399, 2, API_QUERY, 0x18000, API_HOOK_NONE, 7, 0, 2, 0, 0, 0x2}, /* ncclCommUserRank */
+	{147134, 147134, 5, 8401, 2, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclCommWindowDeregister */
+	{147170, 147170, 5, 8403, 5, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x8}, /* ncclCommWindowRegister */
+	{147202, 147202, 5, 8347, 7, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclGather */
+	{147213, 147213, 5, 8408, 1, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGetUniqueId */
+	{147238, 147238, 5, 8409, 1, API_QUERY, 0x18000, API_HOOK_NONE, 7, 0, 1, 0, 0, 0x1}, /* ncclGetVersion */
+	{147253, 147253, 5, 132, 0, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupEnd */
+	{147266, 147266, 5, 8410, 1, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclGroupSimulateEnd */
+	{147295, 147295, 5, 132, 0, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 0, 0, 0, 0x0}, /* ncclGroupStart */
+	{147310, 147310, 5, 8411, 2, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x1}, /* ncclMemAlloc */
+	{147323, 147323, 5, 5713, 1, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 1, 0, 0, 0x0}, /* ncclMemFree */
+	{147335, 147335, 5, 8413, 6, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclRecv */
+	{147349, 147349, 5, 8419, 5, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 5, 0, 0, 0x1}, /* ncclRedOpCreatePreMulSum */
+	{147454, 147454, 5, 8424, 2, 0, 0x8000, API_HOOK_LIBRARY_LOG, 7, 0, 2, 0, 0, 0x0}, /* ncclRedOpDestroy */
+	{147471, 147471, 5, 8426, 8, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 2, 0x0}, /* ncclReduce */
+	{147482, 147482, 5, 8434, 7, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclReduceScatter */
+	{147510, 147510, 5, 8347, 7, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 1, 0x0}, /* ncclScatter */
+	{147522, 147522, 5, 8441, 6, 0, 0x8001, API_HOOK_LIBRARY_LOG, 7, 0, 6, 0, 0, 0x0}, /* ncclSend */
+	{147531, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* nvJitLinkAddData */
+	{147774, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_0 */
+	{147798, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_1 */
+	{147822, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_2 */
+	{147846, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_3 */
+	{147870, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_4 */
+	{147894, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_5 */
+	{147918, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_6 */
+	{147942, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_7 */
+	{147966, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_8 */
+	{147990, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_12_9 */
+	{148014, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_0 */
+	{148038, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_1 */
+	{148062, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_2 */
+	{148086, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_3 */
+	{148110, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_4 */
+	{148134, 147531, 6, 8447, 5, 0, 0x2, API_HOOK_CODE, 0, 0, 5, 0, 0, 0x10}, /* __nvJitLinkAddData_13_5 */
+	{148158, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* nvJitLinkAddFile */
+	{148175, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_0 */
+	{148199, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_1 */
+	{148223, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_2 */
+	{148247, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_3 */
+	{148271, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_4 */
+	{148295, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_5 */
+	{148319, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_6 */
+	{148343, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_7 */
+	{148367, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_8 */
+	{148391, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_12_9 */
+	{148415, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_0 */
+	{148439, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_1 */
+	{148463, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_2 */
+	{148487, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_3 */
+	{148511, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_4 */
+	{148535, 148158, 6, 8452, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x4}, /* __nvJitLinkAddFile_13_5 */
+	{148559, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* nvJitLinkComplete */
+	{148577, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_0 */
+	{148602, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_1 */
+	{148627, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_2 */
+	{148652, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_3 */
+	{148677, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_4 */
+	{148702, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_5 */
+	{148727, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_6 */
+	{148752, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_7 */
+	{148777, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_8 */
+	{148802, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_12_9 */
+	{148827, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_0 */
+	{148852, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_1 */
+	{148877, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_2 */
+	{148902, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_3 */
+	{148927, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_4 */
+	{148952, 148559, 6, 8455, 1, 0, 0x2, API_HOOK_CODE, 0, 0, 1, 0, 0, 0x0}, /* __nvJitLinkComplete_13_5 */
+	{148977, 148977, 7, 8456, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x0}, /* nvrtcCompileProgram */
+	{149002, 149002, 8, 8456, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x0}, /* nvvmCompileProgram */
+	{149021, 149021, 8, 8456, 3, 0, 0x2, API_HOOK_CODE, 0, 0, 3, 0, 0, 0x0}, /* nvvmVerifyProgram */
 };
 
 static const struct api_type types[] = {
@@ -8737,215 +8735,215 @@ static const struct api_type types[] = {
 	{95906, API_ENUM, 4, 0, 1775, 9, 0}, /* cudaFuncSetAttribute:attr */
 	{95955, API_ENUM, 4, 0, 1784, 4, 0}, /* cudaFuncSetCacheConfig:cacheConfig */
 	{96017, API_ENUM, 4, 0, 1788, 3, 0}, /* cudaFuncSetSharedMemConfig:config */
-	{97091, API_ENUM, 4, 0, 1791, 5, 0}, /* cudaGraphAddMemcpyNode1D:kind */
-	{97159, API_ENUM, 4, 0, 1796, 5, 0}, /* cudaGraphAddMemcpyNodeFromSymbol:kind */
-	{97228, API_ENUM, 4, 0, 1801, 5, 0}, /* cudaGraphAddMemcpyNodeToSymbol:kind */
-	{97350, API_HANDLE, 8, 0, 0, 0, 0}, /* graph_node */
-	{97670, API_HANDLE, 8, 0, 0, 0, 0}, /* graph_exec */
-	{98028, API_ENUM, 4, 0, 1806, 5, 0}, /* cudaGraphExecMemcpyNodeSetParams1D:kind */
-	{98111, API_ENUM, 4, 0, 1811, 5, 0}, /* cudaGraphExecMemcpyNodeSetParamsFromSymbol:kind */
-	{98200, API_ENUM, 4, 0, 1816, 5, 0}, /* cudaGraphExecMemcpyNodeSetParamsToSymbol:kind */
-	{99489, API_ENUM, 4, 0, 1821, 16, 0}, /* cudaLaunchAttributeID */
-	{99788, API_ENUM, 4, 0, 1837, 5, 0}, /* cudaGraphMemcpyNodeSetParams1D:kind */
-	{99863, API_ENUM, 4, 0, 1842, 5, 0}, /* cudaGraphMemcpyNodeSetParamsFromSymbol:kind */
-	{99944, API_ENUM, 4, 0, 1847, 5, 0}, /* cudaGraphMemcpyNodeSetParamsToSymbol:kind */
-	{100337, API_HANDLE, 8, 0, 0, 0, 0}, /* user_object */
-	{100509, API_HANDLE, 8, 0, 0, 0, 0}, /* graphics_resource */
+	{97077, API_ENUM, 4, 0, 1791, 5, 0}, /* cudaGraphAddMemcpyNode1D:kind */
+	{97145, API_ENUM, 4, 0, 1796, 5, 0}, /* cudaGraphAddMemcpyNodeFromSymbol:kind */
+	{97214, API_ENUM, 4, 0, 1801, 5, 0}, /* cudaGraphAddMemcpyNodeToSymbol:kind */
+	{97336, API_HANDLE, 8, 0, 0, 0, 0}, /* graph_node */
+	{97656, API_HANDLE, 8, 0, 0, 0, 0}, /* graph_exec */
+	{98014, API_ENUM, 4, 0, 1806, 5, 0}, /* cudaGraphExecMemcpyNodeSetParams1D:kind */
+	{98097, API_ENUM, 4, 0, 1811, 5, 0}, /* cudaGraphExecMemcpyNodeSetParamsFromSymbol:kind */
+	{98186, API_ENUM, 4, 0, 1816, 5, 0}, /* cudaGraphExecMemcpyNodeSetParamsToSymbol:kind */
+	{99475, API_ENUM, 4, 0, 1821, 16, 0}, /* cudaLaunchAttributeID */
+	{99774, API_ENUM, 4, 0, 1837, 5, 0}, /* cudaGraphMemcpyNodeSetParams1D:kind */
+	{99849, API_ENUM, 4, 0, 1842, 5, 0}, /* cudaGraphMemcpyNodeSetParamsFromSymbol:kind */
+	{99930, API_ENUM, 4, 0, 1847, 5, 0}, /* cudaGraphMemcpyNodeSetParamsToSymbol:kind */
+	{100323, API_HANDLE, 8, 0, 0, 0, 0}, /* user_object */
+	{100495, API_HANDLE, 8, 0, 0, 0, 0}, /* graphics_resource */
 	{35264, API_HANDLE, 8, 0, 0, 0, 0}, /* kernel */
-	{101010, API_ENUM, 4, 0, 1852, 9, 0}, /* cudaKernelSetAttributeForDevice:attr */
-	{101075, API_STRUCT, 12, 0, 729, 3, 0}, /* dim3 */
-	{101256, API_STRUCT, 56, 0, 6038, 6, 0}, /* cudaLaunchConfig_t */
+	{100996, API_ENUM, 4, 0, 1852, 9, 0}, /* cudaKernelSetAttributeForDevice:attr */
+	{101061, API_STRUCT, 12, 0, 729, 3, 0}, /* dim3 */
+	{101242, API_STRUCT, 56, 0, 6037, 6, 0}, /* cudaLaunchConfig_t */
 	{11177, API_POINTER, 8, 511, 0, 0, 0}, /* pointer */
-	{101664, API_HANDLE, 8, 0, 0, 0, 0}, /* logs_callback_handle */
-	{101709, API_STRUCT, 24, 0, 1359, 3, 0}, /* cudaExtent */
-	{102128, API_ENUM, 4, 0, 1861, 6, 0}, /* cudaMemAdvise:advice */
-	{102289, API_ENUM, 4, 0, 1867, 5, 0}, /* cudaMemLocation:type */
-	{102310, API_STRUCT, 8, 0, 6126, 2, 0}, /* cudaMemLocation */
-	{102594, API_ENUM, 4, 0, 1872, 4, 0}, /* cudaMemGetDefaultMemPool:type */
-	{102657, API_ENUM, 4, 0, 1876, 4, 0}, /* cudaMemGetMemPool:type */
-	{102920, API_ENUM, 4, 0, 1880, 5, 0}, /* cudaMemPoolExportToShareableHandle:handleType */
-	{103282, API_ENUM, 4, 0, 1885, 8, 0}, /* cudaMemPoolGetAttribute:attr */
-	{103348, API_ENUM, 4, 0, 1893, 5, 0}, /* cudaMemPoolImportFromShareableHandle:handleType */
-	{103475, API_ENUM, 4, 0, 1898, 8, 0}, /* cudaMemPoolSetAttribute:attr */
-	{103970, API_ENUM, 4, 0, 1906, 8, 0}, /* cudaMemRangeGetAttribute:attribute */
-	{104049, API_ENUM, 4, 0, 1914, 4, 0}, /* cudaMemSetMemPool:type */
-	{104083, API_ENUM, 4, 0, 1918, 5, 0}, /* cudaMemcpy:kind */
-	{104112, API_ENUM, 4, 0, 1923, 5, 0}, /* cudaMemcpy2D:kind */
-	{104169, API_ENUM, 4, 0, 1928, 5, 0}, /* cudaMemcpy2DArrayToArray:kind */
-	{104291, API_ENUM, 4, 0, 1933, 5, 0}, /* cudaMemcpy2DAsync:kind */
-	{104359, API_ENUM, 4, 0, 1938, 5, 0}, /* cudaMemcpy2DFromArray:kind */
-	{104429, API_ENUM, 4, 0, 1943, 5, 0}, /* cudaMemcpy2DFromArrayAsync:kind */
-	{104540, API_ENUM, 4, 0, 1948, 5, 0}, /* cudaMemcpy2DToArray:kind */
-	{104590, API_ENUM, 4, 0, 1953, 5, 0}, /* cudaMemcpy2DToArrayAsync:kind */
-	{104927, API_ENUM, 4, 0, 1958, 5, 0}, /* cudaMemcpyArrayToArray:kind */
-	{104999, API_ENUM, 4, 0, 1963, 5, 0}, /* cudaMemcpyAsync:kind */
-	{105108, API_ENUM, 4, 0, 1968, 5, 0}, /* cudaMemcpyFromArray:kind */
-	{105158, API_ENUM, 4, 0, 1973, 5, 0}, /* cudaMemcpyFromArrayAsync:kind */
-	{105264, API_ENUM, 4, 0, 1978, 5, 0}, /* cudaMemcpyFromSymbol:kind */
-	{105316, API_ENUM, 4, 0, 1983, 5, 0}, /* cudaMemcpyFromSymbolAsync:kind */
-	{105457, API_ENUM, 4, 0, 1988, 5, 0}, /* cudaMemcpyToArray:kind */
-	{105503, API_ENUM, 4, 0, 1993, 5, 0}, /* cudaMemcpyToArrayAsync:kind */
-	{105601, API_ENUM, 4, 0, 1998, 5, 0}, /* cudaMemcpyToSymbol:kind */
-	{105649, API_ENUM, 4, 0, 2003, 5, 0}, /* cudaMemcpyToSymbolAsync:kind */
-	{105855, API_STRUCT, 32, 0, 6365, 4, 0}, /* cudaPitchedPtr */
-	{106663, API_ENUM, 4, 0, 2008, 3, 0}, /* cudaStreamBeginCapture:mode */
-	{106721, API_ENUM, 4, 0, 2011, 3, 0}, /* cudaStreamBeginCaptureToGraph:mode */
+	{101650, API_HANDLE, 8, 0, 0, 0, 0}, /* logs_callback_handle */
+	{101695, API_STRUCT, 24, 0, 1359, 3, 0}, /* cudaExtent */
+	{102114, API_ENUM, 4, 0, 1861, 6, 0}, /* cudaMemAdvise:advice */
+	{102275, API_ENUM, 4, 0, 1867, 5, 0}, /* cudaMemLocation:type */
+	{102296, API_STRUCT, 8, 0, 6125, 2, 0}, /* cudaMemLocation */
+	{102580, API_ENUM, 4, 0, 1872, 4, 0}, /* cudaMemGetDefaultMemPool:type */
+	{102643, API_ENUM, 4, 0, 1876, 4, 0}, /* cudaMemGetMemPool:type */
+	{102906, API_ENUM, 4, 0, 1880, 5, 0}, /* cudaMemPoolExportToShareableHandle:handleType */
+	{103268, API_ENUM, 4, 0, 1885, 8, 0}, /* cudaMemPoolGetAttribute:attr */
+	{103334, API_ENUM, 4, 0, 1893, 5, 0}, /* cudaMemPoolImportFromShareableHandle:handleType */
+	{103461, API_ENUM, 4, 0, 1898, 8, 0}, /* cudaMemPoolSetAttribute:attr */
+	{103956, API_ENUM, 4, 0, 1906, 8, 0}, /* cudaMemRangeGetAttribute:attribute */
+	{104035, API_ENUM, 4, 0, 1914, 4, 0}, /* cudaMemSetMemPool:type */
+	{104069, API_ENUM, 4, 0, 1918, 5, 0}, /* cudaMemcpy:kind */
+	{104098, API_ENUM, 4, 0, 1923, 5, 0}, /* cudaMemcpy2D:kind */
+	{104155, API_ENUM, 4, 0, 1928, 5, 0}, /* cudaMemcpy2DArrayToArray:kind */
+	{104277, API_ENUM, 4, 0, 1933, 5, 0}, /* cudaMemcpy2DAsync:kind */
+	{104345, API_ENUM, 4, 0, 1938, 5, 0}, /* cudaMemcpy2DFromArray:kind */
+	{104415, API_ENUM, 4, 0, 1943, 5, 0}, /* cudaMemcpy2DFromArrayAsync:kind */
+	{104526, API_ENUM, 4, 0, 1948, 5, 0}, /* cudaMemcpy2DToArray:kind */
+	{104576, API_ENUM, 4, 0, 1953, 5, 0}, /* cudaMemcpy2DToArrayAsync:kind */
+	{104913, API_ENUM, 4, 0, 1958, 5, 0}, /* cudaMemcpyArrayToArray:kind */
+	{104985, API_ENUM, 4, 0, 1963, 5, 0}, /* cudaMemcpyAsync:kind */
+	{105094, API_ENUM, 4, 0, 1968, 5, 0}, /* cudaMemcpyFromArray:kind */
+	{105144, API_ENUM, 4, 0, 1973, 5, 0}, /* cudaMemcpyFromArrayAsync:kind */
+	{105250, API_ENUM, 4, 0, 1978, 5, 0}, /* cudaMemcpyFromSymbol:kind */
+	{105302, API_ENUM, 4, 0, 1983, 5, 0}, /* cudaMemcpyFromSymbolAsync:kind */
+	{105443, API_ENUM, 4, 0, 1988, 5, 0}, /* cudaMemcpyToArray:kind */
+	{105489, API_ENUM, 4, 0, 1993, 5, 0}, /* cudaMemcpyToArrayAsync:kind */
+	{105587, API_ENUM, 4, 0, 1998, 5, 0}, /* cudaMemcpyToSymbol:kind */
+	{105635, API_ENUM, 4, 0, 2003, 5, 0}, /* cudaMemcpyToSymbolAsync:kind */
+	{105841, API_STRUCT, 32, 0, 6364, 4, 0}, /* cudaPitchedPtr */
+	{106649, API_ENUM, 4, 0, 2008, 3, 0}, /* cudaStreamBeginCapture:mode */
+	{106707, API_ENUM, 4, 0, 2011, 3, 0}, /* cudaStreamBeginCaptureToGraph:mode */
 	{40, API_HANDLE, 8, 0, 0, 0, 0}, /* cudnn */
-	{107807, API_HANDLE, 8, 0, 0, 0, 0}, /* activation_desc */
-	{107823, API_SCALAR, 8, 0, 0, 0, 0}, /* scale */
+	{107793, API_HANDLE, 8, 0, 0, 0, 0}, /* activation_desc */
+	{107809, API_SCALAR, 8, 0, 0, 0, 0}, /* scale */
 	{11177, API_POINTER, 8, 549, 0, 0, 0}, /* pointer */
-	{107829, API_HANDLE, 8, 0, 0, 0, 0}, /* tensor_desc */
-	{109962, API_ENUM, 4, 0, 2014, 44, 0}, /* cudnnBackendDescriptorType_t */
-	{109991, API_HANDLE, 8, 0, 0, 0, 0}, /* backend_desc */
+	{107815, API_HANDLE, 8, 0, 0, 0, 0}, /* tensor_desc */
+	{109948, API_ENUM, 4, 0, 2014, 44, 0}, /* cudnnBackendDescriptorType_t */
+	{109977, API_HANDLE, 8, 0, 0, 0, 0}, /* backend_desc */
 	{11177, API_POINTER, 8, 553, 0, 0, 0}, /* pointer */
-	{122193, API_ENUM, 4, 0, 2058, 293, 0}, /* cudnnBackendAttributeName_t */
-	{122964, API_ENUM, 4, 0, 2351, 31, 0}, /* cudnnBackendAttributeType_t */
-	{123414, API_ENUM, 4, 0, 2382, 22, 0}, /* cudnnDataType_t */
-	{123472, API_ENUM, 4, 0, 2404, 2, 0}, /* cudnnConvolutionMode_t */
-	{123603, API_ENUM, 4, 0, 2406, 5, 0}, /* cudnnBackendHeurMode_t */
-	{124784, API_ENUM, 4, 0, 2411, 45, 0}, /* cudnnBackendKnobType_t */
-	{124851, API_ENUM, 4, 0, 2456, 2, 0}, /* cudnnNanPropagation_t */
-	{125277, API_ENUM, 4, 0, 2458, 11, 0}, /* cudnnBackendNumericalNote_t */
-	{125569, API_ENUM, 4, 0, 2469, 6, 0}, /* cudnnBackendBehaviorNote_t */
-	{125756, API_ENUM, 4, 0, 2475, 5, 0}, /* cudnnBackendLayoutType_t */
-	{127004, API_ENUM, 4, 0, 2480, 51, 0}, /* cudnnPointwiseMode_t */
-	{127255, API_ENUM, 4, 0, 2531, 9, 0}, /* cudnnReduceTensorOp_t */
-	{127402, API_ENUM, 4, 0, 2540, 4, 0}, /* cudnnBackendTensorReordering_t */
-	{127565, API_ENUM, 4, 0, 2544, 5, 0}, /* cudnnResampleMode_t */
-	{127637, API_ENUM, 4, 0, 2549, 3, 0}, /* cudnnPaddingMode_t */
-	{127763, API_ENUM, 4, 0, 2552, 6, 0}, /* cudnnBackendNormMode_t */
-	{127835, API_ENUM, 4, 0, 2558, 2, 0}, /* cudnnBackendNormFwdPhase_t */
-	{127862, API_UNION, 8, 0, 6521, 23, 0}, /* backend_attribute */
+	{122179, API_ENUM, 4, 0, 2058, 293, 0}, /* cudnnBackendAttributeName_t */
+	{122950, API_ENUM, 4, 0, 2351, 31, 0}, /* cudnnBackendAttributeType_t */
+	{123400, API_ENUM, 4, 0, 2382, 22, 0}, /* cudnnDataType_t */
+	{123458, API_ENUM, 4, 0, 2404, 2, 0}, /* cudnnConvolutionMode_t */
+	{123589, API_ENUM, 4, 0, 2406, 5, 0}, /* cudnnBackendHeurMode_t */
+	{124770, API_ENUM, 4, 0, 2411, 45, 0}, /* cudnnBackendKnobType_t */
+	{124837, API_ENUM, 4, 0, 2456, 2, 0}, /* cudnnNanPropagation_t */
+	{125263, API_ENUM, 4, 0, 2458, 11, 0}, /* cudnnBackendNumericalNote_t */
+	{125555, API_ENUM, 4, 0, 2469, 6, 0}, /* cudnnBackendBehaviorNote_t */
+	{125742, API_ENUM, 4, 0, 2475, 5, 0}, /* cudnnBackendLayoutType_t */
+	{126990, API_ENUM, 4, 0, 2480, 51, 0}, /* cudnnPointwiseMode_t */
+	{127241, API_ENUM, 4, 0, 2531, 9, 0}, /* cudnnReduceTensorOp_t */
+	{127388, API_ENUM, 4, 0, 2540, 4, 0}, /* cudnnBackendTensorReordering_t */
+	{127551, API_ENUM, 4, 0, 2544, 5, 0}, /* cudnnResampleMode_t */
+	{127623, API_ENUM, 4, 0, 2549, 3, 0}, /* cudnnPaddingMode_t */
+	{127749, API_ENUM, 4, 0, 2552, 6, 0}, /* cudnnBackendNormMode_t */
+	{127821, API_ENUM, 4, 0, 2558, 2, 0}, /* cudnnBackendNormFwdPhase_t */
+	{127848, API_UNION, 8, 0, 6520, 23, 0}, /* backend_attribute */
 	{11177, API_POINTER, 8, 572, 0, 0, 0}, /* pointer */
-	{128187, API_ENUM, 4, 0, 2560, 3, 0}, /* cudnnBatchNormMode_t */
-	{128482, API_ENUM, 4, 0, 2563, 3, 0}, /* cudnnBatchNormOps_t */
-	{128981, API_HANDLE, 8, 0, 0, 0, 0}, /* rnn_desc */
-	{129093, API_ENUM, 4, 0, 2566, 2, 0}, /* cudnnCTCLossAlgo_t */
-	{129112, API_HANDLE, 8, 0, 0, 0, 0}, /* ctc_loss_desc */
-	{129419, API_HANDLE, 8, 0, 0, 0, 0}, /* filter_desc */
-	{129431, API_HANDLE, 8, 0, 0, 0, 0}, /* convolution_desc */
-	{129724, API_ENUM, 4, 0, 2568, 7, 0}, /* cudnnConvolutionBwdDataAlgo_t */
-	{130128, API_ENUM, 4, 0, 2575, 8, 0}, /* cudnnConvolutionBwdFilterAlgo_t */
-	{130547, API_ENUM, 4, 0, 2583, 9, 0}, /* cudnnConvolutionFwdAlgo_t */
-	{130649, API_HANDLE, 8, 0, 0, 0, 0}, /* algorithm_desc */
+	{128173, API_ENUM, 4, 0, 2560, 3, 0}, /* cudnnBatchNormMode_t */
+	{128468, API_ENUM, 4, 0, 2563, 3, 0}, /* cudnnBatchNormOps_t */
+	{128967, API_HANDLE, 8, 0, 0, 0, 0}, /* rnn_desc */
+	{129079, API_ENUM, 4, 0, 2566, 2, 0}, /* cudnnCTCLossAlgo_t */
+	{129098, API_HANDLE, 8, 0, 0, 0, 0}, /* ctc_loss_desc */
+	{129405, API_HANDLE, 8, 0, 0, 0, 0}, /* filter_desc */
+	{129417, API_HANDLE, 8, 0, 0, 0, 0}, /* convolution_desc */
+	{129710, API_ENUM, 4, 0, 2568, 7, 0}, /* cudnnConvolutionBwdDataAlgo_t */
+	{130114, API_ENUM, 4, 0, 2575, 8, 0}, /* cudnnConvolutionBwdFilterAlgo_t */
+	{130533, API_ENUM, 4, 0, 2583, 9, 0}, /* cudnnConvolutionFwdAlgo_t */
+	{130635, API_HANDLE, 8, 0, 0, 0, 0}, /* algorithm_desc */
 	{11177, API_POINTER, 8, 547, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 548, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 584, 0, 0, 0}, /* pointer */
-	{130835, API_HANDLE, 8, 0, 0, 0, 0}, /* attn_desc */
+	{130821, API_HANDLE, 8, 0, 0, 0, 0}, /* attn_desc */
 	{11177, API_POINTER, 8, 588, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 578, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 580, 0, 0, 0}, /* pointer */
-	{130945, API_HANDLE, 8, 0, 0, 0, 0}, /* dropout_desc */
+	{130931, API_HANDLE, 8, 0, 0, 0, 0}, /* dropout_desc */
 	{11177, API_POINTER, 8, 592, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 579, 0, 0, 0}, /* pointer */
-	{131043, API_HANDLE, 8, 0, 0, 0, 0}, /* fused_ops_const_param_pack */
+	{131029, API_HANDLE, 8, 0, 0, 0, 0}, /* fused_ops_const_param_pack */
 	{11177, API_POINTER, 8, 595, 0, 0, 0}, /* pointer */
-	{131379, API_ENUM, 4, 0, 2592, 7, 0}, /* cudnnFusedOps_t */
-	{131433, API_HANDLE, 8, 0, 0, 0, 0}, /* fused_ops_plan */
+	{131365, API_ENUM, 4, 0, 2592, 7, 0}, /* cudnnFusedOps_t */
+	{131419, API_HANDLE, 8, 0, 0, 0, 0}, /* fused_ops_plan */
 	{11177, API_POINTER, 8, 598, 0, 0, 0}, /* pointer */
-	{131489, API_HANDLE, 8, 0, 0, 0, 0}, /* fused_ops_variant_param_pack */
+	{131475, API_HANDLE, 8, 0, 0, 0, 0}, /* fused_ops_variant_param_pack */
 	{11177, API_POINTER, 8, 600, 0, 0, 0}, /* pointer */
-	{131551, API_HANDLE, 8, 0, 0, 0, 0}, /* lrn_desc */
+	{131537, API_HANDLE, 8, 0, 0, 0, 0}, /* lrn_desc */
 	{11177, API_POINTER, 8, 602, 0, 0, 0}, /* pointer */
-	{131599, API_HANDLE, 8, 0, 0, 0, 0}, /* op_tensor_desc */
+	{131585, API_HANDLE, 8, 0, 0, 0, 0}, /* op_tensor_desc */
 	{11177, API_POINTER, 8, 604, 0, 0, 0}, /* pointer */
-	{131656, API_HANDLE, 8, 0, 0, 0, 0}, /* persistent_rnn_plan */
+	{131642, API_HANDLE, 8, 0, 0, 0, 0}, /* persistent_rnn_plan */
 	{11177, API_POINTER, 8, 606, 0, 0, 0}, /* pointer */
-	{131724, API_HANDLE, 8, 0, 0, 0, 0}, /* pooling_desc */
+	{131710, API_HANDLE, 8, 0, 0, 0, 0}, /* pooling_desc */
 	{11177, API_POINTER, 8, 608, 0, 0, 0}, /* pointer */
-	{131778, API_HANDLE, 8, 0, 0, 0, 0}, /* rnn_data_desc */
+	{131764, API_HANDLE, 8, 0, 0, 0, 0}, /* rnn_data_desc */
 	{11177, API_POINTER, 8, 610, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 576, 0, 0, 0}, /* pointer */
-	{131863, API_HANDLE, 8, 0, 0, 0, 0}, /* reduce_tensor_desc */
+	{131849, API_HANDLE, 8, 0, 0, 0, 0}, /* reduce_tensor_desc */
 	{11177, API_POINTER, 8, 613, 0, 0, 0}, /* pointer */
-	{131928, API_HANDLE, 8, 0, 0, 0, 0}, /* seq_data_desc */
+	{131914, API_HANDLE, 8, 0, 0, 0, 0}, /* seq_data_desc */
 	{11177, API_POINTER, 8, 615, 0, 0, 0}, /* pointer */
-	{131994, API_HANDLE, 8, 0, 0, 0, 0}, /* spatial_transformer_desc */
+	{131980, API_HANDLE, 8, 0, 0, 0, 0}, /* spatial_transformer_desc */
 	{11177, API_POINTER, 8, 617, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 551, 0, 0, 0}, /* pointer */
-	{132102, API_HANDLE, 8, 0, 0, 0, 0}, /* tensor_transform_desc */
+	{132088, API_HANDLE, 8, 0, 0, 0, 0}, /* tensor_transform_desc */
 	{11177, API_POINTER, 8, 620, 0, 0, 0}, /* pointer */
-	{132249, API_ENUM, 4, 0, 2599, 2, 0}, /* cudnnNormMode_t */
-	{133117, API_ENUM, 4, 0, 2601, 1, 0}, /* cudnnDivNormMode_t */
-	{133418, API_ENUM, 4, 0, 2602, 2, 0}, /* cudnnDeterminism_t */
-	{133530, API_ENUM, 4, 0, 2604, 4, 0}, /* cudnnMathType_t */
-	{133579, API_STRUCT, 48, 0, 6867, 6, 0}, /* cudnnConvolutionBwdDataAlgoPerf_t */
+	{132235, API_ENUM, 4, 0, 2599, 2, 0}, /* cudnnNormMode_t */
+	{133103, API_ENUM, 4, 0, 2601, 1, 0}, /* cudnnDivNormMode_t */
+	{133404, API_ENUM, 4, 0, 2602, 2, 0}, /* cudnnDeterminism_t */
+	{133516, API_ENUM, 4, 0, 2604, 4, 0}, /* cudnnMathType_t */
+	{133565, API_STRUCT, 48, 0, 6866, 6, 0}, /* cudnnConvolutionBwdDataAlgoPerf_t */
 	{11177, API_POINTER, 8, 626, 0, 0, 0}, /* pointer */
-	{133731, API_STRUCT, 48, 0, 6894, 6, 0}, /* cudnnConvolutionBwdFilterAlgoPerf_t */
+	{133717, API_STRUCT, 48, 0, 6893, 6, 0}, /* cudnnConvolutionBwdFilterAlgoPerf_t */
 	{11177, API_POINTER, 8, 628, 0, 0, 0}, /* pointer */
-	{133850, API_STRUCT, 48, 0, 6921, 6, 0}, /* cudnnConvolutionFwdAlgoPerf_t */
+	{133836, API_STRUCT, 48, 0, 6920, 6, 0}, /* cudnnConvolutionFwdAlgoPerf_t */
 	{11177, API_POINTER, 8, 630, 0, 0, 0}, /* pointer */
-	{134404, API_ENUM, 4, 0, 2608, 7, 0}, /* cudnnActivationMode_t */
+	{134390, API_ENUM, 4, 0, 2608, 7, 0}, /* cudnnActivationMode_t */
 	{11177, API_POINTER, 8, 632, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 561, 0, 0, 0}, /* pointer */
-	{134663, API_ENUM, 4, 0, 2615, 5, 0}, /* cudnnRNNAlgo_t */
-	{134744, API_UNION, 4, 0, 7055, 5, 0}, /* Algorithm */
-	{134754, API_STRUCT, 4, 0, 7060, 1, 0}, /* cudnnAlgorithm_t */
+	{134649, API_ENUM, 4, 0, 2615, 5, 0}, /* cudnnRNNAlgo_t */
+	{134730, API_UNION, 4, 0, 7054, 5, 0}, /* Algorithm */
+	{134740, API_STRUCT, 4, 0, 7059, 1, 0}, /* cudnnAlgorithm_t */
 	{11177, API_POINTER, 8, 637, 0, 0, 0}, /* pointer */
-	{134810, API_HANDLE, 8, 0, 0, 0, 0}, /* algorithm_performance */
+	{134796, API_HANDLE, 8, 0, 0, 0, 0}, /* algorithm_performance */
 	{11177, API_POINTER, 8, 3, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 557, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 625, 0, 0, 0}, /* pointer */
-	{135371, API_ENUM, 4, 0, 2620, 2, 0}, /* cudnnLossNormalizationMode_t */
+	{135357, API_ENUM, 4, 0, 2620, 2, 0}, /* cudnnLossNormalizationMode_t */
 	{11177, API_POINTER, 8, 643, 0, 0, 0}, /* pointer */
-	{135520, API_ENUM, 4, 0, 2622, 2, 0}, /* cudnnCTCGradMode_t */
+	{135506, API_ENUM, 4, 0, 2622, 2, 0}, /* cudnnCTCGradMode_t */
 	{11177, API_POINTER, 8, 645, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 558, 0, 0, 0}, /* pointer */
-	{136630, API_ENUM, 4, 0, 2624, 2, 0}, /* cudnnReorderType_t */
+	{136616, API_ENUM, 4, 0, 2624, 2, 0}, /* cudnnReorderType_t */
 	{11177, API_POINTER, 8, 648, 0, 0, 0}, /* pointer */
-	{136795, API_ENUM, 4, 0, 2626, 3, 0}, /* cudnnTensorFormat_t */
+	{136781, API_ENUM, 4, 0, 2626, 3, 0}, /* cudnnTensorFormat_t */
 	{11177, API_POINTER, 8, 650, 0, 0, 0}, /* pointer */
-	{138290, API_ENUM, 4, 0, 2629, 39, 0}, /* cudnnFusedOpsConstParamLabel_t */
-	{139013, API_ENUM, 4, 0, 2668, 28, 0}, /* cudnnFusedOpsVariantParamLabel_t */
-	{139400, API_ENUM, 4, 0, 2696, 8, 0}, /* cudnnMultiHeadAttnWeightKind_t */
-	{139580, API_ENUM, 4, 0, 2704, 3, 0}, /* cudnnNormOps_t */
-	{139644, API_ENUM, 4, 0, 2707, 2, 0}, /* cudnnNormAlgo_t */
-	{139965, API_ENUM, 4, 0, 2709, 6, 0}, /* cudnnOpTensorOp_t */
+	{138276, API_ENUM, 4, 0, 2629, 39, 0}, /* cudnnFusedOpsConstParamLabel_t */
+	{138999, API_ENUM, 4, 0, 2668, 28, 0}, /* cudnnFusedOpsVariantParamLabel_t */
+	{139386, API_ENUM, 4, 0, 2696, 8, 0}, /* cudnnMultiHeadAttnWeightKind_t */
+	{139566, API_ENUM, 4, 0, 2704, 3, 0}, /* cudnnNormOps_t */
+	{139630, API_ENUM, 4, 0, 2707, 2, 0}, /* cudnnNormAlgo_t */
+	{139951, API_ENUM, 4, 0, 2709, 6, 0}, /* cudnnOpTensorOp_t */
 	{11177, API_POINTER, 8, 657, 0, 0, 0}, /* pointer */
-	{140192, API_ENUM, 4, 0, 2715, 4, 0}, /* cudnnPoolingMode_t */
+	{140178, API_ENUM, 4, 0, 2715, 4, 0}, /* cudnnPoolingMode_t */
 	{11177, API_POINTER, 8, 659, 0, 0, 0}, /* pointer */
-	{140666, API_ENUM, 4, 0, 2719, 4, 0}, /* cudnnRNNBiasMode_t */
+	{140652, API_ENUM, 4, 0, 2719, 4, 0}, /* cudnnRNNBiasMode_t */
 	{11177, API_POINTER, 8, 661, 0, 0, 0}, /* pointer */
-	{140843, API_ENUM, 4, 0, 2723, 3, 0}, /* cudnnRNNDataLayout_t */
+	{140829, API_ENUM, 4, 0, 2723, 3, 0}, /* cudnnRNNDataLayout_t */
 	{11177, API_POINTER, 8, 663, 0, 0, 0}, /* pointer */
-	{140980, API_ENUM, 4, 0, 2726, 2, 0}, /* cudnnRNNInputMode_t */
+	{140966, API_ENUM, 4, 0, 2726, 2, 0}, /* cudnnRNNInputMode_t */
 	{11177, API_POINTER, 8, 665, 0, 0, 0}, /* pointer */
-	{141041, API_ENUM, 4, 0, 2728, 2, 0}, /* cudnnDirectionMode_t */
+	{141027, API_ENUM, 4, 0, 2728, 2, 0}, /* cudnnDirectionMode_t */
 	{11177, API_POINTER, 8, 667, 0, 0, 0}, /* pointer */
-	{141113, API_ENUM, 4, 0, 2730, 4, 0}, /* cudnnRNNMode_t */
+	{141099, API_ENUM, 4, 0, 2730, 4, 0}, /* cudnnRNNMode_t */
 	{11177, API_POINTER, 8, 669, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 635, 0, 0, 0}, /* pointer */
-	{141721, API_ENUM, 4, 0, 2734, 2, 0}, /* cudnnForwardMode_t */
+	{141707, API_ENUM, 4, 0, 2734, 2, 0}, /* cudnnForwardMode_t */
 	{11177, API_POINTER, 8, 566, 0, 0, 0}, /* pointer */
-	{142038, API_ENUM, 4, 0, 2736, 2, 0}, /* cudnnReduceTensorIndices_t */
+	{142024, API_ENUM, 4, 0, 2736, 2, 0}, /* cudnnReduceTensorIndices_t */
 	{11177, API_POINTER, 8, 674, 0, 0, 0}, /* pointer */
-	{142144, API_ENUM, 4, 0, 2738, 4, 0}, /* cudnnIndicesType_t */
+	{142130, API_ENUM, 4, 0, 2738, 4, 0}, /* cudnnIndicesType_t */
 	{11177, API_POINTER, 8, 676, 0, 0, 0}, /* pointer */
-	{142441, API_ENUM, 4, 0, 2742, 4, 0}, /* cudnnSeqDataAxis_t */
+	{142427, API_ENUM, 4, 0, 2742, 4, 0}, /* cudnnSeqDataAxis_t */
 	{11177, API_POINTER, 8, 678, 0, 0, 0}, /* pointer */
-	{142717, API_ENUM, 4, 0, 2746, 2, 0}, /* cudnnFoldingDirection_t */
+	{142703, API_ENUM, 4, 0, 2746, 2, 0}, /* cudnnFoldingDirection_t */
 	{11177, API_POINTER, 8, 680, 0, 0, 0}, /* pointer */
-	{142921, API_ENUM, 4, 0, 2748, 1, 0}, /* cudnnLRNMode_t */
-	{143231, API_ENUM, 4, 0, 2749, 2, 0}, /* cudnnWgradMode_t */
-	{143765, API_ENUM, 4, 0, 2751, 3, 0}, /* cudnnErrQueryMode_t */
-	{143785, API_HANDLE, 8, 0, 0, 0, 0}, /* query_runtime_error */
-	{144203, API_ENUM, 4, 0, 2754, 2, 0}, /* cudnnRNNClipMode_t */
+	{142907, API_ENUM, 4, 0, 2748, 1, 0}, /* cudnnLRNMode_t */
+	{143217, API_ENUM, 4, 0, 2749, 2, 0}, /* cudnnWgradMode_t */
+	{143751, API_ENUM, 4, 0, 2751, 3, 0}, /* cudnnErrQueryMode_t */
+	{143771, API_HANDLE, 8, 0, 0, 0, 0}, /* query_runtime_error */
+	{144189, API_ENUM, 4, 0, 2754, 2, 0}, /* cudnnRNNClipMode_t */
 	{11177, API_POINTER, 8, 686, 0, 0, 0}, /* pointer */
-	{145683, API_ENUM, 4, 0, 2756, 1, 0}, /* cudnnSamplerType_t */
-	{145744, API_SCALAR, 8, 0, 0, 0, 0}, /* element */
+	{145669, API_ENUM, 4, 0, 2756, 1, 0}, /* cudnnSamplerType_t */
+	{145730, API_SCALAR, 8, 0, 0, 0, 0}, /* element */
 	{11177, API_POINTER, 8, 689, 0, 0, 0}, /* pointer */
-	{145988, API_ENUM, 4, 0, 2757, 3, 0}, /* cudnnSoftmaxAlgorithm_t */
-	{146067, API_ENUM, 4, 0, 2760, 2, 0}, /* cudnnSoftmaxMode_t */
-	{146540, API_ENUM, 4, 0, 2762, 13, 0}, /* ncclDataType_t */
-	{146555, API_HANDLE, 8, 0, 0, 0, 0}, /* comm */
-	{146676, API_ENUM, 4, 0, 2775, 7, 0}, /* ncclRedOp_t */
+	{145974, API_ENUM, 4, 0, 2757, 3, 0}, /* cudnnSoftmaxAlgorithm_t */
+	{146053, API_ENUM, 4, 0, 2760, 2, 0}, /* cudnnSoftmaxMode_t */
+	{146526, API_ENUM, 4, 0, 2762, 13, 0}, /* ncclDataType_t */
+	{146541, API_HANDLE, 8, 0, 0, 0, 0}, /* comm */
+	{146662, API_ENUM, 4, 0, 2775, 7, 0}, /* ncclRedOp_t */
 	{11177, API_POINTER, 8, 4, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 694, 0, 0, 0}, /* pointer */
-	{147173, API_HANDLE, 8, 0, 0, 0, 0}, /* window */
+	{147159, API_HANDLE, 8, 0, 0, 0, 0}, /* window */
 	{11177, API_POINTER, 8, 698, 0, 0, 0}, /* pointer */
 	{11177, API_POINTER, 8, 695, 0, 0, 0}, /* pointer */
-	{147429, API_ENUM, 4, 0, 2782, 2, 0}, /* ncclScalarResidence_t */
-	{147759, API_ENUM, 4, 0, 2784, 9, 0}, /* nvJitLinkInputType */
+	{147415, API_ENUM, 4, 0, 2782, 2, 0}, /* ncclScalarResidence_t */
+	{147745, API_ENUM, 4, 0, 2784, 9, 0}, /* nvJitLinkInputType */
 };
 
 static const struct api_member members[] = {
@@ -14681,25 +14679,24 @@ static const struct api_member members[] = {
 	{16097, 493, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* config */
 	{44999, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* desc */
 	{11171, 8, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* array */
-	{57, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* device */
 	{23637, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{13339, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{25103, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* prop */
 	{57, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* device */
 	{33127, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
-	{96170, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* funcPtr */
+	{96156, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* funcPtr */
 	{13339, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
-	{96178, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* driverStatus */
+	{96164, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* driverStatus */
 	{33127, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
-	{96170, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* funcPtr */
+	{96156, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* funcPtr */
 	{33138, 10, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cudaVersion */
 	{13339, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
-	{96178, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* driverStatus */
-	{96311, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* functionPtr */
-	{96323, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbolPtr */
-	{96347, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kernelPtr */
-	{96357, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* entryFuncAddr */
-	{96398, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* levelArray */
+	{96164, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* driverStatus */
+	{96297, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* functionPtr */
+	{96309, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbolPtr */
+	{96333, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kernelPtr */
+	{96343, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* entryFuncAddr */
+	{96384, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* levelArray */
 	{30946, 490, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mipmappedArray */
 	{51867, 10, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* level */
 	{61605, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pResDesc */
@@ -14714,9 +14711,9 @@ static const struct api_member members[] = {
 	{65021, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* texObject */
 	{64980, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pTexDesc */
 	{65021, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* texObject */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
 	{34182, 138, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* childGraph */
 	{77, 138, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
@@ -14724,81 +14721,81 @@ static const struct api_member members[] = {
 	{34221, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* to */
 	{34258, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* edgeData */
 	{34130, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
 	{71, 69, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* event */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
 	{34146, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nodeParams */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
-	{96837, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNodeParams */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{96823, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNodeParams */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
 	{32609, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dptr */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
-	{96944, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pCopyParams */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{96930, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pCopyParams */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
 	{36559, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{41162, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 15, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{97121, 494, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{97107, 494, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
 	{36559, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{33127, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
 	{23637, 15, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{30845, 15, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* offset */
-	{97121, 495, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{97107, 495, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
 	{33127, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
 	{41162, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 15, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{30845, 15, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* offset */
-	{97121, 496, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{97107, 496, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34130, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
-	{97287, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pMemsetParams */
-	{96610, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
+	{97273, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pMemsetParams */
+	{96596, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphNode */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{96621, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{37789, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dependencyData */
 	{34130, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numDependencies */
 	{34146, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nodeParams */
 	{33347, 497, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
-	{97361, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraph */
-	{97383, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphClone */
+	{97347, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraph */
+	{97369, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphClone */
 	{37969, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* originalGraph */
 	{38059, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pHandle_out */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
 	{38071, 10, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* defaultLaunchValue */
 	{13339, 10, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
-	{97361, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraph */
+	{97347, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraph */
 	{13339, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{77, 138, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
 	{38856, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* path */
@@ -14823,27 +14820,27 @@ static const struct api_member members[] = {
 	{13339, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{39070, 498, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hGraphExec */
 	{33347, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
-	{96837, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNodeParams */
+	{96823, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNodeParams */
 	{39070, 498, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hGraphExec */
 	{33347, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
 	{36559, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{41162, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{97121, 499, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 499, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{39070, 498, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hGraphExec */
 	{33347, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
 	{36559, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{33127, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
 	{23637, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{30845, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* offset */
-	{97121, 500, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 500, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{39070, 498, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hGraphExec */
 	{33347, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
 	{33127, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
 	{41162, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{30845, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* offset */
-	{97121, 501, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 501, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{39060, 498, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graphExec */
 	{33347, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
 	{34146, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nodeParams */
@@ -14863,18 +14860,18 @@ static const struct api_member members[] = {
 	{40481, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nodes */
 	{40487, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numNodes */
 	{77, 138, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
-	{98568, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pRootNodes */
-	{98579, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNumRootNodes */
+	{98554, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pRootNodes */
+	{98565, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNumRootNodes */
 	{33347, 497, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
-	{96837, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNodeParams */
-	{98668, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphExec */
+	{96823, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNodeParams */
+	{98654, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphExec */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
 	{13339, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
-	{98668, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphExec */
+	{98654, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraphExec */
 	{77, 138, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
 	{41056, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* instantiateParams */
-	{98810, 497, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDst */
-	{98815, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hSrc */
+	{98796, 497, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDst */
+	{98801, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hSrc */
 	{37853, 497, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hNode */
 	{23952, 502, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
 	{43071, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* value_out */
@@ -14891,35 +14888,35 @@ static const struct api_member members[] = {
 	{36559, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{41162, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{97121, 503, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 503, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{33347, 497, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
 	{36559, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{33127, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
 	{23637, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{30845, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* offset */
-	{97121, 504, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 504, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{33347, 497, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
 	{33127, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
 	{41162, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{30845, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* offset */
-	{97121, 505, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
-	{100069, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNode */
-	{100075, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* originalNode */
-	{100088, 138, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clonedGraph */
+	{97107, 505, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{100055, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNode */
+	{100061, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* originalNode */
+	{100074, 138, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clonedGraph */
 	{33347, 497, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
-	{96621, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
+	{96607, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependencies */
 	{34258, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* edgeData */
-	{100129, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNumDependencies */
+	{100115, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNumDependencies */
 	{33347, 497, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
-	{100177, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependentNodes */
+	{100163, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDependentNodes */
 	{34258, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* edgeData */
-	{100193, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNumDependentNodes */
+	{100179, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pNumDependentNodes */
 	{39070, 498, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hGraphExec */
 	{37853, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hNode */
 	{43662, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* isEnabled */
 	{33347, 497, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* node */
-	{100257, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pType */
+	{100243, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pType */
 	{39070, 498, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hGraphExec */
 	{37853, 497, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hNode */
 	{43662, 10, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* isEnabled */
@@ -14947,14 +14944,14 @@ static const struct api_member members[] = {
 	{44746, 10, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* arrayIndex */
 	{44344, 10, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mipLevel */
 	{15278, 507, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resource */
-	{100706, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pHost */
+	{100692, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pHost */
 	{13097, 22, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
 	{13339, 10, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{66249, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pDevice */
-	{100706, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pHost */
+	{100692, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pHost */
 	{13339, 10, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{51322, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pFlags */
-	{100706, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pHost */
+	{100692, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pHost */
 	{49277, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
 	{13097, 22, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
 	{13339, 10, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
@@ -14963,7 +14960,7 @@ static const struct api_member members[] = {
 	{46483, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* extSem_out */
 	{46494, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* semHandleDesc */
 	{57, 25, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* device */
-	{100858, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* deviceFlags */
+	{100844, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* deviceFlags */
 	{13339, 10, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{37629, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{71, 69, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* event */
@@ -14979,17 +14976,17 @@ static const struct api_member members[] = {
 	{14124, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* value */
 	{57, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* device */
 	{32060, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* func */
-	{101080, 510, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gridDim */
-	{101088, 510, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* blockDim */
+	{101066, 510, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gridDim */
+	{101074, 510, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* blockDim */
 	{13455, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* args */
-	{101097, 22, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sharedMem */
+	{101083, 22, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sharedMem */
 	{138, 433, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{138, 433, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{35097, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fn */
 	{25531, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* userData */
-	{101080, 510, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gridDim */
-	{101088, 510, 12, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* blockDim */
-	{101239, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dynamicSmemBytes */
+	{101066, 510, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gridDim */
+	{101074, 510, 12, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* blockDim */
+	{101225, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dynamicSmemBytes */
 	{138, 433, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{47308, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attrs */
 	{47314, 10, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numAttrs */
@@ -15043,7 +15040,7 @@ static const struct api_member members[] = {
 	{25540, 513, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* callback */
 	{30888, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devPtr */
 	{13097, 22, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
-	{101720, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pitchedDevPtr */
+	{101706, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pitchedDevPtr */
 	{54614, 514, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* extent */
 	{11171, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* array */
 	{44999, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* desc */
@@ -15105,7 +15102,7 @@ static const struct api_member members[] = {
 	{52497, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memPool */
 	{36124, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolProps */
 	{52497, 487, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memPool */
-	{102742, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exportData */
+	{102728, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exportData */
 	{49277, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
 	{50521, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* shareableHandle */
 	{52497, 487, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memPool */
@@ -15123,9 +15120,9 @@ static const struct api_member members[] = {
 	{13339, 10, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{49277, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
 	{52497, 487, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memPool */
-	{102742, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exportData */
+	{102728, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exportData */
 	{52497, 487, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memPool */
-	{103442, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* descList */
+	{103428, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* descList */
 	{23637, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{52497, 487, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memPool */
 	{23952, 523, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
@@ -15154,64 +15151,64 @@ static const struct api_member members[] = {
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{41162, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{97121, 526, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 526, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
-	{104130, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dpitch */
+	{104116, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dpitch */
 	{41162, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{104137, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* spitch */
+	{104123, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* spitch */
 	{13236, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* width */
 	{13242, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* height */
-	{97121, 527, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 527, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{36559, 8, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
-	{104199, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffsetDst */
-	{104210, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffsetDst */
+	{104185, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffsetDst */
+	{104196, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffsetDst */
 	{41162, 8, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{104221, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffsetSrc */
-	{104232, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffsetSrc */
+	{104207, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffsetSrc */
+	{104218, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffsetSrc */
 	{13236, 15, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* width */
 	{13242, 15, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* height */
-	{97121, 528, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 528, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
-	{104130, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dpitch */
+	{104116, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dpitch */
 	{41162, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{104137, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* spitch */
+	{104123, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* spitch */
 	{13236, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* width */
 	{13242, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* height */
-	{97121, 529, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 529, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{138, 433, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
-	{104130, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dpitch */
+	{104116, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dpitch */
 	{41162, 8, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{104386, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
-	{104394, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
+	{104372, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
+	{104380, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
 	{13236, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* width */
 	{13242, 15, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* height */
-	{97121, 530, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 530, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
-	{104130, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dpitch */
+	{104116, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dpitch */
 	{41162, 8, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{104386, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
-	{104394, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
+	{104372, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
+	{104380, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
 	{13236, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* width */
 	{13242, 15, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* height */
-	{97121, 531, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 531, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{138, 433, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{36559, 8, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
-	{104386, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
-	{104394, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
+	{104372, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
+	{104380, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
 	{41162, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{104137, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* spitch */
+	{104123, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* spitch */
 	{13236, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* width */
 	{13242, 15, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* height */
-	{97121, 532, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 532, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{36559, 8, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
-	{104386, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
-	{104394, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
+	{104372, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
+	{104380, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
 	{41162, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{104137, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* spitch */
+	{104123, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* spitch */
 	{13236, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* width */
 	{13242, 15, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* height */
-	{97121, 533, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 533, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{138, 433, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{50607, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* p */
 	{50607, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* p */
@@ -15221,17 +15218,17 @@ static const struct api_member members[] = {
 	{13339, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{138, 433, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{36559, 8, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
-	{104199, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffsetDst */
-	{104210, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffsetDst */
+	{104185, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffsetDst */
+	{104196, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffsetDst */
 	{41162, 8, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{104221, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffsetSrc */
-	{104232, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffsetSrc */
+	{104207, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffsetSrc */
+	{104218, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffsetSrc */
 	{23637, 22, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{97121, 534, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 534, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{41162, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{97121, 535, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 535, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{138, 433, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{55251, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dsts */
 	{55256, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcs */
@@ -15243,27 +15240,27 @@ static const struct api_member members[] = {
 	{138, 433, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{41162, 8, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{104386, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
-	{104394, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
+	{104372, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
+	{104380, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
 	{23637, 22, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{97121, 536, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 536, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{41162, 8, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{104386, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
-	{104394, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
+	{104372, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
+	{104380, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
 	{23637, 22, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{97121, 537, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 537, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{138, 433, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{33127, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
 	{23637, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{30845, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* offset */
-	{97121, 538, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 538, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{33127, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
 	{23637, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{30845, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* offset */
-	{97121, 539, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 539, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{138, 433, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{36559, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
 	{24615, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dstDevice */
@@ -15277,28 +15274,28 @@ static const struct api_member members[] = {
 	{23637, 22, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{138, 433, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{36559, 8, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
-	{104386, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
-	{104394, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
+	{104372, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
+	{104380, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
 	{41162, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 22, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{97121, 540, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 540, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{36559, 8, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dst */
-	{104386, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
-	{104394, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
+	{104372, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wOffset */
+	{104380, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hOffset */
 	{41162, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 22, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{97121, 541, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 541, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{138, 433, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{33127, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
 	{41162, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{30845, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* offset */
-	{97121, 542, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 542, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{33127, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* symbol */
 	{41162, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
 	{23637, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{30845, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* offset */
-	{97121, 543, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
+	{97107, 543, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kind */
 	{138, 433, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{30888, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devPtr */
 	{14124, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* value */
@@ -15316,12 +15313,12 @@ static const struct api_member members[] = {
 	{138, 433, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{49277, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
 	{30253, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pitch */
-	{105843, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xsize */
-	{105849, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ysize */
-	{101720, 544, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pitchedDevPtr */
+	{105829, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xsize */
+	{105835, 15, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ysize */
+	{101706, 544, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pitchedDevPtr */
 	{14124, 25, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* value */
 	{54614, 514, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* extent */
-	{101720, 544, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pitchedDevPtr */
+	{101706, 544, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pitchedDevPtr */
 	{14124, 25, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* value */
 	{54614, 514, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* extent */
 	{138, 433, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
@@ -15349,14 +15346,14 @@ static const struct api_member members[] = {
 	{13339, 10, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
 	{57676, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numClusters */
 	{32060, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* func */
-	{106234, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* launchConfig */
+	{106220, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* launchConfig */
 	{57852, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clusterSize */
 	{32060, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* func */
-	{106234, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* launchConfig */
+	{106220, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* launchConfig */
 	{53615, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attributes */
 	{49277, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
 	{13339, 10, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* flags */
-	{106362, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* device_arr */
+	{106348, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* device_arr */
 	{24519, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* len */
 	{34700, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* extSemArray */
 	{14619, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paramsArray */
@@ -15390,7 +15387,7 @@ static const struct api_member members[] = {
 	{42916, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* priority */
 	{138, 433, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{138, 433, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{97361, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraph */
+	{97347, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pGraph */
 	{138, 433, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{23952, 502, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
 	{14124, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* value */
@@ -15413,7 +15410,7 @@ static const struct api_member members[] = {
 	{30646, 433, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStream */
 	{42916, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* priority */
 	{138, 433, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{107313, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pCaptureStatus */
+	{107299, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pCaptureStatus */
 	{138, 433, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{23952, 502, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attr */
 	{14590, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* param */
@@ -15437,38 +15434,38 @@ static const struct api_member members[] = {
 	{43770, 506, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* object */
 	{23637, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107841, 548, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{107827, 548, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
 	{66815, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* alpha */
-	{107856, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{107862, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{107872, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107848, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{107858, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{67235, 550, 72, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* beta */
-	{107878, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{107864, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107841, 548, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{107827, 548, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
 	{66815, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alpha */
-	{107872, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{67235, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* beta */
-	{107856, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{66815, 550, 8, API_IN, API_ROLE_NONE, 0, 0, 6, 0x0}, /* alpha */
-	{107926, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* aDesc */
+	{107912, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* aDesc */
 	{67024, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* A */
 	{67235, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 6, 0x0}, /* beta */
-	{107932, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
+	{107918, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
 	{67030, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* C */
-	{110004, 552, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* descriptorType */
+	{109990, 552, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* descriptorType */
 	{46, 554, 8, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* descriptor */
 	{46, 553, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* descriptor */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{110069, 553, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* executionPlan */
-	{110083, 553, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* variantPack */
+	{110055, 553, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* executionPlan */
+	{110069, 553, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* variantPack */
 	{46, 553, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* descriptor */
 	{0, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x1}, /*  */
 	{0, 557, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x2}, /*  */
@@ -15494,1919 +15491,1919 @@ static const struct api_member members[] = {
 	{0, 570, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x8000000}, /*  */
 	{0, 571, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x10000000}, /*  */
 	{46, 553, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* descriptor */
-	{127880, 555, 8, API_BY_VALUE, API_ROLE_ATTRIBUTE, 0, 0, 0, 0x0}, /* attributeName */
-	{127894, 556, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attributeType */
-	{127908, 408, 24, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* requestedElementCount */
-	{127930, 440, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* elementCount */
-	{127943, 573, 40, API_OUT, API_ROLE_NONE, 5, 0, 3, 0x0}, /* arrayOfElements */
+	{127866, 555, 8, API_BY_VALUE, API_ROLE_ATTRIBUTE, 0, 0, 0, 0x0}, /* attributeName */
+	{127880, 556, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attributeType */
+	{127894, 408, 24, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* requestedElementCount */
+	{127916, 440, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* elementCount */
+	{127929, 573, 40, API_OUT, API_ROLE_NONE, 5, 0, 3, 0x0}, /* arrayOfElements */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{110069, 553, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* executionPlan */
-	{110083, 553, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* variantPack */
+	{110055, 553, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* executionPlan */
+	{110069, 553, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* variantPack */
 	{77, 138, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* graph */
 	{46, 553, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* descriptor */
-	{127880, 555, 8, API_BY_VALUE, API_ROLE_ATTRIBUTE, 0, 0, 0, 0x0}, /* attributeName */
-	{127894, 556, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attributeType */
-	{127930, 408, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* elementCount */
-	{127943, 573, 32, API_IN, API_ROLE_NONE, 4, 0, 3, 0x0}, /* arrayOfElements */
+	{127866, 555, 8, API_BY_VALUE, API_ROLE_ATTRIBUTE, 0, 0, 0, 0x0}, /* attributeName */
+	{127880, 556, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attributeType */
+	{127916, 408, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* elementCount */
+	{127929, 573, 32, API_IN, API_ROLE_NONE, 4, 0, 3, 0x0}, /* arrayOfElements */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 574, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{128208, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* alphaDataDiff */
-	{128222, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* betaDataDiff */
-	{128235, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* alphaParamDiff */
-	{128250, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* betaParamDiff */
-	{107872, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128194, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* alphaDataDiff */
+	{128208, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* betaDataDiff */
+	{128221, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* alphaParamDiff */
+	{128236, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* betaParamDiff */
+	{107858, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{107862, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{107878, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
-	{128264, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnScaleBiasDesc */
-	{128281, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScale */
-	{128289, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnScaleResult */
-	{128304, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnBiasResult */
-	{128318, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
-	{128326, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedMean */
-	{128336, 44, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedInvVariance */
+	{107848, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{107864, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{128250, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnScaleBiasDesc */
+	{128267, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScale */
+	{128275, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnScaleResult */
+	{128290, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnBiasResult */
+	{128304, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
+	{128312, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedMean */
+	{128322, 44, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedInvVariance */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 574, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{128502, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnOps */
-	{128208, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 16, 0x0}, /* alphaDataDiff */
-	{128222, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 16, 0x0}, /* betaDataDiff */
-	{128235, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 16, 0x0}, /* alphaParamDiff */
-	{128250, 550, 56, API_IN, API_ROLE_NONE, 0, 0, 16, 0x0}, /* betaParamDiff */
-	{107872, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{128508, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xData */
-	{107856, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
-	{128514, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yData */
-	{107862, 551, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{128520, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyData */
-	{128527, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzDesc */
-	{128534, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzData */
-	{107878, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{128541, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxData */
-	{128264, 551, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnScaleBiasDesc */
-	{128548, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScaleData */
-	{128560, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnBiasData */
-	{128571, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnScaleData */
-	{128584, 44, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnBiasData */
-	{128318, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
-	{128326, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedMean */
-	{128336, 44, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedInvVariance */
-	{107841, 548, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{128596, 44, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128627, 44, 224, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 232, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{128488, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnOps */
+	{128194, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 16, 0x0}, /* alphaDataDiff */
+	{128208, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 16, 0x0}, /* betaDataDiff */
+	{128221, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 16, 0x0}, /* alphaParamDiff */
+	{128236, 550, 56, API_IN, API_ROLE_NONE, 0, 0, 16, 0x0}, /* betaParamDiff */
+	{107858, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128494, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xData */
+	{107842, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{128500, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yData */
+	{107848, 551, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{128506, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyData */
+	{128513, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzDesc */
+	{128520, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzData */
+	{107864, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{128527, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxData */
+	{128250, 551, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnScaleBiasDesc */
+	{128534, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScaleData */
+	{128546, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnBiasData */
+	{128557, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnScaleData */
+	{128570, 44, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnBiasData */
+	{128304, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
+	{128312, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedMean */
+	{128322, 44, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedInvVariance */
+	{107827, 548, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{128582, 44, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128613, 44, 224, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 232, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 574, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{66815, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alpha */
 	{67235, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* beta */
-	{107872, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{107856, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{128704, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScaleBiasMeanVarDesc */
-	{128281, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScale */
-	{128727, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnBias */
-	{128734, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* estimatedMean */
-	{128748, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* estimatedVariance */
-	{128318, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
+	{128690, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScaleBiasMeanVarDesc */
+	{128267, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScale */
+	{128713, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnBias */
+	{128720, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* estimatedMean */
+	{128734, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* estimatedVariance */
+	{128304, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 574, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{66815, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alpha */
 	{67235, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* beta */
-	{107872, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{107856, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{128704, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScaleBiasMeanVarDesc */
-	{128281, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScale */
-	{128727, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnBias */
-	{128805, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exponentialAverageFactor */
-	{128830, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningMean */
-	{128848, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningVariance */
-	{128318, 416, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
-	{128870, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveMean */
-	{128885, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveInvVariance */
+	{128690, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScaleBiasMeanVarDesc */
+	{128267, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScale */
+	{128713, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnBias */
+	{128791, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exponentialAverageFactor */
+	{128816, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningMean */
+	{128834, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningVariance */
+	{128304, 416, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
+	{128856, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveMean */
+	{128871, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveInvVariance */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 574, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{128502, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnOps */
+	{128488, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnOps */
 	{66815, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* alpha */
 	{67235, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* beta */
-	{107872, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{128508, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xData */
-	{128948, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
-	{128954, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zData */
-	{107856, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
-	{128514, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yData */
-	{128704, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScaleBiasMeanVarDesc */
-	{128281, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScale */
-	{128727, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnBias */
-	{128805, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exponentialAverageFactor */
-	{128830, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningMean */
-	{128848, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningVariance */
-	{128318, 416, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
-	{128870, 44, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveMean */
-	{128885, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveInvVariance */
-	{107841, 548, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{107858, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128494, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xData */
+	{128934, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
+	{128940, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zData */
+	{107842, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{128500, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yData */
+	{128690, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScaleBiasMeanVarDesc */
+	{128267, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScale */
+	{128713, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnBias */
+	{128791, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exponentialAverageFactor */
+	{128816, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningMean */
+	{128834, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningVariance */
+	{128304, 416, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
+	{128856, 44, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveMean */
+	{128871, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveInvVariance */
+	{107827, 548, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
 	{77430, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspace */
-	{128606, 22, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128627, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{128592, 22, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128613, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{128998, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* miniBatch */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{128984, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* miniBatch */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{129126, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probsDesc */
-	{129136, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probs */
-	{129142, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hostLabels */
-	{129153, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hostLabelLengths */
-	{129170, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hostInputLengths */
-	{129187, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* costs */
-	{129193, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradientsDesc */
-	{129207, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradients */
+	{129112, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probsDesc */
+	{129122, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probs */
+	{129128, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hostLabels */
+	{129139, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hostLabelLengths */
+	{129156, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hostInputLengths */
+	{129173, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* costs */
+	{129179, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradientsDesc */
+	{129193, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradients */
 	{50073, 577, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{129217, 578, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{129203, 578, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
 	{77430, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspace */
-	{128606, 22, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128592, 22, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{50073, 577, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{129217, 578, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{129126, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probsDesc */
-	{129136, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probs */
-	{129229, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* labels */
-	{129236, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* labelLengths */
-	{129249, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputLengths */
-	{129187, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* costs */
-	{129193, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradientsDesc */
-	{129207, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradients */
-	{128606, 22, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{129203, 578, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{129112, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probsDesc */
+	{129122, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probs */
+	{129215, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* labels */
+	{129222, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* labelLengths */
+	{129235, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputLengths */
+	{129173, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* costs */
+	{129179, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradientsDesc */
+	{129193, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradients */
+	{128592, 22, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{77430, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspace */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{66815, 550, 8, API_IN, API_ROLE_NONE, 0, 0, 6, 0x0}, /* alpha */
-	{107862, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{107848, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
 	{67235, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 6, 0x0}, /* beta */
-	{129380, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dbDesc */
-	{129387, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* db */
+	{129366, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dbDesc */
+	{129373, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* db */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{66815, 550, 8, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* alpha */
-	{129754, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{107862, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{129762, 580, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{129740, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{107848, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{129748, 580, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
 	{50073, 581, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{128596, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128582, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{67235, 550, 80, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* beta */
-	{107878, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{107864, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{66815, 550, 8, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* alpha */
-	{107872, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{107862, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{129762, 580, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{107848, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{129748, 580, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
 	{50073, 582, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{128596, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128582, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{67235, 550, 80, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* beta */
-	{130160, 579, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
-	{130167, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dw */
+	{130146, 579, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
+	{130153, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dw */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130573, 550, 8, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* alpha1 */
-	{107872, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{130559, 550, 8, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* alpha1 */
+	{107858, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{129754, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{129762, 580, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{129740, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{129748, 580, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
 	{50073, 583, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{128596, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{130580, 550, 80, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* alpha2 */
-	{128948, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
+	{128582, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{130566, 550, 80, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* alpha2 */
+	{128934, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
 	{32288, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* z */
-	{130587, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasDesc */
+	{130573, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasDesc */
 	{65928, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bias */
-	{107841, 548, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{107856, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107827, 548, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{107842, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{66815, 550, 8, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* alpha */
-	{107872, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{129754, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{129762, 580, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{129740, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{129748, 580, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
 	{50073, 583, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{128596, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128582, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{67235, 550, 80, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* beta */
-	{107856, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{41162, 584, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* src */
-	{130664, 584, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dest */
+	{130650, 584, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dest */
 	{37629, 585, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* handle */
-	{107841, 586, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* activationDesc */
-	{130744, 587, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* algoDesc */
-	{130785, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoPerf */
-	{130794, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numberToCreate */
-	{130845, 589, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* attnDesc */
-	{129217, 590, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{129762, 591, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* convDesc */
-	{130958, 593, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{130998, 594, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* filterDesc */
-	{131395, 596, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* constPack */
-	{131405, 597, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ops */
-	{131448, 599, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* plan */
-	{131405, 597, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ops */
-	{131518, 601, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* varPack */
-	{131405, 597, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ops */
-	{131560, 603, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* normDesc */
-	{131614, 605, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* opTensorDesc */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{131676, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* minibatch */
-	{131686, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{131448, 607, 24, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* plan */
-	{131737, 609, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* poolingDesc */
-	{131792, 611, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* rnnDataDesc */
-	{128990, 612, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* rnnDesc */
-	{131882, 614, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* reduceTensorDesc */
-	{131942, 616, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* seqDataDesc */
-	{132019, 618, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* stDesc */
-	{132054, 619, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* tensorDesc */
+	{107827, 586, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* activationDesc */
+	{130730, 587, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* algoDesc */
+	{130771, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoPerf */
+	{130780, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numberToCreate */
+	{130831, 589, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* attnDesc */
+	{129203, 590, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{129748, 591, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* convDesc */
+	{130944, 593, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{130984, 594, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* filterDesc */
+	{131381, 596, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* constPack */
+	{131391, 597, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ops */
+	{131434, 599, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* plan */
+	{131391, 597, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ops */
+	{131504, 601, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* varPack */
+	{131391, 597, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ops */
+	{131546, 603, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* normDesc */
+	{131600, 605, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* opTensorDesc */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{131662, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* minibatch */
+	{131672, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{131434, 607, 24, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* plan */
+	{131723, 609, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* poolingDesc */
+	{131778, 611, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* rnnDataDesc */
+	{128976, 612, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* rnnDesc */
+	{131868, 614, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* reduceTensorDesc */
+	{131928, 616, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* seqDataDesc */
+	{132005, 618, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* stDesc */
+	{132040, 619, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* tensorDesc */
 	{82443, 621, 0, API_OUT, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* transformDesc */
-	{132154, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* derivedBnDesc */
-	{107872, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{132140, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* derivedBnDesc */
+	{107858, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{56925, 574, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{132265, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* derivedNormScaleBiasDesc */
-	{132290, 551, 8, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* derivedNormMeanVarDesc */
-	{107872, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{132251, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* derivedNormScaleBiasDesc */
+	{132276, 551, 8, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* derivedNormMeanVarDesc */
+	{107858, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{56925, 622, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{132313, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
+	{132299, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* handle */
-	{107841, 548, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* activationDesc */
-	{130744, 584, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* algoDesc */
-	{130785, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoPerf */
-	{132433, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numberToDestroy */
-	{130845, 588, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* attnDesc */
-	{129217, 578, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* convDesc */
-	{130958, 592, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{130998, 579, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* filterDesc */
-	{131395, 595, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* constPack */
-	{131448, 598, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* plan */
-	{131518, 600, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* varPack */
-	{132722, 602, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* lrnDesc */
-	{131614, 604, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* opTensorDesc */
-	{131448, 606, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* plan */
-	{131737, 608, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* poolingDesc */
-	{131792, 610, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* rnnDataDesc */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* rnnDesc */
-	{131882, 613, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* reduceTensorDesc */
-	{131942, 615, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* seqDataDesc */
-	{132019, 617, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* stDesc */
-	{132054, 551, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* tensorDesc */
+	{107827, 548, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* activationDesc */
+	{130730, 584, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* algoDesc */
+	{130771, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoPerf */
+	{132419, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numberToDestroy */
+	{130831, 588, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* attnDesc */
+	{129203, 578, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* convDesc */
+	{130944, 592, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{130984, 579, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* filterDesc */
+	{131381, 595, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* constPack */
+	{131434, 598, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* plan */
+	{131504, 600, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* varPack */
+	{132708, 602, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* lrnDesc */
+	{131600, 604, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* opTensorDesc */
+	{131434, 606, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* plan */
+	{131723, 608, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* poolingDesc */
+	{131778, 610, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* rnnDataDesc */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* rnnDesc */
+	{131868, 613, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* reduceTensorDesc */
+	{131928, 615, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* seqDataDesc */
+	{132005, 617, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* stDesc */
+	{132040, 551, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* tensorDesc */
 	{82443, 620, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* transformDesc */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131560, 602, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
+	{131546, 602, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
 	{56925, 623, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{66815, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* alpha */
-	{107872, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133136, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* means */
-	{107869, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{133142, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* temp */
-	{133147, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* temp2 */
+	{133122, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* means */
+	{107855, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{133128, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* temp */
+	{133133, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* temp2 */
 	{67235, 550, 80, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* beta */
-	{133153, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dXdMeansDesc */
-	{107885, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
-	{133166, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dMeans */
+	{133139, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dXdMeansDesc */
+	{107871, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{133152, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dMeans */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131560, 602, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
+	{131546, 602, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
 	{56925, 623, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{66815, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* alpha */
-	{107872, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133136, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* means */
-	{133142, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* temp */
-	{133147, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* temp2 */
+	{133122, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* means */
+	{133128, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* temp */
+	{133133, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* temp2 */
 	{67235, 550, 72, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* beta */
-	{107856, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130958, 592, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{133228, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dydesc */
-	{107869, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{133235, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxdesc */
-	{107885, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
-	{128627, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{130944, 592, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{133214, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dydesc */
+	{107855, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{133221, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxdesc */
+	{107871, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{128613, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130958, 592, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{133262, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xdesc */
+	{130944, 592, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{133248, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xdesc */
 	{32284, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133268, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ydesc */
+	{133254, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ydesc */
 	{32286, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{128627, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
-	{133262, 551, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xdesc */
+	{128613, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{133248, 551, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xdesc */
 	{61426, 45, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{61426, 45, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{50073, 581, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{133546, 3, 4, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* status */
-	{133553, 111, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* time */
+	{133532, 3, 4, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* status */
+	{133539, 111, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* time */
 	{98, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memory */
-	{133558, 624, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* determinism */
-	{133570, 625, 28, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
+	{133544, 624, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* determinism */
+	{133556, 625, 28, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{129754, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{107862, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{129762, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{107878, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{129740, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{107848, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{129748, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{107864, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
 	{78845, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 627, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
+	{133599, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 627, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{129754, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{107862, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{129762, 580, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{107878, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{129740, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{107848, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{129748, 580, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{107864, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
 	{78845, 25, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 627, 80, API_OUT, API_ROLE_NONE, 10, 0, 0, 0x0}, /* perfResults */
-	{128596, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{133599, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 627, 80, API_OUT, API_ROLE_NONE, 10, 0, 0, 0x0}, /* perfResults */
+	{128582, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{50073, 582, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{133546, 3, 4, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* status */
-	{133553, 111, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* time */
+	{133532, 3, 4, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* status */
+	{133539, 111, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* time */
 	{98, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memory */
-	{133558, 624, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* determinism */
-	{133570, 625, 28, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
+	{133544, 624, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* determinism */
+	{133556, 625, 28, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107872, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{107862, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{129762, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{130160, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
+	{107858, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107848, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{129748, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{130146, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
 	{78845, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 629, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
+	{133599, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 629, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107872, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{107862, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107848, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
 	{32286, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{129762, 580, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{130160, 579, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
-	{130167, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dw */
+	{129748, 580, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{130146, 579, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
+	{130153, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dw */
 	{78845, 25, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 629, 80, API_OUT, API_ROLE_NONE, 10, 0, 0, 0x0}, /* perfResults */
-	{128596, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{133599, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 629, 80, API_OUT, API_ROLE_NONE, 10, 0, 0, 0x0}, /* perfResults */
+	{128582, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{50073, 583, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{133546, 3, 4, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* status */
-	{133553, 111, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* time */
+	{133532, 3, 4, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* status */
+	{133539, 111, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* time */
 	{98, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memory */
-	{133558, 624, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* determinism */
-	{133570, 625, 28, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
+	{133544, 624, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* determinism */
+	{133556, 625, 28, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107872, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{129754, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129762, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{107856, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107858, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{129740, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129748, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{107842, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{78845, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 631, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
+	{133599, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 631, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107872, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{129754, 579, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{129762, 580, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{107856, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{129740, 579, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{129748, 580, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{107842, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{78845, 25, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 631, 80, API_OUT, API_ROLE_NONE, 10, 0, 0, 0x0}, /* perfResults */
-	{128596, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{133599, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 631, 80, API_OUT, API_ROLE_NONE, 10, 0, 0, 0x0}, /* perfResults */
+	{128582, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{133955, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
-	{107856, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{133941, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
+	{107842, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{107862, 619, 40, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{133965, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhyDesc */
-	{133973, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhy */
-	{133977, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcyDesc */
-	{133985, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcy */
-	{129754, 579, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{133989, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{133999, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
-	{134006, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{107878, 619, 144, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
-	{134009, 551, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhxDesc */
-	{134017, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhx */
-	{134021, 551, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcxDesc */
-	{134029, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcx */
-	{134033, 111, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* findIntensity */
+	{107848, 619, 40, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{133951, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhyDesc */
+	{133959, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhy */
+	{133963, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcyDesc */
+	{133971, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcy */
+	{129740, 579, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{133975, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{133985, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
+	{133992, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{107864, 619, 144, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{133995, 551, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhxDesc */
+	{134003, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhx */
+	{134007, 551, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcxDesc */
+	{134015, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcx */
+	{134019, 111, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* findIntensity */
 	{78845, 25, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 200, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 44, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* perfResults */
+	{133599, 31, 200, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 44, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* perfResults */
 	{77430, 44, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspace */
-	{128606, 22, 224, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128627, 44, 232, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 240, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{128592, 22, 224, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128613, 44, 232, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 240, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{133955, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
-	{107872, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{133941, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
+	{107858, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133989, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{107856, 619, 64, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{133975, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{107842, 619, 64, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{134033, 111, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* findIntensity */
+	{134019, 111, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* findIntensity */
 	{78845, 25, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 88, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* perfResults */
+	{133599, 31, 88, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* perfResults */
 	{77430, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspace */
-	{128606, 22, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{130160, 579, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
-	{130167, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dw */
-	{128627, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{128592, 22, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{130146, 579, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
+	{130153, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dw */
+	{128613, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{133955, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
-	{107872, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{133941, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
+	{107858, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133989, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{133999, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
-	{134006, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{129754, 579, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{107856, 619, 96, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{133975, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{133985, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
+	{133992, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{129740, 579, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{107842, 619, 96, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{134126, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
-	{134133, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
-	{134136, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
-	{134143, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
-	{134033, 111, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* findIntensity */
+	{134112, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
+	{134119, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
+	{134122, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
+	{134129, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
+	{134019, 111, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* findIntensity */
 	{78845, 25, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 152, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* perfResults */
+	{133599, 31, 152, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* perfResults */
 	{77430, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspace */
-	{128606, 22, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128592, 22, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{133955, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
-	{107872, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{133941, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
+	{107858, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133989, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{133999, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
-	{134006, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{129754, 579, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{107856, 619, 96, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{133975, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{133985, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
+	{133992, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{129740, 579, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{107842, 619, 96, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{134126, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
-	{134133, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
-	{134136, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
-	{134143, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
-	{134033, 111, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* findIntensity */
+	{134112, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
+	{134119, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
+	{134122, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
+	{134129, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
+	{134019, 111, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* findIntensity */
 	{78845, 25, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 152, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* perfResults */
+	{133599, 31, 152, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* perfResults */
 	{77430, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspace */
-	{128606, 22, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128627, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{128592, 22, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128613, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131448, 598, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* plan */
-	{131518, 600, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* varPack */
-	{107841, 548, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{131434, 598, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* plan */
+	{131504, 600, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* varPack */
+	{107827, 548, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
 	{56925, 633, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{134426, 634, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reluNanOpt */
-	{134437, 417, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* coef */
-	{107841, 548, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{134480, 417, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* swish_beta */
-	{134678, 583, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convFwdAlgo */
-	{134690, 582, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convBwdFilterAlgo */
-	{134708, 581, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convBwdDataAlgo */
-	{134724, 635, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* RNNAlgo */
-	{134732, 577, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* CTCLossAlgo */
+	{134412, 634, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reluNanOpt */
+	{134423, 417, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* coef */
+	{107827, 548, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{134466, 417, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* swish_beta */
+	{134664, 583, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convFwdAlgo */
+	{134676, 582, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convBwdFilterAlgo */
+	{134694, 581, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convBwdDataAlgo */
+	{134710, 635, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* RNNAlgo */
+	{134718, 577, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* CTCLossAlgo */
 	{50073, 636, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{130744, 584, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
-	{134771, 638, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algorithm */
-	{130785, 639, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoPerf */
-	{130744, 587, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
-	{133546, 640, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* status */
-	{133553, 112, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* time */
+	{130730, 584, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
+	{134757, 638, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algorithm */
+	{130771, 639, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoPerf */
+	{130730, 587, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
+	{133532, 640, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* status */
+	{133539, 112, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* time */
 	{98, 45, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memory */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130744, 584, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
-	{134859, 45, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpaceSizeInBytes */
-	{130845, 588, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{134903, 57, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnMode */
-	{134912, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nHeads */
-	{134919, 417, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* smScaler */
-	{131686, 641, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{134928, 641, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* computePrec */
-	{133570, 642, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
-	{134940, 593, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDropoutDesc */
-	{134956, 593, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* postDropoutDesc */
-	{134972, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qSize */
-	{134978, 31, 80, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kSize */
-	{134984, 31, 88, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vSize */
-	{134990, 31, 96, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qProjSize */
-	{135000, 31, 104, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kProjSize */
-	{135010, 31, 112, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vProjSize */
-	{135020, 31, 120, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oProjSize */
-	{135030, 31, 128, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qoMaxSeqLength */
-	{135045, 31, 136, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kvMaxSeqLength */
-	{135060, 31, 144, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxBatchSize */
-	{135073, 31, 152, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxBeamSize */
+	{130730, 584, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
+	{134845, 45, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpaceSizeInBytes */
+	{130831, 588, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
+	{134889, 57, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnMode */
+	{134898, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nHeads */
+	{134905, 417, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* smScaler */
+	{131672, 641, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{134914, 641, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* computePrec */
+	{133556, 642, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
+	{134926, 593, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDropoutDesc */
+	{134942, 593, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* postDropoutDesc */
+	{134958, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qSize */
+	{134964, 31, 80, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kSize */
+	{134970, 31, 88, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vSize */
+	{134976, 31, 96, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qProjSize */
+	{134986, 31, 104, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kProjSize */
+	{134996, 31, 112, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vProjSize */
+	{135006, 31, 120, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oProjSize */
+	{135016, 31, 128, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qoMaxSeqLength */
+	{135031, 31, 136, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kvMaxSeqLength */
+	{135046, 31, 144, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxBatchSize */
+	{135059, 31, 152, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxBeamSize */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 574, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{128502, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnOps */
-	{107872, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{107856, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
-	{107862, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{128527, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzDesc */
-	{107878, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{128264, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnScaleBiasDesc */
-	{107841, 548, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{128488, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnOps */
+	{107858, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107842, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107848, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{128513, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzDesc */
+	{107864, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{128250, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dBnScaleBiasDesc */
+	{107827, 548, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
 	{61426, 45, 80, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 574, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{128502, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnOps */
-	{107872, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{128948, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
-	{107856, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
-	{128704, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScaleBiasMeanVarDesc */
-	{107841, 548, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{128488, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnOps */
+	{107858, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128934, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
+	{107842, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{128690, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnScaleBiasMeanVarDesc */
+	{107827, 548, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
 	{61426, 45, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 574, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{128502, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnOps */
-	{107841, 548, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{107872, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128488, 575, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bnOps */
+	{107827, 548, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{107858, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{61426, 45, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
-	{129217, 578, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{135271, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
-	{129217, 578, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{135271, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
-	{135400, 644, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
-	{135409, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradMode */
-	{129217, 578, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{135271, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
-	{135400, 644, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
-	{135409, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradMode */
-	{135418, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxLabelLength */
-	{129217, 578, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{135271, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
-	{135400, 644, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
-	{135539, 646, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcGradMode */
-	{135418, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxLabelLength */
+	{129203, 578, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{135257, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
+	{129203, 578, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{135257, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
+	{135386, 644, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
+	{135395, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradMode */
+	{129203, 578, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{135257, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
+	{135386, 644, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
+	{135395, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradMode */
+	{135404, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxLabelLength */
+	{129203, 578, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{135257, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
+	{135386, 644, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
+	{135525, 646, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcGradMode */
+	{135404, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxLabelLength */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{129126, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probsDesc */
-	{129193, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradientsDesc */
-	{129229, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* labels */
-	{129236, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* labelLengths */
-	{129249, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputLengths */
+	{129112, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probsDesc */
+	{129179, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradientsDesc */
+	{129215, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* labels */
+	{129222, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* labelLengths */
+	{129235, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputLengths */
 	{50073, 577, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{129217, 578, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{129203, 578, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
 	{61426, 45, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{50073, 577, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{129217, 578, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{129126, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probsDesc */
-	{129193, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradientsDesc */
+	{129203, 578, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{129112, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* probsDesc */
+	{129179, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradientsDesc */
 	{61426, 45, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{74278, 57, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mask */
-	{135658, 114, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* udata */
+	{135644, 114, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* udata */
 	{47571, 114, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fptr */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{135696, 31, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pad_h */
-	{135702, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pad_w */
-	{135708, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* u */
-	{135710, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* v */
-	{135712, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dilation_h */
-	{135723, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dilation_w */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{135682, 31, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pad_h */
+	{135688, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pad_w */
+	{135694, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* u */
+	{135696, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* v */
+	{135698, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dilation_h */
+	{135709, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dilation_w */
 	{56925, 647, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{73659, 641, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* computeType */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{135772, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputTensorDesc */
-	{130998, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{135758, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputTensorDesc */
+	{130984, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
 	{66748, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* n */
 	{68893, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* c */
-	{135788, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
-	{129760, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{135774, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
+	{129746, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{23637, 31, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130998, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
-	{135880, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* diffDesc */
-	{129762, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{135889, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradDesc */
+	{130984, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
+	{135866, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* diffDesc */
+	{129748, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{135875, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradDesc */
 	{78845, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 627, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
+	{133599, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 627, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{129754, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{107862, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{129762, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{107878, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{129740, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{107848, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{129748, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{107864, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
 	{50073, 581, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{61426, 45, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{136081, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
-	{135880, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* diffDesc */
-	{129762, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{135889, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradDesc */
+	{136067, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
+	{135866, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* diffDesc */
+	{129748, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{135875, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradDesc */
 	{78845, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 629, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
+	{133599, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 629, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107872, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{107862, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{129762, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{135889, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradDesc */
+	{107858, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107848, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{129748, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{135875, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradDesc */
 	{50073, 582, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{61426, 45, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{136081, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
-	{130998, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
-	{129762, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{136262, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destDesc */
+	{136067, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
+	{130984, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
+	{129748, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{136248, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destDesc */
 	{78845, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* requestedAlgoCount */
-	{133613, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
-	{133631, 631, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
+	{133599, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* returnedAlgoCount */
+	{133617, 631, 56, API_OUT, API_ROLE_NONE, 7, 0, 0, 0x0}, /* perfResults */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107872, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{129754, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129762, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{107856, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107858, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{129740, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129748, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{107842, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{50073, 583, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{61426, 45, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{136380, 31, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCount */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{133570, 642, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{136451, 25, 8, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* arrayLengthRequested */
-	{136472, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* arrayLength */
-	{136484, 31, 24, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* padA */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{136366, 31, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCount */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{133556, 642, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{136437, 25, 8, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* arrayLengthRequested */
+	{136458, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* arrayLength */
+	{136470, 31, 24, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* padA */
 	{67546, 31, 32, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* strideA */
-	{136489, 31, 40, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dilationA */
+	{136475, 31, 40, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dilationA */
 	{56925, 647, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{73659, 641, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* computeType */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{135772, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputTensorDesc */
-	{130998, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
-	{136537, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{136544, 31, 32, API_OUT, API_ROLE_NONE, 4, 0, 0, 0x0}, /* tensorOuputDimA */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{136649, 649, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderType */
-	{130958, 592, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{135758, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputTensorDesc */
+	{130984, 579, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
+	{136523, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{136530, 31, 32, API_OUT, API_ROLE_NONE, 4, 0, 0, 0x0}, /* tensorOuputDimA */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{136635, 649, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderType */
+	{130944, 592, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
 	{37629, 547, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{136687, 112, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropout */
-	{136695, 114, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* states */
-	{136702, 65, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seed */
-	{130998, 579, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
-	{131686, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{136673, 112, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropout */
+	{136681, 114, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* states */
+	{136688, 65, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seed */
+	{130984, 579, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
+	{131672, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{25162, 651, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* format */
 	{67400, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* k */
 	{68893, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* c */
-	{135788, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
-	{129760, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{130998, 579, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
-	{136842, 25, 8, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
-	{131686, 641, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{135774, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
+	{129746, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{130984, 579, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
+	{136828, 25, 8, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
+	{131672, 641, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{25162, 651, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* format */
-	{136537, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{136858, 31, 40, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* filterDimA */
-	{130998, 579, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
+	{136523, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{136844, 31, 40, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* filterDimA */
+	{130984, 579, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
 	{13097, 45, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130998, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
-	{135880, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* diffDesc */
-	{129762, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{135889, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradDesc */
-	{136937, 650, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transformFormat */
-	{136953, 579, 48, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* foldedFilterDesc */
-	{136970, 551, 56, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* paddedDiffDesc */
-	{136985, 580, 64, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* foldedConvDesc */
-	{137000, 551, 72, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* foldedGradDesc */
-	{137015, 620, 80, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* filterFoldTransDesc */
-	{137035, 620, 88, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* diffPadTransDesc */
-	{137052, 620, 96, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* gradFoldTransDesc */
-	{137070, 620, 104, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* gradUnfoldTransDesc */
-	{131395, 595, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* constPack */
-	{138321, 652, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paramLabel */
+	{130984, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
+	{135866, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* diffDesc */
+	{129748, 580, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{135875, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradDesc */
+	{136923, 650, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transformFormat */
+	{136939, 579, 48, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* foldedFilterDesc */
+	{136956, 551, 56, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* paddedDiffDesc */
+	{136971, 580, 64, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* foldedConvDesc */
+	{136986, 551, 72, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* foldedGradDesc */
+	{137001, 620, 80, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* filterFoldTransDesc */
+	{137021, 620, 88, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* diffPadTransDesc */
+	{137038, 620, 96, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* gradFoldTransDesc */
+	{137056, 620, 104, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* gradUnfoldTransDesc */
+	{131381, 595, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* constPack */
+	{138307, 652, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paramLabel */
 	{14590, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* param */
-	{138332, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* isNULL */
-	{131518, 600, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* varPack */
-	{138321, 653, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paramLabel */
+	{138318, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* isNULL */
+	{131504, 600, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* varPack */
+	{138307, 653, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paramLabel */
 	{49277, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
-	{131560, 602, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
-	{139068, 57, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnN */
-	{139073, 417, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnAlpha */
-	{139082, 417, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnBeta */
-	{139090, 417, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnK */
-	{139119, 76, 0, API_OUT, API_ROLE_NONE, 2, 0, 0, 0x0}, /* message */
-	{139127, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* max_size */
+	{131546, 602, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
+	{139054, 57, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnN */
+	{139059, 417, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnAlpha */
+	{139068, 417, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnBeta */
+	{139076, 417, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnK */
+	{139105, 76, 0, API_OUT, API_ROLE_NONE, 2, 0, 0, 0x0}, /* message */
+	{139113, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* max_size */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130845, 588, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{139165, 45, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
-	{128606, 45, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128640, 45, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{130831, 588, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
+	{139151, 45, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
+	{128592, 45, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128626, 45, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130845, 588, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{139431, 654, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wKind */
-	{139165, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
-	{139437, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
-	{129754, 551, 40, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* wDesc */
-	{139445, 114, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wAddr */
+	{130831, 588, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
+	{139417, 654, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wKind */
+	{139151, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
+	{139423, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
+	{129740, 551, 40, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* wDesc */
+	{139431, 114, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wAddr */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 622, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{139660, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{139646, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{50073, 656, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{107872, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{107856, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
-	{107862, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{128527, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzDesc */
-	{107878, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{139668, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleBiasDesc */
-	{107841, 548, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{139687, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
+	{107858, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107842, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107848, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{128513, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzDesc */
+	{107864, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{139654, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleBiasDesc */
+	{107827, 548, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{139673, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
 	{61426, 45, 96, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
-	{132313, 25, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
+	{132299, 25, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 622, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{139660, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{139646, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{50073, 656, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{107872, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{128948, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
-	{107856, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
-	{139753, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
-	{107841, 548, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{139687, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
+	{107858, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128934, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
+	{107842, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{139739, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
+	{107827, 548, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{139673, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
 	{61426, 45, 80, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
-	{132313, 25, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
+	{132299, 25, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 622, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{139660, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{139646, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{50073, 656, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{107841, 548, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{107872, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107827, 548, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{107858, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{61426, 45, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
-	{132313, 25, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
-	{131614, 604, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorDesc */
-	{139983, 658, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorOp */
-	{139994, 641, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorCompType */
-	{140011, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorNanOpt */
-	{131737, 608, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
+	{132299, 25, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
+	{131600, 604, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorDesc */
+	{139969, 658, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorOp */
+	{139980, 641, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorCompType */
+	{139997, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorNanOpt */
+	{131723, 608, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
 	{56925, 660, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{140211, 634, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
-	{140228, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowHeight */
-	{140241, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowWidth */
-	{140253, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalPadding */
-	{140269, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalPadding */
-	{140287, 31, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalStride */
-	{140302, 31, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalStride */
-	{131737, 608, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
-	{135772, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputTensorDesc */
+	{140197, 634, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
+	{140214, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowHeight */
+	{140227, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowWidth */
+	{140239, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalPadding */
+	{140255, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalPadding */
+	{140273, 31, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalStride */
+	{140288, 31, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalStride */
+	{131723, 608, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
+	{135758, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputTensorDesc */
 	{66748, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* n */
 	{68893, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* c */
-	{135788, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
-	{129760, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{131737, 608, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
-	{136842, 25, 8, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
+	{135774, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
+	{129746, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{131723, 608, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
+	{136828, 25, 8, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
 	{56925, 660, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{140211, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
-	{136537, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{140381, 31, 40, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* windowDimA */
-	{140392, 31, 48, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* paddingA */
+	{140197, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
+	{136523, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{140367, 31, 40, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* windowDimA */
+	{140378, 31, 48, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* paddingA */
 	{67546, 31, 56, API_OUT, API_ROLE_NONE, 5, 0, 0, 0x0}, /* strideA */
-	{131737, 608, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
-	{135772, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputTensorDesc */
-	{136537, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{140435, 31, 24, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* outputTensorDimA */
+	{131723, 608, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
+	{135758, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputTensorDesc */
+	{136523, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{140421, 31, 24, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* outputTensorDimA */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
 	{23637, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{140685, 662, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
-	{131792, 610, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDataDesc */
-	{131686, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{140864, 664, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* layout */
-	{140871, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxSeqLength */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{140671, 662, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
+	{131778, 610, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDataDesc */
+	{131672, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{140850, 664, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* layout */
+	{140857, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxSeqLength */
 	{67376, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* batchSize */
-	{140884, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vectorSize */
-	{136451, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* arrayLengthRequested */
-	{140895, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
-	{140910, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
+	{140870, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vectorSize */
+	{136437, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* arrayLengthRequested */
+	{140881, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
+	{140896, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141128, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
-	{141139, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
-	{130958, 593, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{141149, 666, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
-	{141159, 668, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
-	{141169, 670, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141114, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
+	{141125, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
+	{130944, 593, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{141135, 666, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
+	{141145, 668, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
+	{141155, 670, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
 	{50073, 671, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{141178, 641, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141164, 641, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
 	{50073, 671, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{141169, 670, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
-	{140685, 662, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
-	{141212, 668, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dirMode */
-	{141149, 666, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
-	{131686, 641, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{141178, 641, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
-	{133570, 642, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
-	{141220, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputSize */
-	{141128, 31, 80, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
-	{141230, 31, 88, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* projSize */
-	{141139, 31, 96, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
-	{130958, 593, 104, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{141239, 57, 112, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* auxFlags */
+	{141155, 670, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
+	{140671, 662, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
+	{141198, 668, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dirMode */
+	{141135, 666, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
+	{131672, 641, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{141164, 641, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
+	{133556, 642, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
+	{141206, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputSize */
+	{141114, 31, 80, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
+	{141216, 31, 88, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* projSize */
+	{141125, 31, 96, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
+	{130944, 593, 104, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{141225, 57, 112, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* auxFlags */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141392, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
-	{107872, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{129754, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{141404, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
-	{141415, 579, 56, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* linLayerBiasDesc */
-	{141432, 114, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerBias */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141378, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
+	{107858, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{129740, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{141390, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
+	{141401, 579, 56, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* linLayerBiasDesc */
+	{141418, 114, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerBias */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141392, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
-	{107872, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{129754, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{141404, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
-	{141477, 579, 56, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* linLayerMatDesc */
-	{141493, 114, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerMat */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141531, 642, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mType */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141560, 57, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingMode */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141378, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
+	{107858, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{129740, 579, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{141390, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
+	{141463, 579, 56, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* linLayerMatDesc */
+	{141479, 114, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerMat */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141517, 642, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mType */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141546, 57, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingMode */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{107872, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{107858, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{61426, 45, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
-	{131686, 557, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{131672, 557, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141622, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recProjSize */
-	{141634, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outProjSize */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141608, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recProjSize */
+	{141620, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outProjSize */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141740, 672, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fwdMode */
-	{107872, 610, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{141748, 45, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
-	{141762, 45, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141726, 672, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fwdMode */
+	{107858, 610, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{141734, 45, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
+	{141748, 45, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{133955, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
-	{107872, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{133941, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
+	{107858, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{61426, 45, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141392, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
-	{141834, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
-	{141850, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
-	{141404, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
-	{141862, 551, 48, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* mDesc */
-	{141868, 114, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mAddr */
-	{141874, 551, 64, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* bDesc */
-	{141880, 114, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bAddr */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141378, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pseudoLayer */
+	{141820, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
+	{141836, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
+	{141390, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* linLayerID */
+	{141848, 551, 48, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* mDesc */
+	{141854, 114, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mAddr */
+	{141860, 551, 64, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* bDesc */
+	{141866, 114, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bAddr */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141834, 45, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
-	{131882, 613, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorDesc */
-	{142163, 673, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorOp */
-	{142178, 641, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorCompType */
-	{142199, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorNanOpt */
-	{142218, 675, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndices */
-	{142238, 677, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndicesType */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141820, 45, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
+	{131868, 613, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorDesc */
+	{142149, 673, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorOp */
+	{142164, 641, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorCompType */
+	{142185, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorNanOpt */
+	{142204, 675, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndices */
+	{142224, 677, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndicesType */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131882, 613, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorDesc */
-	{107926, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* aDesc */
-	{107932, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
+	{131868, 613, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorDesc */
+	{107912, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* aDesc */
+	{107918, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
 	{61426, 45, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sizeInBytes */
-	{131942, 615, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqDataDesc */
-	{131686, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{136537, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{136842, 25, 24, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
-	{142460, 31, 32, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
-	{142465, 679, 40, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* axes */
-	{142470, 65, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArraySize */
-	{142489, 15, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthSizeRequested */
-	{140895, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
-	{140910, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
+	{131928, 615, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqDataDesc */
+	{131672, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{136523, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{136828, 25, 24, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
+	{142446, 31, 32, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
+	{142451, 679, 40, API_OUT, API_ROLE_NONE, 3, 0, 0, 0x0}, /* axes */
+	{142456, 65, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArraySize */
+	{142475, 15, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthSizeRequested */
+	{140881, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
+	{140896, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{60318, 437, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* streamId */
-	{132054, 551, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDesc */
-	{131686, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{132040, 551, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDesc */
+	{131672, 641, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{66748, 31, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* n */
 	{68893, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* c */
-	{135788, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
-	{129760, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{142554, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nStride */
-	{142562, 31, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cStride */
-	{142570, 31, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStride */
-	{142578, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wStride */
-	{132054, 551, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDesc */
-	{136842, 25, 8, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
-	{131686, 641, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{136537, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{142460, 31, 32, API_OUT, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
+	{135774, 31, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
+	{129746, 31, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{142540, 31, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nStride */
+	{142548, 31, 56, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cStride */
+	{142556, 31, 64, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStride */
+	{142564, 31, 72, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wStride */
+	{132040, 551, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDesc */
+	{136828, 25, 8, API_BY_VALUE, API_ROLE_CAPACITY, 0, 0, 0, 0x0}, /* nbDimsRequested */
+	{131672, 641, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{136523, 31, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{142446, 31, 32, API_OUT, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
 	{67546, 31, 40, API_OUT, API_ROLE_NONE, 4, 0, 0, 0x0}, /* strideA */
-	{132054, 551, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDesc */
+	{132040, 551, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tensorDesc */
 	{13097, 45, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
 	{82443, 620, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transformDesc */
-	{136842, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDimsRequested */
-	{142741, 651, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destFormat */
-	{142752, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* padBeforeA */
-	{142763, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* padAfterA */
-	{142773, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* foldA */
-	{141159, 681, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
+	{136828, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDimsRequested */
+	{142727, 651, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destFormat */
+	{142738, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* padBeforeA */
+	{142749, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* padAfterA */
+	{142759, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* foldA */
+	{141145, 681, 48, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107872, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{129754, 579, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129762, 580, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
-	{142814, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* colBuffer */
+	{129740, 579, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129748, 580, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* convDesc */
+	{142800, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* colBuffer */
 	{82443, 620, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transformDesc */
-	{136081, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
-	{136262, 551, 16, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* destDesc */
-	{142847, 45, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destSizeInBytes */
+	{136067, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
+	{136248, 551, 16, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* destDesc */
+	{142833, 45, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131560, 602, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
-	{142936, 682, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnMode */
+	{131546, 602, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
+	{142922, 682, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnMode */
 	{66815, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* alpha */
-	{107856, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{107862, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{107872, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107848, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{107858, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{67235, 550, 80, API_IN, API_ROLE_NONE, 0, 0, 12, 0x0}, /* beta */
-	{107878, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{107864, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131560, 602, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
-	{142936, 682, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnMode */
+	{131546, 602, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normDesc */
+	{142922, 682, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnMode */
 	{66815, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 8, 0x0}, /* alpha */
-	{107872, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{67235, 550, 48, API_IN, API_ROLE_NONE, 0, 0, 8, 0x0}, /* beta */
-	{107856, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131448, 598, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* plan */
-	{131395, 595, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* constPack */
+	{131434, 598, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* plan */
+	{131381, 595, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* constPack */
 	{77440, 45, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130845, 588, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{143025, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* loWinIdx */
-	{143034, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiWinIdx */
-	{143043, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsDQDO */
-	{143061, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsDKDV */
-	{143079, 615, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* doDesc */
-	{143086, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dout */
-	{143091, 615, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dqDesc */
-	{143098, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dqueries */
-	{143107, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
-	{143115, 615, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkDesc */
-	{143122, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkeys */
-	{143128, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
-	{143133, 615, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dvDesc */
-	{143140, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dvalues */
-	{143148, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
-	{139165, 22, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
-	{139437, 44, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
-	{128606, 22, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128596, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128640, 22, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
-	{128627, 44, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{130831, 588, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
+	{143011, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* loWinIdx */
+	{143020, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiWinIdx */
+	{143029, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsDQDO */
+	{143047, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsDKDV */
+	{143065, 615, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* doDesc */
+	{143072, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dout */
+	{143077, 615, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dqDesc */
+	{143084, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dqueries */
+	{143093, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
+	{143101, 615, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkDesc */
+	{143108, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkeys */
+	{143114, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
+	{143119, 615, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dvDesc */
+	{143126, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dvalues */
+	{143134, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
+	{139151, 22, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
+	{139423, 44, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
+	{128592, 22, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128582, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128626, 22, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{128613, 44, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130845, 588, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{143248, 683, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addGrad */
-	{143256, 615, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
-	{143107, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
-	{143262, 615, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
-	{143128, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
-	{143268, 615, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vDesc */
-	{143148, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
-	{143079, 615, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* doDesc */
-	{143086, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dout */
-	{139165, 22, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
-	{139437, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
-	{143274, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dweights */
-	{128606, 22, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128596, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128640, 22, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
-	{128627, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{130831, 588, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
+	{143234, 683, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addGrad */
+	{143242, 615, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
+	{143093, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
+	{143248, 615, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
+	{143114, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
+	{143254, 615, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vDesc */
+	{143134, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
+	{143065, 615, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* doDesc */
+	{143072, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dout */
+	{139151, 22, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
+	{139423, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
+	{143260, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dweights */
+	{128592, 22, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128582, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128626, 22, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{128613, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130845, 588, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
-	{143309, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* currIdx */
-	{143025, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* loWinIdx */
-	{143034, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiWinIdx */
-	{143317, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsQO */
-	{143333, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsKV */
-	{143256, 615, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
-	{143107, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
-	{143349, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* residuals */
-	{143262, 615, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
-	{143128, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
-	{143268, 615, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vDesc */
-	{143148, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
-	{143359, 615, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oDesc */
-	{143365, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* out */
-	{139165, 22, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
-	{139437, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
-	{128606, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128596, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128640, 22, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
-	{128627, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{130831, 588, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDesc */
+	{143295, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* currIdx */
+	{143011, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* loWinIdx */
+	{143020, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiWinIdx */
+	{143303, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsQO */
+	{143319, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengthsKV */
+	{143242, 615, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
+	{143093, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
+	{143335, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* residuals */
+	{143248, 615, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
+	{143114, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
+	{143254, 615, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vDesc */
+	{143134, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* values */
+	{143345, 615, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oDesc */
+	{143351, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* out */
+	{139151, 22, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSizeInBytes */
+	{139423, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weights */
+	{128592, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128582, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128626, 22, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{128613, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 622, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{139660, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{139646, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{50073, 656, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{128208, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* alphaDataDiff */
-	{128222, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* betaDataDiff */
-	{128235, 550, 56, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* alphaParamDiff */
-	{128250, 550, 64, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* betaParamDiff */
-	{107872, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{128508, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xData */
-	{107856, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
-	{128514, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yData */
-	{107862, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{128520, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyData */
-	{128527, 551, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzDesc */
-	{128534, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzData */
-	{107878, 551, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{128541, 44, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxData */
-	{139668, 551, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleBiasDesc */
-	{143396, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleData */
-	{143410, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBiasData */
-	{143423, 44, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleData */
-	{143438, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormBiasData */
-	{128318, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
-	{139687, 551, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
-	{128326, 44, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedMean */
-	{128336, 44, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedInvVariance */
-	{107841, 548, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{128596, 44, 224, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 232, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128627, 44, 240, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 248, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
-	{132313, 25, 256, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
+	{128194, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* alphaDataDiff */
+	{128208, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* betaDataDiff */
+	{128221, 550, 56, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* alphaParamDiff */
+	{128236, 550, 64, API_IN, API_ROLE_NONE, 0, 0, 17, 0x0}, /* betaParamDiff */
+	{107858, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128494, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xData */
+	{107842, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{128500, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yData */
+	{107848, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{128506, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyData */
+	{128513, 551, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzDesc */
+	{128520, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dzData */
+	{107864, 551, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{128527, 44, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxData */
+	{139654, 551, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleBiasDesc */
+	{143382, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleData */
+	{143396, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBiasData */
+	{143409, 44, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormScaleData */
+	{143424, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dNormBiasData */
+	{128304, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
+	{139673, 551, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
+	{128312, 44, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedMean */
+	{128322, 44, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* savedInvVariance */
+	{107827, 548, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{128582, 44, 224, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 232, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128613, 44, 240, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 248, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{132299, 25, 256, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 622, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{139660, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{139646, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{50073, 656, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{66815, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 18, 0x0}, /* alpha */
 	{67235, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 18, 0x0}, /* beta */
-	{107872, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{139753, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
-	{143487, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScale */
-	{143497, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBias */
-	{139687, 551, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
-	{128734, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* estimatedMean */
-	{128748, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* estimatedVariance */
-	{128948, 551, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
+	{139739, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
+	{143473, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScale */
+	{143483, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBias */
+	{139673, 551, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
+	{128720, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* estimatedMean */
+	{128734, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* estimatedVariance */
+	{128934, 551, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
 	{32288, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* z */
-	{107841, 548, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{107856, 551, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107827, 548, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{107842, 551, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{128318, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
-	{132313, 25, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
+	{128304, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
+	{132299, 25, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{56925, 622, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{139660, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
+	{139646, 655, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normOps */
 	{50073, 656, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{66815, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 22, 0x0}, /* alpha */
 	{67235, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 22, 0x0}, /* beta */
-	{107872, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{128508, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xData */
-	{139753, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
-	{143487, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScale */
-	{143497, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBias */
-	{128805, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exponentialAverageFactor */
-	{139687, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
-	{128830, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningMean */
-	{128848, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningVariance */
-	{128318, 416, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
-	{128870, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveMean */
-	{128885, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveInvVariance */
-	{107841, 548, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
-	{128948, 551, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
-	{128954, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zData */
-	{107856, 551, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
-	{128514, 44, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yData */
+	{107858, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128494, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xData */
+	{139739, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScaleBiasDesc */
+	{143473, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normScale */
+	{143483, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normBias */
+	{128791, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* exponentialAverageFactor */
+	{139673, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMeanVarDesc */
+	{128816, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningMean */
+	{128834, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultRunningVariance */
+	{128304, 416, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* epsilon */
+	{128856, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveMean */
+	{128871, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* resultSaveInvVariance */
+	{107827, 548, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* activationDesc */
+	{128934, 551, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zDesc */
+	{128940, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* zData */
+	{107842, 551, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{128500, 44, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yData */
 	{77430, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspace */
-	{128606, 22, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128627, 44, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
-	{132313, 25, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
+	{128592, 22, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128613, 44, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{132299, 25, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCnt */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131614, 604, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorDesc */
-	{130573, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* alpha1 */
-	{107926, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* aDesc */
+	{131600, 604, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorDesc */
+	{130559, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* alpha1 */
+	{107912, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* aDesc */
 	{67024, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* A */
-	{130580, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* alpha2 */
-	{141874, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bDesc */
+	{130566, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* alpha2 */
+	{141860, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* bDesc */
 	{67299, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* B */
 	{67235, 550, 64, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* beta */
-	{107932, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
+	{107918, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
 	{67030, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* C */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131737, 608, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
+	{131723, 608, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
 	{66815, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* alpha */
-	{107856, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{107862, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{107872, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107848, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{107858, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{67235, 550, 72, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* beta */
-	{107878, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{107864, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131737, 608, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
+	{131723, 608, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* poolingDesc */
 	{66815, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alpha */
-	{107872, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{67235, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* beta */
-	{107856, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{143805, 640, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rstatus */
+	{143791, 640, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rstatus */
 	{56925, 684, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{143813, 685, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tag */
+	{143799, 685, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* tag */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{133955, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
-	{107856, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{133941, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
+	{107842, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{107862, 619, 40, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{133965, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhyDesc */
-	{133973, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhy */
-	{133977, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcyDesc */
-	{133985, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcy */
-	{129754, 579, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{133989, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{133999, 551, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
-	{134006, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{107878, 619, 136, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
-	{134009, 551, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhxDesc */
-	{134017, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhx */
-	{134021, 551, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcxDesc */
-	{134029, 44, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcx */
-	{128596, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128627, 44, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{107848, 619, 40, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{133951, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhyDesc */
+	{133959, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhy */
+	{133963, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcyDesc */
+	{133971, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcy */
+	{129740, 579, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{133975, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{133985, 551, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
+	{133992, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{107864, 619, 136, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{133995, 551, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhxDesc */
+	{134003, 44, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhx */
+	{134007, 551, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcxDesc */
+	{134015, 44, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcx */
+	{128582, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128613, 44, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{107856, 610, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{107842, 610, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{107862, 610, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{143861, 610, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcDesc */
-	{143868, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcAttn */
-	{133965, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhyDesc */
-	{133973, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhy */
-	{133977, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcyDesc */
-	{133985, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcy */
-	{129754, 579, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{133989, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{133999, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
-	{134006, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{107878, 610, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
-	{134009, 551, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhxDesc */
-	{134017, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhx */
-	{134021, 551, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcxDesc */
-	{134029, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcx */
-	{143115, 610, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkDesc */
-	{143122, 44, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkeys */
-	{128596, 44, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128627, 44, 224, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 232, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{107848, 610, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{143847, 610, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcDesc */
+	{143854, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcAttn */
+	{133951, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhyDesc */
+	{133959, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhy */
+	{133963, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcyDesc */
+	{133971, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcy */
+	{129740, 579, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{133975, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{133985, 551, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
+	{133992, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{107864, 610, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{133995, 551, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhxDesc */
+	{134003, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhx */
+	{134007, 551, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcxDesc */
+	{134015, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcx */
+	{143101, 610, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkDesc */
+	{143108, 44, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dkeys */
+	{128582, 44, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128613, 44, 224, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 232, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{143875, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
-	{107856, 610, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{143861, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
+	{107842, 610, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{107869, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{107872, 610, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
-	{107885, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
-	{143889, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
-	{133996, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{133973, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhy */
-	{134017, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhx */
-	{107932, 551, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
-	{134006, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{133985, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcy */
-	{134029, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcx */
-	{141834, 22, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
-	{141850, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
-	{141748, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
-	{128596, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{141762, 22, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
-	{128627, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{107855, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{107858, 610, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107871, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{143875, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
+	{133982, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{133959, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhy */
+	{134003, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dhx */
+	{107918, 551, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
+	{133992, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{133971, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcy */
+	{134015, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dcx */
+	{141820, 22, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
+	{141836, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
+	{141734, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
+	{128582, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{141748, 22, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
+	{128613, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{133955, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
-	{107872, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{133941, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
+	{107858, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133989, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{107856, 619, 56, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{133975, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{107842, 619, 56, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{128596, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{130160, 579, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
-	{130167, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dw */
-	{128627, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{128582, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{130146, 579, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
+	{130153, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dw */
+	{128613, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{107872, 610, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{107858, 610, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133989, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{107856, 610, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{133975, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{107842, 610, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{128596, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{130160, 579, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
-	{130167, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dw */
-	{128627, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{128582, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{130146, 579, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dwDesc */
+	{130153, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dw */
+	{128613, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{143248, 683, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addGrad */
-	{143875, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
-	{107872, 610, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{143234, 683, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* addGrad */
+	{143861, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
+	{107858, 610, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{143889, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
-	{133996, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{107856, 610, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{143875, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
+	{133982, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{107842, 610, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{141834, 22, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
-	{143969, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dweightSpace */
-	{141748, 22, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
-	{128596, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{141762, 22, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
-	{128627, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{141820, 22, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
+	{143955, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dweightSpace */
+	{141734, 22, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
+	{128582, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{141748, 22, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
+	{128613, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141740, 672, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fwdMode */
-	{143875, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
-	{107872, 610, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141726, 672, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fwdMode */
+	{143861, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* devSeqLengths */
+	{107858, 610, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{107856, 610, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 610, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{143889, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
-	{133996, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{134133, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
-	{107932, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
-	{134006, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{134143, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
-	{141834, 22, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
-	{141850, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
-	{141748, 22, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
-	{128596, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{141762, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
-	{128627, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{143875, 551, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hDesc */
+	{133982, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{134119, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
+	{107918, 551, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
+	{133992, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{134129, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
+	{141820, 22, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpaceSize */
+	{141836, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* weightSpace */
+	{141734, 22, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSize */
+	{128582, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{141748, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSize */
+	{128613, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{133955, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
-	{107872, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{133941, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
+	{107858, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133989, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{133999, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
-	{134006, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{129754, 579, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{107856, 619, 88, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{133975, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{133985, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
+	{133992, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{129740, 579, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{107842, 619, 88, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{134126, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
-	{134133, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
-	{134136, 551, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
-	{134143, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
-	{128596, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{134112, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
+	{134119, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
+	{134122, 551, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
+	{134129, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
+	{128582, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{107872, 610, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{107858, 610, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133989, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{133999, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
-	{134006, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{129754, 579, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{107856, 610, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{133975, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{133985, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
+	{133992, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{129740, 579, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{107842, 610, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{134126, 551, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
-	{134133, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
-	{134136, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
-	{134143, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
-	{143262, 610, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
-	{143128, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
-	{107932, 610, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
-	{144077, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cAttn */
-	{144083, 610, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iDesc */
-	{144089, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iAttn */
-	{143256, 610, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
-	{143107, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
-	{128596, 44, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{134112, 551, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
+	{134119, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
+	{134122, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
+	{134129, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
+	{143248, 610, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
+	{143114, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
+	{107918, 610, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
+	{144063, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cAttn */
+	{144069, 610, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iDesc */
+	{144075, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iAttn */
+	{143242, 610, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
+	{143093, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
+	{128582, 44, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{133955, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
-	{107872, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{133941, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLength */
+	{107858, 619, 24, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133989, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{133999, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
-	{134006, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{129754, 579, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{107856, 619, 88, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{133975, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{133985, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
+	{133992, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{129740, 579, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{107842, 619, 88, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{134126, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
-	{134133, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
-	{134136, 551, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
-	{134143, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
-	{128596, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128627, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{134112, 551, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
+	{134119, 44, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
+	{134122, 551, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
+	{134129, 44, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
+	{128582, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128613, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{107872, 610, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{107858, 610, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{133989, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
-	{133996, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
-	{133999, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
-	{134006, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
-	{129754, 579, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
-	{129760, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{107856, 610, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{133975, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hxDesc */
+	{133982, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hx */
+	{133985, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cxDesc */
+	{133992, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cx */
+	{129740, 579, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wDesc */
+	{129746, 44, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{107842, 610, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{134126, 551, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
-	{134133, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
-	{134136, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
-	{134143, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
-	{143262, 610, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
-	{143128, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
-	{107932, 610, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
-	{144077, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cAttn */
-	{144083, 610, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iDesc */
-	{144089, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iAttn */
-	{143256, 610, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
-	{143107, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
-	{128596, 44, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
-	{128606, 22, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
-	{128627, 44, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
-	{128640, 22, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
+	{134112, 551, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hyDesc */
+	{134119, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hy */
+	{134122, 551, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cyDesc */
+	{134129, 44, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cy */
+	{143248, 610, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kDesc */
+	{143114, 44, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* keys */
+	{107918, 610, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
+	{144063, 44, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cAttn */
+	{144069, 610, 160, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iDesc */
+	{144075, 44, 168, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* iAttn */
+	{143242, 610, 176, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qDesc */
+	{143093, 44, 184, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* queries */
+	{128582, 44, 192, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpace */
+	{128592, 22, 200, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workSpaceSizeInBytes */
+	{128613, 44, 208, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpace */
+	{128626, 22, 216, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reserveSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{144222, 687, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{144231, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
-	{144242, 417, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{144248, 417, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{144222, 687, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{144231, 634, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
-	{144242, 417, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{144248, 417, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{144222, 687, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{144242, 417, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{144248, 417, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{144208, 687, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{144217, 634, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
+	{144228, 417, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{144234, 417, 40, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{144208, 687, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{144217, 634, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
+	{144228, 417, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{144234, 417, 32, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{144208, 687, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{144228, 417, 16, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{144234, 417, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{144222, 686, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{144231, 561, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
-	{144242, 416, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{144248, 416, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{144222, 686, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{144231, 561, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
-	{144242, 416, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{144248, 416, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{144222, 686, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
-	{144242, 416, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
-	{144248, 416, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{144208, 686, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{144217, 561, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
+	{144228, 416, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{144234, 416, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{144208, 686, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{144217, 561, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipNanOpt */
+	{144228, 416, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{144234, 416, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{144208, 686, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* clipMode */
+	{144228, 416, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lclip */
+	{144234, 416, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rclip */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{131882, 613, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorDesc */
-	{144364, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* indices */
-	{144372, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* indicesSizeInBytes */
+	{131868, 613, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorDesc */
+	{144350, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* indices */
+	{144358, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* indicesSizeInBytes */
 	{77430, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspace */
 	{77440, 22, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* workspaceSizeInBytes */
 	{66815, 550, 48, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* alpha */
-	{107926, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* aDesc */
+	{107912, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* aDesc */
 	{67024, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* A */
 	{67235, 550, 72, API_IN, API_ROLE_NONE, 0, 0, 11, 0x0}, /* beta */
-	{107932, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
+	{107918, 551, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cDesc */
 	{67030, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* C */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130998, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
-	{136649, 648, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderType */
-	{144417, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterData */
-	{144428, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderedFilterData */
-	{144448, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderBias */
-	{144460, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasData */
-	{144469, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderedBiasData */
+	{130984, 579, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterDesc */
+	{136635, 648, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderType */
+	{144403, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* filterData */
+	{144414, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderedFilterData */
+	{144434, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderBias */
+	{144446, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasData */
+	{144455, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderedBiasData */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{144509, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpace */
-	{134859, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpaceSizeInBytes */
-	{130744, 584, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
-	{130958, 592, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{144495, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpace */
+	{134845, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpaceSizeInBytes */
+	{130730, 584, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
+	{130944, 592, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
 	{37629, 547, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{136687, 111, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropout */
-	{136695, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* states */
-	{144549, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stateSizeInBytes */
-	{136702, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seed */
+	{136673, 111, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropout */
+	{136681, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* states */
+	{144535, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stateSizeInBytes */
+	{136688, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seed */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{130744, 584, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
-	{144509, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpace */
-	{134859, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpaceSizeInBytes */
+	{130730, 584, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
+	{144495, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpace */
+	{134845, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoSpaceSizeInBytes */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107856, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{66815, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 2, 0x0}, /* alpha */
-	{107841, 548, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* activationDesc */
+	{107827, 548, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* activationDesc */
 	{56925, 632, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{134426, 561, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reluNanOpt */
-	{134437, 416, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* coef */
-	{107841, 548, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* activationDesc */
-	{134480, 416, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* swish_beta */
-	{130744, 584, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* algoDesc */
-	{134771, 637, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algorithm */
-	{130785, 639, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoPerf */
-	{130744, 584, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
-	{133546, 3, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* status */
-	{133553, 111, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* time */
+	{134412, 561, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reluNanOpt */
+	{134423, 416, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* coef */
+	{107827, 548, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* activationDesc */
+	{134466, 416, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* swish_beta */
+	{130730, 584, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* algoDesc */
+	{134757, 637, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algorithm */
+	{130771, 639, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoPerf */
+	{130730, 584, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
+	{133532, 3, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* status */
+	{133539, 111, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* time */
 	{98, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* memory */
-	{130845, 588, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* attnDesc */
-	{134903, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnMode */
-	{134912, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nHeads */
-	{134919, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* smScaler */
-	{131686, 557, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{134928, 557, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* computePrec */
-	{133570, 625, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
-	{134940, 592, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDropoutDesc */
-	{134956, 592, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* postDropoutDesc */
-	{134972, 25, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qSize */
-	{134978, 25, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kSize */
-	{134984, 25, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vSize */
-	{134990, 25, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qProjSize */
-	{135000, 25, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kProjSize */
-	{135010, 25, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vProjSize */
-	{135020, 25, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oProjSize */
-	{135030, 25, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qoMaxSeqLength */
-	{135045, 25, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kvMaxSeqLength */
-	{135060, 25, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxBatchSize */
-	{135073, 25, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxBeamSize */
-	{129217, 578, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{135271, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
-	{129217, 578, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{135271, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
-	{135400, 643, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
-	{135409, 561, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradMode */
-	{129217, 578, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{135271, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
-	{135400, 643, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
-	{135409, 561, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradMode */
-	{135418, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxLabelLength */
-	{129217, 578, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* ctcLossDesc */
-	{135271, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
-	{135400, 643, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
-	{135539, 645, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcGradMode */
-	{135418, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxLabelLength */
+	{130831, 588, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* attnDesc */
+	{134889, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnMode */
+	{134898, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nHeads */
+	{134905, 416, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* smScaler */
+	{131672, 557, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{134914, 557, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* computePrec */
+	{133556, 625, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
+	{134926, 592, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* attnDropoutDesc */
+	{134942, 592, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* postDropoutDesc */
+	{134958, 25, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qSize */
+	{134964, 25, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kSize */
+	{134970, 25, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vSize */
+	{134976, 25, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qProjSize */
+	{134986, 25, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kProjSize */
+	{134996, 25, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vProjSize */
+	{135006, 25, 120, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* oProjSize */
+	{135016, 25, 128, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* qoMaxSeqLength */
+	{135031, 25, 136, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* kvMaxSeqLength */
+	{135046, 25, 144, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxBatchSize */
+	{135059, 25, 152, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxBeamSize */
+	{129203, 578, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{135257, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
+	{129203, 578, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{135257, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
+	{135386, 643, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
+	{135395, 561, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradMode */
+	{129203, 578, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{135257, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
+	{135386, 643, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
+	{135395, 561, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* gradMode */
+	{135404, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxLabelLength */
+	{129203, 578, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* ctcLossDesc */
+	{135257, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* compType */
+	{135386, 643, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* normMode */
+	{135525, 645, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ctcGradMode */
+	{135404, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxLabelLength */
 	{74278, 10, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mask */
-	{135658, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* udata */
+	{135644, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* udata */
 	{47571, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* fptr */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
-	{135696, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pad_h */
-	{135702, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pad_w */
-	{135708, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* u */
-	{135710, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* v */
-	{135712, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dilation_h */
-	{135723, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dilation_w */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
+	{135682, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pad_h */
+	{135688, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* pad_w */
+	{135694, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* u */
+	{135696, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* v */
+	{135698, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dilation_h */
+	{135709, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dilation_w */
 	{56925, 558, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{73659, 557, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* computeType */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
-	{136380, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCount */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
-	{133570, 625, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
-	{136472, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* arrayLength */
-	{136484, 31, 16, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padA */
-	{145000, 31, 24, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* filterStrideA */
-	{136489, 31, 32, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* dilationA */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
+	{136366, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* groupCount */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
+	{133556, 625, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
+	{136458, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* arrayLength */
+	{136470, 31, 16, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padA */
+	{144986, 31, 24, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* filterStrideA */
+	{136475, 31, 32, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* dilationA */
 	{56925, 558, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{73659, 557, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* computeType */
-	{129762, 580, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
-	{136649, 648, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderType */
-	{130958, 592, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{129748, 580, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* convDesc */
+	{136635, 648, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reorderType */
+	{130944, 592, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* dropoutDesc */
 	{37629, 547, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{136687, 111, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropout */
-	{136695, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* states */
-	{144549, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stateSizeInBytes */
-	{136702, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seed */
-	{130998, 579, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* filterDesc */
-	{131686, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{136673, 111, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropout */
+	{136681, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* states */
+	{144535, 22, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stateSizeInBytes */
+	{136688, 15, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seed */
+	{130984, 579, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* filterDesc */
+	{131672, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{25162, 650, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* format */
 	{67400, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* k */
 	{68893, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* c */
-	{135788, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
-	{129760, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{130998, 579, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* filterDesc */
-	{131686, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{135774, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
+	{129746, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{130984, 579, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* filterDesc */
+	{131672, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{25162, 650, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* format */
-	{136537, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{136858, 31, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* filterDimA */
-	{131395, 595, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* constPack */
-	{138321, 652, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paramLabel */
+	{136523, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{136844, 31, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* filterDimA */
+	{131381, 595, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* constPack */
+	{138307, 652, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paramLabel */
 	{14590, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* param */
-	{131560, 602, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* normDesc */
-	{139068, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnN */
-	{139073, 416, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnAlpha */
-	{139082, 416, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnBeta */
-	{139090, 416, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnK */
-	{131614, 604, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* opTensorDesc */
-	{139983, 657, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorOp */
-	{139994, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorCompType */
-	{140011, 561, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorNanOpt */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{131448, 606, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* plan */
-	{131737, 608, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* poolingDesc */
+	{131546, 602, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* normDesc */
+	{139054, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnN */
+	{139059, 416, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnAlpha */
+	{139068, 416, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnBeta */
+	{139076, 416, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* lrnK */
+	{131600, 604, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* opTensorDesc */
+	{139969, 657, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorOp */
+	{139980, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorCompType */
+	{139997, 561, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* opTensorNanOpt */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{131434, 606, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* plan */
+	{131723, 608, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* poolingDesc */
 	{56925, 659, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{140211, 561, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
-	{140228, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowHeight */
-	{140241, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowWidth */
-	{140253, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalPadding */
-	{140269, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalPadding */
-	{140287, 25, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalStride */
-	{140302, 25, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalStride */
-	{131737, 608, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* poolingDesc */
+	{140197, 561, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
+	{140214, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowHeight */
+	{140227, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* windowWidth */
+	{140239, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalPadding */
+	{140255, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalPadding */
+	{140273, 25, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* verticalStride */
+	{140288, 25, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* horizontalStride */
+	{131723, 608, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* poolingDesc */
 	{56925, 659, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
-	{140211, 561, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
-	{136537, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{140381, 31, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* windowDimA */
-	{140392, 31, 40, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* paddingA */
+	{140197, 561, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxpoolingNanOpt */
+	{136523, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{140367, 31, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* windowDimA */
+	{140378, 31, 40, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* paddingA */
 	{67546, 31, 48, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* strideA */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{130744, 584, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{140685, 661, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
-	{131792, 610, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* rnnDataDesc */
-	{131686, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{140864, 663, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* layout */
-	{140871, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxSeqLength */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{130730, 584, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algoDesc */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{140671, 661, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
+	{131778, 610, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* rnnDataDesc */
+	{131672, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{140850, 663, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* layout */
+	{140857, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* maxSeqLength */
 	{67376, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* batchSize */
-	{140884, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vectorSize */
-	{140895, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
-	{140910, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
+	{140870, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* vectorSize */
+	{140881, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
+	{140896, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141128, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
-	{141139, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
-	{130958, 592, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{141149, 665, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
-	{141159, 667, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
-	{141169, 669, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141114, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
+	{141125, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
+	{130944, 592, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{141135, 665, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
+	{141145, 667, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
+	{141155, 669, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
 	{50073, 635, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{141178, 557, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141164, 557, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* rnnDesc */
 	{50073, 635, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
-	{141169, 669, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
-	{140685, 661, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
-	{141212, 667, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dirMode */
-	{141149, 665, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
-	{131686, 557, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{141178, 557, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
-	{133570, 625, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
-	{141220, 25, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputSize */
-	{141128, 25, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
-	{141230, 25, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* projSize */
-	{141139, 25, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
-	{130958, 592, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
-	{141239, 10, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* auxFlags */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141531, 625, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mType */
-	{128990, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141560, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingMode */
+	{141155, 669, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cellMode */
+	{140671, 661, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* biasMode */
+	{141198, 667, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dirMode */
+	{141135, 665, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputMode */
+	{131672, 557, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{141164, 557, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathPrec */
+	{133556, 625, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mathType */
+	{141206, 25, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputSize */
+	{141114, 25, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hiddenSize */
+	{141216, 25, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* projSize */
+	{141125, 25, 96, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numLayers */
+	{130944, 592, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dropoutDesc */
+	{141225, 10, 112, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* auxFlags */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141517, 625, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mType */
+	{128976, 576, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141546, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingMode */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{128990, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
-	{141622, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recProjSize */
-	{141634, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outProjSize */
-	{131882, 613, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* reduceTensorDesc */
-	{142163, 566, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorOp */
-	{142178, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorCompType */
-	{142199, 561, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorNanOpt */
-	{142218, 674, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndices */
-	{142238, 676, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndicesType */
-	{131942, 615, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* seqDataDesc */
-	{131686, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{136537, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{142460, 31, 24, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
-	{142465, 679, 32, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* axes */
-	{142470, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArraySize */
-	{140895, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
-	{140910, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
-	{132019, 617, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* stDesc */
-	{145702, 688, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* samplerType */
-	{131686, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{136537, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{142460, 31, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
+	{128976, 576, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rnnDesc */
+	{141608, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recProjSize */
+	{141620, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* outProjSize */
+	{131868, 613, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* reduceTensorDesc */
+	{142149, 566, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorOp */
+	{142164, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorCompType */
+	{142185, 561, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorNanOpt */
+	{142204, 674, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndices */
+	{142224, 676, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* reduceTensorIndicesType */
+	{131928, 615, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* seqDataDesc */
+	{131672, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{136523, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{142446, 31, 24, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
+	{142451, 679, 32, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* axes */
+	{142456, 15, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArraySize */
+	{140881, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* seqLengthArray */
+	{140896, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* paddingFill */
+	{132005, 617, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* stDesc */
+	{145688, 688, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* samplerType */
+	{131672, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{136523, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{142446, 31, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{60318, 433, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* streamId */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{107856, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{145752, 690, 24, API_IN, API_ROLE_NONE, 0, 0, 2, 0x0}, /* valuePtr */
-	{132054, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
+	{145738, 690, 24, API_IN, API_ROLE_NONE, 0, 0, 2, 0x0}, /* valuePtr */
+	{132040, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
 	{25162, 650, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* format */
-	{131686, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{131672, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{66748, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* n */
 	{68893, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* c */
-	{135788, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
-	{129760, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{132054, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
-	{131686, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{135774, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
+	{129746, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{132040, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
+	{131672, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
 	{66748, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* n */
 	{68893, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* c */
-	{135788, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
-	{129760, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
-	{142554, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nStride */
-	{142562, 25, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cStride */
-	{142570, 25, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStride */
-	{142578, 25, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wStride */
-	{132054, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
-	{131686, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{136537, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{142460, 31, 24, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
+	{135774, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* h */
+	{129746, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* w */
+	{142540, 25, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nStride */
+	{142548, 25, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* cStride */
+	{142556, 25, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* hStride */
+	{142564, 25, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* wStride */
+	{132040, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
+	{131672, 557, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{136523, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{142446, 31, 24, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* dimA */
 	{67546, 31, 32, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* strideA */
-	{132054, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
+	{132040, 551, 0, API_BY_VALUE, API_ROLE_REDESCRIBED, 0, 0, 0, 0x0}, /* tensorDesc */
 	{25162, 650, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* format */
-	{131686, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
-	{136537, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{142460, 31, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
+	{131672, 557, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dataType */
+	{136523, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{142446, 31, 32, API_IN, API_ROLE_NONE, 4, 0, 0, 0x0}, /* dimA */
 	{82443, 620, 0, API_BY_VALUE, API_ROLE_DESCRIBED, 0, 0, 0, 0x0}, /* transformDesc */
-	{136537, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
-	{142741, 650, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destFormat */
-	{142752, 31, 24, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padBeforeA */
-	{142763, 31, 32, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padAfterA */
-	{142773, 57, 40, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* foldA */
-	{141159, 680, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
+	{136523, 10, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nbDims */
+	{142727, 650, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destFormat */
+	{142738, 31, 24, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padBeforeA */
+	{142749, 31, 32, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* padAfterA */
+	{142759, 57, 40, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* foldA */
+	{141145, 680, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* direction */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{50073, 691, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{56925, 692, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{66815, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* alpha */
-	{107856, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
-	{107862, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{107848, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
 	{67235, 550, 64, API_IN, API_ROLE_NONE, 0, 0, 10, 0x0}, /* beta */
-	{107878, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{107864, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{50073, 691, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* algo */
 	{56925, 692, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* mode */
 	{66815, 550, 24, API_IN, API_ROLE_NONE, 0, 0, 8, 0x0}, /* alpha */
-	{107872, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{67235, 550, 48, API_IN, API_ROLE_NONE, 0, 0, 8, 0x0}, /* beta */
-	{107856, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{132019, 617, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
-	{146142, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dgrid */
-	{146148, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dtheta */
+	{132005, 617, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
+	{146128, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dgrid */
+	{146134, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dtheta */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{132019, 617, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
-	{146190, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* theta */
-	{146196, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
+	{132005, 617, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
+	{146176, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* theta */
+	{146182, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{132019, 617, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
+	{132005, 617, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
 	{66815, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alpha */
-	{107872, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{67235, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* beta */
-	{107878, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
-	{107885, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
-	{146231, 550, 64, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alphaDgrid */
-	{107862, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
-	{107869, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
-	{146196, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
-	{146242, 550, 96, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* betaDgrid */
-	{146142, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dgrid */
+	{107864, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dxDesc */
+	{107871, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dx */
+	{146217, 550, 64, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alphaDgrid */
+	{107848, 551, 72, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dyDesc */
+	{107855, 44, 80, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dy */
+	{146182, 44, 88, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
+	{146228, 550, 96, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* betaDgrid */
+	{146128, 44, 104, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* dgrid */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{132019, 617, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
+	{132005, 617, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stDesc */
 	{66815, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 8, 0x0}, /* alpha */
-	{107872, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
-	{146196, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
+	{146182, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* grid */
 	{67235, 550, 48, API_IN, API_ROLE_NONE, 0, 0, 8, 0x0}, /* beta */
-	{107856, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 64, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{146302, 620, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transDesc */
+	{146288, 620, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transDesc */
 	{66815, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alpha */
-	{136081, 579, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
-	{146312, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcData */
+	{136067, 579, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
+	{146298, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcData */
 	{67235, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* beta */
-	{136262, 579, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destDesc */
-	{146320, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destData */
+	{136248, 579, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destDesc */
+	{146306, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destData */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
 	{66815, 550, 8, API_IN, API_ROLE_NONE, 0, 0, 6, 0x0}, /* alpha */
-	{107872, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
+	{107858, 551, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* xDesc */
 	{32284, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* x */
 	{67235, 550, 32, API_IN, API_ROLE_NONE, 0, 0, 6, 0x0}, /* beta */
-	{107856, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
+	{107842, 551, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* yDesc */
 	{32286, 44, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* y */
 	{37629, 547, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{146302, 620, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transDesc */
+	{146288, 620, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* transDesc */
 	{66815, 550, 16, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* alpha */
-	{136081, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
-	{146312, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcData */
+	{136067, 551, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcDesc */
+	{146298, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* srcData */
 	{67235, 550, 40, API_IN, API_ROLE_NONE, 0, 0, 7, 0x0}, /* beta */
-	{136262, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destDesc */
-	{146320, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destData */
-	{146560, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{146569, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
-	{146578, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendcount */
-	{146588, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{146555, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{136248, 551, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destDesc */
+	{146306, 44, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* destData */
+	{146546, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{146555, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{146564, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendcount */
+	{146574, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{146541, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{138, 433, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{146560, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{146569, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{146546, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{146555, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
 	{23637, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{146588, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{146574, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
 	{54299, 695, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* op */
-	{146555, 694, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146541, 694, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{138, 433, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{146560, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{146569, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{146546, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{146555, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
 	{23637, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{146588, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{146555, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146574, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{146541, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{138, 433, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{146711, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
+	{146697, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
 	{23637, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{146588, 693, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{146716, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
-	{146555, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146574, 693, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{146702, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
+	{146541, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{138, 433, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{146560, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{146569, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{146546, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{146555, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
 	{23637, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{146588, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{146716, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
-	{146555, 694, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146574, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{146702, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
+	{146541, 694, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{138, 433, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* comm */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_RELEASES, 0, 0, 0, 0x0}, /* comm */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{23637, 31, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{57, 31, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* device */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{37629, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{146854, 696, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* asyncError */
-	{146555, 697, 0, API_OUT, API_ROLE_ACQUIRES, 2, 0, 0, 0x0}, /* comm */
-	{146881, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ndev */
-	{146886, 31, 16, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* devlist */
-	{146555, 697, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* comm */
-	{146911, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
-	{146918, 376, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commId */
-	{146925, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
-	{146555, 697, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* comm */
-	{146911, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
-	{146918, 376, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commId */
-	{146925, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146840, 696, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* asyncError */
+	{146541, 697, 0, API_OUT, API_ROLE_ACQUIRES, 2, 0, 0, 0x0}, /* comm */
+	{146867, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ndev */
+	{146872, 31, 16, API_IN, API_ROLE_NONE, 2, 0, 0, 0x0}, /* devlist */
+	{146541, 697, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* comm */
+	{146897, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
+	{146904, 376, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commId */
+	{146911, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
+	{146541, 697, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* comm */
+	{146897, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
+	{146904, 376, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commId */
+	{146911, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
 	{16097, 44, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* config */
-	{146978, 697, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
-	{146911, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
-	{146986, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* myrank */
-	{146993, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nId */
-	{146997, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commIds */
+	{146964, 697, 0, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
+	{146897, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nranks */
+	{146972, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* myrank */
+	{146979, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* nId */
+	{146983, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* commIds */
 	{16097, 44, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* config */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{146711, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146697, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
 	{13097, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
 	{37629, 114, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* handle */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{147037, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* revokeFlags */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{147064, 31, 8, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* excludeRanksList */
-	{147081, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* excludeRanksCount */
-	{146978, 697, 24, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{147023, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* revokeFlags */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{147050, 31, 8, API_IN, API_ROLE_NONE, 3, 0, 0, 0x0}, /* excludeRanksList */
+	{147067, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* excludeRanksCount */
+	{146964, 697, 24, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
 	{16097, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* config */
-	{147099, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* shrinkFlags */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{147125, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* color */
+	{147085, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* shrinkFlags */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{147111, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* color */
 	{34520, 25, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* key */
-	{146978, 697, 24, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
+	{146964, 697, 24, API_OUT_ALWAYS, API_ROLE_ACQUIRES, 0, 0, 0, 0x0}, /* newcomm */
 	{16097, 44, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* config */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{146925, 31, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{147180, 698, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* win */
-	{146555, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{146711, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146911, 31, 8, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* rank */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{147166, 698, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* win */
+	{146541, 694, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146697, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* buff */
 	{13097, 22, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
-	{147180, 699, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* win */
-	{147207, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* winFlags */
-	{147243, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* uniqueId */
+	{147166, 699, 24, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* win */
+	{147193, 25, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* winFlags */
+	{147229, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* uniqueId */
 	{14914, 31, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* version */
-	{147301, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* simInfo */
+	{147287, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* simInfo */
 	{49277, 114, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* ptr */
 	{13097, 22, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* size */
-	{146569, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{146555, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
 	{23637, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{146588, 693, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{147358, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* peer */
-	{146555, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146574, 693, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{147344, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* peer */
+	{146541, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{138, 433, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{54299, 700, 0, API_OUT, API_ROLE_NONE, 0, 0, 0, 0x0}, /* op */
-	{147451, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* scalar */
-	{146588, 693, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{147458, 701, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* residence */
-	{146555, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{147437, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* scalar */
+	{146574, 693, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{147444, 701, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* residence */
+	{146541, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{54299, 695, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* op */
-	{146555, 694, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
-	{146560, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{146569, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{146541, 694, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146546, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{146555, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
 	{23637, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{146588, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{146574, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
 	{54299, 695, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* op */
-	{146716, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
-	{146555, 694, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146702, 25, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* root */
+	{146541, 694, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{138, 433, 56, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{146560, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
-	{146569, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
-	{147514, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvcount */
-	{146588, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{146546, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{146555, 44, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvbuff */
+	{147500, 15, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* recvcount */
+	{146574, 693, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
 	{54299, 695, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* op */
-	{146555, 694, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146541, 694, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{138, 433, 48, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
-	{146560, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
+	{146546, 44, 0, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* sendbuff */
 	{23637, 15, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* count */
-	{146588, 693, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
-	{147358, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* peer */
-	{146555, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
+	{146574, 693, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* datatype */
+	{147344, 25, 24, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* peer */
+	{146541, 694, 32, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* comm */
 	{138, 433, 40, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* stream */
 	{37629, 44, 0, API_BY_VALUE, API_ROLE_CODE_OWNER, 0, 0, 0, 0x0}, /* handle */
-	{147778, 702, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputType */
+	{147764, 702, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputType */
 	{48928, 44, 16, API_BY_VALUE, API_ROLE_CODE, 0, 0, 0, 0x0}, /* data */
 	{13097, 22, 24, API_BY_VALUE, API_ROLE_CODE_SIZE, 0, 0, 0, 0x0}, /* size */
 	{24514, 76, 32, API_IN, API_ROLE_NONE, 0, 0, 0, 0x0}, /* name */
 	{37629, 44, 0, API_BY_VALUE, API_ROLE_CODE_OWNER, 0, 0, 0, 0x0}, /* handle */
-	{147778, 702, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputType */
+	{147764, 702, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* inputType */
 	{48728, 76, 16, API_IN, API_ROLE_CODE_FILE, 0, 0, 0, 0x0}, /* fileName */
 	{37629, 44, 0, API_BY_VALUE, API_ROLE_CODE_OWNER, 0, 0, 0, 0x0}, /* handle */
-	{149011, 44, 0, API_BY_VALUE, API_ROLE_CODE_OWNER, 0, 0, 0, 0x0}, /* prog */
+	{148997, 44, 0, API_BY_VALUE, API_ROLE_CODE_OWNER, 0, 0, 0, 0x0}, /* prog */
 	{48933, 25, 8, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* numOptions */
 	{48944, 44, 16, API_BY_VALUE, API_ROLE_NONE, 0, 0, 0, 0x0}, /* options */
 };
@@ -19203,67 +19200,67 @@ static const struct api_constant constants[] = {
 	{94852, 0u}, /* cudaSharedMemBankSizeDefault */
 	{94881, 1u}, /* cudaSharedMemBankSizeFourByte */
 	{94911, 2u}, /* cudaSharedMemBankSizeEightByte */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{98852, 0u}, /* cudaLaunchAttributeIgnore */
-	{98878, 1u}, /* cudaLaunchAttributeAccessPolicyWindow */
-	{98916, 2u}, /* cudaLaunchAttributeCooperative */
-	{98947, 3u}, /* cudaLaunchAttributeSynchronizationPolicy */
-	{98988, 4u}, /* cudaLaunchAttributeClusterDimension */
-	{99024, 5u}, /* cudaLaunchAttributeClusterSchedulingPolicyPreference */
-	{99077, 6u}, /* cudaLaunchAttributeProgrammaticStreamSerialization */
-	{99128, 7u}, /* cudaLaunchAttributeProgrammaticEvent */
-	{99165, 8u}, /* cudaLaunchAttributePriority */
-	{99193, 9u}, /* cudaLaunchAttributeMemSyncDomainMap */
-	{99229, 10u}, /* cudaLaunchAttributeMemSyncDomain */
-	{99262, 11u}, /* cudaLaunchAttributePreferredClusterDimension */
-	{99307, 12u}, /* cudaLaunchAttributeLaunchCompletionEvent */
-	{99348, 13u}, /* cudaLaunchAttributeDeviceUpdatableKernelNode */
-	{99393, 14u}, /* cudaLaunchAttributePreferredSharedMemoryCarveout */
-	{99442, 16u}, /* cudaLaunchAttributeNvlinkUtilCentricScheduling */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{98838, 0u}, /* cudaLaunchAttributeIgnore */
+	{98864, 1u}, /* cudaLaunchAttributeAccessPolicyWindow */
+	{98902, 2u}, /* cudaLaunchAttributeCooperative */
+	{98933, 3u}, /* cudaLaunchAttributeSynchronizationPolicy */
+	{98974, 4u}, /* cudaLaunchAttributeClusterDimension */
+	{99010, 5u}, /* cudaLaunchAttributeClusterSchedulingPolicyPreference */
+	{99063, 6u}, /* cudaLaunchAttributeProgrammaticStreamSerialization */
+	{99114, 7u}, /* cudaLaunchAttributeProgrammaticEvent */
+	{99151, 8u}, /* cudaLaunchAttributePriority */
+	{99179, 9u}, /* cudaLaunchAttributeMemSyncDomainMap */
+	{99215, 10u}, /* cudaLaunchAttributeMemSyncDomain */
+	{99248, 11u}, /* cudaLaunchAttributePreferredClusterDimension */
+	{99293, 12u}, /* cudaLaunchAttributeLaunchCompletionEvent */
+	{99334, 13u}, /* cudaLaunchAttributeDeviceUpdatableKernelNode */
+	{99379, 14u}, /* cudaLaunchAttributePreferredSharedMemoryCarveout */
+	{99428, 16u}, /* cudaLaunchAttributeNvlinkUtilCentricScheduling */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
 	{95544, 8u}, /* cudaFuncAttributeMaxDynamicSharedMemorySize */
 	{95588, 9u}, /* cudaFuncAttributePreferredSharedMemoryCarveout */
 	{95635, 10u}, /* cudaFuncAttributeClusterDimMustBeSet */
@@ -19273,938 +19270,938 @@ static const struct api_constant constants[] = {
 	{95787, 14u}, /* cudaFuncAttributeNonPortableClusterSizeAllowed */
 	{95834, 15u}, /* cudaFuncAttributeClusterSchedulingPolicyPreference */
 	{95885, 16u}, /* cudaFuncAttributeMax */
-	{101946, 1u}, /* cudaMemAdviseSetReadMostly */
-	{101973, 2u}, /* cudaMemAdviseUnsetReadMostly */
-	{102002, 3u}, /* cudaMemAdviseSetPreferredLocation */
-	{102036, 4u}, /* cudaMemAdviseUnsetPreferredLocation */
-	{102072, 5u}, /* cudaMemAdviseSetAccessedBy */
-	{102099, 6u}, /* cudaMemAdviseUnsetAccessedBy */
-	{102149, 0u}, /* cudaMemLocationTypeInvalid */
-	{102176, 1u}, /* cudaMemLocationTypeDevice */
-	{102202, 2u}, /* cudaMemLocationTypeHost */
-	{102226, 3u}, /* cudaMemLocationTypeHostNuma */
-	{102254, 4u}, /* cudaMemLocationTypeHostNumaCurrent */
-	{102483, 0u}, /* cudaMemAllocationTypeInvalid */
-	{102512, 1u}, /* cudaMemAllocationTypePinned */
-	{102540, 2u}, /* cudaMemAllocationTypeManaged */
-	{102569, 2147483647u}, /* cudaMemAllocationTypeMax */
-	{102483, 0u}, /* cudaMemAllocationTypeInvalid */
-	{102512, 1u}, /* cudaMemAllocationTypePinned */
-	{102540, 2u}, /* cudaMemAllocationTypeManaged */
-	{102569, 2147483647u}, /* cudaMemAllocationTypeMax */
-	{102788, 0u}, /* cudaMemHandleTypeNone */
-	{102810, 1u}, /* cudaMemHandleTypePosixFileDescriptor */
-	{102847, 2u}, /* cudaMemHandleTypeWin32 */
-	{102870, 4u}, /* cudaMemHandleTypeWin32Kmt */
-	{102896, 8u}, /* cudaMemHandleTypeFabric */
-	{103011, 1u}, /* cudaMemPoolReuseFollowEventDependencies */
-	{103051, 2u}, /* cudaMemPoolReuseAllowOpportunistic */
-	{103086, 3u}, /* cudaMemPoolReuseAllowInternalDependencies */
-	{103128, 4u}, /* cudaMemPoolAttrReleaseThreshold */
-	{103160, 5u}, /* cudaMemPoolAttrReservedMemCurrent */
-	{103194, 6u}, /* cudaMemPoolAttrReservedMemHigh */
-	{103225, 7u}, /* cudaMemPoolAttrUsedMemCurrent */
-	{103255, 8u}, /* cudaMemPoolAttrUsedMemHigh */
-	{102788, 0u}, /* cudaMemHandleTypeNone */
-	{102810, 1u}, /* cudaMemHandleTypePosixFileDescriptor */
-	{102847, 2u}, /* cudaMemHandleTypeWin32 */
-	{102870, 4u}, /* cudaMemHandleTypeWin32Kmt */
-	{102896, 8u}, /* cudaMemHandleTypeFabric */
-	{103011, 1u}, /* cudaMemPoolReuseFollowEventDependencies */
-	{103051, 2u}, /* cudaMemPoolReuseAllowOpportunistic */
-	{103086, 3u}, /* cudaMemPoolReuseAllowInternalDependencies */
-	{103128, 4u}, /* cudaMemPoolAttrReleaseThreshold */
-	{103160, 5u}, /* cudaMemPoolAttrReservedMemCurrent */
-	{103194, 6u}, /* cudaMemPoolAttrReservedMemHigh */
-	{103225, 7u}, /* cudaMemPoolAttrUsedMemCurrent */
-	{103255, 8u}, /* cudaMemPoolAttrUsedMemHigh */
-	{103651, 1u}, /* cudaMemRangeAttributeReadMostly */
-	{103683, 2u}, /* cudaMemRangeAttributePreferredLocation */
-	{103722, 3u}, /* cudaMemRangeAttributeAccessedBy */
-	{103754, 4u}, /* cudaMemRangeAttributeLastPrefetchLocation */
-	{103796, 5u}, /* cudaMemRangeAttributePreferredLocationType */
-	{103839, 6u}, /* cudaMemRangeAttributePreferredLocationId */
-	{103880, 7u}, /* cudaMemRangeAttributeLastPrefetchLocationType */
-	{103926, 8u}, /* cudaMemRangeAttributeLastPrefetchLocationId */
-	{102483, 0u}, /* cudaMemAllocationTypeInvalid */
-	{102512, 1u}, /* cudaMemAllocationTypePinned */
-	{102540, 2u}, /* cudaMemAllocationTypeManaged */
-	{102569, 2147483647u}, /* cudaMemAllocationTypeMax */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{96981, 0u}, /* cudaMemcpyHostToHost */
-	{97002, 1u}, /* cudaMemcpyHostToDevice */
-	{97025, 2u}, /* cudaMemcpyDeviceToHost */
-	{97048, 3u}, /* cudaMemcpyDeviceToDevice */
-	{97073, 4u}, /* cudaMemcpyDefault */
-	{106573, 0u}, /* cudaStreamCaptureModeGlobal */
-	{106601, 1u}, /* cudaStreamCaptureModeThreadLocal */
-	{106634, 2u}, /* cudaStreamCaptureModeRelaxed */
-	{106573, 0u}, /* cudaStreamCaptureModeGlobal */
-	{106601, 1u}, /* cudaStreamCaptureModeThreadLocal */
-	{106634, 2u}, /* cudaStreamCaptureModeRelaxed */
-	{108040, 0u}, /* CUDNN_BACKEND_POINTWISE_DESCRIPTOR */
-	{108075, 1u}, /* CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR */
-	{108112, 2u}, /* CUDNN_BACKEND_ENGINE_DESCRIPTOR */
-	{108144, 3u}, /* CUDNN_BACKEND_ENGINECFG_DESCRIPTOR */
-	{108179, 4u}, /* CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR */
-	{108215, 5u}, /* CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR */
-	{108255, 6u}, /* CUDNN_BACKEND_INTERMEDIATE_INFO_DESCRIPTOR */
-	{108298, 7u}, /* CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR */
-	{108335, 8u}, /* CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR */
-	{108370, 9u}, /* CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR */
-	{108407, 10u}, /* CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR */
-	{108462, 11u}, /* CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR */
-	{108525, 12u}, /* CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR */
-	{108586, 13u}, /* CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR */
-	{108631, 14u}, /* CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR */
-	{108676, 15u}, /* CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR */
-	{108716, 16u}, /* CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR */
-	{108754, 17u}, /* CUDNN_BACKEND_TENSOR_DESCRIPTOR */
-	{108786, 18u}, /* CUDNN_BACKEND_MATMUL_DESCRIPTOR */
-	{108818, 19u}, /* CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR */
-	{108860, 20u}, /* CUDNN_BACKEND_OPERATION_BN_FINALIZE_STATISTICS_DESCRIPTOR */
-	{108918, 21u}, /* CUDNN_BACKEND_REDUCTION_DESCRIPTOR */
-	{108953, 22u}, /* CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR */
-	{108998, 23u}, /* CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR */
-	{109048, 24u}, /* CUDNN_BACKEND_RESAMPLE_DESCRIPTOR */
-	{109082, 25u}, /* CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR */
-	{109130, 26u}, /* CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR */
-	{109178, 27u}, /* CUDNN_BACKEND_OPERATION_CONCAT_DESCRIPTOR */
-	{109220, 28u}, /* CUDNN_BACKEND_OPERATION_SIGNAL_DESCRIPTOR */
-	{109262, 29u}, /* CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR */
-	{109310, 30u}, /* CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR */
-	{109359, 31u}, /* CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR */
-	{109402, 32u}, /* CUDNN_BACKEND_RNG_DESCRIPTOR */
-	{109431, 33u}, /* CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR */
-	{109470, 34u}, /* CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR */
-	{109508, 35u}, /* CUDNN_BACKEND_OPERATION_PAGED_CACHE_LOAD_DESCRIPTOR */
-	{109560, 36u}, /* CUDNN_BACKEND_OPERATION_BLOCK_SCALE_QUANTIZE_DESCRIPTOR */
-	{109616, 37u}, /* CUDNN_BACKEND_OPERATION_BLOCK_SCALE_DEQUANTIZE_DESCRIPTOR */
-	{109674, 38u}, /* CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR */
-	{109710, 39u}, /* CUDNN_BACKEND_OPERATION_EXPAND_BAND_MATRIX_DESCRIPTOR */
-	{109764, 40u}, /* CUDNN_BACKEND_OPERATION_CONTRACT_BAND_MATRIX_DESCRIPTOR */
-	{109820, 41u}, /* CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR */
-	{109864, 42u}, /* CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_DESCRIPTOR */
-	{109918, 43u}, /* CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR */
-	{110141, 0u}, /* CUDNN_ATTR_POINTWISE_MODE */
-	{110167, 1u}, /* CUDNN_ATTR_POINTWISE_MATH_PREC */
-	{110198, 2u}, /* CUDNN_ATTR_POINTWISE_NAN_PROPAGATION */
-	{110235, 3u}, /* CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP */
-	{110272, 4u}, /* CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP */
-	{110309, 5u}, /* CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE */
-	{110352, 6u}, /* CUDNN_ATTR_POINTWISE_ELU_ALPHA */
-	{110383, 7u}, /* CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA */
-	{110418, 8u}, /* CUDNN_ATTR_POINTWISE_SWISH_BETA */
-	{110450, 9u}, /* CUDNN_ATTR_POINTWISE_AXIS */
-	{110476, 100u}, /* CUDNN_ATTR_CONVOLUTION_COMP_TYPE */
-	{110509, 101u}, /* CUDNN_ATTR_CONVOLUTION_CONV_MODE */
-	{110542, 102u}, /* CUDNN_ATTR_CONVOLUTION_DILATIONS */
-	{110575, 103u}, /* CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES */
-	{110613, 104u}, /* CUDNN_ATTR_CONVOLUTION_POST_PADDINGS */
-	{110650, 105u}, /* CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS */
-	{110686, 106u}, /* CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS */
-	{110722, 200u}, /* CUDNN_ATTR_ENGINEHEUR_MODE */
-	{110749, 201u}, /* CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH */
-	{110787, 202u}, /* CUDNN_ATTR_ENGINEHEUR_RESULTS */
-	{110817, 203u}, /* CUDNN_ATTR_ENGINEHEUR_SM_COUNT_TARGET */
-	{110855, 204u}, /* CUDNN_ATTR_ENGINEHEUR_DEVICEPROP */
-	{110888, 300u}, /* CUDNN_ATTR_ENGINECFG_ENGINE */
-	{110916, 301u}, /* CUDNN_ATTR_ENGINECFG_INTERMEDIATE_INFO */
-	{110955, 302u}, /* CUDNN_ATTR_ENGINECFG_KNOB_CHOICES */
-	{110989, 303u}, /* CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE */
-	{111025, 304u}, /* CUDNN_ATTR_ENGINECFG_SHARED_MEMORY_USED */
-	{111065, 400u}, /* CUDNN_ATTR_EXECUTION_PLAN_HANDLE */
-	{111098, 401u}, /* CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG */
-	{111138, 402u}, /* CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE */
-	{111179, 403u}, /* CUDNN_ATTR_EXECUTION_PLAN_COMPUTED_INTERMEDIATE_UIDS */
-	{111232, 404u}, /* CUDNN_ATTR_EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS */
-	{111285, 405u}, /* CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION */
-	{111331, 406u}, /* CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE */
-	{111370, 407u}, /* CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP */
-	{111407, 500u}, /* CUDNN_ATTR_INTERMEDIATE_INFO_UNIQUE_ID */
-	{111446, 501u}, /* CUDNN_ATTR_INTERMEDIATE_INFO_SIZE */
-	{111480, 502u}, /* CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_DATA_UIDS */
-	{111529, 503u}, /* CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_ATTRIBUTES */
-	{111579, 600u}, /* CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE */
-	{111612, 601u}, /* CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE */
-	{111646, 700u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA */
-	{111693, 701u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA */
-	{111739, 702u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC */
-	{111790, 703u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W */
-	{111833, 704u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X */
-	{111876, 705u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y */
-	{111919, 706u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA */
-	{111967, 707u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA */
-	{112014, 708u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC */
-	{112066, 709u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W */
-	{112110, 710u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX */
-	{112155, 711u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY */
-	{112200, 712u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA */
-	{112250, 713u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA */
-	{112299, 714u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC */
-	{112353, 715u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW */
-	{112400, 716u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X */
-	{112446, 717u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY */
-	{112493, 750u}, /* CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR */
-	{112538, 751u}, /* CUDNN_ATTR_OPERATION_POINTWISE_XDESC */
-	{112575, 752u}, /* CUDNN_ATTR_OPERATION_POINTWISE_BDESC */
-	{112612, 753u}, /* CUDNN_ATTR_OPERATION_POINTWISE_YDESC */
-	{112649, 754u}, /* CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1 */
-	{112687, 755u}, /* CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2 */
-	{112725, 756u}, /* CUDNN_ATTR_OPERATION_POINTWISE_DXDESC */
-	{112763, 757u}, /* CUDNN_ATTR_OPERATION_POINTWISE_DYDESC */
-	{112801, 758u}, /* CUDNN_ATTR_OPERATION_POINTWISE_TDESC */
-	{112838, 770u}, /* CUDNN_ATTR_OPERATION_GENSTATS_MODE */
-	{112873, 771u}, /* CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC */
-	{112913, 772u}, /* CUDNN_ATTR_OPERATION_GENSTATS_XDESC */
-	{112949, 773u}, /* CUDNN_ATTR_OPERATION_GENSTATS_SUMDESC */
-	{112987, 774u}, /* CUDNN_ATTR_OPERATION_GENSTATS_SQSUMDESC */
-	{113027, 780u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_STATS_MODE */
-	{113071, 781u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_MATH_PREC */
-	{113114, 782u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_Y_SUM_DESC */
-	{113158, 783u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_Y_SQ_SUM_DESC */
-	{113205, 784u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_SCALE_DESC */
-	{113249, 785u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_BIAS_DESC */
-	{113292, 786u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_PREV_RUNNING_MEAN_DESC */
-	{113348, 787u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_PREV_RUNNING_VAR_DESC */
-	{113403, 788u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_UPDATED_RUNNING_MEAN_DESC */
-	{113462, 789u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_UPDATED_RUNNING_VAR_DESC */
-	{113520, 790u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_SAVED_MEAN_DESC */
-	{113569, 791u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_SAVED_INV_STD_DESC */
-	{113621, 792u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_EQ_SCALE_DESC */
-	{113668, 793u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_EQ_BIAS_DESC */
-	{113714, 794u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_ACCUM_COUNT_DESC */
-	{113764, 795u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_EPSILON_DESC */
-	{113810, 796u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_EXP_AVERATE_FACTOR_DESC */
-	{113867, 800u}, /* CUDNN_ATTR_OPERATIONGRAPH_HANDLE */
-	{113900, 801u}, /* CUDNN_ATTR_OPERATIONGRAPH_OPS */
-	{113930, 802u}, /* CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT */
-	{113976, 803u}, /* CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED */
-	{114027, 804u}, /* CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY */
-	{114070, 900u}, /* CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT */
-	{114103, 901u}, /* CUDNN_ATTR_TENSOR_DATA_TYPE */
-	{114131, 902u}, /* CUDNN_ATTR_TENSOR_DIMENSIONS */
-	{114160, 903u}, /* CUDNN_ATTR_TENSOR_STRIDES */
-	{114186, 904u}, /* CUDNN_ATTR_TENSOR_VECTOR_COUNT */
-	{114217, 905u}, /* CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION */
-	{114256, 906u}, /* CUDNN_ATTR_TENSOR_UNIQUE_ID */
-	{114284, 907u}, /* CUDNN_ATTR_TENSOR_IS_VIRTUAL */
-	{114313, 908u}, /* CUDNN_ATTR_TENSOR_IS_BY_VALUE */
-	{114343, 909u}, /* CUDNN_ATTR_TENSOR_REORDERING_MODE */
-	{114377, 913u}, /* CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC */
-	{114414, 1000u}, /* CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS */
-	{114449, 1001u}, /* CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS */
-	{114487, 1002u}, /* CUDNN_ATTR_VARIANT_PACK_INTERMEDIATES */
-	{114525, 1003u}, /* CUDNN_ATTR_VARIANT_PACK_WORKSPACE */
-	{114559, 1010u}, /* CUDNN_ATTR_VARIANT_PACK_OVERRIDE_UNIQUE_IDS */
-	{114603, 1011u}, /* CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES */
-	{114643, 1012u}, /* CUDNN_ATTR_VARIANT_PACK_OVERRIDE_STRIDES */
-	{114684, 1100u}, /* CUDNN_ATTR_LAYOUT_INFO_TENSOR_UID */
-	{114718, 1101u}, /* CUDNN_ATTR_LAYOUT_INFO_TYPES */
-	{114747, 1200u}, /* CUDNN_ATTR_KNOB_INFO_TYPE */
-	{114773, 1201u}, /* CUDNN_ATTR_KNOB_INFO_MAXIMUM_VALUE */
-	{114808, 1202u}, /* CUDNN_ATTR_KNOB_INFO_MINIMUM_VALUE */
-	{114843, 1203u}, /* CUDNN_ATTR_KNOB_INFO_STRIDE */
-	{114871, 1300u}, /* CUDNN_ATTR_ENGINE_OPERATION_GRAPH */
-	{114905, 1301u}, /* CUDNN_ATTR_ENGINE_GLOBAL_INDEX */
-	{114936, 1302u}, /* CUDNN_ATTR_ENGINE_KNOB_INFO */
-	{114964, 1303u}, /* CUDNN_ATTR_ENGINE_NUMERICAL_NOTE */
-	{114997, 1304u}, /* CUDNN_ATTR_ENGINE_LAYOUT_INFO */
-	{115027, 1305u}, /* CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE */
-	{115059, 1306u}, /* CUDNN_ATTR_ENGINE_SM_COUNT_TARGET */
-	{115093, 1307u}, /* CUDNN_ATTR_ENGINE_DEVICEPROP */
-	{115122, 1308u}, /* CUDNN_ATTR_ENGINE_DISABLE_CLUSTER_COOPERATIVE */
-	{115168, 1500u}, /* CUDNN_ATTR_MATMUL_COMP_TYPE */
-	{115196, 1503u}, /* CUDNN_ATTR_MATMUL_PADDING_VALUE */
-	{115228, 1520u}, /* CUDNN_ATTR_OPERATION_MATMUL_ADESC */
-	{115262, 1521u}, /* CUDNN_ATTR_OPERATION_MATMUL_BDESC */
-	{115296, 1522u}, /* CUDNN_ATTR_OPERATION_MATMUL_CDESC */
-	{115330, 1523u}, /* CUDNN_ATTR_OPERATION_MATMUL_DESC */
-	{115363, 1524u}, /* CUDNN_ATTR_OPERATION_MATMUL_IRREGULARLY_STRIDED_BATCH_COUNT */
-	{115423, 1525u}, /* CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC */
-	{115472, 1526u}, /* CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC */
-	{115521, 1527u}, /* CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC */
-	{115570, 1600u}, /* CUDNN_ATTR_REDUCTION_OPERATOR */
-	{115600, 1601u}, /* CUDNN_ATTR_REDUCTION_COMP_TYPE */
-	{115631, 1602u}, /* CUDNN_ATTR_REDUCTION_IS_DETERMINISTIC */
-	{115669, 1610u}, /* CUDNN_ATTR_OPERATION_REDUCTION_XDESC */
-	{115706, 1611u}, /* CUDNN_ATTR_OPERATION_REDUCTION_YDESC */
-	{115743, 1612u}, /* CUDNN_ATTR_OPERATION_REDUCTION_DESC */
-	{115779, 1620u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MATH_PREC */
-	{115825, 1621u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MEAN_DESC */
-	{115871, 1622u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_INVSTD_DESC */
-	{115919, 1623u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_BN_SCALE_DESC */
-	{115969, 1624u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_X_DESC */
-	{116012, 1625u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DY_DESC */
-	{116056, 1626u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_SCALE_DESC */
-	{116107, 1627u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_BIAS_DESC */
-	{116157, 1628u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_DY_SCALE_DESC */
-	{116210, 1629u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_X_SCALE_DESC */
-	{116262, 1630u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_BIAS */
-	{116306, 1700u}, /* CUDNN_ATTR_RESAMPLE_MODE */
-	{116331, 1701u}, /* CUDNN_ATTR_RESAMPLE_COMP_TYPE */
-	{116361, 1702u}, /* CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS */
-	{116394, 1703u}, /* CUDNN_ATTR_RESAMPLE_POST_PADDINGS */
-	{116428, 1704u}, /* CUDNN_ATTR_RESAMPLE_PRE_PADDINGS */
-	{116461, 1705u}, /* CUDNN_ATTR_RESAMPLE_STRIDES */
-	{116489, 1706u}, /* CUDNN_ATTR_RESAMPLE_WINDOW_DIMS */
-	{116521, 1707u}, /* CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION */
-	{116557, 1708u}, /* CUDNN_ATTR_RESAMPLE_PADDING_MODE */
-	{116590, 1710u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC */
-	{116630, 1711u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC */
-	{116670, 1712u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC */
-	{116712, 1713u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_ALPHA */
-	{116752, 1714u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_BETA */
-	{116791, 1716u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC */
-	{116830, 1720u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DXDESC */
-	{116871, 1721u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DYDESC */
-	{116912, 1722u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_IDXDESC */
-	{116954, 1723u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_ALPHA */
-	{116994, 1724u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_BETA */
-	{117033, 1725u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DESC */
-	{117072, 1726u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_XDESC */
-	{117112, 1727u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_YDESC */
-	{117152, 1800u}, /* CUDNN_ATTR_OPERATION_CONCAT_AXIS */
-	{117185, 1801u}, /* CUDNN_ATTR_OPERATION_CONCAT_INPUT_DESCS */
-	{117225, 1802u}, /* CUDNN_ATTR_OPERATION_CONCAT_INPLACE_INDEX */
-	{117267, 1803u}, /* CUDNN_ATTR_OPERATION_CONCAT_OUTPUT_DESC */
-	{117307, 1900u}, /* CUDNN_ATTR_OPERATION_SIGNAL_MODE */
-	{117340, 1901u}, /* CUDNN_ATTR_OPERATION_SIGNAL_FLAGDESC */
-	{117377, 1902u}, /* CUDNN_ATTR_OPERATION_SIGNAL_VALUE */
-	{117411, 1903u}, /* CUDNN_ATTR_OPERATION_SIGNAL_XDESC */
-	{117445, 1904u}, /* CUDNN_ATTR_OPERATION_SIGNAL_YDESC */
-	{117479, 1950u}, /* CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_CONTAINER_DESC */
-	{117532, 1951u}, /* CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_YDESC */
-	{117576, 1952u}, /* CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_SEQUENCE_DESC */
-	{117628, 1953u}, /* CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_PAGE_TABLE_DESC */
-	{117682, 2000u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_MODE */
-	{117717, 2001u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_PHASE */
-	{117753, 2002u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_XDESC */
-	{117789, 2003u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC */
-	{117829, 2004u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC */
-	{117877, 2005u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC */
-	{117918, 2006u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC */
-	{117958, 2007u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC */
-	{118001, 2008u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_EXP_AVG_FACTOR_DESC */
-	{118051, 2009u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_INPUT_RUNNING_MEAN_DESC */
-	{118105, 2010u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_INPUT_RUNNING_VAR_DESC */
-	{118158, 2011u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_OUTPUT_RUNNING_MEAN_DESC */
-	{118213, 2012u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_OUTPUT_RUNNING_VAR_DESC */
-	{118267, 2013u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_YDESC */
-	{118303, 2014u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_PEER_STAT_DESCS */
-	{118349, 2100u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_MODE */
-	{118384, 2101u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_XDESC */
-	{118420, 2102u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC */
-	{118460, 2103u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC */
-	{118508, 2104u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC */
-	{118545, 2105u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC */
-	{118586, 2106u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_EPSILON_DESC */
-	{118629, 2107u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC */
-	{118671, 2108u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC */
-	{118712, 2109u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC */
-	{118749, 2110u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_PEER_STAT_DESCS */
-	{118795, 2200u}, /* CUDNN_ATTR_OPERATION_RESHAPE_XDESC */
-	{118830, 2201u}, /* CUDNN_ATTR_OPERATION_RESHAPE_YDESC */
-	{118865, 2250u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_XDESC */
-	{118911, 2251u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_YDESC */
-	{118957, 2252u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_LOWER_BANDWIDTH */
-	{119013, 2253u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_UPPER_BANDWIDTH */
-	{119069, 2254u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_AXIS */
-	{119114, 2255u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_PAD_VALUE */
-	{119164, 2256u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_KV_TOKEN_OFFSET_DESC */
-	{119225, 2257u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_SPECULATIVE_MASK_DESC */
-	{119287, 2270u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_XDESC */
-	{119335, 2271u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_YDESC */
-	{119383, 2272u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_LOWER_BANDWIDTH */
-	{119441, 2273u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_UPPER_BANDWIDTH */
-	{119499, 2274u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_AXIS */
-	{119546, 2275u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_PAD_VALUE */
-	{119598, 2276u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MAX_TOKEN_VALUE */
-	{119649, 2300u}, /* CUDNN_ATTR_RNG_DISTRIBUTION */
-	{119677, 2301u}, /* CUDNN_ATTR_RNG_NORMAL_DIST_MEAN */
-	{119709, 2302u}, /* CUDNN_ATTR_RNG_NORMAL_DIST_STANDARD_DEVIATION */
-	{119755, 2303u}, /* CUDNN_ATTR_RNG_UNIFORM_DIST_MAXIMUM */
-	{119791, 2304u}, /* CUDNN_ATTR_RNG_UNIFORM_DIST_MINIMUM */
-	{119827, 2305u}, /* CUDNN_ATTR_RNG_BERNOULLI_DIST_PROBABILITY */
-	{119869, 2310u}, /* CUDNN_ATTR_OPERATION_RNG_YDESC */
-	{119900, 2311u}, /* CUDNN_ATTR_OPERATION_RNG_SEED */
-	{119930, 2312u}, /* CUDNN_ATTR_OPERATION_RNG_DESC */
-	{119960, 2313u}, /* CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC */
-	{119997, 2400u}, /* CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH */
-	{120037, 2401u}, /* CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED */
-	{120088, 2402u}, /* CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION */
-	{120132, 2500u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_XDESC */
-	{120180, 2501u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_YDESC */
-	{120228, 2502u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_SCALE_DESC */
-	{120281, 2503u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_MATH_PREC */
-	{120333, 2504u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_BLOCK_SIZE */
-	{120386, 2600u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_XDESC */
-	{120436, 2601u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_SCALE_DESC */
-	{120491, 2602u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_YDESC */
-	{120541, 2603u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_MATH_PREC */
-	{120595, 2604u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_BLOCK_SIZE */
-	{120650, 2605u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_NEG_SCALE */
-	{120704, 2700u}, /* CUDNN_ATTR_DEVICEPROP_DEVICE_ID */
-	{120736, 2701u}, /* CUDNN_ATTR_DEVICEPROP_HANDLE */
-	{120765, 2702u}, /* CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION */
-	{120807, 2800u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC */
-	{120843, 2801u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC */
-	{120879, 2802u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC */
-	{120915, 2803u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC */
-	{120951, 2804u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_STATSDESC */
-	{120991, 2805u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC */
-	{121031, 2806u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_BLOCK_MASK_DESC */
-	{121077, 2807u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_KDESC */
-	{121124, 2808u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_VDESC */
-	{121171, 2809u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC */
-	{121215, 2810u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC */
-	{121260, 2851u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_QDESC */
-	{121296, 2852u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_KDESC */
-	{121332, 2853u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_VDESC */
-	{121368, 2854u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_ODESC */
-	{121404, 2855u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_STATSDESC */
-	{121444, 2856u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_SCALEDESC */
-	{121484, 2857u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_QDESC */
-	{121528, 2858u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_KVDESC */
-	{121573, 2859u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_DQDESC */
-	{121610, 2860u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_DKDESC */
-	{121647, 2861u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_DVDESC */
-	{121684, 2862u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_DODDESC */
-	{121722, 2900u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MODE */
-	{121767, 2901u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MATH_PREC */
-	{121817, 2902u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_DESC */
-	{121868, 2903u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_WEIGHT_DESC */
-	{121920, 2904u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_FIRST_TOKEN_OFFSET_DESC */
-	{121984, 2905u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_OUTPUT_DESC */
-	{122036, 2906u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_INDEX_DESC */
-	{122093, 2907u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_KS_DESC */
-	{122147, 2908u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOP_K */
-	{122221, 0u}, /* CUDNN_TYPE_HANDLE */
-	{122239, 1u}, /* CUDNN_TYPE_DATA_TYPE */
-	{122260, 2u}, /* CUDNN_TYPE_BOOLEAN */
-	{122279, 3u}, /* CUDNN_TYPE_INT64 */
-	{122296, 4u}, /* CUDNN_TYPE_FLOAT */
-	{122313, 5u}, /* CUDNN_TYPE_DOUBLE */
-	{122331, 6u}, /* CUDNN_TYPE_VOID_PTR */
-	{122351, 7u}, /* CUDNN_TYPE_CONVOLUTION_MODE */
-	{122379, 8u}, /* CUDNN_TYPE_HEUR_MODE */
-	{122400, 9u}, /* CUDNN_TYPE_KNOB_TYPE */
-	{122421, 10u}, /* CUDNN_TYPE_NAN_PROPOGATION */
-	{122448, 11u}, /* CUDNN_TYPE_NUMERICAL_NOTE */
-	{122474, 12u}, /* CUDNN_TYPE_LAYOUT_TYPE */
-	{122497, 13u}, /* CUDNN_TYPE_ATTRIB_NAME */
-	{122520, 14u}, /* CUDNN_TYPE_POINTWISE_MODE */
-	{122546, 15u}, /* CUDNN_TYPE_BACKEND_DESCRIPTOR */
-	{122576, 16u}, /* CUDNN_TYPE_GENSTATS_MODE */
-	{122601, 17u}, /* CUDNN_TYPE_BN_FINALIZE_STATS_MODE */
-	{122635, 18u}, /* CUDNN_TYPE_REDUCTION_OPERATOR_TYPE */
-	{122670, 19u}, /* CUDNN_TYPE_BEHAVIOR_NOTE */
-	{122695, 20u}, /* CUDNN_TYPE_TENSOR_REORDERING_MODE */
-	{122729, 21u}, /* CUDNN_TYPE_RESAMPLE_MODE */
-	{122754, 22u}, /* CUDNN_TYPE_PADDING_MODE */
-	{122778, 23u}, /* CUDNN_TYPE_INT32 */
-	{122795, 24u}, /* CUDNN_TYPE_CHAR */
-	{122811, 25u}, /* CUDNN_TYPE_SIGNAL_MODE */
-	{122834, 26u}, /* CUDNN_TYPE_FRACTION */
-	{122854, 27u}, /* CUDNN_TYPE_NORM_MODE */
-	{122875, 28u}, /* CUDNN_TYPE_NORM_FWD_PHASE */
-	{122901, 29u}, /* CUDNN_TYPE_RNG_DISTRIBUTION */
-	{122929, 30u}, /* CUDNN_TYPE_MOE_GROUPED_MATMUL_MODE */
-	{122992, 0u}, /* CUDNN_DATA_FLOAT */
-	{123009, 1u}, /* CUDNN_DATA_DOUBLE */
-	{123027, 2u}, /* CUDNN_DATA_HALF */
-	{123043, 3u}, /* CUDNN_DATA_INT8 */
-	{123059, 4u}, /* CUDNN_DATA_INT32 */
-	{123076, 5u}, /* CUDNN_DATA_INT8x4 */
-	{123094, 6u}, /* CUDNN_DATA_UINT8 */
-	{123111, 7u}, /* CUDNN_DATA_UINT8x4 */
-	{123130, 8u}, /* CUDNN_DATA_INT8x32 */
-	{123149, 9u}, /* CUDNN_DATA_BFLOAT16 */
-	{123169, 10u}, /* CUDNN_DATA_INT64 */
-	{123186, 11u}, /* CUDNN_DATA_BOOLEAN */
-	{123205, 12u}, /* CUDNN_DATA_FP8_E4M3 */
-	{123225, 13u}, /* CUDNN_DATA_FP8_E5M2 */
-	{123245, 14u}, /* CUDNN_DATA_FAST_FLOAT_FOR_FP8 */
-	{123275, 15u}, /* CUDNN_DATA_FP8_E8M0 */
-	{123295, 16u}, /* CUDNN_DATA_FP4_E2M1 */
-	{123315, 17u}, /* CUDNN_DATA_INT4 */
-	{123331, 18u}, /* CUDNN_DATA_UINT4 */
-	{123348, 19u}, /* CUDNN_DATA_UINT32 */
-	{123366, 20u}, /* CUDNN_DATA_COMPLEX_FP32 */
-	{123390, 21u}, /* CUDNN_DATA_COMPLEX_FP64 */
-	{123430, 0u}, /* CUDNN_CONVOLUTION */
-	{123448, 1u}, /* CUDNN_CROSS_CORRELATION */
-	{123495, 0u}, /* CUDNN_HEUR_MODE_INSTANT */
-	{123519, 1u}, /* CUDNN_HEUR_MODE_B */
-	{123537, 2u}, /* CUDNN_HEUR_MODE_FALLBACK */
-	{123562, 3u}, /* CUDNN_HEUR_MODE_A */
-	{123580, 4u}, /* CUDNN_HEUR_MODES_COUNT */
-	{123626, 0u}, /* CUDNN_KNOB_TYPE_SPLIT_K */
-	{123650, 1u}, /* CUDNN_KNOB_TYPE_SWIZZLE */
-	{123674, 2u}, /* CUDNN_KNOB_TYPE_TILE_SIZE */
-	{123700, 3u}, /* CUDNN_KNOB_TYPE_USE_TEX */
-	{123724, 4u}, /* CUDNN_KNOB_TYPE_EDGE */
-	{123745, 5u}, /* CUDNN_KNOB_TYPE_KBLOCK */
-	{123768, 6u}, /* CUDNN_KNOB_TYPE_LDGA */
-	{123789, 7u}, /* CUDNN_KNOB_TYPE_LDGB */
-	{123810, 8u}, /* CUDNN_KNOB_TYPE_CHUNK_K */
-	{123834, 9u}, /* CUDNN_KNOB_TYPE_SPLIT_H */
-	{123858, 10u}, /* CUDNN_KNOB_TYPE_WINO_TILE */
-	{123884, 11u}, /* CUDNN_KNOB_TYPE_MULTIPLY */
-	{123909, 12u}, /* CUDNN_KNOB_TYPE_SPLIT_K_BUF */
-	{123937, 13u}, /* CUDNN_KNOB_TYPE_TILEK */
-	{123959, 14u}, /* CUDNN_KNOB_TYPE_STAGES */
-	{123982, 15u}, /* CUDNN_KNOB_TYPE_REDUCTION_MODE */
-	{124013, 16u}, /* CUDNN_KNOB_TYPE_CTA_SPLIT_K_MODE */
-	{124046, 17u}, /* CUDNN_KNOB_TYPE_SPLIT_K_SLC */
-	{124074, 18u}, /* CUDNN_KNOB_TYPE_IDX_MODE */
-	{124099, 19u}, /* CUDNN_KNOB_TYPE_SLICED */
-	{124122, 20u}, /* CUDNN_KNOB_TYPE_SPLIT_RS */
-	{124147, 21u}, /* CUDNN_KNOB_TYPE_SINGLEBUFFER */
-	{124176, 22u}, /* CUDNN_KNOB_TYPE_LDGC */
-	{124197, 23u}, /* CUDNN_KNOB_TYPE_SPECFILT */
-	{124222, 24u}, /* CUDNN_KNOB_TYPE_KERNEL_CFG */
-	{124249, 25u}, /* CUDNN_KNOB_TYPE_WORKSPACE */
-	{124275, 26u}, /* CUDNN_KNOB_TYPE_TILE_CGA */
-	{124300, 27u}, /* CUDNN_KNOB_TYPE_TILE_CGA_M */
-	{124327, 28u}, /* CUDNN_KNOB_TYPE_TILE_CGA_N */
-	{124354, 29u}, /* CUDNN_KNOB_TYPE_BLOCK_SIZE */
-	{124381, 30u}, /* CUDNN_KNOB_TYPE_OCCUPANCY */
-	{124407, 31u}, /* CUDNN_KNOB_TYPE_ARRAY_SIZE_PER_THREAD */
-	{124445, 32u}, /* CUDNN_KNOB_TYPE_NUM_C_PER_BLOCK */
-	{124477, 33u}, /* CUDNN_KNOB_TYPE_SPLIT_COLS */
-	{124504, 34u}, /* CUDNN_KNOB_TYPE_TILE_ROWS */
-	{124530, 35u}, /* CUDNN_KNOB_TYPE_TILE_COLS */
-	{124556, 36u}, /* CUDNN_KNOB_TYPE_LOAD_SIZE */
-	{124582, 37u}, /* CUDNN_KNOB_TYPE_CTA_COUNT */
-	{124608, 38u}, /* CUDNN_KNOB_TYPE_STREAM_K */
-	{124633, 39u}, /* CUDNN_KNOB_TYPE_SPLIT_P_SLC */
-	{124661, 40u}, /* CUDNN_KNOB_TYPE_TILE_M */
-	{124684, 41u}, /* CUDNN_KNOB_TYPE_TILE_N */
-	{124707, 42u}, /* CUDNN_KNOB_TYPE_WARP_SPEC_CFG */
-	{124737, 43u}, /* CUDNN_KNOB_TYPE_SWAP_AB */
-	{124761, 44u}, /* CUDNN_KNOB_TYPE_COUNTS */
-	{124807, 0u}, /* CUDNN_NOT_PROPAGATE_NAN */
-	{124831, 1u}, /* CUDNN_PROPAGATE_NAN */
-	{124873, 0u}, /* CUDNN_NUMERICAL_NOTE_TENSOR_CORE */
-	{124906, 1u}, /* CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS */
-	{124947, 2u}, /* CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION */
-	{124996, 3u}, /* CUDNN_NUMERICAL_NOTE_FFT */
-	{125021, 4u}, /* CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC */
-	{125059, 5u}, /* CUDNN_NUMERICAL_NOTE_WINOGRAD */
-	{125089, 6u}, /* CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4 */
-	{125128, 7u}, /* CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6 */
-	{125167, 8u}, /* CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13 */
-	{125208, 9u}, /* CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP */
-	{125245, 10u}, /* CUDNN_NUMERICAL_NOTE_TYPE_COUNT */
-	{125305, 0u}, /* CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION */
-	{125345, 1u}, /* CUDNN_BEHAVIOR_NOTE_REQUIRES_FILTER_INT8x32_REORDER */
-	{125397, 2u}, /* CUDNN_BEHAVIOR_NOTE_REQUIRES_BIAS_INT8x32_REORDER */
-	{125447, 3u}, /* CUDNN_BEHAVIOR_NOTE_SUPPORTS_CUDA_GRAPH_NATIVE_API */
-	{125498, 4u}, /* CUDNN_BEHAVIOR_NOTE_CUBLASLT_DEPENDENCY */
-	{125538, 5u}, /* CUDNN_BEHAVIOR_NOTE_TYPE_COUNT */
-	{125596, 0u}, /* CUDNN_LAYOUT_TYPE_PREFERRED_NCHW */
-	{125629, 1u}, /* CUDNN_LAYOUT_TYPE_PREFERRED_NHWC */
-	{125662, 2u}, /* CUDNN_LAYOUT_TYPE_PREFERRED_PAD4CK */
-	{125697, 3u}, /* CUDNN_LAYOUT_TYPE_PREFERRED_PAD8CK */
-	{125732, 4u}, /* CUDNN_LAYOUT_TYPE_COUNT */
-	{125781, 0u}, /* CUDNN_POINTWISE_ADD */
-	{125801, 5u}, /* CUDNN_POINTWISE_ADD_SQUARE */
-	{125828, 6u}, /* CUDNN_POINTWISE_DIV */
-	{125848, 3u}, /* CUDNN_POINTWISE_MAX */
-	{125868, 2u}, /* CUDNN_POINTWISE_MIN */
-	{125888, 7u}, /* CUDNN_POINTWISE_MOD */
-	{125908, 1u}, /* CUDNN_POINTWISE_MUL */
-	{125928, 8u}, /* CUDNN_POINTWISE_POW */
-	{125948, 9u}, /* CUDNN_POINTWISE_SUB */
-	{125968, 10u}, /* CUDNN_POINTWISE_ABS */
-	{125988, 11u}, /* CUDNN_POINTWISE_CEIL */
-	{126009, 12u}, /* CUDNN_POINTWISE_COS */
-	{126029, 13u}, /* CUDNN_POINTWISE_EXP */
-	{126049, 14u}, /* CUDNN_POINTWISE_FLOOR */
-	{126071, 15u}, /* CUDNN_POINTWISE_LOG */
-	{126091, 16u}, /* CUDNN_POINTWISE_NEG */
-	{126111, 17u}, /* CUDNN_POINTWISE_RSQRT */
-	{126133, 18u}, /* CUDNN_POINTWISE_SIN */
-	{126153, 4u}, /* CUDNN_POINTWISE_SQRT */
-	{126174, 19u}, /* CUDNN_POINTWISE_TAN */
-	{126194, 20u}, /* CUDNN_POINTWISE_ERF */
-	{126214, 21u}, /* CUDNN_POINTWISE_IDENTITY */
-	{126239, 22u}, /* CUDNN_POINTWISE_RECIPROCAL */
-	{126266, 23u}, /* CUDNN_POINTWISE_ATAN2 */
-	{126288, 100u}, /* CUDNN_POINTWISE_RELU_FWD */
-	{126313, 101u}, /* CUDNN_POINTWISE_TANH_FWD */
-	{126338, 102u}, /* CUDNN_POINTWISE_SIGMOID_FWD */
-	{126366, 103u}, /* CUDNN_POINTWISE_ELU_FWD */
-	{126390, 104u}, /* CUDNN_POINTWISE_GELU_FWD */
-	{126415, 105u}, /* CUDNN_POINTWISE_SOFTPLUS_FWD */
-	{126444, 106u}, /* CUDNN_POINTWISE_SWISH_FWD */
-	{126470, 107u}, /* CUDNN_POINTWISE_GELU_APPROX_TANH_FWD */
-	{126507, 200u}, /* CUDNN_POINTWISE_RELU_BWD */
-	{126532, 201u}, /* CUDNN_POINTWISE_TANH_BWD */
-	{126557, 202u}, /* CUDNN_POINTWISE_SIGMOID_BWD */
-	{126585, 203u}, /* CUDNN_POINTWISE_ELU_BWD */
-	{126609, 204u}, /* CUDNN_POINTWISE_GELU_BWD */
-	{126634, 205u}, /* CUDNN_POINTWISE_SOFTPLUS_BWD */
-	{126663, 206u}, /* CUDNN_POINTWISE_SWISH_BWD */
-	{126689, 207u}, /* CUDNN_POINTWISE_GELU_APPROX_TANH_BWD */
-	{126726, 300u}, /* CUDNN_POINTWISE_CMP_EQ */
-	{126749, 301u}, /* CUDNN_POINTWISE_CMP_NEQ */
-	{126773, 302u}, /* CUDNN_POINTWISE_CMP_GT */
-	{126796, 303u}, /* CUDNN_POINTWISE_CMP_GE */
-	{126819, 304u}, /* CUDNN_POINTWISE_CMP_LT */
-	{126842, 305u}, /* CUDNN_POINTWISE_CMP_LE */
-	{126865, 400u}, /* CUDNN_POINTWISE_LOGICAL_AND */
-	{126893, 401u}, /* CUDNN_POINTWISE_LOGICAL_OR */
-	{126920, 402u}, /* CUDNN_POINTWISE_LOGICAL_NOT */
-	{126948, 501u}, /* CUDNN_POINTWISE_GEN_INDEX */
-	{126974, 601u}, /* CUDNN_POINTWISE_BINARY_SELECT */
-	{127025, 0u}, /* CUDNN_REDUCE_TENSOR_ADD */
-	{127049, 1u}, /* CUDNN_REDUCE_TENSOR_MUL */
-	{127073, 2u}, /* CUDNN_REDUCE_TENSOR_MIN */
-	{127097, 3u}, /* CUDNN_REDUCE_TENSOR_MAX */
-	{127121, 4u}, /* CUDNN_REDUCE_TENSOR_AMAX */
-	{127146, 5u}, /* CUDNN_REDUCE_TENSOR_AVG */
-	{127170, 6u}, /* CUDNN_REDUCE_TENSOR_NORM1 */
-	{127196, 7u}, /* CUDNN_REDUCE_TENSOR_NORM2 */
-	{127222, 8u}, /* CUDNN_REDUCE_TENSOR_MUL_NO_ZEROS */
-	{127277, 0u}, /* CUDNN_TENSOR_REORDERING_NONE */
-	{127306, 1u}, /* CUDNN_TENSOR_REORDERING_INT8x32 */
-	{127338, 2u}, /* CUDNN_TENSOR_REORDERING_F16x16 */
-	{127369, 3u}, /* CUDNN_TENSOR_REORDERING_F8_128x4 */
-	{127433, 0u}, /* CUDNN_RESAMPLE_NEAREST */
-	{127456, 1u}, /* CUDNN_RESAMPLE_BILINEAR */
-	{127480, 2u}, /* CUDNN_RESAMPLE_AVGPOOL */
-	{127503, 4u}, /* CUDNN_RESAMPLE_AVGPOOL_EXCLUDE_PADDING */
-	{127542, 3u}, /* CUDNN_RESAMPLE_MAXPOOL */
-	{127585, 0u}, /* CUDNN_ZERO_PAD */
-	{127600, 1u}, /* CUDNN_NEG_INF_PAD */
-	{127618, 2u}, /* CUDNN_EDGE_VAL_PAD */
-	{127656, 0u}, /* CUDNN_LAYER_NORM */
-	{127673, 1u}, /* CUDNN_INSTANCE_NORM */
-	{127693, 2u}, /* CUDNN_BATCH_NORM */
-	{127710, 3u}, /* CUDNN_GROUP_NORM */
-	{127727, 4u}, /* CUDNN_RMS_NORM */
-	{127742, 5u}, /* CUDNN_ADA_LAYER_NORM */
-	{127786, 0u}, /* CUDNN_NORM_FWD_INFERENCE */
-	{127811, 1u}, /* CUDNN_NORM_FWD_TRAINING */
-	{128097, 0u}, /* CUDNN_BATCHNORM_PER_ACTIVATION */
-	{128128, 1u}, /* CUDNN_BATCHNORM_SPATIAL */
-	{128152, 2u}, /* CUDNN_BATCHNORM_SPATIAL_PERSISTENT */
-	{128387, 0u}, /* CUDNN_BATCHNORM_OPS_BN */
-	{128410, 1u}, /* CUDNN_BATCHNORM_OPS_BN_ACTIVATION */
-	{128444, 2u}, /* CUDNN_BATCHNORM_OPS_BN_ADD_ACTIVATION */
-	{129021, 0u}, /* CUDNN_CTC_LOSS_ALGO_DETERMINISTIC */
-	{129055, 1u}, /* CUDNN_CTC_LOSS_ALGO_NON_DETERMINISTIC */
-	{129448, 0u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_0 */
-	{129482, 1u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_1 */
-	{129516, 2u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT */
-	{129552, 3u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING */
-	{129595, 4u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD */
-	{129636, 5u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED */
-	{129686, 6u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT */
-	{129802, 0u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0 */
-	{129838, 1u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1 */
-	{129874, 2u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT */
-	{129912, 3u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3 */
-	{129948, 4u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD */
-	{129991, 5u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED */
-	{130043, 6u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING */
-	{130088, 7u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT */
-	{130208, 0u}, /* CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM */
-	{130249, 1u}, /* CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM */
-	{130298, 2u}, /* CUDNN_CONVOLUTION_FWD_ALGO_GEMM */
-	{130330, 3u}, /* CUDNN_CONVOLUTION_FWD_ALGO_DIRECT */
-	{130364, 4u}, /* CUDNN_CONVOLUTION_FWD_ALGO_FFT */
-	{130395, 5u}, /* CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING */
-	{130433, 6u}, /* CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD */
-	{130469, 7u}, /* CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED */
-	{130514, 8u}, /* CUDNN_CONVOLUTION_FWD_ALGO_COUNT */
-	{131070, 0u}, /* CUDNN_FUSED_SCALE_BIAS_ACTIVATION_CONV_BNSTATS */
-	{131117, 1u}, /* CUDNN_FUSED_SCALE_BIAS_ACTIVATION_WGRAD */
-	{131157, 2u}, /* CUDNN_FUSED_BN_FINALIZE_STATISTICS_TRAINING */
-	{131201, 3u}, /* CUDNN_FUSED_BN_FINALIZE_STATISTICS_INFERENCE */
-	{131246, 4u}, /* CUDNN_FUSED_CONV_SCALE_BIAS_ADD_ACTIVATION */
-	{131289, 5u}, /* CUDNN_FUSED_SCALE_BIAS_ADD_ACTIVATION_GEN_BITMASK */
-	{131339, 6u}, /* CUDNN_FUSED_DACTIVATION_FORK_DBATCHNORM */
-	{132200, 0u}, /* CUDNN_NORM_PER_ACTIVATION */
-	{132226, 1u}, /* CUDNN_NORM_PER_CHANNEL */
-	{133085, 0u}, /* CUDNN_DIVNORM_PRECOMPUTED_MEANS */
-	{133374, 0u}, /* CUDNN_NON_DETERMINISTIC */
-	{133398, 1u}, /* CUDNN_DETERMINISTIC */
-	{133437, 0u}, /* CUDNN_DEFAULT_MATH */
-	{133456, 1u}, /* CUDNN_TENSOR_OP_MATH */
-	{133477, 2u}, /* CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION */
-	{133515, 3u}, /* CUDNN_FMA_MATH */
-	{134235, 0u}, /* CUDNN_ACTIVATION_SIGMOID */
-	{134260, 1u}, /* CUDNN_ACTIVATION_RELU */
-	{134282, 2u}, /* CUDNN_ACTIVATION_TANH */
-	{134304, 3u}, /* CUDNN_ACTIVATION_CLIPPED_RELU */
-	{134334, 4u}, /* CUDNN_ACTIVATION_ELU */
-	{134355, 5u}, /* CUDNN_ACTIVATION_IDENTITY */
-	{134381, 6u}, /* CUDNN_ACTIVATION_SWISH */
-	{134519, 0u}, /* CUDNN_RNN_ALGO_STANDARD */
-	{134543, 1u}, /* CUDNN_RNN_ALGO_PERSIST_STATIC */
-	{134573, 2u}, /* CUDNN_RNN_ALGO_PERSIST_DYNAMIC */
-	{134604, 3u}, /* CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H */
-	{134642, 4u}, /* CUDNN_RNN_ALGO_COUNT */
-	{135308, 0u}, /* CUDNN_LOSS_NORMALIZATION_NONE */
-	{135338, 1u}, /* CUDNN_LOSS_NORMALIZATION_SOFTMAX */
-	{135462, 0u}, /* CUDNN_CTC_ZERO_OOB_GRADIENTS */
-	{135491, 1u}, /* CUDNN_CTC_SKIP_OOB_GRADIENTS */
-	{136591, 0u}, /* CUDNN_DEFAULT_REORDER */
-	{136613, 1u}, /* CUDNN_NO_REORDER */
-	{136734, 0u}, /* CUDNN_TENSOR_NCHW */
-	{136752, 1u}, /* CUDNN_TENSOR_NHWC */
-	{136770, 2u}, /* CUDNN_TENSOR_NCHW_VECT_C */
-	{137130, 0u}, /* CUDNN_PARAM_XDESC */
-	{137148, 1u}, /* CUDNN_PARAM_XDATA_PLACEHOLDER */
-	{137178, 2u}, /* CUDNN_PARAM_BN_MODE */
-	{137198, 3u}, /* CUDNN_PARAM_BN_EQSCALEBIAS_DESC */
-	{137230, 4u}, /* CUDNN_PARAM_BN_EQSCALE_PLACEHOLDER */
-	{137265, 5u}, /* CUDNN_PARAM_BN_EQBIAS_PLACEHOLDER */
-	{137299, 6u}, /* CUDNN_PARAM_ACTIVATION_DESC */
-	{137327, 7u}, /* CUDNN_PARAM_CONV_DESC */
-	{137349, 8u}, /* CUDNN_PARAM_WDESC */
-	{137367, 9u}, /* CUDNN_PARAM_WDATA_PLACEHOLDER */
-	{137397, 10u}, /* CUDNN_PARAM_DWDESC */
-	{137416, 11u}, /* CUDNN_PARAM_DWDATA_PLACEHOLDER */
-	{137447, 12u}, /* CUDNN_PARAM_YDESC */
-	{137465, 13u}, /* CUDNN_PARAM_YDATA_PLACEHOLDER */
-	{137495, 14u}, /* CUDNN_PARAM_DYDESC */
-	{137514, 15u}, /* CUDNN_PARAM_DYDATA_PLACEHOLDER */
-	{137545, 16u}, /* CUDNN_PARAM_YSTATS_DESC */
-	{137569, 17u}, /* CUDNN_PARAM_YSUM_PLACEHOLDER */
-	{137598, 18u}, /* CUDNN_PARAM_YSQSUM_PLACEHOLDER */
-	{137629, 19u}, /* CUDNN_PARAM_BN_SCALEBIAS_MEANVAR_DESC */
-	{137667, 20u}, /* CUDNN_PARAM_BN_SCALE_PLACEHOLDER */
-	{137700, 21u}, /* CUDNN_PARAM_BN_BIAS_PLACEHOLDER */
-	{137732, 22u}, /* CUDNN_PARAM_BN_SAVED_MEAN_PLACEHOLDER */
-	{137770, 23u}, /* CUDNN_PARAM_BN_SAVED_INVSTD_PLACEHOLDER */
-	{137810, 24u}, /* CUDNN_PARAM_BN_RUNNING_MEAN_PLACEHOLDER */
-	{137850, 25u}, /* CUDNN_PARAM_BN_RUNNING_VAR_PLACEHOLDER */
-	{137889, 26u}, /* CUDNN_PARAM_ZDESC */
-	{137907, 27u}, /* CUDNN_PARAM_ZDATA_PLACEHOLDER */
-	{137937, 28u}, /* CUDNN_PARAM_BN_Z_EQSCALEBIAS_DESC */
-	{137971, 29u}, /* CUDNN_PARAM_BN_Z_EQSCALE_PLACEHOLDER */
-	{138008, 30u}, /* CUDNN_PARAM_BN_Z_EQBIAS_PLACEHOLDER */
-	{138044, 31u}, /* CUDNN_PARAM_ACTIVATION_BITMASK_DESC */
-	{138080, 32u}, /* CUDNN_PARAM_ACTIVATION_BITMASK_PLACEHOLDER */
-	{138123, 33u}, /* CUDNN_PARAM_DXDESC */
-	{138142, 34u}, /* CUDNN_PARAM_DXDATA_PLACEHOLDER */
-	{138173, 35u}, /* CUDNN_PARAM_DZDESC */
-	{138192, 36u}, /* CUDNN_PARAM_DZDATA_PLACEHOLDER */
-	{138223, 37u}, /* CUDNN_PARAM_BN_DSCALE_PLACEHOLDER */
-	{138257, 38u}, /* CUDNN_PARAM_BN_DBIAS_PLACEHOLDER */
-	{138381, 0u}, /* CUDNN_PTR_XDATA */
-	{138397, 1u}, /* CUDNN_PTR_BN_EQSCALE */
-	{138418, 2u}, /* CUDNN_PTR_BN_EQBIAS */
-	{138438, 3u}, /* CUDNN_PTR_WDATA */
-	{138454, 4u}, /* CUDNN_PTR_DWDATA */
-	{138471, 5u}, /* CUDNN_PTR_YDATA */
-	{138487, 6u}, /* CUDNN_PTR_DYDATA */
-	{138504, 7u}, /* CUDNN_PTR_YSUM */
-	{138519, 8u}, /* CUDNN_PTR_YSQSUM */
-	{138536, 9u}, /* CUDNN_PTR_WORKSPACE */
-	{138556, 10u}, /* CUDNN_PTR_BN_SCALE */
-	{138575, 11u}, /* CUDNN_PTR_BN_BIAS */
-	{138593, 12u}, /* CUDNN_PTR_BN_SAVED_MEAN */
-	{138617, 13u}, /* CUDNN_PTR_BN_SAVED_INVSTD */
-	{138643, 14u}, /* CUDNN_PTR_BN_RUNNING_MEAN */
-	{138669, 15u}, /* CUDNN_PTR_BN_RUNNING_VAR */
-	{138694, 16u}, /* CUDNN_PTR_ZDATA */
-	{138710, 17u}, /* CUDNN_PTR_BN_Z_EQSCALE */
-	{138733, 18u}, /* CUDNN_PTR_BN_Z_EQBIAS */
-	{138755, 19u}, /* CUDNN_PTR_ACTIVATION_BITMASK */
-	{138784, 20u}, /* CUDNN_PTR_DXDATA */
-	{138801, 21u}, /* CUDNN_PTR_DZDATA */
-	{138818, 22u}, /* CUDNN_PTR_BN_DSCALE */
-	{138838, 23u}, /* CUDNN_PTR_BN_DBIAS */
-	{138857, 100u}, /* CUDNN_SCALAR_SIZE_T_WORKSPACE_SIZE_IN_BYTES */
-	{138901, 101u}, /* CUDNN_SCALAR_INT64_T_BN_ACCUMULATION_COUNT */
-	{138944, 102u}, /* CUDNN_SCALAR_DOUBLE_BN_EXP_AVG_FACTOR */
-	{138982, 103u}, /* CUDNN_SCALAR_DOUBLE_BN_EPSILON */
-	{139212, 0u}, /* CUDNN_MH_ATTN_Q_WEIGHTS */
-	{139236, 1u}, /* CUDNN_MH_ATTN_K_WEIGHTS */
-	{139260, 2u}, /* CUDNN_MH_ATTN_V_WEIGHTS */
-	{139284, 3u}, /* CUDNN_MH_ATTN_O_WEIGHTS */
-	{139308, 4u}, /* CUDNN_MH_ATTN_Q_BIASES */
-	{139331, 5u}, /* CUDNN_MH_ATTN_K_BIASES */
-	{139354, 6u}, /* CUDNN_MH_ATTN_V_BIASES */
-	{139377, 7u}, /* CUDNN_MH_ATTN_O_BIASES */
-	{139494, 0u}, /* CUDNN_NORM_OPS_NORM */
-	{139514, 1u}, /* CUDNN_NORM_OPS_NORM_ACTIVATION */
-	{139545, 2u}, /* CUDNN_NORM_OPS_NORM_ADD_ACTIVATION */
-	{139595, 0u}, /* CUDNN_NORM_ALGO_STANDARD */
-	{139620, 1u}, /* CUDNN_NORM_ALGO_PERSIST */
-	{139844, 0u}, /* CUDNN_OP_TENSOR_ADD */
-	{139864, 1u}, /* CUDNN_OP_TENSOR_MUL */
-	{139884, 2u}, /* CUDNN_OP_TENSOR_MIN */
-	{139904, 3u}, /* CUDNN_OP_TENSOR_MAX */
-	{139924, 4u}, /* CUDNN_OP_TENSOR_SQRT */
-	{139945, 5u}, /* CUDNN_OP_TENSOR_NOT */
-	{140054, 0u}, /* CUDNN_POOLING_MAX */
-	{140072, 1u}, /* CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING */
-	{140116, 2u}, /* CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING */
-	{140160, 3u}, /* CUDNN_POOLING_MAX_DETERMINISTIC */
-	{140574, 0u}, /* CUDNN_RNN_NO_BIAS */
-	{140592, 1u}, /* CUDNN_RNN_SINGLE_INP_BIAS */
-	{140618, 2u}, /* CUDNN_RNN_DOUBLE_BIAS */
-	{140640, 3u}, /* CUDNN_RNN_SINGLE_REC_BIAS */
-	{140720, 0u}, /* CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED */
-	{140761, 1u}, /* CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED */
-	{140800, 2u}, /* CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED */
-	{140944, 0u}, /* CUDNN_LINEAR_INPUT */
-	{140963, 1u}, /* CUDNN_SKIP_INPUT */
-	{141000, 0u}, /* CUDNN_UNIDIRECTIONAL */
-	{141021, 1u}, /* CUDNN_BIDIRECTIONAL */
-	{141062, 0u}, /* CUDNN_RNN_RELU */
-	{141077, 1u}, /* CUDNN_RNN_TANH */
-	{141092, 2u}, /* CUDNN_LSTM */
-	{141103, 3u}, /* CUDNN_GRU */
-	{141672, 0u}, /* CUDNN_FWD_MODE_INFERENCE */
-	{141697, 1u}, /* CUDNN_FWD_MODE_TRAINING */
-	{141969, 0u}, /* CUDNN_REDUCE_TENSOR_NO_INDICES */
-	{142000, 1u}, /* CUDNN_REDUCE_TENSOR_FLATTENED_INDICES */
-	{142065, 0u}, /* CUDNN_32BIT_INDICES */
-	{142085, 1u}, /* CUDNN_64BIT_INDICES */
-	{142105, 2u}, /* CUDNN_16BIT_INDICES */
-	{142125, 3u}, /* CUDNN_8BIT_INDICES */
-	{142348, 0u}, /* CUDNN_SEQDATA_TIME_DIM */
-	{142371, 1u}, /* CUDNN_SEQDATA_BATCH_DIM */
-	{142395, 2u}, /* CUDNN_SEQDATA_BEAM_DIM */
-	{142418, 3u}, /* CUDNN_SEQDATA_VECT_DIM */
-	{142673, 0u}, /* CUDNN_TRANSFORM_FOLD */
-	{142694, 1u}, /* CUDNN_TRANSFORM_UNFOLD */
-	{142892, 0u}, /* CUDNN_LRN_CROSS_CHANNEL_DIM1 */
-	{143189, 0u}, /* CUDNN_WGRAD_MODE_ADD */
-	{143210, 1u}, /* CUDNN_WGRAD_MODE_SET */
-	{143691, 0u}, /* CUDNN_ERRQUERY_RAWCODE */
-	{143714, 1u}, /* CUDNN_ERRQUERY_NONBLOCKING */
-	{143741, 2u}, /* CUDNN_ERRQUERY_BLOCKING */
-	{144161, 0u}, /* CUDNN_RNN_CLIP_NONE */
-	{144181, 1u}, /* CUDNN_RNN_CLIP_MINMAX */
-	{145660, 0u}, /* CUDNN_SAMPLER_BILINEAR */
-	{145928, 0u}, /* CUDNN_SOFTMAX_FAST */
-	{145947, 1u}, /* CUDNN_SOFTMAX_ACCURATE */
-	{145970, 2u}, /* CUDNN_SOFTMAX_LOG */
-	{146012, 0u}, /* CUDNN_SOFTMAX_MODE_INSTANCE */
-	{146040, 1u}, /* CUDNN_SOFTMAX_MODE_CHANNEL */
-	{146387, 0u}, /* ncclInt8 */
-	{146396, 1u}, /* ncclUint8 */
-	{146406, 2u}, /* ncclInt32 */
-	{146416, 3u}, /* ncclUint32 */
-	{146427, 4u}, /* ncclInt64 */
-	{146437, 5u}, /* ncclUint64 */
-	{146448, 6u}, /* ncclFloat16 */
-	{146460, 7u}, /* ncclFloat32 */
-	{146472, 8u}, /* ncclFloat64 */
-	{146484, 9u}, /* ncclBfloat16 */
-	{146497, 10u}, /* ncclFloat8e4m3 */
-	{146512, 11u}, /* ncclFloat8e5m2 */
-	{146527, 12u}, /* ncclNumTypes */
-	{146611, 0u}, /* ncclSum */
-	{146619, 1u}, /* ncclProd */
-	{146628, 2u}, /* ncclMax */
-	{146636, 3u}, /* ncclMin */
-	{146644, 4u}, /* ncclAvg */
-	{146652, 5u}, /* ncclNumOps */
-	{146663, 2147483647u}, /* ncclMaxRedOp */
-	{147388, 0u}, /* ncclScalarDevice */
-	{147405, 1u}, /* ncclScalarHostImmediate */
-	{147562, 0u}, /* NVJITLINK_INPUT_NONE */
-	{147583, 1u}, /* NVJITLINK_INPUT_CUBIN */
-	{147605, 2u}, /* NVJITLINK_INPUT_PTX */
-	{147625, 3u}, /* NVJITLINK_INPUT_LTOIR */
-	{147647, 4u}, /* NVJITLINK_INPUT_FATBIN */
-	{147670, 5u}, /* NVJITLINK_INPUT_OBJECT */
-	{147693, 6u}, /* NVJITLINK_INPUT_LIBRARY */
-	{147717, 7u}, /* NVJITLINK_INPUT_INDEX */
-	{147739, 10u}, /* NVJITLINK_INPUT_ANY */
+	{101932, 1u}, /* cudaMemAdviseSetReadMostly */
+	{101959, 2u}, /* cudaMemAdviseUnsetReadMostly */
+	{101988, 3u}, /* cudaMemAdviseSetPreferredLocation */
+	{102022, 4u}, /* cudaMemAdviseUnsetPreferredLocation */
+	{102058, 5u}, /* cudaMemAdviseSetAccessedBy */
+	{102085, 6u}, /* cudaMemAdviseUnsetAccessedBy */
+	{102135, 0u}, /* cudaMemLocationTypeInvalid */
+	{102162, 1u}, /* cudaMemLocationTypeDevice */
+	{102188, 2u}, /* cudaMemLocationTypeHost */
+	{102212, 3u}, /* cudaMemLocationTypeHostNuma */
+	{102240, 4u}, /* cudaMemLocationTypeHostNumaCurrent */
+	{102469, 0u}, /* cudaMemAllocationTypeInvalid */
+	{102498, 1u}, /* cudaMemAllocationTypePinned */
+	{102526, 2u}, /* cudaMemAllocationTypeManaged */
+	{102555, 2147483647u}, /* cudaMemAllocationTypeMax */
+	{102469, 0u}, /* cudaMemAllocationTypeInvalid */
+	{102498, 1u}, /* cudaMemAllocationTypePinned */
+	{102526, 2u}, /* cudaMemAllocationTypeManaged */
+	{102555, 2147483647u}, /* cudaMemAllocationTypeMax */
+	{102774, 0u}, /* cudaMemHandleTypeNone */
+	{102796, 1u}, /* cudaMemHandleTypePosixFileDescriptor */
+	{102833, 2u}, /* cudaMemHandleTypeWin32 */
+	{102856, 4u}, /* cudaMemHandleTypeWin32Kmt */
+	{102882, 8u}, /* cudaMemHandleTypeFabric */
+	{102997, 1u}, /* cudaMemPoolReuseFollowEventDependencies */
+	{103037, 2u}, /* cudaMemPoolReuseAllowOpportunistic */
+	{103072, 3u}, /* cudaMemPoolReuseAllowInternalDependencies */
+	{103114, 4u}, /* cudaMemPoolAttrReleaseThreshold */
+	{103146, 5u}, /* cudaMemPoolAttrReservedMemCurrent */
+	{103180, 6u}, /* cudaMemPoolAttrReservedMemHigh */
+	{103211, 7u}, /* cudaMemPoolAttrUsedMemCurrent */
+	{103241, 8u}, /* cudaMemPoolAttrUsedMemHigh */
+	{102774, 0u}, /* cudaMemHandleTypeNone */
+	{102796, 1u}, /* cudaMemHandleTypePosixFileDescriptor */
+	{102833, 2u}, /* cudaMemHandleTypeWin32 */
+	{102856, 4u}, /* cudaMemHandleTypeWin32Kmt */
+	{102882, 8u}, /* cudaMemHandleTypeFabric */
+	{102997, 1u}, /* cudaMemPoolReuseFollowEventDependencies */
+	{103037, 2u}, /* cudaMemPoolReuseAllowOpportunistic */
+	{103072, 3u}, /* cudaMemPoolReuseAllowInternalDependencies */
+	{103114, 4u}, /* cudaMemPoolAttrReleaseThreshold */
+	{103146, 5u}, /* cudaMemPoolAttrReservedMemCurrent */
+	{103180, 6u}, /* cudaMemPoolAttrReservedMemHigh */
+	{103211, 7u}, /* cudaMemPoolAttrUsedMemCurrent */
+	{103241, 8u}, /* cudaMemPoolAttrUsedMemHigh */
+	{103637, 1u}, /* cudaMemRangeAttributeReadMostly */
+	{103669, 2u}, /* cudaMemRangeAttributePreferredLocation */
+	{103708, 3u}, /* cudaMemRangeAttributeAccessedBy */
+	{103740, 4u}, /* cudaMemRangeAttributeLastPrefetchLocation */
+	{103782, 5u}, /* cudaMemRangeAttributePreferredLocationType */
+	{103825, 6u}, /* cudaMemRangeAttributePreferredLocationId */
+	{103866, 7u}, /* cudaMemRangeAttributeLastPrefetchLocationType */
+	{103912, 8u}, /* cudaMemRangeAttributeLastPrefetchLocationId */
+	{102469, 0u}, /* cudaMemAllocationTypeInvalid */
+	{102498, 1u}, /* cudaMemAllocationTypePinned */
+	{102526, 2u}, /* cudaMemAllocationTypeManaged */
+	{102555, 2147483647u}, /* cudaMemAllocationTypeMax */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{96967, 0u}, /* cudaMemcpyHostToHost */
+	{96988, 1u}, /* cudaMemcpyHostToDevice */
+	{97011, 2u}, /* cudaMemcpyDeviceToHost */
+	{97034, 3u}, /* cudaMemcpyDeviceToDevice */
+	{97059, 4u}, /* cudaMemcpyDefault */
+	{106559, 0u}, /* cudaStreamCaptureModeGlobal */
+	{106587, 1u}, /* cudaStreamCaptureModeThreadLocal */
+	{106620, 2u}, /* cudaStreamCaptureModeRelaxed */
+	{106559, 0u}, /* cudaStreamCaptureModeGlobal */
+	{106587, 1u}, /* cudaStreamCaptureModeThreadLocal */
+	{106620, 2u}, /* cudaStreamCaptureModeRelaxed */
+	{108026, 0u}, /* CUDNN_BACKEND_POINTWISE_DESCRIPTOR */
+	{108061, 1u}, /* CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR */
+	{108098, 2u}, /* CUDNN_BACKEND_ENGINE_DESCRIPTOR */
+	{108130, 3u}, /* CUDNN_BACKEND_ENGINECFG_DESCRIPTOR */
+	{108165, 4u}, /* CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR */
+	{108201, 5u}, /* CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR */
+	{108241, 6u}, /* CUDNN_BACKEND_INTERMEDIATE_INFO_DESCRIPTOR */
+	{108284, 7u}, /* CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR */
+	{108321, 8u}, /* CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR */
+	{108356, 9u}, /* CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR */
+	{108393, 10u}, /* CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR */
+	{108448, 11u}, /* CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR */
+	{108511, 12u}, /* CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR */
+	{108572, 13u}, /* CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR */
+	{108617, 14u}, /* CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR */
+	{108662, 15u}, /* CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR */
+	{108702, 16u}, /* CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR */
+	{108740, 17u}, /* CUDNN_BACKEND_TENSOR_DESCRIPTOR */
+	{108772, 18u}, /* CUDNN_BACKEND_MATMUL_DESCRIPTOR */
+	{108804, 19u}, /* CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR */
+	{108846, 20u}, /* CUDNN_BACKEND_OPERATION_BN_FINALIZE_STATISTICS_DESCRIPTOR */
+	{108904, 21u}, /* CUDNN_BACKEND_REDUCTION_DESCRIPTOR */
+	{108939, 22u}, /* CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR */
+	{108984, 23u}, /* CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR */
+	{109034, 24u}, /* CUDNN_BACKEND_RESAMPLE_DESCRIPTOR */
+	{109068, 25u}, /* CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR */
+	{109116, 26u}, /* CUDNN_BACKEND_OPERATION_RESAMPLE_BWD_DESCRIPTOR */
+	{109164, 27u}, /* CUDNN_BACKEND_OPERATION_CONCAT_DESCRIPTOR */
+	{109206, 28u}, /* CUDNN_BACKEND_OPERATION_SIGNAL_DESCRIPTOR */
+	{109248, 29u}, /* CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR */
+	{109296, 30u}, /* CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR */
+	{109345, 31u}, /* CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR */
+	{109388, 32u}, /* CUDNN_BACKEND_RNG_DESCRIPTOR */
+	{109417, 33u}, /* CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR */
+	{109456, 34u}, /* CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR */
+	{109494, 35u}, /* CUDNN_BACKEND_OPERATION_PAGED_CACHE_LOAD_DESCRIPTOR */
+	{109546, 36u}, /* CUDNN_BACKEND_OPERATION_BLOCK_SCALE_QUANTIZE_DESCRIPTOR */
+	{109602, 37u}, /* CUDNN_BACKEND_OPERATION_BLOCK_SCALE_DEQUANTIZE_DESCRIPTOR */
+	{109660, 38u}, /* CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR */
+	{109696, 39u}, /* CUDNN_BACKEND_OPERATION_EXPAND_BAND_MATRIX_DESCRIPTOR */
+	{109750, 40u}, /* CUDNN_BACKEND_OPERATION_CONTRACT_BAND_MATRIX_DESCRIPTOR */
+	{109806, 41u}, /* CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR */
+	{109850, 42u}, /* CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_DESCRIPTOR */
+	{109904, 43u}, /* CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR */
+	{110127, 0u}, /* CUDNN_ATTR_POINTWISE_MODE */
+	{110153, 1u}, /* CUDNN_ATTR_POINTWISE_MATH_PREC */
+	{110184, 2u}, /* CUDNN_ATTR_POINTWISE_NAN_PROPAGATION */
+	{110221, 3u}, /* CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP */
+	{110258, 4u}, /* CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP */
+	{110295, 5u}, /* CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE */
+	{110338, 6u}, /* CUDNN_ATTR_POINTWISE_ELU_ALPHA */
+	{110369, 7u}, /* CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA */
+	{110404, 8u}, /* CUDNN_ATTR_POINTWISE_SWISH_BETA */
+	{110436, 9u}, /* CUDNN_ATTR_POINTWISE_AXIS */
+	{110462, 100u}, /* CUDNN_ATTR_CONVOLUTION_COMP_TYPE */
+	{110495, 101u}, /* CUDNN_ATTR_CONVOLUTION_CONV_MODE */
+	{110528, 102u}, /* CUDNN_ATTR_CONVOLUTION_DILATIONS */
+	{110561, 103u}, /* CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES */
+	{110599, 104u}, /* CUDNN_ATTR_CONVOLUTION_POST_PADDINGS */
+	{110636, 105u}, /* CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS */
+	{110672, 106u}, /* CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS */
+	{110708, 200u}, /* CUDNN_ATTR_ENGINEHEUR_MODE */
+	{110735, 201u}, /* CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH */
+	{110773, 202u}, /* CUDNN_ATTR_ENGINEHEUR_RESULTS */
+	{110803, 203u}, /* CUDNN_ATTR_ENGINEHEUR_SM_COUNT_TARGET */
+	{110841, 204u}, /* CUDNN_ATTR_ENGINEHEUR_DEVICEPROP */
+	{110874, 300u}, /* CUDNN_ATTR_ENGINECFG_ENGINE */
+	{110902, 301u}, /* CUDNN_ATTR_ENGINECFG_INTERMEDIATE_INFO */
+	{110941, 302u}, /* CUDNN_ATTR_ENGINECFG_KNOB_CHOICES */
+	{110975, 303u}, /* CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE */
+	{111011, 304u}, /* CUDNN_ATTR_ENGINECFG_SHARED_MEMORY_USED */
+	{111051, 400u}, /* CUDNN_ATTR_EXECUTION_PLAN_HANDLE */
+	{111084, 401u}, /* CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG */
+	{111124, 402u}, /* CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE */
+	{111165, 403u}, /* CUDNN_ATTR_EXECUTION_PLAN_COMPUTED_INTERMEDIATE_UIDS */
+	{111218, 404u}, /* CUDNN_ATTR_EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS */
+	{111271, 405u}, /* CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION */
+	{111317, 406u}, /* CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE */
+	{111356, 407u}, /* CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP */
+	{111393, 500u}, /* CUDNN_ATTR_INTERMEDIATE_INFO_UNIQUE_ID */
+	{111432, 501u}, /* CUDNN_ATTR_INTERMEDIATE_INFO_SIZE */
+	{111466, 502u}, /* CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_DATA_UIDS */
+	{111515, 503u}, /* CUDNN_ATTR_INTERMEDIATE_INFO_DEPENDENT_ATTRIBUTES */
+	{111565, 600u}, /* CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE */
+	{111598, 601u}, /* CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE */
+	{111632, 700u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA */
+	{111679, 701u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA */
+	{111725, 702u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC */
+	{111776, 703u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W */
+	{111819, 704u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X */
+	{111862, 705u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y */
+	{111905, 706u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA */
+	{111953, 707u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA */
+	{112000, 708u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC */
+	{112052, 709u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W */
+	{112096, 710u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX */
+	{112141, 711u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY */
+	{112186, 712u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA */
+	{112236, 713u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA */
+	{112285, 714u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC */
+	{112339, 715u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW */
+	{112386, 716u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X */
+	{112432, 717u}, /* CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY */
+	{112479, 750u}, /* CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR */
+	{112524, 751u}, /* CUDNN_ATTR_OPERATION_POINTWISE_XDESC */
+	{112561, 752u}, /* CUDNN_ATTR_OPERATION_POINTWISE_BDESC */
+	{112598, 753u}, /* CUDNN_ATTR_OPERATION_POINTWISE_YDESC */
+	{112635, 754u}, /* CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1 */
+	{112673, 755u}, /* CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2 */
+	{112711, 756u}, /* CUDNN_ATTR_OPERATION_POINTWISE_DXDESC */
+	{112749, 757u}, /* CUDNN_ATTR_OPERATION_POINTWISE_DYDESC */
+	{112787, 758u}, /* CUDNN_ATTR_OPERATION_POINTWISE_TDESC */
+	{112824, 770u}, /* CUDNN_ATTR_OPERATION_GENSTATS_MODE */
+	{112859, 771u}, /* CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC */
+	{112899, 772u}, /* CUDNN_ATTR_OPERATION_GENSTATS_XDESC */
+	{112935, 773u}, /* CUDNN_ATTR_OPERATION_GENSTATS_SUMDESC */
+	{112973, 774u}, /* CUDNN_ATTR_OPERATION_GENSTATS_SQSUMDESC */
+	{113013, 780u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_STATS_MODE */
+	{113057, 781u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_MATH_PREC */
+	{113100, 782u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_Y_SUM_DESC */
+	{113144, 783u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_Y_SQ_SUM_DESC */
+	{113191, 784u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_SCALE_DESC */
+	{113235, 785u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_BIAS_DESC */
+	{113278, 786u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_PREV_RUNNING_MEAN_DESC */
+	{113334, 787u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_PREV_RUNNING_VAR_DESC */
+	{113389, 788u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_UPDATED_RUNNING_MEAN_DESC */
+	{113448, 789u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_UPDATED_RUNNING_VAR_DESC */
+	{113506, 790u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_SAVED_MEAN_DESC */
+	{113555, 791u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_SAVED_INV_STD_DESC */
+	{113607, 792u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_EQ_SCALE_DESC */
+	{113654, 793u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_EQ_BIAS_DESC */
+	{113700, 794u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_ACCUM_COUNT_DESC */
+	{113750, 795u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_EPSILON_DESC */
+	{113796, 796u}, /* CUDNN_ATTR_OPERATION_BN_FINALIZE_EXP_AVERATE_FACTOR_DESC */
+	{113853, 800u}, /* CUDNN_ATTR_OPERATIONGRAPH_HANDLE */
+	{113886, 801u}, /* CUDNN_ATTR_OPERATIONGRAPH_OPS */
+	{113916, 802u}, /* CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT */
+	{113962, 803u}, /* CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED */
+	{114013, 804u}, /* CUDNN_ATTR_OPERATIONGRAPH_IS_SAME_TOPOLOGY */
+	{114056, 900u}, /* CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT */
+	{114089, 901u}, /* CUDNN_ATTR_TENSOR_DATA_TYPE */
+	{114117, 902u}, /* CUDNN_ATTR_TENSOR_DIMENSIONS */
+	{114146, 903u}, /* CUDNN_ATTR_TENSOR_STRIDES */
+	{114172, 904u}, /* CUDNN_ATTR_TENSOR_VECTOR_COUNT */
+	{114203, 905u}, /* CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION */
+	{114242, 906u}, /* CUDNN_ATTR_TENSOR_UNIQUE_ID */
+	{114270, 907u}, /* CUDNN_ATTR_TENSOR_IS_VIRTUAL */
+	{114299, 908u}, /* CUDNN_ATTR_TENSOR_IS_BY_VALUE */
+	{114329, 909u}, /* CUDNN_ATTR_TENSOR_REORDERING_MODE */
+	{114363, 913u}, /* CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC */
+	{114400, 1000u}, /* CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS */
+	{114435, 1001u}, /* CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS */
+	{114473, 1002u}, /* CUDNN_ATTR_VARIANT_PACK_INTERMEDIATES */
+	{114511, 1003u}, /* CUDNN_ATTR_VARIANT_PACK_WORKSPACE */
+	{114545, 1010u}, /* CUDNN_ATTR_VARIANT_PACK_OVERRIDE_UNIQUE_IDS */
+	{114589, 1011u}, /* CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES */
+	{114629, 1012u}, /* CUDNN_ATTR_VARIANT_PACK_OVERRIDE_STRIDES */
+	{114670, 1100u}, /* CUDNN_ATTR_LAYOUT_INFO_TENSOR_UID */
+	{114704, 1101u}, /* CUDNN_ATTR_LAYOUT_INFO_TYPES */
+	{114733, 1200u}, /* CUDNN_ATTR_KNOB_INFO_TYPE */
+	{114759, 1201u}, /* CUDNN_ATTR_KNOB_INFO_MAXIMUM_VALUE */
+	{114794, 1202u}, /* CUDNN_ATTR_KNOB_INFO_MINIMUM_VALUE */
+	{114829, 1203u}, /* CUDNN_ATTR_KNOB_INFO_STRIDE */
+	{114857, 1300u}, /* CUDNN_ATTR_ENGINE_OPERATION_GRAPH */
+	{114891, 1301u}, /* CUDNN_ATTR_ENGINE_GLOBAL_INDEX */
+	{114922, 1302u}, /* CUDNN_ATTR_ENGINE_KNOB_INFO */
+	{114950, 1303u}, /* CUDNN_ATTR_ENGINE_NUMERICAL_NOTE */
+	{114983, 1304u}, /* CUDNN_ATTR_ENGINE_LAYOUT_INFO */
+	{115013, 1305u}, /* CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE */
+	{115045, 1306u}, /* CUDNN_ATTR_ENGINE_SM_COUNT_TARGET */
+	{115079, 1307u}, /* CUDNN_ATTR_ENGINE_DEVICEPROP */
+	{115108, 1308u}, /* CUDNN_ATTR_ENGINE_DISABLE_CLUSTER_COOPERATIVE */
+	{115154, 1500u}, /* CUDNN_ATTR_MATMUL_COMP_TYPE */
+	{115182, 1503u}, /* CUDNN_ATTR_MATMUL_PADDING_VALUE */
+	{115214, 1520u}, /* CUDNN_ATTR_OPERATION_MATMUL_ADESC */
+	{115248, 1521u}, /* CUDNN_ATTR_OPERATION_MATMUL_BDESC */
+	{115282, 1522u}, /* CUDNN_ATTR_OPERATION_MATMUL_CDESC */
+	{115316, 1523u}, /* CUDNN_ATTR_OPERATION_MATMUL_DESC */
+	{115349, 1524u}, /* CUDNN_ATTR_OPERATION_MATMUL_IRREGULARLY_STRIDED_BATCH_COUNT */
+	{115409, 1525u}, /* CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC */
+	{115458, 1526u}, /* CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC */
+	{115507, 1527u}, /* CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC */
+	{115556, 1600u}, /* CUDNN_ATTR_REDUCTION_OPERATOR */
+	{115586, 1601u}, /* CUDNN_ATTR_REDUCTION_COMP_TYPE */
+	{115617, 1602u}, /* CUDNN_ATTR_REDUCTION_IS_DETERMINISTIC */
+	{115655, 1610u}, /* CUDNN_ATTR_OPERATION_REDUCTION_XDESC */
+	{115692, 1611u}, /* CUDNN_ATTR_OPERATION_REDUCTION_YDESC */
+	{115729, 1612u}, /* CUDNN_ATTR_OPERATION_REDUCTION_DESC */
+	{115765, 1620u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MATH_PREC */
+	{115811, 1621u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MEAN_DESC */
+	{115857, 1622u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_INVSTD_DESC */
+	{115905, 1623u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_BN_SCALE_DESC */
+	{115955, 1624u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_X_DESC */
+	{115998, 1625u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DY_DESC */
+	{116042, 1626u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_SCALE_DESC */
+	{116093, 1627u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_BIAS_DESC */
+	{116143, 1628u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_DY_SCALE_DESC */
+	{116196, 1629u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_X_SCALE_DESC */
+	{116248, 1630u}, /* CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_BIAS */
+	{116292, 1700u}, /* CUDNN_ATTR_RESAMPLE_MODE */
+	{116317, 1701u}, /* CUDNN_ATTR_RESAMPLE_COMP_TYPE */
+	{116347, 1702u}, /* CUDNN_ATTR_RESAMPLE_SPATIAL_DIMS */
+	{116380, 1703u}, /* CUDNN_ATTR_RESAMPLE_POST_PADDINGS */
+	{116414, 1704u}, /* CUDNN_ATTR_RESAMPLE_PRE_PADDINGS */
+	{116447, 1705u}, /* CUDNN_ATTR_RESAMPLE_STRIDES */
+	{116475, 1706u}, /* CUDNN_ATTR_RESAMPLE_WINDOW_DIMS */
+	{116507, 1707u}, /* CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION */
+	{116543, 1708u}, /* CUDNN_ATTR_RESAMPLE_PADDING_MODE */
+	{116576, 1710u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC */
+	{116616, 1711u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC */
+	{116656, 1712u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_IDXDESC */
+	{116698, 1713u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_ALPHA */
+	{116738, 1714u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_BETA */
+	{116777, 1716u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC */
+	{116816, 1720u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DXDESC */
+	{116857, 1721u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DYDESC */
+	{116898, 1722u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_IDXDESC */
+	{116940, 1723u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_ALPHA */
+	{116980, 1724u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_BETA */
+	{117019, 1725u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_DESC */
+	{117058, 1726u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_XDESC */
+	{117098, 1727u}, /* CUDNN_ATTR_OPERATION_RESAMPLE_BWD_YDESC */
+	{117138, 1800u}, /* CUDNN_ATTR_OPERATION_CONCAT_AXIS */
+	{117171, 1801u}, /* CUDNN_ATTR_OPERATION_CONCAT_INPUT_DESCS */
+	{117211, 1802u}, /* CUDNN_ATTR_OPERATION_CONCAT_INPLACE_INDEX */
+	{117253, 1803u}, /* CUDNN_ATTR_OPERATION_CONCAT_OUTPUT_DESC */
+	{117293, 1900u}, /* CUDNN_ATTR_OPERATION_SIGNAL_MODE */
+	{117326, 1901u}, /* CUDNN_ATTR_OPERATION_SIGNAL_FLAGDESC */
+	{117363, 1902u}, /* CUDNN_ATTR_OPERATION_SIGNAL_VALUE */
+	{117397, 1903u}, /* CUDNN_ATTR_OPERATION_SIGNAL_XDESC */
+	{117431, 1904u}, /* CUDNN_ATTR_OPERATION_SIGNAL_YDESC */
+	{117465, 1950u}, /* CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_CONTAINER_DESC */
+	{117518, 1951u}, /* CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_YDESC */
+	{117562, 1952u}, /* CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_SEQUENCE_DESC */
+	{117614, 1953u}, /* CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_PAGE_TABLE_DESC */
+	{117668, 2000u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_MODE */
+	{117703, 2001u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_PHASE */
+	{117739, 2002u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_XDESC */
+	{117775, 2003u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC */
+	{117815, 2004u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC */
+	{117863, 2005u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC */
+	{117904, 2006u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC */
+	{117944, 2007u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC */
+	{117987, 2008u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_EXP_AVG_FACTOR_DESC */
+	{118037, 2009u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_INPUT_RUNNING_MEAN_DESC */
+	{118091, 2010u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_INPUT_RUNNING_VAR_DESC */
+	{118144, 2011u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_OUTPUT_RUNNING_MEAN_DESC */
+	{118199, 2012u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_OUTPUT_RUNNING_VAR_DESC */
+	{118253, 2013u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_YDESC */
+	{118289, 2014u}, /* CUDNN_ATTR_OPERATION_NORM_FWD_PEER_STAT_DESCS */
+	{118335, 2100u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_MODE */
+	{118370, 2101u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_XDESC */
+	{118406, 2102u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC */
+	{118446, 2103u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC */
+	{118494, 2104u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC */
+	{118531, 2105u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC */
+	{118572, 2106u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_EPSILON_DESC */
+	{118615, 2107u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC */
+	{118657, 2108u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC */
+	{118698, 2109u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC */
+	{118735, 2110u}, /* CUDNN_ATTR_OPERATION_NORM_BWD_PEER_STAT_DESCS */
+	{118781, 2200u}, /* CUDNN_ATTR_OPERATION_RESHAPE_XDESC */
+	{118816, 2201u}, /* CUDNN_ATTR_OPERATION_RESHAPE_YDESC */
+	{118851, 2250u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_XDESC */
+	{118897, 2251u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_YDESC */
+	{118943, 2252u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_LOWER_BANDWIDTH */
+	{118999, 2253u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_UPPER_BANDWIDTH */
+	{119055, 2254u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_AXIS */
+	{119100, 2255u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_PAD_VALUE */
+	{119150, 2256u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_KV_TOKEN_OFFSET_DESC */
+	{119211, 2257u}, /* CUDNN_ATTR_OPERATION_EXPAND_BAND_MATRIX_SPECULATIVE_MASK_DESC */
+	{119273, 2270u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_XDESC */
+	{119321, 2271u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_YDESC */
+	{119369, 2272u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_LOWER_BANDWIDTH */
+	{119427, 2273u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_UPPER_BANDWIDTH */
+	{119485, 2274u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_AXIS */
+	{119532, 2275u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MATRIX_PAD_VALUE */
+	{119584, 2276u}, /* CUDNN_ATTR_OPERATION_CONTRACT_BAND_MAX_TOKEN_VALUE */
+	{119635, 2300u}, /* CUDNN_ATTR_RNG_DISTRIBUTION */
+	{119663, 2301u}, /* CUDNN_ATTR_RNG_NORMAL_DIST_MEAN */
+	{119695, 2302u}, /* CUDNN_ATTR_RNG_NORMAL_DIST_STANDARD_DEVIATION */
+	{119741, 2303u}, /* CUDNN_ATTR_RNG_UNIFORM_DIST_MAXIMUM */
+	{119777, 2304u}, /* CUDNN_ATTR_RNG_UNIFORM_DIST_MINIMUM */
+	{119813, 2305u}, /* CUDNN_ATTR_RNG_BERNOULLI_DIST_PROBABILITY */
+	{119855, 2310u}, /* CUDNN_ATTR_OPERATION_RNG_YDESC */
+	{119886, 2311u}, /* CUDNN_ATTR_OPERATION_RNG_SEED */
+	{119916, 2312u}, /* CUDNN_ATTR_OPERATION_RNG_DESC */
+	{119946, 2313u}, /* CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC */
+	{119983, 2400u}, /* CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH */
+	{120023, 2401u}, /* CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED */
+	{120074, 2402u}, /* CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION */
+	{120118, 2500u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_XDESC */
+	{120166, 2501u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_YDESC */
+	{120214, 2502u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_SCALE_DESC */
+	{120267, 2503u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_MATH_PREC */
+	{120319, 2504u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_QUANTIZE_BLOCK_SIZE */
+	{120372, 2600u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_XDESC */
+	{120422, 2601u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_SCALE_DESC */
+	{120477, 2602u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_YDESC */
+	{120527, 2603u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_MATH_PREC */
+	{120581, 2604u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_BLOCK_SIZE */
+	{120636, 2605u}, /* CUDNN_ATTR_OPERATION_BLOCK_SCALE_DEQUANTIZE_NEG_SCALE */
+	{120690, 2700u}, /* CUDNN_ATTR_DEVICEPROP_DEVICE_ID */
+	{120722, 2701u}, /* CUDNN_ATTR_DEVICEPROP_HANDLE */
+	{120751, 2702u}, /* CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION */
+	{120793, 2800u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC */
+	{120829, 2801u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC */
+	{120865, 2802u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC */
+	{120901, 2803u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC */
+	{120937, 2804u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_STATSDESC */
+	{120977, 2805u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC */
+	{121017, 2806u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_BLOCK_MASK_DESC */
+	{121063, 2807u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_KDESC */
+	{121110, 2808u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_VDESC */
+	{121157, 2809u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC */
+	{121201, 2810u}, /* CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC */
+	{121246, 2851u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_QDESC */
+	{121282, 2852u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_KDESC */
+	{121318, 2853u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_VDESC */
+	{121354, 2854u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_ODESC */
+	{121390, 2855u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_STATSDESC */
+	{121430, 2856u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_SCALEDESC */
+	{121470, 2857u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_QDESC */
+	{121514, 2858u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_SEQ_LEN_KVDESC */
+	{121559, 2859u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_DQDESC */
+	{121596, 2860u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_DKDESC */
+	{121633, 2861u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_DVDESC */
+	{121670, 2862u}, /* CUDNN_ATTR_OPERATION_SDPA_BWD_DODDESC */
+	{121708, 2900u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MODE */
+	{121753, 2901u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MATH_PREC */
+	{121803, 2902u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_DESC */
+	{121854, 2903u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_WEIGHT_DESC */
+	{121906, 2904u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_FIRST_TOKEN_OFFSET_DESC */
+	{121970, 2905u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_OUTPUT_DESC */
+	{122022, 2906u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_INDEX_DESC */
+	{122079, 2907u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOKEN_KS_DESC */
+	{122133, 2908u}, /* CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOP_K */
+	{122207, 0u}, /* CUDNN_TYPE_HANDLE */
+	{122225, 1u}, /* CUDNN_TYPE_DATA_TYPE */
+	{122246, 2u}, /* CUDNN_TYPE_BOOLEAN */
+	{122265, 3u}, /* CUDNN_TYPE_INT64 */
+	{122282, 4u}, /* CUDNN_TYPE_FLOAT */
+	{122299, 5u}, /* CUDNN_TYPE_DOUBLE */
+	{122317, 6u}, /* CUDNN_TYPE_VOID_PTR */
+	{122337, 7u}, /* CUDNN_TYPE_CONVOLUTION_MODE */
+	{122365, 8u}, /* CUDNN_TYPE_HEUR_MODE */
+	{122386, 9u}, /* CUDNN_TYPE_KNOB_TYPE */
+	{122407, 10u}, /* CUDNN_TYPE_NAN_PROPOGATION */
+	{122434, 11u}, /* CUDNN_TYPE_NUMERICAL_NOTE */
+	{122460, 12u}, /* CUDNN_TYPE_LAYOUT_TYPE */
+	{122483, 13u}, /* CUDNN_TYPE_ATTRIB_NAME */
+	{122506, 14u}, /* CUDNN_TYPE_POINTWISE_MODE */
+	{122532, 15u}, /* CUDNN_TYPE_BACKEND_DESCRIPTOR */
+	{122562, 16u}, /* CUDNN_TYPE_GENSTATS_MODE */
+	{122587, 17u}, /* CUDNN_TYPE_BN_FINALIZE_STATS_MODE */
+	{122621, 18u}, /* CUDNN_TYPE_REDUCTION_OPERATOR_TYPE */
+	{122656, 19u}, /* CUDNN_TYPE_BEHAVIOR_NOTE */
+	{122681, 20u}, /* CUDNN_TYPE_TENSOR_REORDERING_MODE */
+	{122715, 21u}, /* CUDNN_TYPE_RESAMPLE_MODE */
+	{122740, 22u}, /* CUDNN_TYPE_PADDING_MODE */
+	{122764, 23u}, /* CUDNN_TYPE_INT32 */
+	{122781, 24u}, /* CUDNN_TYPE_CHAR */
+	{122797, 25u}, /* CUDNN_TYPE_SIGNAL_MODE */
+	{122820, 26u}, /* CUDNN_TYPE_FRACTION */
+	{122840, 27u}, /* CUDNN_TYPE_NORM_MODE */
+	{122861, 28u}, /* CUDNN_TYPE_NORM_FWD_PHASE */
+	{122887, 29u}, /* CUDNN_TYPE_RNG_DISTRIBUTION */
+	{122915, 30u}, /* CUDNN_TYPE_MOE_GROUPED_MATMUL_MODE */
+	{122978, 0u}, /* CUDNN_DATA_FLOAT */
+	{122995, 1u}, /* CUDNN_DATA_DOUBLE */
+	{123013, 2u}, /* CUDNN_DATA_HALF */
+	{123029, 3u}, /* CUDNN_DATA_INT8 */
+	{123045, 4u}, /* CUDNN_DATA_INT32 */
+	{123062, 5u}, /* CUDNN_DATA_INT8x4 */
+	{123080, 6u}, /* CUDNN_DATA_UINT8 */
+	{123097, 7u}, /* CUDNN_DATA_UINT8x4 */
+	{123116, 8u}, /* CUDNN_DATA_INT8x32 */
+	{123135, 9u}, /* CUDNN_DATA_BFLOAT16 */
+	{123155, 10u}, /* CUDNN_DATA_INT64 */
+	{123172, 11u}, /* CUDNN_DATA_BOOLEAN */
+	{123191, 12u}, /* CUDNN_DATA_FP8_E4M3 */
+	{123211, 13u}, /* CUDNN_DATA_FP8_E5M2 */
+	{123231, 14u}, /* CUDNN_DATA_FAST_FLOAT_FOR_FP8 */
+	{123261, 15u}, /* CUDNN_DATA_FP8_E8M0 */
+	{123281, 16u}, /* CUDNN_DATA_FP4_E2M1 */
+	{123301, 17u}, /* CUDNN_DATA_INT4 */
+	{123317, 18u}, /* CUDNN_DATA_UINT4 */
+	{123334, 19u}, /* CUDNN_DATA_UINT32 */
+	{123352, 20u}, /* CUDNN_DATA_COMPLEX_FP32 */
+	{123376, 21u}, /* CUDNN_DATA_COMPLEX_FP64 */
+	{123416, 0u}, /* CUDNN_CONVOLUTION */
+	{123434, 1u}, /* CUDNN_CROSS_CORRELATION */
+	{123481, 0u}, /* CUDNN_HEUR_MODE_INSTANT */
+	{123505, 1u}, /* CUDNN_HEUR_MODE_B */
+	{123523, 2u}, /* CUDNN_HEUR_MODE_FALLBACK */
+	{123548, 3u}, /* CUDNN_HEUR_MODE_A */
+	{123566, 4u}, /* CUDNN_HEUR_MODES_COUNT */
+	{123612, 0u}, /* CUDNN_KNOB_TYPE_SPLIT_K */
+	{123636, 1u}, /* CUDNN_KNOB_TYPE_SWIZZLE */
+	{123660, 2u}, /* CUDNN_KNOB_TYPE_TILE_SIZE */
+	{123686, 3u}, /* CUDNN_KNOB_TYPE_USE_TEX */
+	{123710, 4u}, /* CUDNN_KNOB_TYPE_EDGE */
+	{123731, 5u}, /* CUDNN_KNOB_TYPE_KBLOCK */
+	{123754, 6u}, /* CUDNN_KNOB_TYPE_LDGA */
+	{123775, 7u}, /* CUDNN_KNOB_TYPE_LDGB */
+	{123796, 8u}, /* CUDNN_KNOB_TYPE_CHUNK_K */
+	{123820, 9u}, /* CUDNN_KNOB_TYPE_SPLIT_H */
+	{123844, 10u}, /* CUDNN_KNOB_TYPE_WINO_TILE */
+	{123870, 11u}, /* CUDNN_KNOB_TYPE_MULTIPLY */
+	{123895, 12u}, /* CUDNN_KNOB_TYPE_SPLIT_K_BUF */
+	{123923, 13u}, /* CUDNN_KNOB_TYPE_TILEK */
+	{123945, 14u}, /* CUDNN_KNOB_TYPE_STAGES */
+	{123968, 15u}, /* CUDNN_KNOB_TYPE_REDUCTION_MODE */
+	{123999, 16u}, /* CUDNN_KNOB_TYPE_CTA_SPLIT_K_MODE */
+	{124032, 17u}, /* CUDNN_KNOB_TYPE_SPLIT_K_SLC */
+	{124060, 18u}, /* CUDNN_KNOB_TYPE_IDX_MODE */
+	{124085, 19u}, /* CUDNN_KNOB_TYPE_SLICED */
+	{124108, 20u}, /* CUDNN_KNOB_TYPE_SPLIT_RS */
+	{124133, 21u}, /* CUDNN_KNOB_TYPE_SINGLEBUFFER */
+	{124162, 22u}, /* CUDNN_KNOB_TYPE_LDGC */
+	{124183, 23u}, /* CUDNN_KNOB_TYPE_SPECFILT */
+	{124208, 24u}, /* CUDNN_KNOB_TYPE_KERNEL_CFG */
+	{124235, 25u}, /* CUDNN_KNOB_TYPE_WORKSPACE */
+	{124261, 26u}, /* CUDNN_KNOB_TYPE_TILE_CGA */
+	{124286, 27u}, /* CUDNN_KNOB_TYPE_TILE_CGA_M */
+	{124313, 28u}, /* CUDNN_KNOB_TYPE_TILE_CGA_N */
+	{124340, 29u}, /* CUDNN_KNOB_TYPE_BLOCK_SIZE */
+	{124367, 30u}, /* CUDNN_KNOB_TYPE_OCCUPANCY */
+	{124393, 31u}, /* CUDNN_KNOB_TYPE_ARRAY_SIZE_PER_THREAD */
+	{124431, 32u}, /* CUDNN_KNOB_TYPE_NUM_C_PER_BLOCK */
+	{124463, 33u}, /* CUDNN_KNOB_TYPE_SPLIT_COLS */
+	{124490, 34u}, /* CUDNN_KNOB_TYPE_TILE_ROWS */
+	{124516, 35u}, /* CUDNN_KNOB_TYPE_TILE_COLS */
+	{124542, 36u}, /* CUDNN_KNOB_TYPE_LOAD_SIZE */
+	{124568, 37u}, /* CUDNN_KNOB_TYPE_CTA_COUNT */
+	{124594, 38u}, /* CUDNN_KNOB_TYPE_STREAM_K */
+	{124619, 39u}, /* CUDNN_KNOB_TYPE_SPLIT_P_SLC */
+	{124647, 40u}, /* CUDNN_KNOB_TYPE_TILE_M */
+	{124670, 41u}, /* CUDNN_KNOB_TYPE_TILE_N */
+	{124693, 42u}, /* CUDNN_KNOB_TYPE_WARP_SPEC_CFG */
+	{124723, 43u}, /* CUDNN_KNOB_TYPE_SWAP_AB */
+	{124747, 44u}, /* CUDNN_KNOB_TYPE_COUNTS */
+	{124793, 0u}, /* CUDNN_NOT_PROPAGATE_NAN */
+	{124817, 1u}, /* CUDNN_PROPAGATE_NAN */
+	{124859, 0u}, /* CUDNN_NUMERICAL_NOTE_TENSOR_CORE */
+	{124892, 1u}, /* CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS */
+	{124933, 2u}, /* CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION */
+	{124982, 3u}, /* CUDNN_NUMERICAL_NOTE_FFT */
+	{125007, 4u}, /* CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC */
+	{125045, 5u}, /* CUDNN_NUMERICAL_NOTE_WINOGRAD */
+	{125075, 6u}, /* CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4 */
+	{125114, 7u}, /* CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6 */
+	{125153, 8u}, /* CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13 */
+	{125194, 9u}, /* CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP */
+	{125231, 10u}, /* CUDNN_NUMERICAL_NOTE_TYPE_COUNT */
+	{125291, 0u}, /* CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION */
+	{125331, 1u}, /* CUDNN_BEHAVIOR_NOTE_REQUIRES_FILTER_INT8x32_REORDER */
+	{125383, 2u}, /* CUDNN_BEHAVIOR_NOTE_REQUIRES_BIAS_INT8x32_REORDER */
+	{125433, 3u}, /* CUDNN_BEHAVIOR_NOTE_SUPPORTS_CUDA_GRAPH_NATIVE_API */
+	{125484, 4u}, /* CUDNN_BEHAVIOR_NOTE_CUBLASLT_DEPENDENCY */
+	{125524, 5u}, /* CUDNN_BEHAVIOR_NOTE_TYPE_COUNT */
+	{125582, 0u}, /* CUDNN_LAYOUT_TYPE_PREFERRED_NCHW */
+	{125615, 1u}, /* CUDNN_LAYOUT_TYPE_PREFERRED_NHWC */
+	{125648, 2u}, /* CUDNN_LAYOUT_TYPE_PREFERRED_PAD4CK */
+	{125683, 3u}, /* CUDNN_LAYOUT_TYPE_PREFERRED_PAD8CK */
+	{125718, 4u}, /* CUDNN_LAYOUT_TYPE_COUNT */
+	{125767, 0u}, /* CUDNN_POINTWISE_ADD */
+	{125787, 5u}, /* CUDNN_POINTWISE_ADD_SQUARE */
+	{125814, 6u}, /* CUDNN_POINTWISE_DIV */
+	{125834, 3u}, /* CUDNN_POINTWISE_MAX */
+	{125854, 2u}, /* CUDNN_POINTWISE_MIN */
+	{125874, 7u}, /* CUDNN_POINTWISE_MOD */
+	{125894, 1u}, /* CUDNN_POINTWISE_MUL */
+	{125914, 8u}, /* CUDNN_POINTWISE_POW */
+	{125934, 9u}, /* CUDNN_POINTWISE_SUB */
+	{125954, 10u}, /* CUDNN_POINTWISE_ABS */
+	{125974, 11u}, /* CUDNN_POINTWISE_CEIL */
+	{125995, 12u}, /* CUDNN_POINTWISE_COS */
+	{126015, 13u}, /* CUDNN_POINTWISE_EXP */
+	{126035, 14u}, /* CUDNN_POINTWISE_FLOOR */
+	{126057, 15u}, /* CUDNN_POINTWISE_LOG */
+	{126077, 16u}, /* CUDNN_POINTWISE_NEG */
+	{126097, 17u}, /* CUDNN_POINTWISE_RSQRT */
+	{126119, 18u}, /* CUDNN_POINTWISE_SIN */
+	{126139, 4u}, /* CUDNN_POINTWISE_SQRT */
+	{126160, 19u}, /* CUDNN_POINTWISE_TAN */
+	{126180, 20u}, /* CUDNN_POINTWISE_ERF */
+	{126200, 21u}, /* CUDNN_POINTWISE_IDENTITY */
+	{126225, 22u}, /* CUDNN_POINTWISE_RECIPROCAL */
+	{126252, 23u}, /* CUDNN_POINTWISE_ATAN2 */
+	{126274, 100u}, /* CUDNN_POINTWISE_RELU_FWD */
+	{126299, 101u}, /* CUDNN_POINTWISE_TANH_FWD */
+	{126324, 102u}, /* CUDNN_POINTWISE_SIGMOID_FWD */
+	{126352, 103u}, /* CUDNN_POINTWISE_ELU_FWD */
+	{126376, 104u}, /* CUDNN_POINTWISE_GELU_FWD */
+	{126401, 105u}, /* CUDNN_POINTWISE_SOFTPLUS_FWD */
+	{126430, 106u}, /* CUDNN_POINTWISE_SWISH_FWD */
+	{126456, 107u}, /* CUDNN_POINTWISE_GELU_APPROX_TANH_FWD */
+	{126493, 200u}, /* CUDNN_POINTWISE_RELU_BWD */
+	{126518, 201u}, /* CUDNN_POINTWISE_TANH_BWD */
+	{126543, 202u}, /* CUDNN_POINTWISE_SIGMOID_BWD */
+	{126571, 203u}, /* CUDNN_POINTWISE_ELU_BWD */
+	{126595, 204u}, /* CUDNN_POINTWISE_GELU_BWD */
+	{126620, 205u}, /* CUDNN_POINTWISE_SOFTPLUS_BWD */
+	{126649, 206u}, /* CUDNN_POINTWISE_SWISH_BWD */
+	{126675, 207u}, /* CUDNN_POINTWISE_GELU_APPROX_TANH_BWD */
+	{126712, 300u}, /* CUDNN_POINTWISE_CMP_EQ */
+	{126735, 301u}, /* CUDNN_POINTWISE_CMP_NEQ */
+	{126759, 302u}, /* CUDNN_POINTWISE_CMP_GT */
+	{126782, 303u}, /* CUDNN_POINTWISE_CMP_GE */
+	{126805, 304u}, /* CUDNN_POINTWISE_CMP_LT */
+	{126828, 305u}, /* CUDNN_POINTWISE_CMP_LE */
+	{126851, 400u}, /* CUDNN_POINTWISE_LOGICAL_AND */
+	{126879, 401u}, /* CUDNN_POINTWISE_LOGICAL_OR */
+	{126906, 402u}, /* CUDNN_POINTWISE_LOGICAL_NOT */
+	{126934, 501u}, /* CUDNN_POINTWISE_GEN_INDEX */
+	{126960, 601u}, /* CUDNN_POINTWISE_BINARY_SELECT */
+	{127011, 0u}, /* CUDNN_REDUCE_TENSOR_ADD */
+	{127035, 1u}, /* CUDNN_REDUCE_TENSOR_MUL */
+	{127059, 2u}, /* CUDNN_REDUCE_TENSOR_MIN */
+	{127083, 3u}, /* CUDNN_REDUCE_TENSOR_MAX */
+	{127107, 4u}, /* CUDNN_REDUCE_TENSOR_AMAX */
+	{127132, 5u}, /* CUDNN_REDUCE_TENSOR_AVG */
+	{127156, 6u}, /* CUDNN_REDUCE_TENSOR_NORM1 */
+	{127182, 7u}, /* CUDNN_REDUCE_TENSOR_NORM2 */
+	{127208, 8u}, /* CUDNN_REDUCE_TENSOR_MUL_NO_ZEROS */
+	{127263, 0u}, /* CUDNN_TENSOR_REORDERING_NONE */
+	{127292, 1u}, /* CUDNN_TENSOR_REORDERING_INT8x32 */
+	{127324, 2u}, /* CUDNN_TENSOR_REORDERING_F16x16 */
+	{127355, 3u}, /* CUDNN_TENSOR_REORDERING_F8_128x4 */
+	{127419, 0u}, /* CUDNN_RESAMPLE_NEAREST */
+	{127442, 1u}, /* CUDNN_RESAMPLE_BILINEAR */
+	{127466, 2u}, /* CUDNN_RESAMPLE_AVGPOOL */
+	{127489, 4u}, /* CUDNN_RESAMPLE_AVGPOOL_EXCLUDE_PADDING */
+	{127528, 3u}, /* CUDNN_RESAMPLE_MAXPOOL */
+	{127571, 0u}, /* CUDNN_ZERO_PAD */
+	{127586, 1u}, /* CUDNN_NEG_INF_PAD */
+	{127604, 2u}, /* CUDNN_EDGE_VAL_PAD */
+	{127642, 0u}, /* CUDNN_LAYER_NORM */
+	{127659, 1u}, /* CUDNN_INSTANCE_NORM */
+	{127679, 2u}, /* CUDNN_BATCH_NORM */
+	{127696, 3u}, /* CUDNN_GROUP_NORM */
+	{127713, 4u}, /* CUDNN_RMS_NORM */
+	{127728, 5u}, /* CUDNN_ADA_LAYER_NORM */
+	{127772, 0u}, /* CUDNN_NORM_FWD_INFERENCE */
+	{127797, 1u}, /* CUDNN_NORM_FWD_TRAINING */
+	{128083, 0u}, /* CUDNN_BATCHNORM_PER_ACTIVATION */
+	{128114, 1u}, /* CUDNN_BATCHNORM_SPATIAL */
+	{128138, 2u}, /* CUDNN_BATCHNORM_SPATIAL_PERSISTENT */
+	{128373, 0u}, /* CUDNN_BATCHNORM_OPS_BN */
+	{128396, 1u}, /* CUDNN_BATCHNORM_OPS_BN_ACTIVATION */
+	{128430, 2u}, /* CUDNN_BATCHNORM_OPS_BN_ADD_ACTIVATION */
+	{129007, 0u}, /* CUDNN_CTC_LOSS_ALGO_DETERMINISTIC */
+	{129041, 1u}, /* CUDNN_CTC_LOSS_ALGO_NON_DETERMINISTIC */
+	{129434, 0u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_0 */
+	{129468, 1u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_1 */
+	{129502, 2u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT */
+	{129538, 3u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING */
+	{129581, 4u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD */
+	{129622, 5u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED */
+	{129672, 6u}, /* CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT */
+	{129788, 0u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0 */
+	{129824, 1u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1 */
+	{129860, 2u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT */
+	{129898, 3u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3 */
+	{129934, 4u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD */
+	{129977, 5u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED */
+	{130029, 6u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING */
+	{130074, 7u}, /* CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT */
+	{130194, 0u}, /* CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM */
+	{130235, 1u}, /* CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM */
+	{130284, 2u}, /* CUDNN_CONVOLUTION_FWD_ALGO_GEMM */
+	{130316, 3u}, /* CUDNN_CONVOLUTION_FWD_ALGO_DIRECT */
+	{130350, 4u}, /* CUDNN_CONVOLUTION_FWD_ALGO_FFT */
+	{130381, 5u}, /* CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING */
+	{130419, 6u}, /* CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD */
+	{130455, 7u}, /* CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED */
+	{130500, 8u}, /* CUDNN_CONVOLUTION_FWD_ALGO_COUNT */
+	{131056, 0u}, /* CUDNN_FUSED_SCALE_BIAS_ACTIVATION_CONV_BNSTATS */
+	{131103, 1u}, /* CUDNN_FUSED_SCALE_BIAS_ACTIVATION_WGRAD */
+	{131143, 2u}, /* CUDNN_FUSED_BN_FINALIZE_STATISTICS_TRAINING */
+	{131187, 3u}, /* CUDNN_FUSED_BN_FINALIZE_STATISTICS_INFERENCE */
+	{131232, 4u}, /* CUDNN_FUSED_CONV_SCALE_BIAS_ADD_ACTIVATION */
+	{131275, 5u}, /* CUDNN_FUSED_SCALE_BIAS_ADD_ACTIVATION_GEN_BITMASK */
+	{131325, 6u}, /* CUDNN_FUSED_DACTIVATION_FORK_DBATCHNORM */
+	{132186, 0u}, /* CUDNN_NORM_PER_ACTIVATION */
+	{132212, 1u}, /* CUDNN_NORM_PER_CHANNEL */
+	{133071, 0u}, /* CUDNN_DIVNORM_PRECOMPUTED_MEANS */
+	{133360, 0u}, /* CUDNN_NON_DETERMINISTIC */
+	{133384, 1u}, /* CUDNN_DETERMINISTIC */
+	{133423, 0u}, /* CUDNN_DEFAULT_MATH */
+	{133442, 1u}, /* CUDNN_TENSOR_OP_MATH */
+	{133463, 2u}, /* CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION */
+	{133501, 3u}, /* CUDNN_FMA_MATH */
+	{134221, 0u}, /* CUDNN_ACTIVATION_SIGMOID */
+	{134246, 1u}, /* CUDNN_ACTIVATION_RELU */
+	{134268, 2u}, /* CUDNN_ACTIVATION_TANH */
+	{134290, 3u}, /* CUDNN_ACTIVATION_CLIPPED_RELU */
+	{134320, 4u}, /* CUDNN_ACTIVATION_ELU */
+	{134341, 5u}, /* CUDNN_ACTIVATION_IDENTITY */
+	{134367, 6u}, /* CUDNN_ACTIVATION_SWISH */
+	{134505, 0u}, /* CUDNN_RNN_ALGO_STANDARD */
+	{134529, 1u}, /* CUDNN_RNN_ALGO_PERSIST_STATIC */
+	{134559, 2u}, /* CUDNN_RNN_ALGO_PERSIST_DYNAMIC */
+	{134590, 3u}, /* CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H */
+	{134628, 4u}, /* CUDNN_RNN_ALGO_COUNT */
+	{135294, 0u}, /* CUDNN_LOSS_NORMALIZATION_NONE */
+	{135324, 1u}, /* CUDNN_LOSS_NORMALIZATION_SOFTMAX */
+	{135448, 0u}, /* CUDNN_CTC_ZERO_OOB_GRADIENTS */
+	{135477, 1u}, /* CUDNN_CTC_SKIP_OOB_GRADIENTS */
+	{136577, 0u}, /* CUDNN_DEFAULT_REORDER */
+	{136599, 1u}, /* CUDNN_NO_REORDER */
+	{136720, 0u}, /* CUDNN_TENSOR_NCHW */
+	{136738, 1u}, /* CUDNN_TENSOR_NHWC */
+	{136756, 2u}, /* CUDNN_TENSOR_NCHW_VECT_C */
+	{137116, 0u}, /* CUDNN_PARAM_XDESC */
+	{137134, 1u}, /* CUDNN_PARAM_XDATA_PLACEHOLDER */
+	{137164, 2u}, /* CUDNN_PARAM_BN_MODE */
+	{137184, 3u}, /* CUDNN_PARAM_BN_EQSCALEBIAS_DESC */
+	{137216, 4u}, /* CUDNN_PARAM_BN_EQSCALE_PLACEHOLDER */
+	{137251, 5u}, /* CUDNN_PARAM_BN_EQBIAS_PLACEHOLDER */
+	{137285, 6u}, /* CUDNN_PARAM_ACTIVATION_DESC */
+	{137313, 7u}, /* CUDNN_PARAM_CONV_DESC */
+	{137335, 8u}, /* CUDNN_PARAM_WDESC */
+	{137353, 9u}, /* CUDNN_PARAM_WDATA_PLACEHOLDER */
+	{137383, 10u}, /* CUDNN_PARAM_DWDESC */
+	{137402, 11u}, /* CUDNN_PARAM_DWDATA_PLACEHOLDER */
+	{137433, 12u}, /* CUDNN_PARAM_YDESC */
+	{137451, 13u}, /* CUDNN_PARAM_YDATA_PLACEHOLDER */
+	{137481, 14u}, /* CUDNN_PARAM_DYDESC */
+	{137500, 15u}, /* CUDNN_PARAM_DYDATA_PLACEHOLDER */
+	{137531, 16u}, /* CUDNN_PARAM_YSTATS_DESC */
+	{137555, 17u}, /* CUDNN_PARAM_YSUM_PLACEHOLDER */
+	{137584, 18u}, /* CUDNN_PARAM_YSQSUM_PLACEHOLDER */
+	{137615, 19u}, /* CUDNN_PARAM_BN_SCALEBIAS_MEANVAR_DESC */
+	{137653, 20u}, /* CUDNN_PARAM_BN_SCALE_PLACEHOLDER */
+	{137686, 21u}, /* CUDNN_PARAM_BN_BIAS_PLACEHOLDER */
+	{137718, 22u}, /* CUDNN_PARAM_BN_SAVED_MEAN_PLACEHOLDER */
+	{137756, 23u}, /* CUDNN_PARAM_BN_SAVED_INVSTD_PLACEHOLDER */
+	{137796, 24u}, /* CUDNN_PARAM_BN_RUNNING_MEAN_PLACEHOLDER */
+	{137836, 25u}, /* CUDNN_PARAM_BN_RUNNING_VAR_PLACEHOLDER */
+	{137875, 26u}, /* CUDNN_PARAM_ZDESC */
+	{137893, 27u}, /* CUDNN_PARAM_ZDATA_PLACEHOLDER */
+	{137923, 28u}, /* CUDNN_PARAM_BN_Z_EQSCALEBIAS_DESC */
+	{137957, 29u}, /* CUDNN_PARAM_BN_Z_EQSCALE_PLACEHOLDER */
+	{137994, 30u}, /* CUDNN_PARAM_BN_Z_EQBIAS_PLACEHOLDER */
+	{138030, 31u}, /* CUDNN_PARAM_ACTIVATION_BITMASK_DESC */
+	{138066, 32u}, /* CUDNN_PARAM_ACTIVATION_BITMASK_PLACEHOLDER */
+	{138109, 33u}, /* CUDNN_PARAM_DXDESC */
+	{138128, 34u}, /* CUDNN_PARAM_DXDATA_PLACEHOLDER */
+	{138159, 35u}, /* CUDNN_PARAM_DZDESC */
+	{138178, 36u}, /* CUDNN_PARAM_DZDATA_PLACEHOLDER */
+	{138209, 37u}, /* CUDNN_PARAM_BN_DSCALE_PLACEHOLDER */
+	{138243, 38u}, /* CUDNN_PARAM_BN_DBIAS_PLACEHOLDER */
+	{138367, 0u}, /* CUDNN_PTR_XDATA */
+	{138383, 1u}, /* CUDNN_PTR_BN_EQSCALE */
+	{138404, 2u}, /* CUDNN_PTR_BN_EQBIAS */
+	{138424, 3u}, /* CUDNN_PTR_WDATA */
+	{138440, 4u}, /* CUDNN_PTR_DWDATA */
+	{138457, 5u}, /* CUDNN_PTR_YDATA */
+	{138473, 6u}, /* CUDNN_PTR_DYDATA */
+	{138490, 7u}, /* CUDNN_PTR_YSUM */
+	{138505, 8u}, /* CUDNN_PTR_YSQSUM */
+	{138522, 9u}, /* CUDNN_PTR_WORKSPACE */
+	{138542, 10u}, /* CUDNN_PTR_BN_SCALE */
+	{138561, 11u}, /* CUDNN_PTR_BN_BIAS */
+	{138579, 12u}, /* CUDNN_PTR_BN_SAVED_MEAN */
+	{138603, 13u}, /* CUDNN_PTR_BN_SAVED_INVSTD */
+	{138629, 14u}, /* CUDNN_PTR_BN_RUNNING_MEAN */
+	{138655, 15u}, /* CUDNN_PTR_BN_RUNNING_VAR */
+	{138680, 16u}, /* CUDNN_PTR_ZDATA */
+	{138696, 17u}, /* CUDNN_PTR_BN_Z_EQSCALE */
+	{138719, 18u}, /* CUDNN_PTR_BN_Z_EQBIAS */
+	{138741, 19u}, /* CUDNN_PTR_ACTIVATION_BITMASK */
+	{138770, 20u}, /* CUDNN_PTR_DXDATA */
+	{138787, 21u}, /* CUDNN_PTR_DZDATA */
+	{138804, 22u}, /* CUDNN_PTR_BN_DSCALE */
+	{138824, 23u}, /* CUDNN_PTR_BN_DBIAS */
+	{138843, 100u}, /* CUDNN_SCALAR_SIZE_T_WORKSPACE_SIZE_IN_BYTES */
+	{138887, 101u}, /* CUDNN_SCALAR_INT64_T_BN_ACCUMULATION_COUNT */
+	{138930, 102u}, /* CUDNN_SCALAR_DOUBLE_BN_EXP_AVG_FACTOR */
+	{138968, 103u}, /* CUDNN_SCALAR_DOUBLE_BN_EPSILON */
+	{139198, 0u}, /* CUDNN_MH_ATTN_Q_WEIGHTS */
+	{139222, 1u}, /* CUDNN_MH_ATTN_K_WEIGHTS */
+	{139246, 2u}, /* CUDNN_MH_ATTN_V_WEIGHTS */
+	{139270, 3u}, /* CUDNN_MH_ATTN_O_WEIGHTS */
+	{139294, 4u}, /* CUDNN_MH_ATTN_Q_BIASES */
+	{139317, 5u}, /* CUDNN_MH_ATTN_K_BIASES */
+	{139340, 6u}, /* CUDNN_MH_ATTN_V_BIASES */
+	{139363, 7u}, /* CUDNN_MH_ATTN_O_BIASES */
+	{139480, 0u}, /* CUDNN_NORM_OPS_NORM */
+	{139500, 1u}, /* CUDNN_NORM_OPS_NORM_ACTIVATION */
+	{139531, 2u}, /* CUDNN_NORM_OPS_NORM_ADD_ACTIVATION */
+	{139581, 0u}, /* CUDNN_NORM_ALGO_STANDARD */
+	{139606, 1u}, /* CUDNN_NORM_ALGO_PERSIST */
+	{139830, 0u}, /* CUDNN_OP_TENSOR_ADD */
+	{139850, 1u}, /* CUDNN_OP_TENSOR_MUL */
+	{139870, 2u}, /* CUDNN_OP_TENSOR_MIN */
+	{139890, 3u}, /* CUDNN_OP_TENSOR_MAX */
+	{139910, 4u}, /* CUDNN_OP_TENSOR_SQRT */
+	{139931, 5u}, /* CUDNN_OP_TENSOR_NOT */
+	{140040, 0u}, /* CUDNN_POOLING_MAX */
+	{140058, 1u}, /* CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING */
+	{140102, 2u}, /* CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING */
+	{140146, 3u}, /* CUDNN_POOLING_MAX_DETERMINISTIC */
+	{140560, 0u}, /* CUDNN_RNN_NO_BIAS */
+	{140578, 1u}, /* CUDNN_RNN_SINGLE_INP_BIAS */
+	{140604, 2u}, /* CUDNN_RNN_DOUBLE_BIAS */
+	{140626, 3u}, /* CUDNN_RNN_SINGLE_REC_BIAS */
+	{140706, 0u}, /* CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED */
+	{140747, 1u}, /* CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED */
+	{140786, 2u}, /* CUDNN_RNN_DATA_LAYOUT_BATCH_MAJOR_UNPACKED */
+	{140930, 0u}, /* CUDNN_LINEAR_INPUT */
+	{140949, 1u}, /* CUDNN_SKIP_INPUT */
+	{140986, 0u}, /* CUDNN_UNIDIRECTIONAL */
+	{141007, 1u}, /* CUDNN_BIDIRECTIONAL */
+	{141048, 0u}, /* CUDNN_RNN_RELU */
+	{141063, 1u}, /* CUDNN_RNN_TANH */
+	{141078, 2u}, /* CUDNN_LSTM */
+	{141089, 3u}, /* CUDNN_GRU */
+	{141658, 0u}, /* CUDNN_FWD_MODE_INFERENCE */
+	{141683, 1u}, /* CUDNN_FWD_MODE_TRAINING */
+	{141955, 0u}, /* CUDNN_REDUCE_TENSOR_NO_INDICES */
+	{141986, 1u}, /* CUDNN_REDUCE_TENSOR_FLATTENED_INDICES */
+	{142051, 0u}, /* CUDNN_32BIT_INDICES */
+	{142071, 1u}, /* CUDNN_64BIT_INDICES */
+	{142091, 2u}, /* CUDNN_16BIT_INDICES */
+	{142111, 3u}, /* CUDNN_8BIT_INDICES */
+	{142334, 0u}, /* CUDNN_SEQDATA_TIME_DIM */
+	{142357, 1u}, /* CUDNN_SEQDATA_BATCH_DIM */
+	{142381, 2u}, /* CUDNN_SEQDATA_BEAM_DIM */
+	{142404, 3u}, /* CUDNN_SEQDATA_VECT_DIM */
+	{142659, 0u}, /* CUDNN_TRANSFORM_FOLD */
+	{142680, 1u}, /* CUDNN_TRANSFORM_UNFOLD */
+	{142878, 0u}, /* CUDNN_LRN_CROSS_CHANNEL_DIM1 */
+	{143175, 0u}, /* CUDNN_WGRAD_MODE_ADD */
+	{143196, 1u}, /* CUDNN_WGRAD_MODE_SET */
+	{143677, 0u}, /* CUDNN_ERRQUERY_RAWCODE */
+	{143700, 1u}, /* CUDNN_ERRQUERY_NONBLOCKING */
+	{143727, 2u}, /* CUDNN_ERRQUERY_BLOCKING */
+	{144147, 0u}, /* CUDNN_RNN_CLIP_NONE */
+	{144167, 1u}, /* CUDNN_RNN_CLIP_MINMAX */
+	{145646, 0u}, /* CUDNN_SAMPLER_BILINEAR */
+	{145914, 0u}, /* CUDNN_SOFTMAX_FAST */
+	{145933, 1u}, /* CUDNN_SOFTMAX_ACCURATE */
+	{145956, 2u}, /* CUDNN_SOFTMAX_LOG */
+	{145998, 0u}, /* CUDNN_SOFTMAX_MODE_INSTANCE */
+	{146026, 1u}, /* CUDNN_SOFTMAX_MODE_CHANNEL */
+	{146373, 0u}, /* ncclInt8 */
+	{146382, 1u}, /* ncclUint8 */
+	{146392, 2u}, /* ncclInt32 */
+	{146402, 3u}, /* ncclUint32 */
+	{146413, 4u}, /* ncclInt64 */
+	{146423, 5u}, /* ncclUint64 */
+	{146434, 6u}, /* ncclFloat16 */
+	{146446, 7u}, /* ncclFloat32 */
+	{146458, 8u}, /* ncclFloat64 */
+	{146470, 9u}, /* ncclBfloat16 */
+	{146483, 10u}, /* ncclFloat8e4m3 */
+	{146498, 11u}, /* ncclFloat8e5m2 */
+	{146513, 12u}, /* ncclNumTypes */
+	{146597, 0u}, /* ncclSum */
+	{146605, 1u}, /* ncclProd */
+	{146614, 2u}, /* ncclMax */
+	{146622, 3u}, /* ncclMin */
+	{146630, 4u}, /* ncclAvg */
+	{146638, 5u}, /* ncclNumOps */
+	{146649, 2147483647u}, /* ncclMaxRedOp */
+	{147374, 0u}, /* ncclScalarDevice */
+	{147391, 1u}, /* ncclScalarHostImmediate */
+	{147548, 0u}, /* NVJITLINK_INPUT_NONE */
+	{147569, 1u}, /* NVJITLINK_INPUT_CUBIN */
+	{147591, 2u}, /* NVJITLINK_INPUT_PTX */
+	{147611, 3u}, /* NVJITLINK_INPUT_LTOIR */
+	{147633, 4u}, /* NVJITLINK_INPUT_FATBIN */
+	{147656, 5u}, /* NVJITLINK_INPUT_OBJECT */
+	{147679, 6u}, /* NVJITLINK_INPUT_LIBRARY */
+	{147703, 7u}, /* NVJITLINK_INPUT_INDEX */
+	{147725, 10u}, /* NVJITLINK_INPUT_ANY */
 };
 
 static const struct api_class classes[] = {
@@ -20234,15 +20231,15 @@ static const struct api_class classes[] = {
 
 const struct api_tables api_builtin = {
 	.text = text,
-	.text_size = 149053,
+	.text_size = 149039,
 	.libraries = libraries,
 	.library_count = 9,
 	.functions = functions,
-	.function_count = 1987,
+	.function_count = 1986,
 	.types = types,
 	.type_count = 703,
 	.members = members,
-	.member_count = 8460,
+	.member_count = 8459,
 	.constants = constants,
 	.constant_count = 2793,
 	.classes = classes,

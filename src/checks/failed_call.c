@@ -4,29 +4,41 @@
 #include "checks/incidents.h"
 #include "model/path.h"
 
-/* The first row that matches the result. */
+#define ANY "*\0"
+
+/* The first row that matches. */
 static const struct {
-	const char *results, *advice;
+	const char *results, *advice, *calls;
 } remedies[] = {
+	{"*_INVALID_HANDLE\0*InvalidResourceHandle\0",
+	 "both events must have been recorded, and created without cudaEventDisableTiming; in "
+	 "PyTorch, with enable_timing=True",
+	 "*EventElapsedTime*\0"},
+	{"*_INVALID_VALUE\0*InvalidValue\0",
+	 "the value may be over the device's limit for that attribute", "*SetAttribute\0"},
+	{"*_ALREADY_REGISTERED\0*AlreadyRegistered\0",
+	 "unregister it first; ranges may not overlap", ANY},
 	{"*_NO_DEVICE\0*NoDevice\0",
-	 "check nvidia-smi and CUDA_VISIBLE_DEVICES, and that a container was given the GPU"},
+	 "check nvidia-smi and CUDA_VISIBLE_DEVICES, and that a container was given the GPU", ANY},
 	{"*InsufficientDriver\0*_DRIVER_MISMATCH\0*DriverMismatch\0*_STUB_LIBRARY\0*StubLibrary\0"
 	 "*UNSUPPORTED_PTX_VERSION\0*UnsupportedPtxVersion\0",
-	 "install a driver that is as new as the CUDA which the program was built with"},
+	 "install a driver that is as new as the CUDA which the program was built with", ANY},
 	{"*_INVALID_DEVICE\0*InvalidDevice\0",
-	 "devices count from 0 among those in CUDA_VISIBLE_DEVICES; ask how many there are first"},
-	{"CUDA_ERROR_NOT_INITIALIZED\0", "call cuInit before any other function of the driver"},
+	 "devices count from 0 among those in CUDA_VISIBLE_DEVICES; ask how many there are first",
+	 ANY},
+	{"CUDA_ERROR_NOT_INITIALIZED\0", "call cuInit before any other function of the driver",
+	 ANY},
 	{"*_INVALID_CONTEXT\0*DeviceUninitialized\0",
-	 "make a context current on this thread first, as cudaSetDevice does"},
+	 "make a context current on this thread first, as cudaSetDevice does", ANY},
 	{"*_CONTEXT_IS_DESTROYED\0*ContextIsDestroyed\0",
-	 "release everything before the context is destroyed or the device is reset"},
+	 "release everything before the context is destroyed or the device is reset", ANY},
 	{"*_INVALID_HANDLE\0*InvalidResourceHandle\0",
-	 "the handle may be destroyed, never created, or of another device"},
+	 "the handle may be destroyed, never created, or of another device", ANY},
 	{"*_NOT_FOUND\0*SymbolNotFound\0",
-	 "check the name; that of a C++ kernel is mangled unless it is extern \"C\""},
+	 "check the name; that of a C++ kernel is mangled unless it is extern \"C\"", ANY},
 	{"*_INVALID_PTX\0*InvalidPtx\0*_COMPILATION\0",
-	 "the compiler's log has the reason: `culens trace --level=warning` shows it"},
-	{"*\0", "check the call's arguments: `culens trace --failed-only` shows them"},
+	 "the compiler's log has the reason: `culens trace --level=warning` shows it", ANY},
+	{"*\0", "check the call's arguments: `culens trace --failed-only` shows them", ANY},
 };
 
 /* Only a callback has the driver further out than the code that made the call. */
@@ -96,7 +108,8 @@ void failed_call_describe(struct finding *finding)
 				 ? "check its result: the program went on as if it had succeeded"
 				 : "none is needed: see how the program took it");
 	} else {
-		while (!globs_match(remedies[row].results, incident->result))
+		while (!globs_match(remedies[row].results, incident->result) ||
+		       !globs_match(remedies[row].calls, incident->at.actor.call))
 			row++;
 		text_add(&finding->advice, remedies[row].advice);
 	}
