@@ -12,13 +12,17 @@ static const char *extra_buffer(void **extra)
 }
 
 static CUresult describe(struct object *node, const struct object *code,
-			 const CUlaunchConfig *config, void **params, void **extra)
+			 const CUlaunchConfig *config, void **params, void **extra, bool runs_now)
 {
+	struct traits traits;
 	const char *buffer;
 
 	if (!object_is(code, FUNCTION) && !object_is(code, KERNEL))
 		return CUDA_ERROR_INVALID_HANDLE;
-	RETURN_IF_FAILED(check_limits(&code->code.traits, config));
+	traits = code->code.traits;
+	/* The driver adds a node to a graph however many registers it needs. */
+	traits.registers *= runs_now;
+	RETURN_IF_FAILED(check_limits(&traits, config));
 	buffer = extra_buffer(extra);
 	if (code->code.param_count && !params == !buffer)
 		return CUDA_ERROR_INVALID_VALUE;
@@ -73,8 +77,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
 	RETURN_IF_FAILED(check_context());
 	if (!config)
 		return CUDA_ERROR_INVALID_VALUE;
-	RETURN_IF_FAILED(capture_check_launch(config->hStream,
-					      describe(&node, function, config, params, extra)));
+	RETURN_IF_FAILED(capture_check_launch(
+		config->hStream, describe(&node, function, config, params, extra, true)));
 	return stream_submit(config->hStream, &node);
 }
 
@@ -98,7 +102,7 @@ CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraph
 				  NULL,
 				  0};
 	RETURN_IF_FAILED(describe(&described, params->func ? params->func : params->kern, &config,
-				  params->kernelParams, params->extra));
+				  params->kernelParams, params->extra, false));
 	RETURN_IF_FAILED(object_make(node, NODE, graph));
 	(*node)->node = described.node;
 	return CUDA_SUCCESS;

@@ -171,7 +171,7 @@ FAILING = [
         ("recovered", "memory recovered", "recovered", "GiB", NOTE),
         ("torch-exhausted", TORCH + "out-of-memory", "exhausted", "GiB",
          ALONE | {"also": "exhausted-holder"}),
-        ("torch-expandable", TORCH + "expandable-segments", "exhausted", "GiB",
+        ("torch-expandable", TORCH + "expandable-segments", "exhausted", r"more than [\d.]+ GiB",
          ALONE | NO_TWIN | {"also": "exhausted-holder"}),
         ("torch-retry", TORCH + "allocator-retry", "retry", "GiB", ALONE | NOTE),
     ),

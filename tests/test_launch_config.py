@@ -132,8 +132,8 @@ BREACHES = {
         line("cooperative", grid=(1056, 1, 1), block=(256, 1, 1)),
     ),
     "graph-node": (
-        line("node", "greedy", block=(1024, 1, 1)),
-        "registers x threads is 162 x 1,024 = 165,888 > 65,536",
+        line("node", "greedy", block=(2048, 1, 1)),
+        "a block has 2,048 threads, over the limit of 1,024",
         "at most 384 threads",
         line("node", "greedy", block=(384, 1, 1)),
     ),

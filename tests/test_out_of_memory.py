@@ -111,6 +111,20 @@ CACHING_ALLOCATOR = """
     void give(void *block, long size) {
         report(block, -size, 0, 0, 1);
         cached = (CUdeviceptr)block, cached_size = size; }"""
+EXPANDING_ALLOCATOR = """
+    enum { PAGE = 64 << 20 };
+    static CUdeviceptr next;
+    static const CUmemAllocationProp here = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {1, 0}};
+    void start(void) { start_cuda(); OK(cuMemAddressReserve(&next, 8192 * MIB, 0, 0, 0)); }
+    void *take(long size) {
+        CUmemGenericAllocationHandle pages[128];
+        for (int i = 0; i < size / PAGE; i++)
+            if (cuMemCreate(&pages[i], PAGE, &here, 0)) return NULL;
+        for (int i = 0; i < size / PAGE; i++, next += PAGE)
+            OK(cuMemMap(next, PAGE, 0, pages[i], 0));
+        report((void *)(next - size), size, 0, 0, 1);
+        return (void *)(next - size); }
+    void give(void *block, long size) { report(block, -size, 0, 0, 1); }"""
 SCRIPT = """import ctypes, os, sys
 pool = ctypes.CDLL(sys.argv[1])
 pool.take.restype = ctypes.c_void_p
@@ -122,9 +136,9 @@ if not pool.take(size(int(sys.argv[2]))): exec(sys.argv[3])
 """
 
 
-def train(mib, status, otherwise="sys.exit(1)"):
+def train(mib, status, otherwise="sys.exit(1)", source=CACHING_ALLOCATOR):
     Path("train.py").write_text(SCRIPT)
-    library = allocator(source=DECLARE + CACHING_ALLOCATOR)
+    library = allocator(source=DECLARE + source)
     return only(sys.executable, "train.py", library, mib, otherwise, status=status)
 
 
@@ -145,3 +159,10 @@ def test_a_process_that_is_killed_before_it_does_more_has_not_recovered():
     assert train(3072, -9, "os.kill(os.getpid(), 9)")["severity"] == "warning"
     caught = train(3072, 0, "pass")
     assert caught["severity"] == "note" and caught["message"].endswith("went on without it")
+
+
+def test_pages_that_were_got_for_the_failed_request_are_no_slack():
+    finding = train(3072, 1, source=EXPANDING_ALLOCATOR)
+    assert "needed more than 1.25 GiB: device 0 had 1.25 GiB free of 4 GiB" in finding["message"]
+    assert rows(finding) == [("holder", 1536 * MIB), ("pool_slack", GIB), ("rest", 256 * MIB)]
+    assert "expandable_segments" not in finding["advice"]

@@ -93,8 +93,9 @@ static void describe_request(struct text *out, const struct incident *incident)
 		text_add(out, " asked for a negative size, -");
 		text_count(out, -shortage->asked, "byte", "bytes");
 	} else {
-		text_add(out, " could not get ");
-		text_rough_size(out, (double)shortage->asked);
+		text_add(out, shortage->gathered ? " needed more than " : " could not get ");
+		text_rough_size(
+			out, (double)(shortage->gathered ? shortage->gathered : shortage->asked));
 		if (incident->device == DEVICE_HOST)
 			text_format(out, " of %s memory", api_kinds[shortage->kind].name);
 		if (stack_is_of_search(incident->at.actor.stack))
@@ -127,11 +128,18 @@ static void describe_room(struct finding *finding, const struct shortage *shorta
 	finding_figure(finding, "rest", shortage->parts.rest);
 }
 
+/* 0 where that is not known, as for a request that its pool makes a page at a time. */
+static uint64_t missing_bytes(const struct shortage *shortage)
+{
+	return shortage->gathered ? 0
+				  : shortage->asked - LEAST(shortage->available, shortage->asked);
+}
+
 /* The remedy that the numbers point to, or NULL where there is only the general one. */
 static const char *remedy_for(const struct finding *finding, const struct shortage *shortage)
 {
 	const struct breakdown *parts = &shortage->parts;
-	uint64_t missing = shortage->asked - LEAST(shortage->available, shortage->asked);
+	uint64_t missing = missing_bytes(shortage);
 
 	if (shortage->asked >= NEGATIVE_SIZE)
 		return "compute the size in size_t: a product of ints overflows past 2,147,483,647";
@@ -165,8 +173,8 @@ static void advise(struct finding *finding, const struct shortage *shortage)
 		return;
 	}
 	text_add(out, "free ");
-	if (shortage->asked > shortage->available)
-		text_rough_size(out, (double)(shortage->asked - shortage->available));
+	if (missing_bytes(shortage))
+		text_rough_size(out, (double)missing_bytes(shortage));
 	else
 		text_add(out, "some");
 	text_add(out, " of that first, or ask for less; `culens memory` shows how it built up");
@@ -179,8 +187,10 @@ void out_of_memory_describe(struct finding *finding)
 
 	describe_request(&finding->message, incident);
 	if (shortage->asked) {
-		finding->amount.bytes = shortage->asked < NEGATIVE_SIZE ? shortage->asked : 0;
-		finding_figure(finding, "asked", shortage->asked);
+		uint64_t asked = shortage->asked + shortage->gathered;
+
+		finding->amount.bytes = asked < NEGATIVE_SIZE ? asked : 0;
+		finding_figure(finding, "asked", asked);
 	}
 	if (shortage->asked < NEGATIVE_SIZE) {
 		describe_room(finding, shortage);

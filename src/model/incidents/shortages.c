@@ -8,6 +8,24 @@
 #define OUT_OF_MEMORY "CUDA_ERROR_OUT_OF_MEMORY\0cudaErrorMemoryAllocation\0"
 #define INVALID_VALUE "CUDA_ERROR_INVALID_VALUE\0cudaErrorInvalidValue\0"
 
+/* Pages that one stack has got in a row, as a pool does for one request before it maps them. */
+struct run {
+	const struct stack *stack;
+	uint32_t tid;
+	uint64_t bytes;
+};
+
+struct state {
+	struct sequels sequels;
+	struct run run;
+};
+
+static bool continues(const struct run *run, const struct occasion *at)
+{
+	return run->stack && run->tid == at->tid && at->actor.stack &&
+	       run->stack->shape == at->actor.stack->shape;
+}
+
 /* What the call would have acquired. */
 static struct deed read_request(struct estate *estate, const struct seen_call *call)
 {
@@ -58,6 +76,11 @@ static void measure(struct shortage *shortage, const struct account *account,
 		balance_take_sample(&balance, &sample);
 	else if (account)
 		sample = account->sample;
+	shortage->gathered =
+		LEAST(shortage->gathered, LEAST(balance.bytes[SHARE_POOL], sample.used));
+	balance.bytes[SHARE_POOL] -= shortage->gathered;
+	sample.used -= shortage->gathered;
+	sample.available += shortage->gathered;
 	shortage->parts = balance_break_down(&balance);
 	shortage->has_available = sample.used || sample.available;
 	shortage->available = sample.available;
@@ -112,8 +135,9 @@ static void link_retry(const struct sequels *sequels, const struct incident *ret
 		before->tried_again = retry;
 }
 
-static struct incident *claim(void *sequels, struct estate *estate, const struct seen_call *call)
+static struct incident *claim(void *context, struct estate *estate, const struct seen_call *call)
 {
+	struct state *state = context;
 	struct shortage *shortage;
 	struct incident *incident;
 	struct deed request;
@@ -135,25 +159,39 @@ static struct incident *claim(void *sequels, struct estate *estate, const struct
 		.asked = request.bytes,
 		.pool = stack_pool(call->at.actor.stack),
 	};
+	if (shortage->pool && shortage->pool->tells_of_tensors && continues(&state->run, &call->at))
+		shortage->gathered = state->run.bytes;
+	state->run = (struct run){0};
 	take_stock(shortage, &estate->holdings, call, request.device);
-	link_retry(sequels, incident, call->at.tid);
-	sequels_begin(sequels, incident, call->at.tid);
+	link_retry(&state->sequels, incident, call->at.tid);
+	sequels_begin(&state->sequels, incident, call->at.tid);
 	return incident;
 }
 
-static void note_job(void *sequels, struct estate *estate, const struct seen_call *call)
+static void note_job(void *state, struct estate *estate, const struct seen_call *call)
 {
 	(void)estate;
-	sequels_count_job(sequels, call->at.tid);
+	sequels_count_job(&((struct state *)state)->sequels, call->at.tid);
+}
+
+static void follow_run(struct run *run, const struct deed *deed, const struct occasion *at)
+{
+	if (deed->action == ACTION_ACQUIRE && deed->kind == KIND_VIRTUAL)
+		*run = (struct run){at->actor.stack, at->tid,
+				    deed->bytes + (continues(run, at) ? run->bytes : 0)};
+	else if (deed->action == ACTION_MAP && deed->tid == run->tid)
+		*run = (struct run){0};
 }
 
 static void note_deed(void *context, struct estate *estate, const struct deed *deed,
 		      const struct seen_call *call)
 {
-	const struct sequels *sequels = context;
+	struct state *state = context;
+	const struct sequels *sequels = &state->sequels;
 	const struct incident *incident;
 
-	(void)estate, (void)call;
+	(void)estate;
+	follow_run(&state->run, deed, &call->at);
 	if (likely(!sequels->open.count) || deed->action != ACTION_ACQUIRE || !deed->bytes)
 		return;
 	FOR_EACH_SEQUEL(incident, sequels, deed->tid) {
@@ -166,13 +204,13 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 	}
 }
 
-static void close_state(void *sequels, struct estate *estate, bool crashed)
+static void close_state(void *state, struct estate *estate, bool crashed)
 {
 	(void)estate, (void)crashed;
-	free(((struct sequels *)sequels)->open.items);
+	free(((struct state *)state)->sequels.open.items);
 }
 
 const struct watcher shortages_watcher = {
-	sizeof(struct sequels), .job = note_job,      .deed = note_deed,
-	.claim = claim,		.close = close_state,
+	sizeof(struct state), .job = note_job,	    .deed = note_deed,
+	.claim = claim,	      .close = close_state,
 };

@@ -19,7 +19,9 @@ struct shortage {
 	struct sequel sequel;
 	uint64_t ns;
 	enum kind kind;
-	uint64_t asked; /* 0 where the call has no size. */
+	uint64_t asked;	   /* 0 where the call has no size. */
+	uint64_t gathered; /* Pages that its pool had just got for the same request. They count as
+			      free. */
 	const struct pool *pool;
 	const struct account *account; /* Or NULL. */
 

@@ -190,7 +190,7 @@ static void other_process()
 	CHECK(cudaFree(x));
 }
 
-// Each handle is small, and there is room for a few dozen.
+// Each handle is small, and there is room for about a dozen.
 static void handles()
 {
 	std::vector<cublasHandle_t> made(fixed ? 2 : 10000);
