@@ -67,6 +67,13 @@ static bool is_overflow(const struct findings *findings, const struct incident *
 	return false;
 }
 
+/* As when PyTorch tries whether it may have memory with a fabric handle. */
+static bool is_probe(const struct incident *incident)
+{
+	return incident->was_retried && !incident->injected &&
+	       stack_is_frameworks(incident->at.actor.stack);
+}
+
 static bool is_ignored_injection(const struct incident *incident)
 {
 	return incident->followers && !stack_is_frameworks(incident->at.actor.stack);
@@ -77,7 +84,8 @@ static enum severity severity_of(const struct survey *survey, const struct incid
 {
 	if (incident->injected)
 		return is_ignored_injection(incident) ? SEVERITY_WARNING : SEVERITY_NOTE;
-	if (incident_was_fatal(survey, incident) || is_in_callback(incident))
+	if ((incident_was_fatal(survey, incident) && !incident->was_retried) ||
+	    is_in_callback(incident))
 		return SEVERITY_ERROR;
 	return stack_is_frameworks(incident->at.actor.stack) ? SEVERITY_NOTE : SEVERITY_WARNING;
 }
@@ -85,7 +93,7 @@ static enum severity severity_of(const struct survey *survey, const struct incid
 void failed_call_check(const struct survey *survey, struct findings *findings)
 {
 	FOR_EACH_INCIDENT(incident, survey, INCIDENT_FAILED_CALL)
-		if (!is_overflow(findings, incident))
+		if (!is_overflow(findings, incident) && !is_probe(incident))
 			add_incident(findings, incident, RULE_FAILED_CALL,
 				     severity_of(survey, incident), &incident->at,
 				     hash_string(0, incident->result));

@@ -14,7 +14,7 @@ static const struct {
 	 "*HostGetDevicePointer*\0*HostGetFlags\0cuMemRangeGetAttribute*\0",
 	 "*_INVALID_VALUE\0*InvalidValue\0*_NOT_FOUND\0"},
 	{"cu*GetParamInfo\0cuGetExportTable\0*GetDriverEntryPoint*\0"
-	 "cuDeviceGetTexture1DLinearMaxWidth\0",
+	 "cuGetProcAddress*\0cuDeviceGetTexture1DLinearMaxWidth\0",
 	 "*\0"},
 	{"cuCtxGet*\0cuCtxPopCurrent*\0", "*_INVALID_CONTEXT\0*_NOT_INITIALIZED\0"},
 	{"*EnablePeerAccess\0", "*_ALREADY_ENABLED\0*AlreadyEnabled\0"},
@@ -106,6 +106,7 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 	incident = incident_of_call(
 		estate, INCIDENT_FAILED_CALL, call,
 		hash_word(hash_word(0, injected), (uint32_t)call->event->record->result));
+	incident->was_retried = false;
 	if (globs_match(STARTS, call->at.actor.call) || seen_result_is(call, NOT_STARTED))
 		state->failed_start = incident;
 	if (globs_match(STARTS, call->at.actor.call))
@@ -127,10 +128,12 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 		      const struct seen_call *call)
 {
 	struct state *state = context;
-	const struct incident *cause =
+	struct incident *cause =
 		state->left_empty.count ? map_get(&state->left_empty, deed->tid, 0) : NULL;
 
 	(void)estate;
+	if (cause && cause->at.actor.call == call->at.actor.call)
+		cause->was_retried = true;
 	if (cause && cause->at.actor.call == call->at.actor.call &&
 	    cause->at.actor.stack == call->at.actor.stack)
 		map_remove(&state->left_empty, deed->tid, 0);

@@ -40,7 +40,8 @@ struct incident {
 	const char *result;
 	struct text log; /* Lines, each ended by a NUL. */
 	bool injected;
-	bool nested;		 /* In a library's call. */
+	bool was_retried; /* The same function has since given that thread what it asked for. */
+	bool nested;	  /* In a library's call. */
 	const char *surfaced_in; /* The outermost call that failed around it; and with what. */
 	const char *surfaced_as;
 	uint64_t followers; /* Other calls that failed because of it. */
