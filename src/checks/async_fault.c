@@ -86,7 +86,7 @@ static struct ranking rank(const struct fault *fault)
 	}
 	qsort(ranking.items, count, sizeof(struct ranked), likeliest_first);
 	ranking.has_lead =
-		fault->kind != FAULT_HARDWARE &&
+		count && fault->kind != FAULT_HARDWARE &&
 		(count == 1 || first->reason > REASON_OWN || first->reason > first[1].reason);
 	return ranking;
 }

@@ -28,7 +28,8 @@ struct state {
 	struct pointers pointers;
 	struct progress progress;
 	struct recent recent;
-	struct incident *fault; /* Until a context ends. */
+	struct incident *fault; /* Until a context has ended and a launch has succeeded. */
+	bool may_be_cured;	/* A context has ended since. */
 	uint64_t reported_ns;	/* When the call that first told of it returned. */
 };
 
@@ -62,6 +63,8 @@ static void note_job(void *context, struct estate *estate, const struct seen_cal
 		struct recent_launch *launch = add_launch(state, estate, call);
 
 		launch->has_finished = was_awaited(call);
+		if (state->may_be_cured)
+			state->fault = NULL;
 		/* It began before the fault was reported, but was replayed after that. */
 		if (unlikely(state->fault) && call->at.ns < state->reported_ns)
 			suspects_add(state->fault, estate, &state->recent, &state->pointers.regions,
@@ -97,14 +100,14 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 	if (deed->action == ACTION_AWAIT_CONTEXT)
 		current = value_number(call->api, seen_arguments(call), "ctx") ?: current;
 	if (deed->kind == KIND_STREAM && deed->action == ACTION_RELEASE)
-		recent_settle(&state->recent, &state->progress);
-	if (deed->kind == KIND_STREAM && deed->action == ACTION_ACQUIRE && is_blocking(call))
-		progress_add_blocking(&state->progress, deed->value);
+		recent_end_stream(&state->recent, &state->progress, deed->value);
+	if (deed->kind == KIND_STREAM && deed->action == ACTION_ACQUIRE)
+		progress_add_stream(&state->progress, deed->value, is_blocking(call));
 	if (!deed->stream || !graphs_capture_origin(&estate->graphs, deed->stream))
 		progress_apply(&state->progress, deed, current);
 	if (estate->ended_context) {
 		progress_finish_context(&state->progress, estate->ended_context, deed->end_ns);
-		state->fault = NULL;
+		state->may_be_cured = true;
 	}
 	stale_apply(&state->pointers, estate, deed, call);
 }
@@ -117,6 +120,7 @@ static struct incident *add_fault(struct state *state, struct estate *estate,
 	struct fault *fault;
 
 	state->fault = incident;
+	state->may_be_cured = false;
 	if (incident->detail)
 		return incident;
 	fault = incident_add_detail(incident, sizeof(*fault), suspects_free);
@@ -151,6 +155,8 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 		return NULL;
 	while (row < ARRAY_SIZE(faults) && !seen_result_is(call, faults[row].results))
 		row++;
+	if (state->may_be_cured && was_awaited(call))
+		state->fault = NULL;
 	if (row < ARRAY_SIZE(faults)) {
 		incident = state->fault ? incident_follower(state->fault)
 					: add_fault(state, estate, call, faults[row].kind);
@@ -158,7 +164,7 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 		return incident;
 	}
 	/* A library has results of its own, and gives whichever fits the step that failed. */
-	if (state->fault && call->api->functions[record->function].library)
+	if (state->fault && !state->may_be_cured && call->api->functions[record->function].library)
 		return incident_follower(state->fault);
 	if (call->meaning->job == JOB_COPY && seen_result_is(call, "*_INVALID_VALUE\0"))
 		return stale_check_job(&state->pointers, estate, call);

@@ -41,9 +41,13 @@ static struct context *context_of(struct progress *progress, uint64_t context)
 	return map_get_or_add(&progress->contexts, context, 0, sizeof(struct context));
 }
 
-void progress_add_blocking(struct progress *progress, uint64_t stream)
+void progress_add_stream(struct progress *progress, uint64_t handle, bool is_blocking)
 {
-	stream_of(progress, (struct stream_point){.stream = stream})->is_blocking = true;
+	struct stream *stream = stream_of(progress, (struct stream_point){.stream = handle});
+
+	/* The handle may be that of one which went with its context. */
+	stream->waits.count = 0;
+	stream->is_blocking = is_blocking;
 }
 
 /* Each step goes back in time, so the depth is at most the number of waits that are kept. */

@@ -21,8 +21,8 @@ struct progress {
 /* Takes any deed that no capture took. */
 void progress_apply(struct progress *progress, const struct deed *deed, uint64_t context);
 
-/* One that has been created, and that waits for the legacy stream as that waits for it. */
-void progress_add_blocking(struct progress *progress, uint64_t stream);
+/* One that has been created. A blocking one waits for the legacy stream, as that waits for it. */
+void progress_add_stream(struct progress *progress, uint64_t handle, bool is_blocking);
 
 void progress_finish(struct progress *progress, struct stream_point point);
 void progress_finish_context(struct progress *progress, uint64_t context, uint64_t ns);

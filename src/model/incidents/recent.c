@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #define PARAMS_ROOM (512 * KIB)
+/* No stream has this identity, so only a wait for the context covers what is on it. */
+#define ENDED_STREAM 1
 
 static uint64_t keep_params(struct recent *recent, const struct capture *params)
 {
@@ -60,6 +62,18 @@ void recent_settle(struct recent *recent, const struct progress *progress)
 		launch->has_finished =
 			launch->has_finished || progress_has_finished(progress, launch->end);
 		recent->settled += launch->has_finished && number == recent->settled;
+	}
+}
+
+void recent_end_stream(struct recent *recent, const struct progress *progress, uint64_t stream)
+{
+	for (size_t i = 0; i < recent->launches.count; i++) {
+		struct recent_launch *launch = &recent->launches.items[i];
+
+		if (launch->end.stream != stream)
+			continue;
+		launch->has_finished |= progress_has_finished(progress, launch->end);
+		launch->end.stream = ENDED_STREAM;
 	}
 }
 

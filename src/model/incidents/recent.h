@@ -46,6 +46,9 @@ const struct capture *recent_params(const struct recent *recent,
 /* Brings `has_finished` up to date. */
 void recent_settle(struct recent *recent, const struct progress *progress);
 
+/* Before the progress forgets that stream, and its handle comes to mean another. */
+void recent_end_stream(struct recent *recent, const struct progress *progress, uint64_t stream);
+
 void recent_free(struct recent *recent);
 
 #endif
