@@ -66,9 +66,14 @@ static void forget_between(struct region_set *set, uint64_t from, uint64_t to)
 static void acquire(struct regions *regions, const struct deed *deed, enum kind kind,
 		    uint64_t context)
 {
-	struct region region = {deed->value, deed->value + MOST(deed->bytes, 1),
-				kind,	     context,
-				deed->actor, .holders = 1};
+	struct region region = {deed->value,
+				deed->value + MOST(deed->bytes, 1),
+				kind,
+				context,
+				deed->actor,
+				.holders = 1,
+				.pool = deed->owner,
+				.is_pooled = kind == KIND_STREAM_ORDERED};
 
 	if (!region.from || region.to < region.from)
 		return;
@@ -94,6 +99,13 @@ static void release(struct regions *regions, struct region *region, struct actor
 		region_drop(take_out(&regions->freed, regions->freed.oldest));
 }
 
+/* A block for which no pool was named may be from any. */
+static void end_pool(struct region_set *set, uint64_t pool)
+{
+	for (struct region *region = set->oldest; region; region = region->newer)
+		region->is_pooled &= region->pool && region->pool != pool;
+}
+
 static bool is_address(enum kind kind)
 {
 	return api_kinds[kind].flags & KIND_IS_ADDRESS || kind == KIND_IPC || kind == KIND_IMPORTED;
@@ -117,6 +129,10 @@ void regions_apply(struct regions *regions, const struct deed *deed, uint64_t co
 		acquire(regions, deed, KIND_MAPPING, context);
 		break;
 	case ACTION_RELEASE:
+		if (deed->kind == KIND_POOL) {
+			end_pool(&regions->live, deed->value);
+			end_pool(&regions->freed, deed->value);
+		}
 		region = is_address(deed->kind) && !is_captured
 				 ? region_at(&regions->live, deed->value)
 				 : NULL;
@@ -143,6 +159,8 @@ void regions_end_context(struct regions *regions, uint64_t context, struct actor
 		    api_kinds[region->kind].flags & KIND_IS_IN_CONTEXT)
 			release(regions, region, actor);
 	}
+	/* A device's own pool may go with its primary context. */
+	end_pool(&regions->freed, 0);
 }
 
 static void drop(void *region)

@@ -14,6 +14,8 @@ struct region {
 	struct actor acquired_by;
 	struct actor released_by; /* With no call while it is live. */
 	uint32_t holders;
+	uint64_t pool;	/* Where the call named one. */
+	bool is_pooled; /* Its pool keeps its addresses, even once it is freed. */
 	struct region *older, *newer;
 };
 

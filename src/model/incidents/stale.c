@@ -37,20 +37,31 @@ static struct region whole_block(const struct regions *regions, const struct reg
 	return block;
 }
 
+static bool could_be_in(const struct extent *extent, const struct region *region)
+{
+	return !extent->is_of_host || api_kinds[region->kind].place == PLACE_HOST;
+}
+
 /*
  * The driver checks a copy's addresses. So where it takes a freed one, something that is not seen
  * here has come to lie there, as the host's heap may; unless a pool has only kept it mapped.
  */
-static struct incident *check_extent(const struct regions *regions, struct estate *estate,
-				     const struct seen_call *call, const struct extent *extent)
+static struct incident *check_freed(const struct regions *regions, struct estate *estate,
+				    const struct seen_call *call, const struct extent *extent)
 {
 	const struct region *region = region_at(&regions->freed, extent->address);
+
+	if (!region || !(region->is_pooled || (call->result && could_be_in(extent, region))))
+		return NULL;
+	return add_stale(estate, call, (struct stale){STALE_COPY, *region, .extent = *extent});
+}
+
+static struct incident *check_overrun(const struct regions *regions, struct estate *estate,
+				      const struct seen_call *call, const struct extent *extent)
+{
+	const struct region *region = region_at(&regions->live, extent->address);
 	struct region block;
 
-	if (region && (call->result || region->kind == KIND_STREAM_ORDERED))
-		return add_stale(estate, call,
-				 (struct stale){STALE_COPY, *region, .extent = *extent});
-	region = region_at(&regions->live, extent->address);
 	if (!region || (region->kind == KIND_REGISTERED && !call->result))
 		return NULL;
 	block = whole_block(regions, region, extent);
@@ -171,8 +182,11 @@ struct incident *stale_check_job(struct pointers *pointers, struct estate *estat
 	extents = transfer_extents(call);
 	if (call->capture && !call->result)
 		add_extents(capture, extents);
+	/* An overrun is the surer reason for a refusal. */
 	for (size_t i = 0; !incident && i < extents.count; i++)
-		incident = check_extent(&pointers->regions, estate, call, &extents.items[i]);
+		incident = check_overrun(&pointers->regions, estate, call, &extents.items[i]);
+	for (size_t i = 0; !incident && i < extents.count; i++)
+		incident = check_freed(&pointers->regions, estate, call, &extents.items[i]);
 	return incident;
 }
 

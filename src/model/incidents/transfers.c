@@ -49,7 +49,7 @@ static struct extent of_side(const struct api_tables *api, const struct value *c
 			value_number(api, copy, side->y) * pitch + value_number(api, copy, side->x),
 		span_of(value_find(api, copy, "Depth") ? value_number(api, copy, "Depth") : 1,
 			layer, rows),
-		side != sides};
+		side != sides, type == MEMORY_HOST};
 }
 
 struct extents transfer_extents_of(const struct api_tables *api, const struct value *fields)
@@ -65,7 +65,7 @@ struct extents transfer_extents_of(const struct api_tables *api, const struct va
 					      value_number(api, fields, "pitch"),
 					      scaled(value_number(api, fields, "width"),
 						     value_number(api, fields, "elementSize"), 0)),
-				      true});
+				      .is_written = true});
 	return extents;
 }
 
@@ -81,7 +81,8 @@ static struct extent of_effect(const struct api_tables *api, const struct value 
 	if (operands[OPERAND_ROWS])
 		bytes = span_of(value_number(api, arguments, operands[OPERAND_ROWS]),
 				value_number(api, arguments, operands[OPERAND_PITCH]), bytes);
-	return (struct extent){start ? start->bits : 0, bytes, effect->action == ACTION_WRITE};
+	return (struct extent){start ? start->bits : 0, bytes, effect->action == ACTION_WRITE,
+			       start && strstr(operands[OPERAND_VALUE], "Host")};
 }
 
 struct extents transfer_extents(const struct seen_call *call)

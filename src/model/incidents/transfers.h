@@ -8,6 +8,7 @@
 struct extent {
 	uint64_t address, bytes;
 	bool is_written;
+	bool is_of_host; /* By the call's own word. */
 };
 
 struct extents {
