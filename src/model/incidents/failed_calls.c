@@ -3,7 +3,7 @@
 
 #include "base/globs.h"
 #include "base/hash.h"
-#include "model/incidents/watcher.h"
+#include "model/incidents/shortages.h"
 
 /* Questions whose answer may be an error, and what runs while a process ends. */
 static const struct {
@@ -32,7 +32,7 @@ struct state {
 	struct incident *failed_start;
 	struct incident *failed_input; /* To a linker, which then cannot complete. */
 	int32_t init_result;	       /* Of the latest cuInit that failed. */
-	struct map left_empty; /* By thread: its latest incident that gave no handle or address. */
+	struct map left_empty;	       /* By thread and sort: the latest incident that gave none. */
 };
 
 static bool is_expected(const struct seen_call *call)
@@ -44,36 +44,49 @@ static bool is_expected(const struct seen_call *call)
 	return false;
 }
 
-static bool is_resource(const struct api_type *type)
+/* The same for types that can stand in for one another; 0 for no handle or address. */
+static uint64_t sort_of(const struct api_tables *api, const struct api_type *type)
 {
-	return api_type_is_handle(type) || (type->kind == API_ADDRESS && type->size == 8);
+	if (type->kind == API_HANDLE)
+		return hash_string(0, api_text(api, type->name));
+	if (type->kind == API_KERNEL || (type->kind == API_ADDRESS && type->size == 8))
+		return type->kind;
+	return 0;
 }
 
 /* A stream may be 0, and so may what has a role of its own, such as a launch's `extra`. */
-static bool is_given_nothing(const struct seen_call *call)
+static struct incident *cause_of_null(const struct state *state, const struct seen_call *call)
 {
-	for (const struct value *value = seen_arguments(call)->children; value; value = value->next)
-		if (value->form == VALUE_SCALAR && is_resource(value->type) && !value->bits &&
-		    !value_is_output(value) && value->member->role != API_ROLE_KERNEL_EXTRA &&
-		    !api_constant_name(call->api, value->type, 0))
-			return true;
-	return false;
+	for (const struct value *value = seen_arguments(call)->children; value;
+	     value = value->next) {
+		struct incident *cause;
+
+		if (value->form != VALUE_SCALAR || value->bits || value_is_output(value) ||
+		    value->member->role == API_ROLE_KERNEL_EXTRA ||
+		    api_constant_name(call->api, value->type, 0))
+			continue;
+		cause = map_get(&state->left_empty, call->at.tid, sort_of(call->api, value->type));
+		if (cause && cause->at.actor.stack != call->at.actor.stack)
+			return cause;
+	}
+	return NULL;
 }
 
-static bool gives_resource(const struct seen_call *call)
+/* Of the first handle or address that its function gives; or 0. */
+static uint64_t sort_given(const struct seen_call *call)
 {
 	const struct api_tables *api = call->api;
 	const struct api_function *function = &api->functions[call->event->record->function];
+	uint64_t sort = 0;
 
-	for (uint32_t i = 0; i < function->param_count; i++) {
+	for (uint32_t i = 0; !sort && i < function->param_count; i++) {
 		const struct api_member *param = &api->members[function->first_param + i];
 		const struct api_type *type = &api->types[param->type];
 
-		if (param->direction == API_OUT && type->kind == API_POINTER &&
-		    is_resource(&api->types[type->target]))
-			return true;
+		if (param->direction == API_OUT && type->kind == API_POINTER)
+			sort = sort_of(api, &api->types[type->target]);
 	}
-	return false;
+	return sort;
 }
 
 /* The runtime gives every later call the result of its cuInit, under the same number. */
@@ -90,7 +103,7 @@ static bool follows_start(const struct state *state, const struct seen_call *cal
 static struct incident *claim(void *context, struct estate *estate, const struct seen_call *call)
 {
 	struct state *state = context;
-	struct incident *cause = map_get(&state->left_empty, call->at.tid, 0), *incident;
+	struct incident *incident;
 	bool injected = call->event->record->flags & RECORD_INJECTED;
 
 	/* What fails inside a library is its own business, unless the library's call fails too. */
@@ -100,9 +113,9 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 		return incident_follower(state->failed_start);
 	if (!injected && state->failed_input && strstr(call->at.actor.call, "LinkComplete"))
 		return incident_follower(state->failed_input);
-	if (!injected && cause && cause->at.actor.stack != call->at.actor.stack &&
-	    is_given_nothing(call))
-		return incident_follower(cause);
+	incident = !injected && state->left_empty.count ? cause_of_null(state, call) : NULL;
+	if (incident)
+		return incident_follower(incident);
 	incident = incident_of_call(
 		estate, INCIDENT_FAILED_CALL, call,
 		hash_word(hash_word(0, injected), (uint32_t)call->event->record->result));
@@ -118,9 +131,21 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 static void note_failure(void *context, struct estate *estate, const struct seen_call *call,
 			 const struct incident *incident)
 {
+	struct state *state = context;
+	uint64_t sort = incident ? sort_given(call) : 0;
+
 	(void)estate;
-	if (incident && gives_resource(call))
-		map_put(&((struct state *)context)->left_empty, call->at.tid, 0, (void *)incident);
+	if (sort)
+		map_put(&state->left_empty, call->at.tid, sort, (void *)incident);
+}
+
+static bool is_retry(const struct incident *cause, const struct deed *deed)
+{
+	if (cause->kind == INCIDENT_OUT_OF_MEMORY && deed->bytes &&
+	    deed->bytes == ((const struct shortage *)cause->detail)->asked)
+		return true;
+	return cause->at.actor.call == deed->actor.call &&
+	       cause->at.actor.stack == deed->actor.stack;
 }
 
 /* What the thread has acquired since is not for want of that. */
@@ -128,15 +153,14 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 		      const struct seen_call *call)
 {
 	struct state *state = context;
-	struct incident *cause =
-		state->left_empty.count ? map_get(&state->left_empty, deed->tid, 0) : NULL;
+	uint64_t sort = state->left_empty.count ? sort_given(call) : 0;
+	struct incident *cause = sort ? map_get(&state->left_empty, deed->tid, sort) : NULL;
 
 	(void)estate;
 	if (cause && cause->at.actor.call == call->at.actor.call)
 		cause->was_retried = true;
-	if (cause && cause->at.actor.call == call->at.actor.call &&
-	    cause->at.actor.stack == call->at.actor.stack)
-		map_remove(&state->left_empty, deed->tid, 0);
+	if (cause && is_retry(cause, deed))
+		map_remove(&state->left_empty, deed->tid, sort);
 	if (deed->action == ACTION_RETAIN_PRIMARY || deed->action == ACTION_CREATE_CONTEXT)
 		state->failed_start = NULL;
 }
