@@ -162,7 +162,7 @@ void watch_failure(struct estate *estate, const struct seen_call *call)
 			(struct last_failure){incident, call->at.ns, call->event->record->depth,
 					      incident->nested && incident->at.actor.stack ==
 									  call->at.actor.stack};
-	else
+	else if (!call->event->record->depth)
 		free(map_remove(&watch->last_failures, call->at.tid, 0));
 	FOR_EACH_WATCHER(estate, failure, call, incident);
 }
