@@ -7,6 +7,7 @@
 /* With its code. What is unaccounted for beyond this is likely another process's. */
 #define LARGEST_CONTEXT (1024 * MIB)
 
+/* With their callers, since a program may take all its memory through one function. */
 static bool have_one_line(const struct stack *a, const struct stack *b)
 {
 	struct path path = {0};
@@ -14,9 +15,9 @@ static bool have_one_line(const struct stack *a, const struct stack *b)
 	bool same;
 
 	path_expand_stack(&path, a);
-	line = path_hash(&path, DETAIL_LEAD);
+	line = path_hash(&path, DETAIL_SHOWN);
 	path_expand_stack(&path, b);
-	same = line == path_hash(&path, DETAIL_LEAD);
+	same = line == path_hash(&path, DETAIL_SHOWN);
 	path_free(&path);
 	return same;
 }
