@@ -88,6 +88,14 @@ static struct incident *claim_image(struct state *state, struct estate *estate,
 	return state->latest_without_image;
 }
 
+/* The launch asks for too much as well; or for less, but no other opt-in has been granted. */
+static bool is_for_want_of(const struct refused_launch *opt_in, const struct refused_launch *launch)
+{
+	return launch->breach.kind == BREACH_SHARED ||
+	       (launch->breach.kind == BREACH_OPT_IN &&
+		launch->limits.dynamic_shared == opt_in->limits.dynamic_shared);
+}
+
 static struct incident *claim_breach(struct state *state, struct estate *estate,
 				     const struct seen_call *call, struct refused_launch *found)
 {
@@ -99,8 +107,8 @@ static struct incident *claim_breach(struct state *state, struct estate *estate,
 	if (!found->breach.kind ||
 	    call->api->functions[call->event->record->function].flags & API_QUERY)
 		return NULL;
-	if (incident && found->breach.kind == BREACH_SHARED &&
-	    found->request.kind == REQUEST_LAUNCH)
+	if (incident && found->request.kind == REQUEST_LAUNCH &&
+	    is_for_want_of(incident->detail, found))
 		return follow(state, incident, call);
 	incident = add(state, estate, call, found);
 	if (found->request.kind == REQUEST_SHARED && symbol)
