@@ -38,7 +38,7 @@ struct estate *estate_create(uint64_t since_ns)
 {
 	struct estate *estate = memory_zeroed(1, sizeof(*estate));
 
-	estate->holdings.since_ns = since_ns;
+	estate->holdings.since_ns = estate->holdings.incidents.since_ns = since_ns;
 	estate->of_driver.holdings = estate->of_hooks.holdings = &estate->holdings;
 	estate->mappings.holdings = estate->searches.holdings = &estate->holdings;
 	estate->searches.tunings.holdings = &estate->holdings;

@@ -12,7 +12,8 @@ struct incident *incidents_add(struct incidents *incidents, enum incident_kind k
 	uint64_t site = hash_word(hash_word(kind, at->actor.stack ? at->actor.stack->shape : 0),
 				  (uintptr_t)at->actor.call);
 	struct incident *incident =
-		map_get_or_add(&incidents->by_key, site, cause, sizeof(*incident));
+		map_get_or_add(&incidents->by_key, site + (at->ns < incidents->since_ns), cause,
+			       sizeof(*incident));
 
 	if (!incident->count++) {
 		incident->kind = kind;

@@ -54,6 +54,7 @@ struct incident {
 struct incidents {
 	struct incident *first, *last; /* In the order in which they began. */
 	struct map by_key;
+	uint64_t since_ns; /* Those before it are left out of reports, and so kept apart. */
 	uint64_t launches; /* That succeeded. */
 	LIST(struct kernel *) kernels;
 	struct map unnamed_results;
