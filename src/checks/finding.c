@@ -81,8 +81,12 @@ struct finding *findings_add(struct findings *findings, const struct finding *fi
 	kept->log_cost.memory = MOST(kept->log_cost.memory, finding->log_cost.memory);
 	kept->log_cost.resident_rise += finding->log_cost.resident_rise;
 	kept->followers += finding->followers;
-	if (finding->incident && finding->severity < kept->severity)
+	if (finding->incident && finding->severity < kept->severity) {
 		kept->incident = finding->incident;
+		kept->device = finding->device;
+		kept->process = finding->process;
+		kept->holdings = finding->holdings;
+	}
 	if (finding->log || finding->incident)
 		kept->severity = LEAST(kept->severity, finding->severity);
 	kept->uncertain |= finding->uncertain;

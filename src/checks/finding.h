@@ -86,7 +86,7 @@ struct finding {
 	struct text message, advice;
 
 	const struct model *model;
-	const struct process *process;	 /* The first. */
+	const struct process *process;	 /* The first; or that of its incident. */
 	const struct holdings *holdings; /* Of that. */
 	const struct pool *pool;
 	const struct bad_free *bad_free;
