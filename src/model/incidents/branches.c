@@ -15,14 +15,21 @@ struct branch {
 	struct submission last;
 };
 
-/* NULL where there are too many. */
-static struct branch *branch_of(struct branches *branches, uint64_t stream)
+static struct branch *find_branch(const struct branches *branches, uint64_t stream)
 {
 	for (size_t i = 0; i < branches->list.count; i++)
 		if (branches->list.items[i].stream == stream)
 			return &branches->list.items[i];
-	if (branches->list.count == MAX_BRANCHES)
-		return NULL;
+	return NULL;
+}
+
+/* NULL where there are too many. */
+static struct branch *branch_of(struct branches *branches, uint64_t stream)
+{
+	struct branch *branch = find_branch(branches, stream);
+
+	if (branch || branches->list.count == MAX_BRANCHES)
+		return branch;
 	*list_push(&branches->list) = (struct branch){.stream = stream};
 	return &branches->list.items[branches->list.count - 1];
 }
@@ -55,13 +62,13 @@ void branches_wait(struct branches *branches, uint64_t stream, uint64_t event)
 		branch->clock.jobs[i] = MOST(branch->clock.jobs[i], recorded->jobs[i]);
 }
 
-const struct submission *branches_unjoined(struct branches *branches, uint64_t origin)
+const struct submission *branches_unjoined(const struct branches *branches, uint64_t origin)
 {
-	const struct branch *trunk = branch_of(branches, origin);
+	const struct branch *trunk = find_branch(branches, origin);
 
 	/* With too many, a join may have gone through one that is not followed. */
 	for (size_t i = 0; branches->list.count < MAX_BRANCHES && i < branches->list.count; i++)
-		if (trunk->clock.jobs[i] < branches->list.items[i].clock.jobs[i])
+		if ((trunk ? trunk->clock.jobs[i] : 0) < branches->list.items[i].clock.jobs[i])
 			return &branches->list.items[i].last;
 	return NULL;
 }

@@ -24,7 +24,7 @@ void branches_record(struct branches *branches, uint64_t stream, uint64_t event)
 void branches_wait(struct branches *branches, uint64_t stream, uint64_t event);
 
 /* The last job of a stream, where the origin has not waited for it; or NULL. */
-const struct submission *branches_unjoined(struct branches *branches, uint64_t origin);
+const struct submission *branches_unjoined(const struct branches *branches, uint64_t origin);
 
 void branches_free(struct branches *branches);
 

@@ -268,6 +268,7 @@ static struct incident *claim_invalidated(struct state *state, struct estate *es
 	capture->broken_by = add_broken(estate, capture, call, BREACH_INSIDE);
 	state->early = (struct early_news){capture->broken_by, *capture, call->at.tid,
 					   call->at.ns + call->event->duration_ns, 0};
+	state->early.capture.branches = (struct branches){0};
 	return capture->broken_by;
 }
 
@@ -294,7 +295,7 @@ static struct incident *claim_late_cause(struct state *state, struct estate *est
 	struct early_news *early = &state->early;
 	struct open_capture *capture = capture_of(state, early->capture.origin);
 	bool was_handed = capture && capture == capture_handed(state, estate, call);
-	struct incident *incident = add_broken(estate, &early->capture, call,
+	struct incident *incident = add_broken(estate, was_handed ? capture : &early->capture, call,
 					       breach_of(&early->capture, was_handed, call));
 
 	((struct broken_capture *)early->incident->detail)->withdrawn++;
