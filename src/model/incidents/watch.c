@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/globs.h"
+#include "base/hash.h"
 
 /* The first to claim a failure has it, so those whose causes reach furthest come first. */
 static const struct watcher *const watchers[] = {
@@ -29,6 +30,7 @@ struct watch {
 	const struct stack *latest_python;
 	struct map last_failures; /* By thread. */
 	struct map definitions;	  /* By handle. */
+	struct map kernels; /* By the hashes of a symbol and a layout. The incidents own them. */
 };
 
 #define FOR_EACH_WATCHER(estate, function, ...)                                                    \
@@ -182,17 +184,28 @@ void watch_define_kernel(struct watch *watch, const struct record *record)
 	*definition = (struct definition){memory_copy(record, record_size(record)), NULL};
 }
 
+/* Code that is loaded again and again has a new handle each time, and the same kernels. */
+static const struct kernel *kernel_of(struct estate *estate, const struct record_kernel *defined)
+{
+	const char *symbol = record_kernel_symbol(defined);
+	const char *layout = (const char *)defined + sizeof(defined->handle);
+	uint64_t name = hash_string(0, symbol), shape = hash_bytes(0, layout, symbol - layout);
+	struct kernel *kernel = map_get(&estate->watch->kernels, name, shape);
+
+	if (!kernel) {
+		kernel = *list_push(&estate->holdings.incidents.kernels) =
+			kernel_create(symbol, strlen(symbol), defined);
+		map_put(&estate->watch->kernels, name, shape, kernel);
+	}
+	return kernel;
+}
+
 const struct kernel *watch_kernel(struct estate *estate, uint64_t handle)
 {
 	struct definition *definition = map_get(&estate->watch->definitions, handle, 0);
 
-	if (definition && !definition->kernel) {
-		const struct record_kernel *kernel = (const void *)definition->record->payload;
-		const char *symbol = record_kernel_symbol(kernel);
-
-		definition->kernel = *list_push(&estate->holdings.incidents.kernels) =
-			kernel_create(symbol, strlen(symbol), kernel);
-	}
+	if (definition && !definition->kernel)
+		definition->kernel = kernel_of(estate, (const void *)definition->record->payload);
 	return definition ? definition->kernel : NULL;
 }
 
@@ -213,6 +226,7 @@ void watch_close(struct estate *estate, bool crashed)
 		free(watch->states[i]);
 	map_free(&watch->last_failures, free);
 	map_free(&watch->definitions, free_definition);
+	map_free(&watch->kernels, NULL);
 	free(watch);
 	estate->watch = NULL;
 }
