@@ -158,6 +158,26 @@ def test_a_runtime_that_is_unloaded_and_loaded_elsewhere_is_found_again(tmp_path
     assert refused_devices() == [5, 6, 7]
 
 
+def test_a_child_that_was_forked_while_another_thread_unloaded_a_library(tmp_path):
+    build("libgoing.so", "int unused;")
+    source = """#include <sys/mman.h>
+    #include <sys/wait.h>
+    int main(void) {
+        int status;
+        struct link_map *going = dlopen("./libgoing.so", RTLD_NOW);
+        if (!fork()) {
+            /* As dlclose leaves it for a moment: unmapped, and still on the loader's list. */
+            REQUIRE(!munmap((void *)((uintptr_t)going->l_ld & -4096), 4096));
+            _exit(cudaSetDevice(7));
+        }
+        REQUIRE(wait(&status) > 0 && status == 101 << 8);
+    }"""
+    runtime = build_runtime(tmp_path / "libcudart.so.13")
+    program = build("main", "#include <link.h>\n" + API + source, runtime, HERE, "-Wl,-z,now")
+    record(program)
+    assert refused_devices() == [7]
+
+
 def test_another_preload_still_gets_the_calls(program):
     source = """int cudaSetDevice(int device) {
         printf("saw %d\\n", device);

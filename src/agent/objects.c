@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/peek.h"
 #include "base/macros.h"
 #include "base/prefix.h"
 #include "base/x86_64.h"
@@ -237,12 +238,13 @@ static bool search_object(const struct object *object, void *context)
 	return search->address;
 }
 
-static bool visit_without_lock(object_visitor *visitor, void *context)
+/* The fork may have come during a dlclose, which unmaps an object before it unlists it. */
+static bool visit_in_lone_child(object_visitor *visitor, void *context)
 {
 	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
 		struct object object = object_from_link_map(map);
 
-		if (visitor(&object, context))
+		if (peek_is_readable(object.dynamic, 1) && visitor(&object, context))
 			return true;
 	}
 	return false;
@@ -250,7 +252,12 @@ static bool visit_without_lock(object_visitor *visitor, void *context)
 
 static void *next_symbol_without_lock(struct symbol_search search)
 {
-	visit_without_lock(search_object, &search);
+	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+		struct object object = object_from_link_map(map);
+
+		if (search_object(&object, &search))
+			break;
+	}
 	return search.address;
 }
 
@@ -370,7 +377,7 @@ static int visit_one(struct dl_phdr_info *info, size_t size, void *context)
 
 bool objects_visit(object_visitor *visitor, void *context)
 {
-	return is_lone_child() ? visit_without_lock(visitor, context)
+	return is_lone_child() ? visit_in_lone_child(visitor, context)
 			       : dl_iterate_phdr(visit_one, &(struct visit){visitor, context});
 }
 
