@@ -20,6 +20,7 @@ from runtimes import DRIVER, PROGRAM, build_program, build_runtime
 
 API = '#include "standin/cudart/runtime_api.h"\n'
 HERE = "-Wl,-rpath,$ORIGIN"
+PRIVATE = "libcudart-1a2b3c4d.so.13"
 TWO_DEVICES = {"CULENS_STAND_IN_DEVICES": "2"}
 
 
@@ -115,9 +116,7 @@ for turn in range(3):
 
 
 @pytest.mark.parametrize("mode", [0, 256], ids=["local", "global"])
-@pytest.mark.parametrize(
-    ("name", "major"), [("libcudart.so.12", 12), ("libcudart-1a2b3c4d.so.13", 13)]
-)
+@pytest.mark.parametrize(("name", "major"), [("libcudart.so.12", 12), (PRIVATE, 13)])
 def test_each_library_keeps_the_runtime_that_it_would_have_had(tmp_path, name, major, mode):
     build("liba.so", API + USER, build_runtime(tmp_path / "libcudart.so.13"), HERE, *DRIVER)
     build("libb.so", API + USER, build_runtime(tmp_path / name, major), HERE, *DRIVER)
@@ -127,6 +126,96 @@ def test_each_library_keeps_the_runtime_that_it_would_have_had(tmp_path, name, m
     assert bare.splitlines()[1] == ("1 1 101 101 0 101 101" if shared else "0 1 101 0 101 101 0")
     assert record(*command, env=TWO_DEVICES)[0].stdout == bare
     assert refused_devices() == [70, 80, 71, 81, 72, 82]
+
+
+def test_of_two_copies_that_are_loaded_at_the_start_the_first_serves_all(tmp_path):
+    first = build_runtime(tmp_path / "libcudart.so.13")
+    user = build("libb.so", API + USER, build_runtime(tmp_path / PRIVATE), HERE, "-Wl,-z,lazy")
+    source = """int set(int), error(void);
+    int main(void) { REQUIRE(set(9) == 101 && error() == 101); return cudaSetDevice(0); }"""
+    program = build("main", API + source, first, user, HERE)
+    run(program)
+    record(program)
+    assert refused_devices() == [9]
+
+
+LIBRARIES = """from ctypes import CDLL, RTLD_GLOBAL
+def load(name, mode=0): return CDLL(f"./lib{name}.so", mode)
+runtime = lambda mode=0: CDLL("./libcudart.so.13", mode)
+"""
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("libraries")
+    first, private = (build_runtime(folder / name) for name in ("libcudart.so.13", PRIVATE))
+    setter = API + "int set(int device) { return cudaSetDevice(device); }"
+    spy = 'int cudaSetDevice(int device) { return 5; } int other(void) { return puts(""); }'
+    (folder / "own.map").write_text("OWN { cuda*; };")
+    (folder / "other.map").write_text("OWN { other; };")
+    user = build(folder / "liba.so", API + USER, first, HERE)
+    front = build(folder / "libspy.so", spy)
+    build(folder / "libtop.so", "", "-Wl,--no-as-needed", front, user, HERE)
+    for name in "own", "other":
+        build(folder / f"lib{name}.so", spy, f"-Wl,--version-script={folder}/{name}.map")
+    forwarder = """static int (*real)(int);
+    __attribute__((constructor)) static void look(void) {
+        real = dlsym(dlopen("libcudart.so.13", RTLD_NOW), "cudaSetDevice");
+    }
+    int cudaSetDevice(int device) { puts("saw"), fflush(stdout); return real(device); }"""
+    build(folder / "libforwarder.so", forwarder, "-O2")
+    build(folder / "libsetter.so", setter, private, HERE)
+    build(folder / "libtail.so", API + USER, private, HERE, "-O2")
+    build(folder / "libfree.so", API + "int drop(void) { return cudaFree(0); }", first, HERE)
+    table = """cudaError_t (*table[])(int) = {cudaSetDevice};
+    int set(int device) { return table[0](device); }
+    int error(void) { return cudaGetLastError(); }"""
+    build(folder / "libtable.so", API + table, private, HERE)
+    apply = "int use(int (*f)(int)) { return f(9) + cudaGetLastError(); }"
+    build(folder / "libapply.so", API + apply, private, HERE)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("script", "printed"),
+    [
+        ("load('spy', RTLD_GLOBAL); print(load('a').set(9))", "5"),
+        ("load('other', RTLD_GLOBAL); print(load('a').set(9))", "5"),
+        ("load('own', RTLD_GLOBAL); print(load('a').set(9))", "101"),
+        ("load('spy'); print(load('a').set(9))", "101"),
+        ("a = load('a'); load('spy', RTLD_GLOBAL); print(a.set(9))", "101"),
+        ("runtime(); load('forwarder', RTLD_GLOBAL); print(load('a').set(9))", "saw\n101"),
+        ("print(load('top').set(9))", "5"),
+        ("a = load('a'); print(load('top').set(9))", "101"),
+        ("r = runtime(RTLD_GLOBAL); print(load('setter').set(9), r.cudaGetLastError())", "101 101"),
+        ("r = runtime(); print(load('setter').set(9), r.cudaGetLastError())", "101 0"),
+        (
+            "s = load('setter'); r = runtime(RTLD_GLOBAL); print(s.set(9), s.cudaGetLastError())",
+            "101 101",
+        ),
+        (
+            "runtime(); t = load('table'); runtime(RTLD_GLOBAL); print(t.set(9), t.error())",
+            "101 101",
+        ),
+        ("load('a'); t = load('table'); print(t.set(9), t.error())", "101 101"),
+        ("load('free'); t = load('tail'); print(t.set(9), t.error())", "101 101"),
+        (
+            "r = runtime(); f = r.cudaSetDevice; print(load('apply').use(f), r.cudaGetLastError())",
+            "101 101",
+        ),
+        (
+            "r = runtime(); f = r.cudaSetDevice; load('setter'); print(f(9), r.cudaGetLastError())",
+            "101 101",
+        ),
+    ],
+)
+def test_a_call_reaches_the_definition_that_the_loader_would_have_chosen(
+    libraries, script, printed
+):
+    command = (sys.executable, "-c", f"import os; os.chdir('{libraries}')\n{LIBRARIES}{script}")
+    assert run(*command).stdout.strip() == printed
+    assert record(*command)[0].stdout.strip() == printed
+    assert refused_devices() == [9]
 
 
 def test_a_function_that_is_looked_up_is_watched_and_an_absent_runtime_stays_absent(tmp_path):

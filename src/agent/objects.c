@@ -84,6 +84,24 @@ void *object_symbol(const struct object *object, const char *name)
 	return table && table[0] ? find_by_sysv_hash(object, table, name) : NULL;
 }
 
+/* The object must define it. */
+static uint32_t index_of_symbol(const struct object *object, const char *name)
+{
+	uint32_t index = 0;
+
+	while (!definition(object, index, name))
+		index++;
+	return index;
+}
+
+bool object_symbol_has_version(const struct object *object, const char *name)
+{
+	const ElfW(Half) *versions = dynamic_table(object, DT_VERSYM);
+
+	return versions && dynamic_table(object, DT_VERDEF) &&
+	       versions[index_of_symbol(object, name)] > VER_NDX_GLOBAL;
+}
+
 static bool has_name(const struct object *object, ElfW(Sxword) tag, const char *prefix)
 {
 	const char *strings = dynamic_table(object, DT_STRTAB);
@@ -138,8 +156,8 @@ static size_t dynamic_value(const struct object *object, ElfW(Sxword) tag)
 	return 0;
 }
 
-static const void *import_among(const struct object *object, const ElfW(Rela) * relocations,
-				size_t first, size_t size, const char *name)
+static const void *const *import_among(const struct object *object, const ElfW(Rela) * relocations,
+				       size_t first, size_t size, const char *name)
 {
 	const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
 	const char *strings = dynamic_table(object, DT_STRTAB);
@@ -149,15 +167,15 @@ static const void *import_among(const struct object *object, const ElfW(Rela) * 
 
 		if (cpu_is_import(ELF64_R_TYPE(relocations[i].r_info)) &&
 		    starts_with(found, name) && starts_with(name, found))
-			return *(const void *const *)(object->base + relocations[i].r_offset);
+			return (const void *const *)(object->base + relocations[i].r_offset);
 	}
 	return NULL;
 }
 
-const void *object_import(const struct object *object, const char *name)
+const void *const *object_import(const struct object *object, const char *name)
 {
-	const void *called = import_among(object, dynamic_table(object, DT_JMPREL), 0,
-					  dynamic_value(object, DT_PLTRELSZ), name);
+	const void *const *called = import_among(object, dynamic_table(object, DT_JMPREL), 0,
+						 dynamic_value(object, DT_PLTRELSZ), name);
 
 	return called ? called
 		      : import_among(object, dynamic_table(object, DT_RELA),
@@ -422,13 +440,11 @@ static bool take_definition(const struct object *object, void *context)
 	struct definition_search *search = context;
 	const char *address = object_symbol(object, search->name);
 	const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
-	uint32_t index = 0;
 
 	if (!address)
 		return false;
-	while (!definition(object, index, search->name))
-		index++;
-	*search->out = (struct definition){*object, address, symbols[index].st_size};
+	*search->out = (struct definition){*object, address,
+					   symbols[index_of_symbol(object, search->name)].st_size};
 	return true;
 }
 

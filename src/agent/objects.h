@@ -39,10 +39,13 @@ bool object_needs(const struct object *object, const char *prefix);
 
 bool object_has_version(const struct object *object, const char *version);
 
+/* The object must define it. */
+bool object_symbol_has_version(const struct object *object, const char *name);
+
 bool object_is_needed_by(const struct object *object, const struct object *caller);
 
-/* What its calls of a function go to, which is its own code until that is bound; or NULL. */
-const void *object_import(const struct object *object, const char *name);
+/* Where it keeps a function's address, which leads to its own code until it is bound; or NULL. */
+const void *const *object_import(const struct object *object, const char *name);
 
 /* Takes the objects in load order, until the visitor returns true. Returns whether it did. */
 typedef bool object_visitor(const struct object *object, void *context);

@@ -27,6 +27,9 @@ static const struct watched {
 _Alignas(CPU_CACHE_LINE) void *_Atomic runtime_targets[API_WATCHED_COUNT];
 static _Atomic bool any_bound;
 
+/* The real function in whose place dlsym gave out each stub, or NULL. */
+static void *_Atomic looked_up[API_WATCHED_COUNT];
+
 /* Where they disagree, that of each call site. A slot that is read half written matches no key. */
 static struct site {
 	_Atomic uintptr_t real, real_xor_key;
@@ -71,7 +74,8 @@ static void *find_real(const struct watched *export, const void *caller, bool *i
 {
 	bindings_in_use = true;
 	return runtime_copies_find(api_function_name(&api_builtin, export->function),
-				   export->version, caller, is_for_all);
+				   export->version, caller, looked_up[export - exports],
+				   is_for_all);
 }
 
 static void *target_for(size_t index, const void *caller)
@@ -118,8 +122,10 @@ void *runtime_stub_for(enum api_row function, void *real)
 
 	for (size_t i = 0; real && i < ARRAY_SIZE(exports); i++)
 		if (exports[i].function == function &&
-		    find_real(&exports[i], NULL, &is_for_all) == real && is_for_all)
+		    find_real(&exports[i], NULL, &is_for_all) == real && is_for_all) {
+			looked_up[i] = real;
 			return runtime_stubs[i];
+		}
 	return real;
 }
 

@@ -1,89 +1,157 @@
 /*
- * Wheels bring private copies of the runtime, with other names and the same symbol version. An
- * object has registered its kernels with one of them, so its calls must go to that one. It is not
- * always the one that the object needs by name, since a global copy comes first.
+ * Wheels bring private copies of the runtime, with other names and the same symbol version, and
+ * other libraries put functions of their own in front of it. An object has registered its kernels
+ * with one copy, so its calls must go to that one. It is not always the one that the object needs
+ * by name, since a global copy comes first.
  */
 #include "agent/runtime_copies.h"
 
 #include <stddef.h>
 
-#include "agent/objects.h"
+#include "agent/scopes.h"
 #include "base/macros.h"
 
-#define MAX_COPIES 16
-#define RUNTIME_NAME "libcudart"
+#define MAX_DEFINERS 16
+
+struct definer {
+	struct object object;
+	void *function;
+	bool is_copy;
+};
 
 struct census {
 	const char *name, *version;
-	bool past_agent, past_libc;
-	void *interposed;
-	struct object copies[MAX_COPIES];
-	size_t count;
+	const void *caller, *looked_up;
+	bool past_agent;
+	struct definer definers[MAX_DEFINERS];
+	size_t count, copies;
+	bool importers_only;
+	void *choice;
 	bool is_divided;
 };
 
-/* What is loaded before libc is global, so a preload's definition there comes before any copy. */
+/* A definition without a version satisfies a reference to any. */
 static bool count_object(const struct object *object, void *context)
 {
 	struct census *census = context;
+	void *function = census->past_agent ? object_symbol(object, census->name) : NULL;
+	bool is_copy = function && object_has_version(object, census->version);
 
-	census->past_libc |= object_is_named(object, "libc.so");
-	if (!census->past_agent)
-		census->past_agent = object_is_agent(object);
-	else if (!census->past_libc && !census->count && !object_is_named(object, RUNTIME_NAME))
-		census->interposed = object_symbol(object, census->name);
-	else if (census->count < MAX_COPIES && object_has_version(object, census->version))
-		census->copies[census->count++] = *object;
-	return census->interposed;
+	census->past_agent |= object_is_agent(object);
+	if (is_copy || (function && !object_symbol_has_version(object, census->name))) {
+		census->definers[census->count++] = (struct definer){*object, function, is_copy};
+		census->copies += is_copy;
+	}
+	return census->count == MAX_DEFINERS;
 }
 
 /* The agent does not export these, so the loader has bound them as it would have the rest. */
 static const char *const witnesses[] = {"__cudaRegisterFatBinary", "cudaGetLastError",
-					"cudaPeekAtLastError", "cudaGetErrorString"};
+					"cudaPeekAtLastError", "cudaGetErrorString",
+					"cudaGetDevice"};
 
-static const struct object *copy_used_by(const struct census *census, const struct object *user)
+/* The scopes may have changed since. NULL if it has bound no witness. */
+static const struct definer *copy_bound_by(const struct census *census, const struct object *user)
 {
-	const struct object *needed = NULL;
+	for (size_t w = 0; census->copies > 1 && w < ARRAY_SIZE(witnesses); w++) {
+		const void *const *bound = object_import(user, witnesses[w]);
 
-	for (size_t i = census->count; i--;)
-		if (object_is_needed_by(&census->copies[i], user))
-			needed = &census->copies[i];
-	for (size_t w = 0; needed && w < ARRAY_SIZE(witnesses); w++) {
-		const void *bound = object_import(user, witnesses[w]);
-
-		for (size_t i = 0; bound && i < census->count; i++)
-			if (object_symbol(&census->copies[i], witnesses[w]) == bound)
-				return &census->copies[i];
+		for (size_t i = 0; bound && *bound && i < census->count; i++)
+			if (census->definers[i].is_copy &&
+			    object_symbol(&census->definers[i].object, witnesses[w]) == *bound)
+				return &census->definers[i];
 	}
-	return needed ? needed : census->copies;
+	return NULL;
 }
 
-static bool uses_another_copy(const struct object *object, void *context)
+/* NULL if the object is no user. */
+static void *choice_of(const struct census *census, const struct object *user)
+{
+	const struct definer *needed = NULL, *bound, *best;
+	uint32_t best_rank = SCOPE_UNSEEN;
+
+	for (size_t i = census->count; i--;)
+		if (object_is_needed_by(&census->definers[i].object, user))
+			needed = &census->definers[i];
+	if (!needed || (census->importers_only && !object_import(user, census->name)))
+		return NULL;
+	bound = copy_bound_by(census, user);
+	best = bound ? bound : needed;
+	for (size_t i = 0; i < census->count; i++) {
+		const struct definer *definer = &census->definers[i];
+		uint32_t rank = bound && definer->is_copy && definer != bound
+					? SCOPE_UNSEEN
+					: scopes_rank(user, &definer->object);
+
+		if (rank < best_rank) {
+			best = definer;
+			best_rank = rank;
+		}
+	}
+	return best->function;
+}
+
+static bool disagrees(const struct object *object, void *context)
 {
 	struct census *census = context;
+	void *choice = choice_of(census, object);
 
-	census->is_divided = copy_used_by(census, object) != census->copies;
-	return census->is_divided;
+	if (!census->choice)
+		census->choice = choice;
+	return choice && choice != census->choice;
+}
+
+/* Leaves the first choice: that of whoever looked the function up, or else of the first user. */
+static bool users_disagree(struct census *census, bool importers_only)
+{
+	census->importers_only = importers_only;
+	census->choice = NULL;
+	for (size_t i = 0; i < census->count; i++)
+		if (census->definers[i].function == census->looked_up)
+			census->choice = census->definers[i].function;
+	return objects_visit(disagrees, census);
+}
+
+static void *first_copy(const struct census *census)
+{
+	for (size_t i = 0; i < census->count; i++)
+		if (census->definers[i].is_copy)
+			return census->definers[i].function;
+	return census->definers[0].function;
+}
+
+/* A visitor, so that no definer is unloaded meanwhile. */
+static bool decide(const struct object *unused, void *context)
+{
+	struct census *census = context;
+	struct object caller;
+	void *own;
+
+	(void)unused;
+	objects_visit(count_object, census);
+	/* To find an import takes a search, which is spared where it could not matter. */
+	census->is_divided =
+		census->count > 1 && users_disagree(census, false) && users_disagree(census, true);
+	/* A caller that does not import the function came by a pointer, or through a tail call. */
+	own = census->is_divided && census->caller && object_at(census->caller, &caller)
+		      ? choice_of(census, &caller)
+		      : NULL;
+	if (own)
+		census->choice = own;
+	else if (!census->choice)
+		census->choice = first_copy(census);
+	return true;
 }
 
 void *runtime_copies_find(const char *name, const char *version, const void *caller,
-			  bool *is_for_all)
+			  const void *looked_up, bool *is_for_all)
 {
-	struct census census = {.name = name, .version = version};
-	struct object user;
+	struct census census = {
+		.name = name, .version = version, .caller = caller, .looked_up = looked_up};
 
-	*is_for_all = true;
-	objects_visit(count_object, &census);
-	if (census.interposed)
-		return census.interposed;
-	/* A runtime without versions satisfies a reference to any. */
-	if (!census.count)
-		return caller ? objects_next_symbol(name) : NULL;
-	if (census.count > 1)
-		objects_visit(uses_another_copy, &census);
-	*is_for_all = !census.is_divided;
-	return object_symbol(census.is_divided && caller && object_at(caller, &user)
-				     ? copy_used_by(&census, &user)
-				     : census.copies,
-			     name);
+	objects_visit(decide, &census);
+	/* What stands in front may be the one that looks, and a stub would lead it back to itself.
+	 */
+	*is_for_all = !census.is_divided && (caller || census.copies == census.count);
+	return census.choice;
 }

@@ -5,10 +5,11 @@
 #include <stdbool.h>
 
 /*
- * For the code at `caller`, which may be NULL. Returns NULL if there is none. *is_for_all tells
- * whether every object that is loaded would get the same.
+ * For the code at `caller`, or with NULL for a lookup. `looked_up` is the definition in whose place
+ * dlsym gave out the stub, or NULL. Returns NULL if there is none. *is_for_all tells whether every
+ * object that is loaded would get the same.
  */
 void *runtime_copies_find(const char *name, const char *version, const void *caller,
-			  bool *is_for_all);
+			  const void *looked_up, bool *is_for_all);
 
 #endif

@@ -20,7 +20,7 @@
 /* Whether a relocation of that type fills a word with the address of a function to call. */
 static inline bool cpu_is_import(uint32_t type)
 {
-	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
 }
 
 static ALWAYS_INLINE uint64_t cpu_ticks(void)
