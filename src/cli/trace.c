@@ -35,7 +35,7 @@ static int configure(struct live_options *live, char **words, struct parsed *par
 		{"own-calls", 0, NULL, set_true, &filter->own_calls,
 		 "also the calls that culens itself made"},
 		{"stack-trace", 'k', NULL, set_true, &trace->style.stacks,
-		 "the stack of each call that acquires, releases or fails"},
+		 "the stack of each call that acquires, releases, launches or fails"},
 		{"verbose", 'v', NULL, set_true, &trace->style.verbose,
 		 "cut no name, list or string short"},
 		{"json", 0, NULL, set_true, &trace->style.json, "a JSON object on each line"},
