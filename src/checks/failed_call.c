@@ -34,6 +34,7 @@ static const struct {
 	 "release everything before the context is destroyed or the device is reset", ANY},
 	{"*_INVALID_HANDLE\0*InvalidResourceHandle\0",
 	 "the handle may be destroyed, never created, or of another device", ANY},
+	{"*_FILE_NOT_FOUND\0*FileNotFound\0", "check the path, and the working folder", ANY},
 	{"*_NOT_FOUND\0*SymbolNotFound\0",
 	 "check the name; that of a C++ kernel is mangled unless it is extern \"C\"", ANY},
 	{"*_INVALID_PTX\0*InvalidPtx\0*_COMPILATION\0",

@@ -89,16 +89,19 @@ static bool are_alike(const struct suspect *a, const struct suspect *b)
 
 static void add_suspect(struct fault *fault, struct suspect suspect, const struct capture *params)
 {
-	size_t i = 0;
-
-	while (i < fault->suspects.count && !are_alike(&fault->suspects.items[i], &suspect))
-		i++;
-	if (i == fault->suspects.count)
-		*list_push(&fault->suspects) = (struct suspect){0};
-	suspect.count = fault->suspects.items[i].count + 1;
+	suspect.count = 1;
 	suspect.params = params ? memory_copy(params, sizeof(*params) + params->size) : NULL;
-	free(fault->suspects.items[i].params);
-	fault->suspects.items[i] = suspect;
+	for (size_t i = 0; i < fault->suspects.count; i++) {
+		struct suspect earlier = fault->suspects.items[i];
+
+		if (are_alike(&earlier, &suspect)) {
+			suspect.count += earlier.count;
+			fault->suspects.items[i] = suspect;
+			free(earlier.params);
+			return;
+		}
+	}
+	*list_push(&fault->suspects) = suspect;
 }
 
 void suspects_add(struct incident *incident, struct estate *estate, const struct recent *recent,
