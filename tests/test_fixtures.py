@@ -80,7 +80,7 @@ def test_searches_and_a_verbose_log_in_the_real_cudnn_have_their_lines():
 
 
 def test_pytorchs_searches_and_collectives_are_readable_and_no_finding():
-    summary = report(DISTRIBUTED)
+    summary = report("--all", DISTRIBUTED)
     assert summary["complete"]
     assert {(x["rule"], x["severity"]) for x in summary["findings"]} <= {("leak", "note")}
     trace = culens("trace", "-e", "cudnnBackendExecute", DISTRIBUTED).stdout

@@ -39,6 +39,10 @@ void launch_config_check(const struct survey *survey, struct findings *findings)
 		const struct refused_launch *refused = incident->detail;
 		uint64_t cause = hash_word(refused->breach.kind, refused->breach.axis);
 
+		/* NCCL looks up all its kernels, those for other GPUs too. */
+		if (refused->breach.kind == BREACH_NO_IMAGE && incident->nested &&
+		    !incident->surfaced_in)
+			continue;
 		add_incident(findings, incident, RULE_LAUNCH_CONFIG, severity_of(survey, incident),
 			     &incident->at,
 			     refused->kernel ? hash_string(cause, refused->kernel->symbol) : cause);

@@ -80,6 +80,6 @@ def test_a_program_whose_own_ptx_is_over_the_limit():
     assert done.stdout == run(program).stdout == "cudaErrorInvalidPtx\n"
     (finding,) = summary["findings"]
     assert finding["message"].startswith("padded has 32,769 bytes of parameters, 5 over")
-    assert finding["stack"][0]["function"] == "padded"
-    assert leads_to(finding["stack"][1:], "tests/gpu/workloads/padded.cu", "padded")
+    assert finding["library_stack"][-1]["function"] == "padded"
+    assert leads_to(finding["stack"], "tests/gpu/workloads/padded.cu", "padded")
     assert told()[0]["kernels"] == finding["kernels"]

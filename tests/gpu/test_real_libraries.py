@@ -34,8 +34,12 @@ def arguments(name, *keys):
     return [tuple(x["args"][key] for key in keys) for x in calls("out.culens", "-e", name)]
 
 
+def found(summary):
+    return [(x["rule"], x["call"]) for x in summary["findings"]]
+
+
 def test_cublas():
-    assert traced("blas")["findings"] == []
+    assert found(traced("blas")) == [("failed-call", "cublasSgemm_v2")]
     on_host, on_device, refused = arguments("cublasSgemm", "alpha", "beta")
     assert on_host == refused == (1.5, 0.25) and on_device[0].startswith("0x")
     assert arguments("cublasHgemm,cublasGemmEx", "alpha", "beta") == [(1.5, 0.25)] * 3
@@ -46,7 +50,7 @@ def test_cublas():
 
 def test_cublas_lt():
     summary = traced("lt")
-    assert summary["findings"] == []
+    assert found(summary) == [("failed-call", "cublasLtMatmul")]
     assert [x["api"] for x in summary["library_log"]] == ["cublasLt"]
     first, second, _ = call_lines(culens("trace", "-e", "cublasLtMatmul", "out.culens").stdout)
     assert "alpha=1.5, A=float[32,32]:[1,32]@0x" in first and "alpha=0x" in second
@@ -54,7 +58,7 @@ def test_cublas_lt():
 
 def test_nccl():
     summary = traced("nccl")
-    assert summary["findings"] == []
+    assert found(summary) == [("failed-call", "ncclBroadcast")]
     assert any("root" in x["message"] for x in summary["library_log"] if x["api"] == "nccl")
     assert arguments("ncclAllReduce", "count", "datatype", "op") == [
         (1024, "ncclFloat32", "ncclSum"),
