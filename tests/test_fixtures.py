@@ -101,3 +101,10 @@ def test_named_parameters_and_kernels_over_the_limit():
         ("param-overflow", "cuModuleLoadData", 4356, 4352),
     ]
     assert list(map(place, findings)) == [("too_large.py", 13), ("overflow.c", 45)]
+
+
+def test_a_loader_that_is_ahead_of_a_busy_gpu_leaks_no_pinned_memory():
+    """Recorded beside a dozen other programs, so that no batch's block came back in time."""
+    lagging = FIXTURES / "v1/lagging.culens"
+    summary = report(lagging)
+    assert summary["calls"]["cuMemHostAlloc"] > 60 and summary["findings"] == []
