@@ -379,6 +379,22 @@ bool objects_may_have_gone(void)
 	return atomic_exchange(&seen, unloads) != unloads;
 }
 
+static int read_changes(struct dl_phdr_info *info, size_t size, void *changes)
+{
+	(void)size;
+	*(uint64_t *)changes = info->dlpi_adds + info->dlpi_subs;
+	return 1;
+}
+
+uint64_t objects_changes(void)
+{
+	uint64_t changes = 0;
+
+	if (!is_lone_child())
+		dl_iterate_phdr(read_changes, &changes);
+	return changes;
+}
+
 struct visit {
 	object_visitor *visitor;
 	void *context;

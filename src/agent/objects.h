@@ -51,6 +51,9 @@ const void *const *object_import(const struct object *object, const char *name);
 typedef bool object_visitor(const struct object *object, void *context);
 bool objects_visit(object_visitor *visitor, void *context);
 
+/* How often one has been loaded or unloaded; or 0 where that cannot be asked. */
+uint64_t objects_changes(void);
+
 /* Whether any may have been unloaded since this was last asked. */
 bool objects_may_have_gone(void);
 

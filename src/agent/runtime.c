@@ -6,6 +6,7 @@
 #include "agent/runtime.h"
 
 #include "agent/call.h"
+#include "agent/objects.h"
 #include "agent/runtime_copies.h"
 #include "agent/thread.h"
 #include "base/hash.h"
@@ -26,6 +27,15 @@ static const struct watched {
 /* The real function of each export. NULL until it is bound, and while its callers disagree. */
 _Alignas(CPU_CACHE_LINE) void *_Atomic runtime_targets[API_WATCHED_COUNT];
 static _Atomic bool any_bound;
+
+/*
+ * What each was last bound to, and the state of the loader then. Any dlopen unbinds them all, and
+ * with two copies it takes milliseconds to decide anew: enough to sway a search that is being
+ * timed. As in a site, a row that is read half written matches nothing.
+ */
+static struct precedent {
+	_Atomic uintptr_t real, real_xor_changes, real_xor_parties;
+} precedents[API_WATCHED_COUNT];
 
 /* The real function in whose place dlsym gave out each stub, or NULL. */
 static void *_Atomic looked_up[API_WATCHED_COUNT];
@@ -78,6 +88,26 @@ static void *find_real(const struct watched *export, const void *caller, bool *i
 				   is_for_all);
 }
 
+static void *decide_unless_settled(size_t index, const void *caller, bool *is_for_all)
+{
+	const struct watched *export = &exports[index];
+	struct precedent *precedent = &precedents[index];
+	uintptr_t real = precedent->real;
+	uint64_t changes = objects_changes(), parties;
+
+	*is_for_all = true;
+	if (real && changes && (real ^ precedent->real_xor_changes) == changes)
+		return (void *)real;
+	parties = runtime_copies_parties(api_function_name(&api_builtin, export->function),
+					 export->version);
+	if (!real || (real ^ precedent->real_xor_parties) != parties)
+		real = (uintptr_t)find_real(export, caller, is_for_all);
+	precedent->real_xor_changes = real ^ changes;
+	precedent->real_xor_parties = real ^ parties;
+	precedent->real = *is_for_all ? real : 0;
+	return (void *)real;
+}
+
 static void *target_for(size_t index, const void *caller)
 {
 	uintptr_t key = (uintptr_t)caller * API_WATCHED_COUNT + index;
@@ -93,7 +123,7 @@ static void *target_for(size_t index, const void *caller)
 		else if ((known ^ relaxed_load(&site->real_xor_key)) == key)
 			return (void *)known;
 	}
-	real = find_real(&exports[index], caller, &is_for_all);
+	real = decide_unless_settled(index, caller, &is_for_all);
 	if (is_for_all) {
 		runtime_targets[index] = real;
 	} else {
@@ -124,6 +154,7 @@ void *runtime_stub_for(enum api_row function, void *real)
 		if (exports[i].function == function &&
 		    find_real(&exports[i], NULL, &is_for_all) == real && is_for_all) {
 			looked_up[i] = real;
+			precedents[i].real = 0;
 			return runtime_stubs[i];
 		}
 	return real;

@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 #include "agent/scopes.h"
+#include "base/hash.h"
 #include "base/macros.h"
 
 #define MAX_DEFINERS 16
@@ -28,6 +29,7 @@ struct census {
 	bool importers_only;
 	void *choice;
 	bool is_divided;
+	uint64_t parties;
 };
 
 /* A definition without a version satisfies a reference to any. */
@@ -154,4 +156,36 @@ void *runtime_copies_find(const char *name, const char *version, const void *cal
 	 */
 	*is_for_all = !census.is_divided && (caller || census.copies == census.count);
 	return census.choice;
+}
+
+static bool hash_if_user(const struct object *object, void *context)
+{
+	struct census *census = context;
+
+	for (size_t i = 0; i < census->count; i++)
+		if (object_is_needed_by(&census->definers[i].object, object))
+			census->parties = hash_word(census->parties, (uintptr_t)object->dynamic);
+	return false;
+}
+
+static bool hash_parties(const struct object *unused, void *context)
+{
+	struct census *census = context;
+
+	(void)unused;
+	objects_visit(count_object, census);
+	for (size_t i = 0; i < census->count; i++)
+		census->parties =
+			hash_word(census->parties, (uintptr_t)census->definers[i].function);
+	if (census->count > 1)
+		objects_visit(hash_if_user, census);
+	return true;
+}
+
+uint64_t runtime_copies_parties(const char *name, const char *version)
+{
+	struct census census = {.name = name, .version = version};
+
+	objects_visit(hash_parties, &census);
+	return census.parties | 1;
 }

@@ -3,6 +3,7 @@
 #define CULENS_AGENT_RUNTIME_COPIES_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /*
  * For the code at `caller`, or with NULL for a lookup. `looked_up` is the definition in whose place
@@ -11,5 +12,8 @@
  */
 void *runtime_copies_find(const char *name, const char *version, const void *caller,
 			  const void *looked_up, bool *is_for_all);
+
+/* A hash of the objects that the answer depends on, which is far quicker to find. Never 0. */
+uint64_t runtime_copies_parties(const char *name, const char *version);
 
 #endif
