@@ -88,7 +88,6 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 		finding.model = model;
 		finding.process = process;
 		finding.holdings = process->holdings;
-		finding.layouts = &model->layouts;
 		if (finding.kind == KIND_DESCRIPTOR && !finding.one_off)
 			finding.unrecorded = MOST(process->unrecorded_descriptors, 0);
 		finding.uncertain = rests_on_other_calls(&finding) && (damaged || process->dropped);

@@ -118,7 +118,8 @@ void mention_launch(const struct finding *finding, struct mention *mention,
 		.bytes = params ? params->bytes : NULL,
 		.size = params ? params->size : 0,
 		.kernel = kernel,
-		.typed = kernel ? layouts_of_launched(finding->layouts, kernel, NULL) : NULL,
+		.typed =
+			kernel ? layouts_of_launched(&finding->model->layouts, kernel, NULL) : NULL,
 	};
 }
 

@@ -97,7 +97,6 @@ struct finding {
 	const struct incident *incident;
 	uint64_t followers;
 	const char *label; /* Of its stack, if not "at". */
-	const struct layouts *layouts;
 	void (*describe)(struct finding *finding);
 	LIST(struct mention) mentions;
 	LIST(struct figure) figures;

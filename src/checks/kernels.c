@@ -53,7 +53,7 @@ void describe_parameter(struct text *out, const struct finding *finding,
 			const struct kernel *kernel, uint32_t offset)
 {
 	const struct signature *typed =
-		kernel ? layouts_of_launched(finding->layouts, kernel, NULL) : NULL;
+		kernel ? layouts_of_launched(&finding->model->layouts, kernel, NULL) : NULL;
 	struct text name = {0};
 	uint32_t i = 0;
 

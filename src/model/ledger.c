@@ -10,8 +10,6 @@
 #define FLOOD (4 * MIB)
 /* Of launches and copies. No GPU takes them at such a rate. */
 #define FLOOD_OF_JOBS (32 * MIB)
-/* As the result of an OPEN record in the merge. */
-#define NEVER_RETURNED 1
 #define MAX_PARAM_WORDS 64
 /* Of every device allocation. */
 #define ALIGNMENT 256
@@ -205,8 +203,6 @@ static void replay_open(struct ledger *ledger, struct estate *estate, const stru
 	struct seen_call seen = see(ledger, estate, event);
 
 	replay_effects(ledger, estate, &seen);
-	if (event->record->result == NEVER_RETURNED)
-		watch_unfinished(estate, &seen);
 }
 
 static void replay_block(struct ledger *ledger, struct estate *estate, const struct event *event)
@@ -301,17 +297,6 @@ static void add_call(struct ledger *ledger, const struct event *event)
 		merge_add(ledger->merge, event, takes_effect_at(meaning, event));
 }
 
-static void add_unfinished(struct ledger *ledger, const struct event *event)
-{
-	struct record *record = memory_copy(event->record, record_size(event->record));
-	struct event unfinished = *event;
-
-	record->result = NEVER_RETURNED;
-	unfinished.record = record;
-	merge_add(ledger->merge, &unfinished, event->start_ns);
-	free(record);
-}
-
 void ledger_add(struct ledger *ledger, const struct event *event)
 {
 	const struct record *record = event->record;
@@ -322,8 +307,6 @@ void ledger_add(struct ledger *ledger, const struct event *event)
 			add_call(ledger, event);
 		break;
 	case RECORD_OPEN:
-		add_unfinished(ledger, event);
-		break;
 	case RECORD_KERNEL:
 	case RECORD_ACQUIRE:
 	case RECORD_RELEASE:

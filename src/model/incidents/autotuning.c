@@ -229,11 +229,10 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 	}
 }
 
-static void close_state(void *context, struct estate *estate, bool crashed)
+static void close_state(void *context, struct estate *estate)
 {
 	struct state *state = context;
 
-	(void)crashed;
 	FOR_EACH_TUNING(tuning, state)
 	end(state, estate, tuning);
 }

@@ -369,8 +369,6 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 	struct state *state = context;
 	struct incident *incident;
 
-	if (call->event->record->flags & RECORD_INJECTED)
-		return NULL;
 	if (!seen_result_is(call, REFUSED) || globs_match(QUESTIONS, call->at.actor.call))
 		return claim_other(state, estate, call);
 	incident = claim_refusal(state, estate, call);
@@ -397,11 +395,11 @@ static void note_failure(void *context, struct estate *estate, const struct seen
 	}
 }
 
-static void close_state(void *context, struct estate *estate, bool crashed)
+static void close_state(void *context, struct estate *estate)
 {
 	struct state *state = context;
 
-	(void)estate, (void)crashed;
+	(void)estate;
 	while (state->open.count)
 		drop(state, state->open.items[0]);
 	free(state->open.items);

@@ -165,9 +165,9 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 		state->failed_start = NULL;
 }
 
-static void close_state(void *context, struct estate *estate, bool crashed)
+static void close_state(void *context, struct estate *estate)
 {
-	(void)estate, (void)crashed;
+	(void)estate;
 	map_free(&((struct state *)context)->left_empty, NULL);
 }
 

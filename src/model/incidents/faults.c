@@ -129,7 +129,7 @@ static struct incident *add_fault(struct state *state, struct estate *estate,
 		recent->forgotten.ns && !progress_has_finished(&state->progress, recent->forgotten);
 	state->reported_ns = end_of(estate, call).ns;
 	recent_settle(recent, &state->progress);
-	suspects_add(incident, estate, recent, &state->pointers.regions, recent->settled);
+	suspects_add(incident, estate, recent, &state->pointers.regions, recent_first(recent));
 	return incident;
 }
 
@@ -151,8 +151,6 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 	struct incident *incident;
 	size_t row = 0;
 
-	if (record->flags & RECORD_INJECTED)
-		return NULL;
 	while (row < ARRAY_SIZE(faults) && !seen_result_is(call, faults[row].results))
 		row++;
 	if (state->may_be_cured && was_awaited(call))
@@ -171,11 +169,11 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 	return NULL;
 }
 
-static void close_state(void *context, struct estate *estate, bool crashed)
+static void close_state(void *context, struct estate *estate)
 {
 	struct state *state = context;
 
-	(void)estate, (void)crashed;
+	(void)estate;
 	stale_free(&state->pointers);
 	progress_free(&state->progress);
 	recent_free(&state->recent);

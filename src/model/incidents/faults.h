@@ -34,8 +34,7 @@ struct suspect {
 	struct capture *params;	     /* Or NULL. */
 
 	enum oddity oddity;
-	uint32_t offset; /* Of that pointer, among the parameters. */
-	uint64_t address;
+	uint32_t offset;	      /* Of that pointer, among the parameters. */
 	const struct incident *stale; /* With ODD_FREED. */
 };
 

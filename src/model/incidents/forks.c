@@ -50,8 +50,8 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 	struct state *state = context;
 	struct incident *incident;
 
-	if (!state->inherited.pid || call->event->record->flags & RECORD_INJECTED ||
-	    starts_with(call->at.actor.call, COMPILERS) || seen_result_is(call, SHUTTING_DOWN))
+	if (!state->inherited.pid || starts_with(call->at.actor.call, COMPILERS) ||
+	    seen_result_is(call, SHUTTING_DOWN))
 		return NULL;
 	if (!seen_result_is(call, NOT_STARTED))
 		return state->first ? incident_follower(state->first) : NULL;

@@ -191,11 +191,11 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 	}
 }
 
-static void close_state(void *context, struct estate *estate, bool crashed)
+static void close_state(void *context, struct estate *estate)
 {
 	struct state *state = context;
 
-	(void)estate, (void)crashed;
+	(void)estate;
 	free(state->sequels.open.items);
 	map_free(&state->refused_settings, NULL);
 	map_free(&state->without_image, NULL);

@@ -55,13 +55,10 @@ const struct capture *recent_params(const struct recent *recent, const struct re
 
 void recent_settle(struct recent *recent, const struct progress *progress)
 {
-	recent->settled = MOST(recent->settled, recent_first(recent));
-	for (uint64_t number = recent->settled; number < recent->count; number++) {
-		struct recent_launch *launch = recent_at(recent, number);
+	for (size_t i = 0; i < recent->launches.count; i++) {
+		struct recent_launch *launch = &recent->launches.items[i];
 
-		launch->has_finished =
-			launch->has_finished || progress_has_finished(progress, launch->end);
-		recent->settled += launch->has_finished && number == recent->settled;
+		launch->has_finished |= progress_has_finished(progress, launch->end);
 	}
 }
 

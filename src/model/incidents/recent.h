@@ -19,7 +19,7 @@ struct recent_launch {
 
 struct recent {
 	LIST(struct recent_launch) launches;
-	uint64_t count, settled; /* So far; and how many of the first are finished or forgotten. */
+	uint64_t count;		       /* So far. */
 	struct stream_point forgotten; /* The end of the latest that made room for another. */
 	struct text params;
 	uint64_t params_end;

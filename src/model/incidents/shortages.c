@@ -204,9 +204,9 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 	}
 }
 
-static void close_state(void *state, struct estate *estate, bool crashed)
+static void close_state(void *state, struct estate *estate)
 {
-	(void)estate, (void)crashed;
+	(void)estate;
 	free(((struct state *)state)->sequels.open.items);
 }
 

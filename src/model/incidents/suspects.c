@@ -59,7 +59,6 @@ static void examine(struct suspect *suspect, const struct inquiry *inquiry,
 
 		suspect->oddity = ODD_FREED;
 		suspect->offset = stale->offset;
-		suspect->address = stale->extent.address;
 		suspect->stale = launch->stale;
 		return;
 	}
@@ -76,7 +75,6 @@ static void examine(struct suspect *suspect, const struct inquiry *inquiry,
 		    !has_done_no_harm(inquiry->recent, launch, param->offset, address)) {
 			suspect->oddity = oddity;
 			suspect->offset = param->offset;
-			suspect->address = address;
 		}
 	}
 }

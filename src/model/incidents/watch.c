@@ -36,7 +36,7 @@ struct watch {
 #define FOR_EACH_WATCHER(estate, function, ...)                                                    \
 	for (size_t i = 0; (estate)->watch && i < ARRAY_SIZE(watchers); i++)                       \
 		if (watchers[i]->function)                                                         \
-	watchers[i]->function((estate)->watch->states[i], estate, __VA_ARGS__)
+	watchers[i]->function((estate)->watch->states[i], estate, ##__VA_ARGS__)
 
 struct watch *watch_create(void)
 {
@@ -99,11 +99,6 @@ void watch_deed(struct estate *estate, const struct deed *deed, const struct see
 void watch_amid_capture(struct estate *estate, const struct seen_call *call)
 {
 	FOR_EACH_WATCHER(estate, amid_capture, call);
-}
-
-void watch_unfinished(struct estate *estate, const struct seen_call *call)
-{
-	FOR_EACH_WATCHER(estate, unfinished, call);
 }
 
 bool seen_result_is(const struct seen_call *call, const char *globs)
@@ -215,13 +210,13 @@ static void free_definition(void *definition)
 	free(definition);
 }
 
-void watch_close(struct estate *estate, bool crashed)
+void watch_close(struct estate *estate)
 {
 	struct watch *watch = estate->watch;
 
 	if (!watch)
 		return;
-	FOR_EACH_WATCHER(estate, close, crashed);
+	FOR_EACH_WATCHER(estate, close);
 	for (size_t i = 0; i < ARRAY_SIZE(watchers); i++)
 		free(watch->states[i]);
 	map_free(&watch->last_failures, free);

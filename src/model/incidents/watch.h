@@ -13,7 +13,6 @@ void watch_job(struct estate *estate, const struct seen_call *call);
 void watch_deed(struct estate *estate, const struct deed *deed, const struct seen_call *call);
 void watch_amid_capture(struct estate *estate, const struct seen_call *call);
 void watch_failure(struct estate *estate, const struct seen_call *call);
-void watch_unfinished(struct estate *estate, const struct seen_call *call);
 
 /* For a watcher that also takes records of its own. NULL once the process is over. */
 void *watch_state(struct estate *estate, const struct watcher *watcher);
@@ -25,6 +24,6 @@ void watch_note_stack(struct watch *watch, const struct stack *stack);
 void watch_define_kernel(struct watch *watch, const struct record *record);
 
 /* Frees the estate's watch. */
-void watch_close(struct estate *estate, bool crashed);
+void watch_close(struct estate *estate);
 
 #endif

@@ -45,16 +45,15 @@ struct watcher {
 	void (*amid_capture)(void *state, struct estate *estate, const struct seen_call *call);
 	/*
 	 * A call has failed, and no watcher before has claimed it. Returns the incident that it is
-	 * or follows from, by way of the two functions below; or NULL.
+	 * or follows from, by way of the two functions below; or NULL. An injected failure goes to
+	 * the watcher of failed calls alone.
 	 */
 	struct incident *(*claim)(void *state, struct estate *estate, const struct seen_call *call);
 	/* Any call has failed. `incident` is the one that it was claimed for, or NULL. */
 	void (*failure)(void *state, struct estate *estate, const struct seen_call *call,
 			const struct incident *incident);
-	/* This call never returned. */
-	void (*unfinished)(void *state, struct estate *estate, const struct seen_call *call);
 	/* The process is over, and its estate still whole. Frees what the state owns. */
-	void (*close)(void *state, struct estate *estate, bool crashed);
+	void (*close)(void *state, struct estate *estate);
 };
 
 /* As incidents_add, and a new one gets the call's result, log and the like. */
