@@ -157,6 +157,16 @@ void text_duration(struct text *text, uint64_t ns)
 	text_add(text, units[unit]);
 }
 
+char *string_trim(char *string)
+{
+	static const char blanks[] = " \t\r\n";
+	size_t length = strlen(string);
+
+	while (length && strchr(blanks, string[length - 1]))
+		string[--length] = '\0';
+	return string + strspn(string, blanks);
+}
+
 int text_flush(struct text *text, int fd)
 {
 	size_t length = text->length;

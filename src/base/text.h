@@ -71,6 +71,9 @@ void text_rough_size(struct text *text, double bytes);
 void text_rough(struct text *text, double value);
 void text_duration(struct text *text, uint64_t ns);
 
+/* Cuts blanks and line ends off its end, in place. Returns it past those at its start. */
+char *string_trim(char *string);
+
 /* Writes and empties the text. Returns 0 or -errno. */
 int text_flush(struct text *text, int fd);
 

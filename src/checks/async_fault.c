@@ -195,11 +195,8 @@ static void describe_cause(struct finding *finding, const struct fault *fault,
 static void mention_report(struct finding *finding, const struct ranking *ranking)
 {
 	const struct incident *incident = finding->incident;
-	struct mention *mention = finding_mention(
-		finding, "report", NULL,
-		(struct actor){incident->at.actor.call, occasion_stack(&incident->at)});
+	struct mention *mention = mention_occasion(finding, "report", NULL, &incident->at);
 
-	mention->tid = incident->at.tid;
 	text_add(&mention->detail, ranking->has_lead ? "seen when " : "");
 	describe_failure(&mention->detail, incident);
 }
@@ -207,12 +204,9 @@ static void mention_report(struct finding *finding, const struct ranking *rankin
 static void mention_suspect(struct finding *finding, const struct ranking *ranking, size_t index)
 {
 	const struct suspect *suspect = ranking->items[index].suspect;
-	struct mention *mention = finding_mention(
-		finding, "suspect", NULL,
-		(struct actor){suspect->at.actor.call, occasion_stack(&suspect->at)});
+	struct mention *mention = mention_occasion(finding, "suspect", NULL, &suspect->at);
 	struct text *out = &mention->detail;
 
-	mention->tid = suspect->at.tid;
 	mention->amount.count = suspect->count;
 	mention->is_minor = index;
 	if (!suspect->is_graph)

@@ -20,13 +20,3 @@ void describe_submission(struct text *out, const struct submission *job)
 		escape_string(out, job->at.actor.call);
 	describe_line(out, &job->at);
 }
-
-struct mention *mention_occasion(struct finding *finding, const char *role, const char *label,
-				 const struct occasion *at)
-{
-	struct mention *mention = finding_mention(
-		finding, role, label, (struct actor){at->actor.call, occasion_stack(at)});
-
-	mention->tid = at->tid;
-	return mention;
-}

@@ -11,7 +11,4 @@ void describe_capture(struct text *out, const struct occasion *began);
 /* "scale at step.cu:12", or the call's name where it is no launch. */
 void describe_submission(struct text *out, const struct submission *job);
 
-struct mention *mention_occasion(struct finding *finding, const char *role, const char *label,
-				 const struct occasion *at);
-
 #endif

@@ -1,11 +1,10 @@
 #include "checks/incidents.h"
 
-#include <signal.h>
-
 #include "base/escape.h"
 #include "base/globs.h"
 #include "base/hash.h"
 #include "base/prefix.h"
+#include "model/ledger.h"
 #include "model/path.h"
 
 #define LONGEST_NAME 70
@@ -65,13 +64,20 @@ struct finding *add_incident(struct findings *findings, const struct incident *i
 			    true);
 }
 
+struct mention *mention_occasion(struct finding *finding, const char *role, const char *label,
+				 const struct occasion *at)
+{
+	struct mention *mention = finding_mention(
+		finding, role, label, (struct actor){at->actor.call, occasion_stack(at)});
+
+	mention->tid = at->tid;
+	return mention;
+}
+
 bool process_failed(const struct process *process)
 {
-	bool crashed = process->ending == ENDING_KILLED &&
-		       (process->status == SIGABRT || process->status == SIGSEGV ||
-			process->status == SIGBUS);
-
-	return process->ended && (crashed || (process->ending == ENDING_EXITED && process->status));
+	return process->ended && (ending_is_crash(process->ending, process->status) ||
+				  (process->ending == ENDING_EXITED && process->status));
 }
 
 bool incident_was_fatal(const struct survey *survey, const struct incident *incident)

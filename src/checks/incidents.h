@@ -21,6 +21,10 @@ struct finding *add_incident(struct findings *findings, const struct incident *i
 			     enum rule rule, enum severity severity, const struct occasion *at,
 			     uint64_t cause);
 
+/* As finding_mention, with the occasion's thread and its best stack. */
+struct mention *mention_occasion(struct finding *finding, const char *role, const char *label,
+				 const struct occasion *at);
+
 /* Whether it crashed, or exited with an error. */
 bool process_failed(const struct process *process);
 

@@ -15,16 +15,6 @@ struct suppression {
 	LIST(char *) patterns;
 };
 
-static char *trimmed(char *text)
-{
-	size_t length;
-
-	text += strspn(text, " ");
-	for (length = strlen(text); length && text[length - 1] == ' ';)
-		text[--length] = '\0';
-	return text;
-}
-
 static int read_line(struct suppressions *suppressions, char *line, struct error *err)
 {
 	char *comment = strstr(line, " #");
@@ -33,7 +23,7 @@ static int read_line(struct suppressions *suppressions, char *line, struct error
 
 	if (comment)
 		*comment = '\0';
-	line = trimmed(line);
+	line = string_trim(line);
 	if (!*line || *line == '#')
 		return 0;
 	length = strcspn(line, ": ");
@@ -41,9 +31,9 @@ static int read_line(struct suppressions *suppressions, char *line, struct error
 	suppression->rule = rule_find(line, length);
 	if (suppression->rule == RULES && (length != 1 || *line != '*'))
 		return rule_refuse(line, length, "a line is like 'leak: make_buffer'", err);
-	line = trimmed(line + length);
+	line = string_trim(line + length);
 	for (line += *line == ':'; line;) {
-		char *pattern = trimmed(strsep(&line, ";"));
+		char *pattern = string_trim(strsep(&line, ";"));
 
 		if (*pattern)
 			*list_push(&suppression->patterns) =

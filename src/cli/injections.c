@@ -10,7 +10,6 @@
 #include "views/filter.h"
 
 #define EXAMPLE "'cuMemAlloc*:error=OUT_OF_MEMORY:when=3+'"
-#define BLANKS " \t\r\n"
 #define RESULTS_LISTED 4
 
 static const struct api_tables *const api = &api_builtin;
@@ -27,15 +26,6 @@ const char *add_injection(void *target, const char *text)
 		return "to be given 16 times at most";
 	injections->specs[injections->count++] = text;
 	return NULL;
-}
-
-static char *trim(char *text)
-{
-	size_t length = strlen(text);
-
-	while (length && strchr(BLANKS, text[length - 1]))
-		text[--length] = '\0';
-	return text + strspn(text, BLANKS);
 }
 
 static int refuse_key(const char *key, struct error *err)
@@ -55,9 +45,9 @@ static int refuse_key(const char *key, struct error *err)
 /* The fields point into `spec`, which is cut up. */
 static int split(char *spec, struct fields *fields, struct error *err)
 {
-	*fields = (struct fields){trim(strsep(&spec, ":")), NULL, NULL};
+	*fields = (struct fields){string_trim(strsep(&spec, ":")), NULL, NULL};
 	while (spec) {
-		char *value = strsep(&spec, ":"), *key = trim(strsep(&value, "="));
+		char *value = strsep(&spec, ":"), *key = string_trim(strsep(&value, "="));
 		const char **field = !strcasecmp(key, "error")	? &fields->error
 				     : !strcasecmp(key, "when") ? &fields->when
 								: NULL;
@@ -69,7 +59,7 @@ static int split(char *spec, struct fields *fields, struct error *err)
 		if (*field)
 			return error_explain(err, EINVAL,
 					     "--inject has %s= twice; give a second --inject", key);
-		*field = value ? trim(value) : "";
+		*field = value ? string_trim(value) : "";
 	}
 	return 0;
 }
@@ -193,7 +183,7 @@ static int refuse_result(uint32_t library, const char *typed, struct error *err)
 /* Why a function cannot be made to fail, or NULL. */
 static const char *obstacle_to(const struct api_function *function)
 {
-	if (!strcmp(api_library_name(api, function->library), "runtime"))
+	if (api_is_of_runtime(api, function))
 		return "the runtime keeps an error state of its own; name the driver call that it "
 		       "makes, which `culens trace` shows";
 	if (!strcmp(api_text(api, function->name), "cudnnGetLastErrorString"))

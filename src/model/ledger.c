@@ -1,6 +1,5 @@
 #include "model/ledger.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 #include "format/merge.h"
@@ -220,13 +219,6 @@ static void replay_block(struct ledger *ledger, struct estate *estate, const str
 		stacks_find(ledger->stacks, ((const struct record_block *)record->payload)->stack));
 }
 
-static bool is_crash(const struct record *end)
-{
-	return end->function == ENDING_UNKNOWN ||
-	       (end->function == ENDING_KILLED &&
-		(end->result == SIGABRT || end->result == SIGSEGV || end->result == SIGBUS));
-}
-
 static void replay(void *context, const struct event *event, size_t one)
 {
 	struct ledger *ledger = context;
@@ -259,7 +251,8 @@ static void replay(void *context, const struct event *event, size_t one)
 	else if (record->kind == RECORD_FORK)
 		forks_note(estate, ledger->stacks, event);
 	else if (record->kind == RECORD_PROCESS_END)
-		estate_close(estate, is_crash(record));
+		estate_close(estate, record->function == ENDING_UNKNOWN ||
+					     ending_is_crash(record->function, record->result));
 	else if (record->function < BLOCK_SOURCES)
 		replay_block(ledger, estate, event);
 }

@@ -5,6 +5,8 @@
 #ifndef CULENS_MODEL_LEDGER_H
 #define CULENS_MODEL_LEDGER_H
 
+#include <signal.h>
+
 #include "model/holdings.h"
 
 struct ledger;
@@ -29,6 +31,13 @@ static inline bool ledger_heeds_call(const struct api_tables *api, const struct 
 	return !(function->flags & API_QUERY) ||
 	       (call->result ? api_result_failed(function, call->result)
 			     : function->flags & API_POLL);
+}
+
+/* By a signal that a bug in the program raises. */
+static inline bool ending_is_crash(enum ending ending, int status)
+{
+	return ending == ENDING_KILLED &&
+	       (status == SIGABRT || status == SIGSEGV || status == SIGBUS);
 }
 
 /* After the last event, which was at `end_ns`. */

@@ -1,16 +1,12 @@
 #include "views/explanation.h"
 
+#include "base/prefix.h"
 #include "views/colour.h"
 
 #define WIDTH 80
 #define NAME_WIDTH 17
 #define HEADING "\n## "
 #define FENCE "```"
-
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
 
 static const char *next_line(const char *line)
 {
