@@ -206,6 +206,7 @@ int main(void) {
         ("%cublas:error=CUBLAS_STATUS_NOT_INITIALIZED", "1 ncclGroupStart 0"),
         ("nccl*:error=ncclSystemError", "cublasCreate_v2 0 2"),
         ("all:error=SYSTEM_ERROR", "cublasCreate_v2 0 2"),
+        ("nccl*,cublasCreate,!%cublas:error=SYSTEM_ERROR", "cublasCreate_v2 0 2"),
         ("cublasCreate,ncclGroupStart:error=INTERNAL_ERROR", "14 3"),
     ],
 )
@@ -250,6 +251,10 @@ def test_cudnns_descriptors_are_all_recorded_so_that_none_seems_leaked():
         ("cuMemAloc*:error=2", "matches no function; did you mean cuMemAlloc"),
         ("%memroy:error=2", "the classes are .*%memory"),
         ("cudaMalloc:error=2", "cannot make .* fail: the runtime .* name the driver call"),
+        ("cuMemAlloc,cudaMalloc:error=2", "cannot make 'cudaMalloc' fail: the runtime"),
+        ("cudaLaunch* cuInit:error=2", r"cannot make 'cudaLaunch\*' fail: the runtime"),
+        ("cuInit,cudnnGetLastErrorString:error=2", "'cudnnGetLastErrorString' fail: it has no"),
+        ("cuMemAlloc,%cublas:error=OUT_OF_MEMORY", "cublas has no result .* ALLOC_FAILED"),
         ("cuInit,!cuInit:error=2", "leaves no function"),
         ("cudnnGetLastErrorString:error=2", "it has no result"),
         ("cuInit:error=OUT_OF_MEMROY", "driver has no result .* did you mean OUT_OF_MEMORY"),

@@ -228,10 +228,50 @@ static int plan_functions(const struct fields *fields, const bool *selected, str
 			     obstacle);
 }
 
-static int compile(char *spec, struct injection *plan, struct error *err)
+/* The caller frees the filter, even after an error. */
+static int select_functions(const char *list, struct filter *filter, struct error *err)
 {
 	/* So that the runtime's functions match, and are refused with the reason. */
-	struct filter filter = {.option = "--inject", .failures_only = true};
+	*filter = (struct filter){.option = "--inject", .failures_only = true};
+	*list_push(&filter->expressions) = list;
+	return filter_compile(filter, api, err);
+}
+
+static int check_term(const struct fields *term, const bool *selected, struct error *err)
+{
+	struct filter filter;
+	int rc = select_functions(term->functions, &filter, err);
+	bool any = false;
+
+	for (uint32_t row = 0; row < api->function_count; row++) {
+		filter.selected[row] &= selected[row];
+		any |= filter.selected[row];
+	}
+	if (rc == 0 && any)
+		rc = plan_functions(term, filter.selected, &(struct injection){0}, err);
+	filter_free(&filter);
+	return rc;
+}
+
+/* A term that could make nothing fail would pass for an error path that had been tested. */
+static int check_terms(const struct fields *fields, const bool *selected, struct error *err)
+{
+	char *wanted = memory_string(fields->functions, strcspn(fields->functions, "!"));
+	struct fields term = *fields;
+	int rc = 0;
+
+	for (char *rest = wanted; rc == 0 && rest;) {
+		term.functions = strsep(&rest, FILTER_SEPARATORS);
+		if (*term.functions)
+			rc = check_term(&term, selected, err);
+	}
+	free(wanted);
+	return rc;
+}
+
+static int compile(char *spec, struct injection *plan, struct error *err)
+{
+	struct filter filter;
 	struct fields fields;
 	int rc = split(spec, &fields, err);
 
@@ -240,8 +280,9 @@ static int compile(char *spec, struct injection *plan, struct error *err)
 	if (!*fields.functions || strchr(fields.functions, '=') || !fields.error || !*fields.error)
 		return error_explain(err, EINVAL,
 				     "--inject needs functions and then an error, as in " EXAMPLE);
-	*list_push(&filter.expressions) = fields.functions;
-	rc = filter_compile(&filter, api, err);
+	rc = select_functions(fields.functions, &filter, err);
+	if (rc == 0)
+		rc = check_terms(&fields, filter.selected, err);
 	if (rc == 0)
 		rc = plan_functions(&fields, filter.selected, plan, err);
 	if (rc == 0)

@@ -9,7 +9,6 @@
 #include "base/suggest.h"
 #include "base/text.h"
 
-#define SEPARATORS ", \t\r\n"
 #define STRACE_PREFIX "trace="
 
 static uint32_t class_bit(const struct api_tables *api, const char *name)
@@ -83,8 +82,8 @@ static int apply_expression(struct filter *filter, const struct api_tables *api,
 
 	if (starts_with(expression, STRACE_PREFIX))
 		expression += strlen(STRACE_PREFIX);
-	while (rc == 0 && *(expression += strspn(expression, SEPARATORS))) {
-		size_t length = strcspn(expression, SEPARATORS);
+	while (rc == 0 && *(expression += strspn(expression, FILTER_SEPARATORS))) {
+		size_t length = strcspn(expression, FILTER_SEPARATORS);
 		char *term;
 
 		if (*expression == '!') {

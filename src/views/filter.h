@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "model/model.h"
 
+#define FILTER_SEPARATORS ", \t\r\n"
+
 enum level {
 	LEVEL_CRITICAL, /* Nothing. */
 	LEVEL_ERROR,	/* Failed calls. */
