@@ -24,10 +24,10 @@
 /* The first row that matches. */
 static const struct cause {
 	const char *results, *calls;
-	uint8_t breaches;
+	uint8_t intrusions;
 	const char *reason, *advice, *advice_in_python;
 } causes[] = {
-	{ANY, ANY, BREACH_NO_CAPTURE, "the legacy default stream cannot be captured",
+	{ANY, ANY, INTRUSION_NO_CAPTURE, "the legacy default stream cannot be captured",
 	 "create a stream, and capture that", NULL},
 	{"*_INVALIDATED\0*Invalidated\0", ANY, ANYWHERE, "no call that was recorded explains that",
 	 "link the runtime as a shared library (nvcc --cudart=shared), to see the calls that it "
@@ -49,7 +49,7 @@ static const struct cause {
 	 "the event was recorded outside the capture, so the graph cannot depend on it",
 	 "wait for the event before the capture begins, or pass cudaEventWaitExternal",
 	 "wait for the event or the stream before the capture begins"},
-	{"*_IMPLICIT\0*Implicit\0", ANY, BREACH_INSIDE,
+	{"*_IMPLICIT\0*Implicit\0", ANY, INTRUSION_INSIDE,
 	 "the legacy default stream cannot join a capture",
 	 "fork the work to a stream of your own, or wait after the graph has been launched", NULL},
 	{"*_IMPLICIT\0*Implicit\0", ANY, ANYWHERE,
@@ -62,24 +62,24 @@ static const struct cause {
 	 "the event was recorded in the capture, where nothing runs, so it cannot be waited for "
 	 "or queried",
 	 "record the event on the stream after the graph's launch, and use it then", NULL},
-	{ANY, DEVICE_WAITS, BREACH_OTHER_THREAD,
+	{ANY, DEVICE_WAITS, INTRUSION_OTHER_THREAD,
 	 "it waits for the whole device, and a stream that is being captured runs nothing",
 	 "have that thread wait for its own stream, and capture in thread-local mode", NULL},
 	{ANY, DEVICE_WAITS, ANYWHERE,
 	 "it waits for the whole device, and a stream that is being captured runs nothing",
 	 WAIT_LATER, WAIT_LATER_IN_PYTHON},
-	{ANY, WAITS, BREACH_INSIDE,
+	{ANY, WAITS, INTRUSION_INSIDE,
 	 "a stream that is being captured runs nothing, so it cannot be waited for or queried",
 	 WAIT_LATER, WAIT_LATER_IN_PYTHON},
-	{ANY, ANY, BREACH_INSIDE, "that call cannot be captured", "move it out of the capture",
+	{ANY, ANY, INTRUSION_INSIDE, "that call cannot be captured", "move it out of the capture",
 	 NULL},
-	{ANY, ALLOCATIONS, BREACH_OTHER_THREAD,
+	{ANY, ALLOCATIONS, INTRUSION_OTHER_THREAD,
 	 "in global mode, no thread may allocate or free memory meanwhile", THREAD_LOCAL,
 	 THREAD_LOCAL_IN_PYTHON},
-	{ANY, WAITS, BREACH_OTHER_THREAD,
+	{ANY, WAITS, INTRUSION_OTHER_THREAD,
 	 "in global mode, no thread may wait for the device or query it meanwhile", THREAD_LOCAL,
 	 THREAD_LOCAL_IN_PYTHON},
-	{ANY, ANY, BREACH_OTHER_THREAD, "in global mode, no thread may make that call meanwhile",
+	{ANY, ANY, INTRUSION_OTHER_THREAD, "in global mode, no thread may make that call meanwhile",
 	 THREAD_LOCAL, THREAD_LOCAL_IN_PYTHON},
 	{ANY, ALLOCATIONS, ANYWHERE,
 	 "a capturing thread may not allocate or free memory, since the graph would not repeat that",
@@ -98,7 +98,7 @@ static const struct cause *cause_of(const struct incident *incident)
 	const struct broken_capture *broken = incident->detail;
 	const struct cause *cause = causes;
 
-	while (!(cause->breaches & broken->breach) ||
+	while (!(cause->intrusions & broken->intrusion) ||
 	       !globs_match(cause->results, incident->result) ||
 	       !globs_match(cause->calls, incident->at.actor.call))
 		cause++;
@@ -123,7 +123,7 @@ static const char *verb_for(const struct incident *incident)
 	return strstr(incident->at.actor.call, "EndCapture") ? " could not end" : " invalidated";
 }
 
-static void describe_breach(struct text *out, const struct incident *incident)
+static void describe_intrusion(struct text *out, const struct incident *incident)
 {
 	const struct broken_capture *broken = incident->detail;
 
@@ -133,7 +133,7 @@ static void describe_breach(struct text *out, const struct incident *incident)
 		escape_string(out, incident->surfaced_in);
 	}
 	describe_line(out, &incident->at);
-	if (broken->breach == BREACH_NO_CAPTURE) {
+	if (broken->intrusion == INTRUSION_NO_CAPTURE) {
 		text_add(out, " could not begin a stream capture");
 		return;
 	}
@@ -164,7 +164,7 @@ static void describe_advice(struct finding *finding, const struct cause *cause)
 	const struct broken_capture *broken = incident->detail;
 	const struct stack *stack = broken->began.actor.stack;
 
-	if (broken->breach == BREACH_SAME_THREAD && is_by_library(incident) &&
+	if (broken->intrusion == INTRUSION_SAME_THREAD && is_by_library(incident) &&
 	    globs_match("*_UNSUPPORTED\0", incident->result))
 		text_add(
 			&finding->advice,
@@ -184,7 +184,7 @@ void capture_broken_describe(struct finding *finding)
 	const struct cause *cause = cause_of(incident);
 	struct mention *mention;
 
-	describe_breach(&finding->message, incident);
+	describe_intrusion(&finding->message, incident);
 	text_format(&finding->message, ": %s", cause->reason);
 	if (broken->unjoined.at.actor.call) {
 		text_add(&finding->message, " after ");
@@ -193,7 +193,7 @@ void capture_broken_describe(struct finding *finding)
 	}
 	describe_repeats(finding);
 	describe_advice(finding, cause);
-	if (broken->breach == BREACH_NO_CAPTURE)
+	if (broken->intrusion == INTRUSION_NO_CAPTURE)
 		return;
 	mention = mention_occasion(finding, "begin", "began at", &broken->began);
 	text_format(&mention->detail, "thread %u was capturing in %s mode, and had captured ",
@@ -202,6 +202,6 @@ void capture_broken_describe(struct finding *finding)
 	if (incident->at.tid != broken->began.tid)
 		text_format(&mention->detail, "; the call was on thread %u", incident->at.tid);
 	finding_figure(finding, "captured", broken->jobs);
-	if (broken->next_breach.actor.call)
-		mention_occasion(finding, "next", "also refused at", &broken->next_breach);
+	if (broken->next_intrusion.actor.call)
+		mention_occasion(finding, "next", "also refused at", &broken->next_intrusion);
 }

@@ -25,7 +25,8 @@ struct open_capture {
 	struct branches branches;
 	struct stray_watch strays;
 	struct incident *broken_by;
-	/* What has broken it if anything has: a refused launch, or a breach of another capture. */
+	/* What has broken it if anything has: a refused launch, or an intrusion of another capture.
+	 */
 	struct incident *suspect;
 };
 
@@ -231,7 +232,7 @@ static struct open_capture *capture_exposed(const struct state *state, const str
 }
 
 static struct incident *add_broken(struct estate *estate, struct open_capture *capture,
-				   const struct seen_call *call, enum breach breach)
+				   const struct seen_call *call, enum intrusion intrusion)
 {
 	const struct submission *unjoined = NULL;
 	struct broken_capture *detail;
@@ -240,14 +241,14 @@ static struct incident *add_broken(struct estate *estate, struct open_capture *c
 	if (seen_result_is(call, "*_UNJOINED\0*Unjoined\0"))
 		unjoined = branches_unjoined(&capture->branches, capture->origin);
 	incident = incident_of_call(estate, INCIDENT_CAPTURE_BROKEN, call,
-				    hash_word(hash_string(breach, call->result),
+				    hash_word(hash_string(intrusion, call->result),
 					      unjoined && unjoined->at.actor.stack
 						      ? unjoined->at.actor.stack->shape
 						      : 0));
 	if (incident->count > 1)
 		return incident;
 	detail = incident_add_detail(incident, sizeof(*detail), NULL);
-	*detail = (struct broken_capture){capture->began, capture->mode, breach,
+	*detail = (struct broken_capture){capture->began, capture->mode, intrusion,
 					  .jobs = capture->jobs};
 	if (unjoined)
 		detail->unjoined = (struct submission){unjoined->at, unjoined->launched,
@@ -265,19 +266,19 @@ static struct incident *claim_invalidated(struct state *state, struct estate *es
 		state->early.followers += capture->broken_by == state->early.incident;
 		return incident_follower(capture->broken_by);
 	}
-	capture->broken_by = add_broken(estate, capture, call, BREACH_INSIDE);
+	capture->broken_by = add_broken(estate, capture, call, INTRUSION_INSIDE);
 	state->early = (struct early_news){capture->broken_by, *capture, call->at.tid,
 					   call->at.ns + call->event->duration_ns, 0};
 	state->early.capture.branches = (struct branches){0};
 	return capture->broken_by;
 }
 
-static enum breach breach_of(const struct open_capture *capture, bool was_handed,
-			     const struct seen_call *call)
+static enum intrusion intrusion_of(const struct open_capture *capture, bool was_handed,
+				   const struct seen_call *call)
 {
 	if (was_handed)
-		return BREACH_INSIDE;
-	return capture->began.tid == call->at.tid ? BREACH_SAME_THREAD : BREACH_OTHER_THREAD;
+		return INTRUSION_INSIDE;
+	return capture->began.tid == call->at.tid ? INTRUSION_SAME_THREAD : INTRUSION_OTHER_THREAD;
 }
 
 /* The driver invalidates a capture well before the guilty call returns, on its other thread. */
@@ -296,7 +297,7 @@ static struct incident *claim_late_cause(struct state *state, struct estate *est
 	struct open_capture *capture = capture_of(state, early->capture.origin);
 	bool was_handed = capture && capture == capture_handed(state, estate, call);
 	struct incident *incident = add_broken(estate, was_handed ? capture : &early->capture, call,
-					       breach_of(&early->capture, was_handed, call));
+					       intrusion_of(&early->capture, was_handed, call));
 
 	((struct broken_capture *)early->incident->detail)->withdrawn++;
 	early->incident->followers -= early->followers;
@@ -308,20 +309,20 @@ static struct incident *claim_late_cause(struct state *state, struct estate *est
 }
 
 /* It would have broken the capture too, so it is what the user would meet next. */
-static struct incident *claim_next_breach(struct incident *cause, const struct seen_call *call)
+static struct incident *claim_next_intrusion(struct incident *cause, const struct seen_call *call)
 {
 	struct broken_capture *detail = cause->detail;
 
 	if (globs_match(ENDS, call->at.actor.call))
 		return incident_follower(cause);
-	if (cause->kind == INCIDENT_CAPTURE_BROKEN && !detail->next_breach.actor.call &&
+	if (cause->kind == INCIDENT_CAPTURE_BROKEN && !detail->next_intrusion.actor.call &&
 	    call->at.actor.stack != cause->at.actor.stack && !call->event->record->depth)
-		detail->next_breach = call->at;
+		detail->next_intrusion = call->at;
 	return cause;
 }
 
-static struct incident *claim_breach(struct state *state, struct estate *estate,
-				     const struct seen_call *call)
+static struct incident *claim_intrusion(struct state *state, struct estate *estate,
+					const struct seen_call *call)
 {
 	struct open_capture *handed = capture_handed(state, estate, call);
 	struct open_capture *capture = handed ?: capture_exposed(state, call);
@@ -331,8 +332,8 @@ static struct incident *claim_breach(struct state *state, struct estate *estate,
 	if (seen_result_is(call, INVALIDATED))
 		return claim_invalidated(state, estate, capture, call);
 	if (capture->broken_by)
-		return claim_next_breach(capture->broken_by, call);
-	capture->broken_by = add_broken(estate, capture, call, breach_of(capture, handed, call));
+		return claim_next_intrusion(capture->broken_by, call);
+	capture->broken_by = add_broken(estate, capture, call, intrusion_of(capture, handed, call));
 	return capture->broken_by;
 }
 
@@ -341,12 +342,12 @@ static struct incident *claim_refusal(struct state *state, struct estate *estate
 {
 	if (globs_match(BEGINS, call->at.actor.call) && !capture_handed(state, estate, call)) {
 		state->nothing_to_end =
-			add_broken(estate, &(struct open_capture){0}, call, BREACH_NO_CAPTURE);
+			add_broken(estate, &(struct open_capture){0}, call, INTRUSION_NO_CAPTURE);
 		return state->nothing_to_end;
 	}
 	if (is_late_cause(&state->early, call))
 		return claim_late_cause(state, estate, call);
-	return claim_breach(state, estate, call);
+	return claim_intrusion(state, estate, call);
 }
 
 /* The events of a broken capture, for one, become invalid values. */

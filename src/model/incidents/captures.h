@@ -13,21 +13,21 @@ enum capture_mode {
 };
 
 /* How a call that was refused stands to the capture. */
-enum breach {
-	BREACH_INSIDE = 1 << 0, /* It was handed a stream or an event of the capture's. */
-	BREACH_SAME_THREAD = 1 << 1,
-	BREACH_OTHER_THREAD = 1 << 2,
-	BREACH_NO_CAPTURE = 1 << 3, /* It was to begin one. */
+enum intrusion {
+	INTRUSION_INSIDE = 1 << 0, /* It was handed a stream or an event of the capture's. */
+	INTRUSION_SAME_THREAD = 1 << 1,
+	INTRUSION_OTHER_THREAD = 1 << 2,
+	INTRUSION_NO_CAPTURE = 1 << 3, /* It was to begin one. */
 };
 
 struct broken_capture {
 	struct occasion began;
 	enum capture_mode mode;
-	enum breach breach;
+	enum intrusion intrusion;
 	uint64_t jobs; /* Captured before that. */
 	/* These have no call where there is none. */
 	struct submission unjoined;
-	struct occasion next_breach;
+	struct occasion next_intrusion;
 	/* Of the incident's count, those where it only told of a cause that was seen afterwards. */
 	uint64_t withdrawn;
 };

@@ -25,7 +25,7 @@ static const struct {
 };
 
 struct state {
-	struct pointers pointers;
+	struct stale_finder finder;
 	struct progress progress;
 	struct recent recent;
 	struct incident *fault; /* Until a context has ended and a launch has succeeded. */
@@ -50,7 +50,7 @@ static struct recent_launch *add_launch(struct state *state, struct estate *esta
 	struct recent_launch *launch =
 		recent_add(&state->recent, call, contexts_current(&estate->contexts, call->at.tid));
 
-	launch->stale = stale_check_job(&state->pointers, estate, call);
+	launch->stale = stale_check_job(&state->finder, estate, call);
 	return launch;
 }
 
@@ -67,12 +67,12 @@ static void note_job(void *context, struct estate *estate, const struct seen_cal
 			state->fault = NULL;
 		/* It began before the fault was reported, but was replayed after that. */
 		if (unlikely(state->fault) && call->at.ns < state->reported_ns)
-			suspects_add(state->fault, estate, &state->recent, &state->pointers.regions,
+			suspects_add(state->fault, estate, &state->recent, &state->finder.regions,
 				     state->recent.count - 1);
 		if (likely(!was_awaited(call)))
 			return;
 	} else {
-		stale_check_job(&state->pointers, estate, call);
+		stale_check_job(&state->finder, estate, call);
 		/* Of the copies with no stream, only one to the host is sure to have waited. */
 		if (call->meaning->stream_word || !strstr(call->at.actor.call, "DtoH"))
 			return;
@@ -109,7 +109,7 @@ static void note_deed(void *context, struct estate *estate, const struct deed *d
 		progress_finish_context(&state->progress, estate->ended_context, deed->end_ns);
 		state->may_be_cured = true;
 	}
-	stale_apply(&state->pointers, estate, deed, call);
+	stale_apply(&state->finder, estate, deed, call);
 }
 
 static struct incident *add_fault(struct state *state, struct estate *estate,
@@ -129,7 +129,7 @@ static struct incident *add_fault(struct state *state, struct estate *estate,
 		recent->forgotten.ns && !progress_has_finished(&state->progress, recent->forgotten);
 	state->reported_ns = end_of(estate, call).ns;
 	recent_settle(recent, &state->progress);
-	suspects_add(incident, estate, recent, &state->pointers.regions, recent_first(recent));
+	suspects_add(incident, estate, recent, &state->finder.regions, recent_first(recent));
 	return incident;
 }
 
@@ -140,7 +140,7 @@ static void add_if_awaited(struct state *state, struct estate *estate, const str
 		return;
 	((struct fault *)state->fault->detail)->was_awaited = true;
 	add_launch(state, estate, call);
-	suspects_add(state->fault, estate, &state->recent, &state->pointers.regions,
+	suspects_add(state->fault, estate, &state->recent, &state->finder.regions,
 		     state->recent.count - 1);
 }
 
@@ -165,7 +165,7 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 	if (state->fault && !state->may_be_cured && call->api->functions[record->function].library)
 		return incident_follower(state->fault);
 	if (call->meaning->job == JOB_COPY && seen_result_is(call, "*_INVALID_VALUE\0"))
-		return stale_check_job(&state->pointers, estate, call);
+		return stale_check_job(&state->finder, estate, call);
 	return NULL;
 }
 
@@ -174,7 +174,7 @@ static void close_state(void *context, struct estate *estate)
 	struct state *state = context;
 
 	(void)estate;
-	stale_free(&state->pointers);
+	stale_free(&state->finder);
 	progress_free(&state->progress);
 	recent_free(&state->recent);
 }

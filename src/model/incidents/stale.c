@@ -92,42 +92,41 @@ static struct incident *check_launch(const struct regions *regions, struct estat
 	return NULL;
 }
 
-static struct incident *check_replay(struct pointers *pointers, struct estate *estate,
+static struct incident *check_replay(struct stale_finder *finder, struct estate *estate,
 				     const struct seen_call *call)
 {
 	const struct graph_pointer *pointer =
-		graph_pointers_find_stale(&pointers->graphs, &pointers->regions, call->launched);
+		graph_pointers_find_stale(&finder->graphs, &finder->regions, call->launched);
 
 	if (!pointer)
 		return NULL;
-	return add_stale(
-		estate, call,
-		(struct stale){
-			STALE_REPLAY,
-			*pointer->region,
-			{.address = pointer->address},
-			pointer->kernel,
-			watch_kernel(estate, pointer->kernel),
-			pointer->offset,
-			.nested = pointer->nested,
-			.added_by = pointer->added_by,
-			.was_replaced = !graph_pointer_dangles(pointer, &pointers->regions),
-		});
+	return add_stale(estate, call,
+			 (struct stale){
+				 STALE_REPLAY,
+				 *pointer->region,
+				 {.address = pointer->address},
+				 pointer->kernel,
+				 watch_kernel(estate, pointer->kernel),
+				 pointer->offset,
+				 .nested = pointer->nested,
+				 .added_by = pointer->added_by,
+				 .was_replaced = !graph_pointer_dangles(pointer, &finder->regions),
+			 });
 }
 
 /* Where a node goes: to a graph, or else to the capture that took the call. */
 struct target_graph {
-	struct pointers *pointers;
+	struct stale_finder *finder;
 	const struct seen_call *call;
 	uint64_t graph;
 };
 
 static void add_pointer(struct target_graph to, uint64_t address, uint64_t kernel, uint32_t offset)
 {
-	struct region *region = region_at(&to.pointers->regions.live, address);
+	struct region *region = region_at(&to.finder->regions.live, address);
 
 	if (region)
-		graph_pointers_add(&to.pointers->graphs, to.graph, to.call->capture,
+		graph_pointers_add(&to.finder->graphs, to.graph, to.call->capture,
 				   &(struct graph_pointer){region, address, to.call->at.actor,
 							   kernel, offset,
 							   to.call->event->record->depth});
@@ -162,50 +161,49 @@ static void add_node(struct target_graph to)
 		add_params(to, kernel, params->bytes, params->size);
 }
 
-struct incident *stale_check_job(struct pointers *pointers, struct estate *estate,
+struct incident *stale_check_job(struct stale_finder *finder, struct estate *estate,
 				 const struct seen_call *call)
 {
-	struct target_graph capture = {pointers, call, 0};
+	struct target_graph capture = {finder, call, 0};
 	struct incident *incident = NULL;
 	struct extents extents;
 
 	if (call->meaning->job == JOB_GRAPH)
-		return check_replay(pointers, estate, call);
+		return check_replay(finder, estate, call);
 	if (call->meaning->job == JOB_KERNEL) {
 		if (unlikely(call->capture) && call->params)
 			add_params(capture, call->launched, call->params->bytes,
 				   call->params->size);
-		return pointers->regions.freed.count
-			       ? check_launch(&pointers->regions, estate, call)
-			       : NULL;
+		return finder->regions.freed.count ? check_launch(&finder->regions, estate, call)
+						   : NULL;
 	}
 	extents = transfer_extents(call);
 	if (call->capture && !call->result)
 		add_extents(capture, extents);
 	/* An overrun is the surer reason for a refusal. */
 	for (size_t i = 0; !incident && i < extents.count; i++)
-		incident = check_overrun(&pointers->regions, estate, call, &extents.items[i]);
+		incident = check_overrun(&finder->regions, estate, call, &extents.items[i]);
 	for (size_t i = 0; !incident && i < extents.count; i++)
-		incident = check_freed(&pointers->regions, estate, call, &extents.items[i]);
+		incident = check_freed(&finder->regions, estate, call, &extents.items[i]);
 	return incident;
 }
 
-void stale_apply(struct pointers *pointers, struct estate *estate, const struct deed *deed,
+void stale_apply(struct stale_finder *finder, struct estate *estate, const struct deed *deed,
 		 const struct seen_call *call)
 {
 	if (deed->action <= ACTION_UNMAP || deed->action == ACTION_ADD_ALLOCATION)
-		regions_apply(&pointers->regions, deed,
+		regions_apply(&finder->regions, deed,
 			      contexts_current(&estate->contexts, deed->tid),
 			      deed->stream && graphs_capture_origin(&estate->graphs, deed->stream));
 	if (estate->ended_context)
-		regions_end_context(&pointers->regions, estate->ended_context, deed->actor);
-	graph_pointers_apply(&pointers->graphs, deed);
+		regions_end_context(&finder->regions, estate->ended_context, deed->actor);
+	graph_pointers_apply(&finder->graphs, deed);
 	if ((deed->action == ACTION_ADD_NODE || deed->action == ACTION_EDIT_NODE) && deed->owner)
-		add_node((struct target_graph){pointers, call, deed->owner});
+		add_node((struct target_graph){finder, call, deed->owner});
 }
 
-void stale_free(struct pointers *pointers)
+void stale_free(struct stale_finder *finder)
 {
-	graph_pointers_free(&pointers->graphs);
-	regions_free(&pointers->regions);
+	graph_pointers_free(&finder->graphs);
+	regions_free(&finder->regions);
 }

@@ -30,18 +30,18 @@ struct stale {
 };
 
 /* A zeroed struct is ready. */
-struct pointers {
+struct stale_finder {
 	struct regions regions;
 	struct graph_pointers graphs;
 };
 
 /* Takes a job that succeeded, or a copy that was refused. Returns its incident, or NULL. */
-struct incident *stale_check_job(struct pointers *pointers, struct estate *estate,
+struct incident *stale_check_job(struct stale_finder *finder, struct estate *estate,
 				 const struct seen_call *call);
 
-void stale_apply(struct pointers *pointers, struct estate *estate, const struct deed *deed,
+void stale_apply(struct stale_finder *finder, struct estate *estate, const struct deed *deed,
 		 const struct seen_call *call);
 
-void stale_free(struct pointers *pointers);
+void stale_free(struct stale_finder *finder);
 
 #endif
