@@ -206,6 +206,7 @@ int main(void) {
         ("%cublas:error=CUBLAS_STATUS_NOT_INITIALIZED", "1 ncclGroupStart 0"),
         ("nccl*:error=ncclSystemError", "cublasCreate_v2 0 2"),
         ("all:error=SYSTEM_ERROR", "cublasCreate_v2 0 2"),
+        ("ncclGroup[!E]*:error=SYSTEM_ERROR", "cublasCreate_v2 0 2"),
         ("nccl*,cublasCreate,!%cublas:error=SYSTEM_ERROR", "cublasCreate_v2 0 2"),
         ("cublasCreate,ncclGroupStart:error=INTERNAL_ERROR", "14 3"),
     ],

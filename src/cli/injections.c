@@ -228,50 +228,30 @@ static int plan_functions(const struct fields *fields, const bool *selected, str
 			     obstacle);
 }
 
-/* The caller frees the filter, even after an error. */
-static int select_functions(const char *list, struct filter *filter, struct error *err)
-{
-	/* So that the runtime's functions match, and are refused with the reason. */
-	*filter = (struct filter){.option = "--inject", .failures_only = true};
-	*list_push(&filter->expressions) = list;
-	return filter_compile(filter, api, err);
-}
-
-static int check_term(const struct fields *term, const bool *selected, struct error *err)
-{
-	struct filter filter;
-	int rc = select_functions(term->functions, &filter, err);
-	bool any = false;
-
-	for (uint32_t row = 0; row < api->function_count; row++) {
-		filter.selected[row] &= selected[row];
-		any |= filter.selected[row];
-	}
-	if (rc == 0 && any)
-		rc = plan_functions(term, filter.selected, &(struct injection){0}, err);
-	filter_free(&filter);
-	return rc;
-}
-
 /* A term that could make nothing fail would pass for an error path that had been tested. */
-static int check_terms(const struct fields *fields, const bool *selected, struct error *err)
+static int check_term(const struct filter *filter, const char *term, const char *error,
+		      struct error *err)
 {
-	char *wanted = memory_string(fields->functions, strcspn(fields->functions, "!"));
-	struct fields term = *fields;
+	bool *selected = memory_zeroed(api->function_count, sizeof(bool));
+	bool any = false;
 	int rc = 0;
 
-	for (char *rest = wanted; rc == 0 && rest;) {
-		term.functions = strsep(&rest, FILTER_SEPARATORS);
-		if (*term.functions)
-			rc = check_term(&term, selected, err);
+	for (uint32_t row = 0; row < api->function_count; row++) {
+		selected[row] = filter->selected[row] &&
+				filter_term_matches(api, &api->functions[row], term);
+		any |= selected[row];
 	}
-	free(wanted);
+	if (any)
+		rc = plan_functions(&(struct fields){term, error, NULL}, selected,
+				    &(struct injection){0}, err);
+	free(selected);
 	return rc;
 }
 
 static int compile(char *spec, struct injection *plan, struct error *err)
 {
-	struct filter filter;
+	/* So that the runtime's functions match, and are refused with the reason. */
+	struct filter filter = {.option = "--inject", .failures_only = true};
 	struct fields fields;
 	int rc = split(spec, &fields, err);
 
@@ -280,9 +260,10 @@ static int compile(char *spec, struct injection *plan, struct error *err)
 	if (!*fields.functions || strchr(fields.functions, '=') || !fields.error || !*fields.error)
 		return error_explain(err, EINVAL,
 				     "--inject needs functions and then an error, as in " EXAMPLE);
-	rc = select_functions(fields.functions, &filter, err);
-	if (rc == 0)
-		rc = check_terms(&fields, filter.selected, err);
+	*list_push(&filter.expressions) = fields.functions;
+	rc = filter_compile(&filter, api, err);
+	for (size_t i = 0; rc == 0 && i < filter.wanted_terms.count; i++)
+		rc = check_term(&filter, filter.wanted_terms.items[i], fields.error, err);
 	if (rc == 0)
 		rc = plan_functions(&fields, filter.selected, plan, err);
 	if (rc == 0)

@@ -9,6 +9,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 
+#define SEPARATORS ", \t\r\n"
 #define STRACE_PREFIX "trace="
 
 static uint32_t class_bit(const struct api_tables *api, const char *name)
@@ -19,8 +20,8 @@ static uint32_t class_bit(const struct api_tables *api, const char *name)
 	return 0;
 }
 
-static bool matches(const struct api_tables *api, const struct api_function *function,
-		    const char *term)
+bool filter_term_matches(const struct api_tables *api, const struct api_function *function,
+			 const char *term)
 {
 	if (*term == '%')
 		return function->classes & class_bit(api, term + 1);
@@ -65,7 +66,7 @@ static int apply_term(struct filter *filter, const struct api_tables *api, const
 	for (uint32_t row = 0; row < api->function_count; row++) {
 		const struct api_function *function = &api->functions[row];
 
-		if (matches(api, function, term)) {
+		if (filter_term_matches(api, function, term)) {
 			filter->selected[row] = wanted;
 			found |= takes_runtime || !api_is_of_runtime(api, function);
 		}
@@ -82,8 +83,8 @@ static int apply_expression(struct filter *filter, const struct api_tables *api,
 
 	if (starts_with(expression, STRACE_PREFIX))
 		expression += strlen(STRACE_PREFIX);
-	while (rc == 0 && *(expression += strspn(expression, FILTER_SEPARATORS))) {
-		size_t length = strcspn(expression, FILTER_SEPARATORS);
+	while (rc == 0 && *(expression += strspn(expression, SEPARATORS))) {
+		size_t length = strcspn(expression, SEPARATORS);
 		char *term;
 
 		if (*expression == '!') {
@@ -95,7 +96,10 @@ static int apply_expression(struct filter *filter, const struct api_tables *api,
 		}
 		term = memory_string(expression, length);
 		rc = apply_term(filter, api, term, wanted, err);
-		free(term);
+		if (wanted)
+			*list_push(&filter->wanted_terms) = term;
+		else
+			free(term);
 		expression += length;
 		empty = false;
 	}
@@ -155,4 +159,7 @@ void filter_free(struct filter *filter)
 	free(filter->pids.items);
 	free(filter->tids.items);
 	free(filter->selected);
+	for (size_t i = 0; i < filter->wanted_terms.count; i++)
+		free(filter->wanted_terms.items[i]);
+	free(filter->wanted_terms.items);
 }

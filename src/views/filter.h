@@ -5,8 +5,6 @@
 #include "base/error.h"
 #include "model/model.h"
 
-#define FILTER_SEPARATORS ", \t\r\n"
-
 enum level {
 	LEVEL_CRITICAL, /* Nothing. */
 	LEVEL_ERROR,	/* Failed calls. */
@@ -23,7 +21,10 @@ struct filter {
 	LIST(const char *) expressions; /* Borrowed. */
 	struct ids pids, tids;
 	uint64_t since_ns, until_ns;
-	bool *selected; /* By function; set by filter_compile. */
+
+	/* Set by filter_compile. */
+	bool *selected;		   /* By function. */
+	LIST(char *) wanted_terms; /* Each name, glob or class that follows no "!". */
 };
 
 #define FILTER_EVERYTHING                                                                          \
@@ -31,6 +32,9 @@ struct filter {
 
 /* Fails on a term that selects nothing, since that is nearly always a typing mistake. */
 int filter_compile(struct filter *filter, const struct api_tables *api, struct error *err);
+
+bool filter_term_matches(const struct api_tables *api, const struct api_function *function,
+			 const char *term);
 
 bool filter_passes_process(const struct filter *filter, const struct process *process);
 bool filter_passes_place(const struct filter *filter, const struct event *event,

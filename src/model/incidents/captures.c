@@ -25,8 +25,7 @@ struct open_capture {
 	struct branches branches;
 	struct stray_watch strays;
 	struct incident *broken_by;
-	/* What has broken it if anything has: a refused launch, or an intrusion of another capture.
-	 */
+	/* What has broken it if anything has: a refused launch, or what broke another capture. */
 	struct incident *suspect;
 };
 
