@@ -54,6 +54,11 @@ def test_to_make_do_with_less_is_a_note_however_the_program_ends(status):
     assert finding["message"].endswith("; the program recovered; 3 times")
 
 
+def test_the_log_is_of_the_same_time_as_the_figures():
+    finding = only(LIMITS, "make_do", 0)
+    assert (finding["bytes"], finding["log"]) == (4 * GIB, [f"No room for {4 * GIB} bytes"])
+
+
 def test_what_fails_for_want_of_the_pointer_is_folded():
     finding = only(LIMITS, "ignore")
     assert (finding["severity"], finding["followers"]) == ("error", 1)

@@ -149,6 +149,7 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 		return NULL;
 	incident = incident_of_call(estate, INCIDENT_OUT_OF_MEMORY, call, request.device);
 	incident->device = request.device;
+	incident_take_log(incident, call);
 	shortage = incident->detail
 			   ? incident->detail
 			   : incident_add_detail(incident, sizeof(*shortage), release_shortage);

@@ -106,6 +106,15 @@ bool seen_result_is(const struct seen_call *call, const char *globs)
 	return call->result && globs_match(globs, call->result);
 }
 
+void incident_take_log(struct incident *incident, const struct seen_call *call)
+{
+	const struct record *record = call->event->record;
+
+	text_free(&incident->log);
+	for (const char *line = NULL; (line = record_log_line(call->api, record, line));)
+		text_append(&incident->log, line, strlen(line) + 1);
+}
+
 struct incident *incident_of_call(struct estate *estate, enum incident_kind kind,
 				  const struct seen_call *call, uint64_t cause)
 {
@@ -119,8 +128,7 @@ struct incident *incident_of_call(struct estate *estate, enum incident_kind kind
 	incident->result = call->result;
 	incident->injected = record->flags & RECORD_INJECTED;
 	incident->nested = record->depth;
-	for (const char *line = NULL; (line = record_log_line(call->api, record, line));)
-		text_append(&incident->log, line, strlen(line) + 1);
+	incident_take_log(incident, call);
 	return incident;
 }
 
