@@ -117,6 +117,22 @@ def test_a_full_device_still_gets_an_answer(beta, method):
 
 
 @pytest.mark.any_driver
+@pytest.mark.alone
+def test_what_a_search_is_refused_is_called_its_workspace():
+    _, summary = record(PROGRAM, "full", 0, env=with_libculens())
+    notes = of_rule("out-of-memory", "--all")
+    labelled = {
+        (x["stack"][0]["function"], x["call"]): "for a search's workspace" in x["message"]
+        for x in notes
+    }
+    expected = {("full_device", "cuMemAlloc_v2"): False, ("search", "cuMemAlloc_v2"): True}
+    if REAL_DRIVER:
+        # The real cuDNN also makes a stream to time on, which is no workspace.
+        expected["search", "cuStreamCreate"] = False
+    assert labelled == expected and not summary["findings"]
+
+
+@pytest.mark.any_driver
 @each_pass
 def test_nothing_is_run_or_allocated_in_a_capture(which):
     found = searches("capture", which)

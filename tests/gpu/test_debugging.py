@@ -66,3 +66,20 @@ def test_pytorch_takes_an_injected_failure_for_a_real_one():
     injected = [x for x in report("--all", "out.culens")["findings"] if x.get("injected")]
     assert injected and all(leads_to_mark(x["stack"], ENDINGS, "refused") for x in injected)
     print(done.stderr)
+
+
+def test_pytorch_gets_the_result_that_is_injected_into_each_library():
+    specs = {
+        "cudnn": ("cudnnCreate:error=INTERNAL_ERROR", "CUDNN_STATUS_INTERNAL_ERROR"),
+        "cublas": ("cublasCreate:error=ALLOC_FAILED", "CUBLAS_STATUS_ALLOC_FAILED"),
+        "nccl": ("ncclAllReduce:error=SYSTEM_ERROR", "ncclSystemError"),
+    }
+    options = [word for spec, _ in specs.values() for word in ("--inject", spec)]
+    command = [*python(ENDINGS.stem, "torch"), "libraries"]
+    done, _ = record(*command, options=options, env={"NCCL_SOCKET_IFNAME": "lo"})
+    print(done.stdout, done.stderr)
+    raised = [line for line in done.stdout.splitlines() if "Error(" in line]
+    injected = [x for x in report("--all", "out.culens")["findings"] if x.get("injected")]
+    for (library, (_, result)), error in zip(specs.items(), raised, strict=True):
+        (finding,) = (x for x in injected if x["call"].startswith(library))
+        assert result in error and leads_to_mark(finding["stack"], ENDINGS, library)
