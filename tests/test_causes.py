@@ -178,6 +178,31 @@ def test_a_librarys_failure_is_folded_though_its_tidying_fails_too():
     assert "failed with CUBLAS_STATUS_ALLOC_FAILED, since" in findings()[0]["message"]
 
 
+FORGIVING_LIBRARY = """int cublasCreate_v2(long *request) {
+    CUdeviceptr workspace;
+    REQUIRE(request[2] ? cuLaunchKernel((CUfunction)request[2], 1, 1, 1, 2048 * request[0], 1, 1,
+                                        0, NULL, NULL, NULL)
+                       : cuMemAlloc_v2(&workspace, request[0] << 33));
+    return request[1]; }"""
+
+
+@pytest.mark.parametrize("results", [(3, 0, 0), (0, 3, 0), (0, 0, 3), (0, 3, 14)], ids=str)
+@pytest.mark.parametrize("kernel", ["0", '(long)load_function("empty")'], ids=["memory", "launch"])
+def test_the_figures_are_of_the_time_that_made_a_librarys_call_fail(kernel, results):
+    library = build("libcublas.so.13", FORGIVING_LIBRARY, "-lcuda")
+    body = f"""int cublasCreate_v2(long *), results[] = {{{str(results)[1:-1]}}};
+        start_cuda();
+        long kernel = {kernel};
+        for (int i = 0; i < 3; i++)
+            cublasCreate_v2((long[]){{i + 1, results[i], kernel}});"""
+    judge(body, library, f"-Wl,-rpath,{Path.cwd()}")
+    (finding,) = findings()
+    size = results.index(3) + 1
+    figure = f"could not get {8 * size} GiB" if kernel == "0" else f"has {2048 * size:,} threads"
+    assert figure in finding["message"] and "CUBLAS_STATUS_ALLOC_FAILED" in finding["message"]
+    assert finding["count"] == 3
+
+
 OPT_IN = """start_cuda();
     f = load_function("empty");
     int limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, MIB, leads_to, marked, of_rule, record
+from harness import BUILD, MIB, build, leads_to, marked, of_rule, record
 from libraries import environment_for_cudnn
 from test_tensors import DECLARE, allocator
 
@@ -171,3 +171,31 @@ def test_pages_that_were_got_for_the_failed_request_are_no_slack():
     assert "needed more than 1.25 GiB: device 0 had 1.25 GiB free of 4 GiB" in finding["message"]
     assert rows(finding) == [("holder", 1536 * MIB), ("pool_slack", GIB), ("rest", 256 * MIB)]
     assert "expandable_segments" not in finding["advice"]
+
+
+BACKWARD_PASS = """#include <pthread.h>
+    static CUcontext context;
+    static CUdeviceptr block;
+    void start(void) { context = start_cuda(); }
+    static void *backward(void *gib) {
+        OK(cuCtxSetCurrent(context));
+        REQUIRE(cuMemAlloc_v2(&block, (long)gib << 30));
+        return NULL; }
+    void step(int gib) {
+        pthread_t thread;
+        OK(cuMemAlloc_v2(&block, 256));
+        pthread_create(&thread, NULL, backward, (void *)(long)gib);
+        pthread_join(thread, NULL); }"""
+TWO_STEPS = """import ctypes, sys
+torch = ctypes.CDLL(sys.argv[1])
+torch.start()
+torch.step(8)
+torch.step(16)
+"""
+
+
+def test_the_line_that_it_was_near_is_of_the_same_time_as_the_figures():
+    library = build("site-packages/torch/lib/libtorch_cuda.so", BACKWARD_PASS, "-lcuda")
+    Path("train.py").write_text(TWO_STEPS)
+    finding = only(sys.executable, "train.py", library)
+    assert "near train.py:5 could not get 16 GiB" in finding["message"]

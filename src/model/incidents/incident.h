@@ -44,7 +44,8 @@ struct incident {
 	bool nested;	  /* In a library's call. */
 	const char *surfaced_in; /* The outermost call that failed around it; and with what. */
 	const char *surfaced_as;
-	uint64_t followers; /* Other calls that failed because of it. */
+	uint64_t surfaced_ns; /* When that call began. Only one around it takes its place. */
+	uint64_t followers;   /* Other calls that failed because of it. */
 
 	void *detail; /* Its watcher's. */
 	void (*release_detail)(void *detail);

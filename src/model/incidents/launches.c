@@ -48,6 +48,10 @@ static struct incident *add(struct state *state, struct estate *estate,
 		*refused = *found;
 		refused->kernel = found->kernel ? found->kernel : kernel_by_name(estate, call);
 		refused->is_load = call->meaning->acquires;
+	} else if (incident->nested && incident_tell_of(incident, call)) {
+		refused->request = found->request;
+		refused->limits = found->limits;
+		refused->breach = found->breach;
 	}
 	if (refused->params_hash != found->request.params_hash ||
 	    refused->sequel.jobs >= JOBS_BETWEEN_TRIES)

@@ -7,7 +7,7 @@
 
 struct refused_launch {
 	struct sequel sequel;
-	/* Of the first. */
+	/* Of the first; in a library, of the latest up to one that made its call fail. */
 	const struct kernel *kernel; /* Or NULL. */
 	struct launch_request request;
 	struct launch_limits limits;

@@ -123,6 +123,20 @@ static void release_shortage(void *shortage)
 	free(((struct shortage *)shortage)->stakes.items);
 }
 
+static void take_request(struct shortage *shortage, const struct deed *request,
+			 const struct run *run, const struct occasion *at)
+{
+	release_shortage(shortage);
+	*shortage = (struct shortage){
+		.ns = at->ns,
+		.kind = request->kind,
+		.asked = request->bytes,
+		.pool = stack_pool(at->actor.stack),
+	};
+	if (shortage->pool && shortage->pool->tells_of_tensors && continues(run, at))
+		shortage->gathered = run->bytes;
+}
+
 /* A pool that is refused frees its cache and asks again, from another place in its own code. */
 static void link_retry(const struct sequels *sequels, const struct incident *retry, uint32_t tid)
 {
@@ -149,21 +163,16 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 		return NULL;
 	incident = incident_of_call(estate, INCIDENT_OUT_OF_MEMORY, call, request.device);
 	incident->device = request.device;
-	incident_take_log(incident, call);
 	shortage = incident->detail
 			   ? incident->detail
 			   : incident_add_detail(incident, sizeof(*shortage), release_shortage);
-	release_shortage(shortage);
-	*shortage = (struct shortage){
-		.ns = call->at.ns,
-		.kind = request.kind,
-		.asked = request.bytes,
-		.pool = stack_pool(call->at.actor.stack),
-	};
-	if (shortage->pool && shortage->pool->tells_of_tensors && continues(&state->run, &call->at))
-		shortage->gathered = state->run.bytes;
+	if (incident_tell_of(incident, call)) {
+		take_request(shortage, &request, &state->run, &call->at);
+		take_stock(shortage, &estate->holdings, call, request.device);
+	}
+	shortage->tried_again = NULL;
+	shortage->next_bytes = 0;
 	state->run = (struct run){0};
-	take_stock(shortage, &estate->holdings, call, request.device);
 	link_retry(&state->sequels, incident, call->at.tid);
 	sequels_begin(&state->sequels, incident, call->at.tid);
 	return incident;

@@ -14,7 +14,7 @@ struct stake {
 	struct amount amount;
 };
 
-/* All of it is about the latest failure, which is the one that a program may have died of. */
+/* About the latest failure, which a program may have died of; but see incident_tell_of. */
 struct shortage {
 	struct sequel sequel;
 	uint64_t ns;

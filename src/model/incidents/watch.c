@@ -106,13 +106,17 @@ bool seen_result_is(const struct seen_call *call, const char *globs)
 	return call->result && globs_match(globs, call->result);
 }
 
-void incident_take_log(struct incident *incident, const struct seen_call *call)
+bool incident_tell_of(struct incident *incident, const struct seen_call *call)
 {
 	const struct record *record = call->event->record;
 
+	if (incident->surfaced_in)
+		return false;
+	incident->at.nearby = call->at.nearby;
 	text_free(&incident->log);
 	for (const char *line = NULL; (line = record_log_line(call->api, record, line));)
 		text_append(&incident->log, line, strlen(line) + 1);
+	return true;
 }
 
 struct incident *incident_of_call(struct estate *estate, enum incident_kind kind,
@@ -128,7 +132,7 @@ struct incident *incident_of_call(struct estate *estate, enum incident_kind kind
 	incident->result = call->result;
 	incident->injected = record->flags & RECORD_INJECTED;
 	incident->nested = record->depth;
-	incident_take_log(incident, call);
+	incident_tell_of(incident, call);
 	return incident;
 }
 
@@ -140,10 +144,13 @@ static struct incident *claim_as_outer(const struct last_failure *last,
 
 	if (!incident || last->depth <= call->event->record->depth || last->start_ns < call->at.ns)
 		return NULL;
+	if (incident->surfaced_in && call->at.ns > incident->surfaced_ns)
+		return incident;
 	if (last->is_its_own ||
 	    (incident->at.tid == call->at.tid && incident->at.ns >= call->at.ns)) {
 		incident->surfaced_in = call->at.actor.call;
 		incident->surfaced_as = call->result;
+		incident->surfaced_ns = call->at.ns;
 	}
 	return incident;
 }

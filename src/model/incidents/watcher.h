@@ -60,8 +60,11 @@ struct watcher {
 struct incident *incident_of_call(struct estate *estate, enum incident_kind kind,
 				  const struct seen_call *call, uint64_t cause);
 
-/* For one whose figures are those of its latest time, as its log must then be. */
-void incident_take_log(struct incident *incident, const struct seen_call *call);
+/*
+ * All that a finding says must be of one time. Makes that this call's, whose figures the watcher
+ * must then take; but returns false once a time has made a library's call fail, which stays.
+ */
+bool incident_tell_of(struct incident *incident, const struct seen_call *call);
 
 static inline struct incident *incident_follower(struct incident *incident)
 {
