@@ -170,6 +170,7 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 		take_request(shortage, &request, &state->run, &call->at);
 		take_stock(shortage, &estate->holdings, call, request.device);
 	}
+	/* What came next is always of the latest time, even where the figures are not. */
 	shortage->tried_again = NULL;
 	shortage->next_bytes = 0;
 	state->run = (struct run){0};
