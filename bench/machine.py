@@ -33,10 +33,15 @@ def _newest(patterns: list[tuple[str, str]]) -> str | None:
     return next((str(path) for path in found if path), None)
 
 
-def cupti() -> dict[str, str] | None:
-    """The environment that loads bench/cupti_tool.c. Python's own CUPTI comes first."""
+def libcupti() -> str | None:
+    """Python's own comes first."""
     wheels = [(folder, "nvidia/*/lib/libcupti.so.*") for folder in sys.path]
-    library = _newest([*wheels, ("/usr/local/cuda", "**/libcupti.so.*")])
+    return _newest([*wheels, ("/usr/local/cuda", "**/libcupti.so.*")])
+
+
+def cupti() -> dict[str, str] | None:
+    """The environment that loads bench/cupti_tool.c."""
+    library = libcupti()
     if not library:
         return None
     tool = BUILD / "bench/libcupti_tool.so"

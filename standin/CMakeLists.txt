@@ -7,6 +7,7 @@ target_link_options(standin PRIVATE LINKER:-Bsymbolic)
 target_link_libraries(standin PRIVATE Threads::Threads)
 
 add_subdirectory(cudnn)
+add_subdirectory(cupti)
 
 # A program that runs on whichever libcuda.so.1 the loader finds.
 function(add_cuda_program name)

@@ -14,6 +14,7 @@ static CUresult check_range(CUdeviceptr device, size_t size, bool other_side_is_
 CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size)
 {
 	RETURN_IF_FAILED(check_range(to, size, from));
+	tool_see_transfer(NULL, to, (uintptr_t)from, size);
 	memmove((void *)to, from, size);
 	return CUDA_SUCCESS;
 }
@@ -21,6 +22,7 @@ CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size)
 CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size)
 {
 	RETURN_IF_FAILED(check_range(from, size, to));
+	tool_see_transfer(NULL, (uintptr_t)to, from, size);
 	memmove(to, (const void *)from, size);
 	return CUDA_SUCCESS;
 }
@@ -28,6 +30,7 @@ CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size)
 CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t size)
 {
 	RETURN_IF_FAILED(check_range(to, size, true));
+	tool_see_transfer(NULL, to, 0, size);
 	memset((void *)to, value, size);
 	return CUDA_SUCCESS;
 }
@@ -35,6 +38,7 @@ CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t size)
 CUresult cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t size)
 {
 	RETURN_IF_FAILED(check_range(to, size, memory_is_live(from, size)));
+	tool_see_transfer(NULL, to, from, size);
 	memmove((void *)to, (const void *)from, size);
 	return CUDA_SUCCESS;
 }
@@ -55,6 +59,7 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size)
 	RETURN_IF_FAILED(check_for_fault());
 	if (!is_usable(to, size) || !is_usable(from, size))
 		return CUDA_ERROR_INVALID_VALUE;
+	tool_see_transfer(NULL, to, from, size);
 	memmove((void *)to, (const void *)from, size);
 	return CUDA_SUCCESS;
 }
@@ -91,6 +96,7 @@ static CUresult transfer_submit(struct transfer transfer, CUstream stream)
 		return stream_submit(stream, &(struct object){0});
 	if (is_pageable(transfer.to) || (transfer.from && is_pageable(transfer.from)))
 		stream_wait(stream);
+	tool_see_transfer(stream, transfer.to, transfer.from, transfer.size);
 	if (stream->stream.done == stream->stream.queued) {
 		transfer_run(&transfer);
 		return CUDA_SUCCESS;

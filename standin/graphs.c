@@ -77,7 +77,7 @@ CUresult capture_free(struct object *stream, CUdeviceptr start)
 	return add_free(&node, stream->stream.capture, start);
 }
 
-CUresult stream_submit(CUstream stream, const struct object *node)
+static CUresult submit(CUstream stream, const struct object *node, bool continues)
 {
 	RETURN_IF_FAILED(check_implicit_order(stream));
 	stream = stream_resolve(stream);
@@ -87,7 +87,13 @@ CUresult stream_submit(CUstream stream, const struct object *node)
 		return capture_add_work(stream) ?: copy_node(stream->stream.capture, node);
 	if (node->node.stores && !memory_is_live(node->node.target, 1))
 		device_fault();
+	tool_see_kernel(stream, node, continues);
 	return CUDA_SUCCESS;
+}
+
+CUresult stream_submit(CUstream stream, const struct object *node)
+{
+	return submit(stream, node, false);
 }
 
 static CUresult check_graph(const struct object *graph, enum kind kind)
@@ -158,8 +164,8 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
 	while ((node = next_node(node, executable, ALLOCATION_NODE)))
 		RETURN_IF_FAILED(
 			graph_memory_back(node->node.target, executable->executable.auto_free));
-	while ((node = next_node(node, executable, KERNEL_NODE)))
-		RETURN_IF_FAILED(stream_submit(stream, node));
+	for (bool more = false; (node = next_node(node, executable, KERNEL_NODE)); more = true)
+		RETURN_IF_FAILED(submit(stream, node, more));
 	while ((node = next_node(node, executable, FREE_NODE)))
 		RETURN_IF_FAILED(memory_release(node->node.target, GRAPH_BLOCK));
 	return CUDA_SUCCESS;

@@ -26,6 +26,9 @@ static CUresult describe(struct object *node, const struct object *code,
 	buffer = extra_buffer(extra);
 	if (code->code.param_count && !params == !buffer)
 		return CUDA_ERROR_INVALID_VALUE;
+	node->node.name = code->code.name;
+	node->node.blocks = config->gridDimX;
+	node->node.threads = config->blockDimX;
 	node->node.stores = false;
 	for (size_t i = 0; code->code.stores && !node->node.stores && i < code->code.param_count;
 	     i++) {

@@ -97,6 +97,8 @@ struct object {
 		struct {
 			CUdeviceptr target; /* What it stores to, allocates or frees. */
 			enum node_type type;
+			const char *name; /* Of a kernel, while its module is loaded. */
+			unsigned blocks, threads;
 			bool stores;
 		} node;
 		struct {
@@ -217,5 +219,10 @@ CUresult capture_free(struct object *stream, CUdeviceptr start);
 
 /* Runs a kernel node now, or adds it to the stream's capture. */
 CUresult stream_submit(CUstream stream, const struct object *node);
+
+/* For the stand-in CUPTI, if it is there. A transfer without a stream is synchronous. */
+void tool_see_kernel(const struct object *stream, const struct object *node, bool continues);
+void tool_see_transfer(const struct object *stream, CUdeviceptr to, CUdeviceptr from, size_t size);
+void tool_wait(void);
 
 #endif

@@ -84,6 +84,7 @@ CUresult cuStreamSynchronize(CUstream stream)
 {
 	RETURN_IF_FAILED(check_awaited(&stream));
 	stream_wait(stream);
+	tool_wait();
 	return check_for_fault();
 }
 
@@ -184,6 +185,7 @@ CUresult cuEventSynchronize(CUevent event)
 	RETURN_IF_FAILED(check_event(event));
 	RETURN_IF_FAILED(check_event_can_be_awaited(event));
 	wait_for(event->event.stream, event->event.position);
+	tool_wait();
 	return check_for_fault();
 }
 

@@ -5,6 +5,7 @@
 #include "agent/code.h"
 #include "agent/driver_log.h"
 #include "agent/forks.h"
+#include "agent/gpu_times.h"
 #include "agent/guard.h"
 #include "agent/kernels.h"
 #include "agent/library_log.h"
@@ -41,7 +42,9 @@ void hooks_after(const struct api_function *function, const struct cpu_arguments
 		driver_log_subscribe();
 	else if (function->hook == API_HOOK_PROC_ADDRESS && result == 0)
 		proc_address_wrap((const char *)word[0], (void **)word[1], (int)word[2], word[3]);
-	if (function->hook == API_HOOK_INIT && result == 0)
+	if (function->hook == API_HOOK_INIT && result == 0) {
 		forks_see_init();
+		gpu_times_start();
+	}
 	errno = error;
 }

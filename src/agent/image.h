@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "agent/known.h"
 #include "base/clock.h"
 #include "format/channel.h"
 
@@ -16,6 +17,7 @@ struct lane {
 	struct stack_cache *stacks;
 	struct last_error *last_error; /* See cudnn_log.c. */
 	struct evidence *evidence;
+	struct known kernel_names; /* See gpu_records.c. */
 	struct lane *next_free;
 	uint64_t gave_up_at; /* One past the tail at which a wait for room last timed out. */
 };

@@ -5,6 +5,8 @@
  */
 #include <dlfcn.h>
 
+#include "agent/cupti_api.h"
+#include "agent/cupti_clients.h"
 #include "agent/forks.h"
 #include "agent/image.h"
 #include "agent/julia.h"
@@ -26,7 +28,7 @@ __asm__(CPU_DIVERTING_ENTRY("dlsym", "decide_dlsym")
 static _Thread_local bool has_opened __attribute__((tls_model("initial-exec")));
 
 /* These look the driver up for their own ends, and may compare or call back into what they get. */
-static const char *const given_real_pointers[] = {"libcuda.so", "libnvidia-", "libcupti.so"};
+static const char *const given_real_pointers[] = {"libcuda.so", "libnvidia-", CUPTI_SONAME};
 
 /* NVIDIA's, and libculens. With RTLD_DEEPBIND these would find libc's dlsym before the agent's. */
 static const char *const nvidia_libraries[] = {
@@ -99,15 +101,14 @@ static bool comes_from(const struct api_library *library, void *handle, const vo
 }
 
 /* The lookup gave one of our exports. Would it have found anything without them? */
-static bool is_visible(dlsym_function *real, const struct api_library *library, const char *name,
+static bool is_visible(dlsym_function *real, const char *soname, const char *name,
 		       const void *caller)
 {
 	struct object object;
 
 	if (caller && object_at(caller, &object) &&
 	    (object_symbol(&object, name) ||
-	     (object_needs(&object, api_text(&api_builtin, library->soname)) &&
-	      objects_next_symbol(name))))
+	     (object_needs(&object, soname) && objects_next_symbol(name))))
 		return true;
 	/* Last, since its failure is the error that the program is to see. */
 	return real(RTLD_NEXT, name);
@@ -141,7 +142,8 @@ static struct cpu_diversion look_up(dlsym_function *real, void *handle, const ch
 		return forward;
 	found = real(handle, name);
 	if (is_stub(found))
-		return is_visible(real, library, name, handle == RTLD_DEFAULT ? caller : NULL)
+		return is_visible(real, api_text(&api_builtin, library->soname), name,
+				  handle == RTLD_DEFAULT ? caller : NULL)
 			       ? forward
 			       : not_found;
 	if (handle == RTLD_DEFAULT)
@@ -157,6 +159,23 @@ static struct cpu_diversion look_up(dlsym_function *real, void *handle, const ch
 	return (struct cpu_diversion){(uintptr_t)found, NULL};
 }
 
+static struct cpu_diversion look_up_in_cupti(dlsym_function *real, void *handle, const char *name,
+					     const void *caller)
+{
+	struct cpu_diversion forward = {(uintptr_t)name, (void *)real}, not_found = {0, NULL};
+	struct object object;
+	void *found;
+
+	if (handle == RTLD_NEXT)
+		return !is_program(caller) || real(RTLD_NEXT, name) ? forward : not_found;
+	found = real(handle, name);
+	if (found && object_at(found, &object) && object_is_agent(&object))
+		return is_visible(real, CUPTI_SONAME, name, handle == RTLD_DEFAULT ? caller : NULL)
+			       ? forward
+			       : not_found;
+	return (struct cpu_diversion){(uintptr_t)cupti_clients_entry(name, found), NULL};
+}
+
 struct cpu_diversion decide_dlsym(void *handle, const char *name, const void *caller)
 {
 	static void *_Atomic cache;
@@ -170,6 +189,8 @@ struct cpu_diversion decide_dlsym(void *handle, const char *name, const void *ca
 	has_opened = false;
 	if (hook)
 		return (struct cpu_diversion){(uintptr_t)hook, NULL};
+	if (cupti_clients_watch(name))
+		return look_up_in_cupti(real, handle, name, caller);
 	if (!library)
 		return (struct cpu_diversion){(uintptr_t)name, (void *)real};
 	return look_up(real, handle, name, library, caller);

@@ -86,6 +86,13 @@ void *map_remove(struct map *map, uint64_t major, uint64_t minor)
 	return old;
 }
 
+void map_clear(struct map *map)
+{
+	if (map->count)
+		memset(map->entries, 0, map->capacity * sizeof(*map->entries));
+	map->count = 0;
+}
+
 void map_free(struct map *map, void (*release)(void *))
 {
 	for (size_t i = 0; release && i < map->capacity; i++)

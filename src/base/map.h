@@ -24,6 +24,9 @@ void *map_get_or_add(struct map *map, uint64_t major, uint64_t minor, size_t siz
 void *map_put(struct map *map, uint64_t major, uint64_t minor, void *value);
 void *map_remove(struct map *map, uint64_t major, uint64_t minor);
 
+/* Empties it, and keeps its room. */
+void map_clear(struct map *map);
+
 /* `release` gets each value, and may be NULL. */
 void map_free(struct map *map, void (*release)(void *));
 

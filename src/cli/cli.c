@@ -34,6 +34,13 @@ int fail(int status, const struct error *err)
 	return status;
 }
 
+int status_of_bad_usage(char **words)
+{
+	while (*words && strcmp(*words, "--") != 0)
+		words++;
+	return *words ? STATUS_OWN_FAILURE : STATUS_BAD_INPUT;
+}
+
 bool wants_colour(int fd)
 {
 	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");

@@ -19,6 +19,7 @@ int command_run(char **words);
 int command_trace(char **words);
 int command_report(char **words);
 int command_memory(char **words);
+int command_profile(char **words);
 int command_params(char **words);
 int command_explain(char **words);
 
@@ -27,6 +28,9 @@ void complain(const char *pattern, ...) PRINTF_LIKE(1);
 
 /* Complains, and returns the status. */
 int fail(int status, const struct error *err);
+
+/* For a command that takes files, or else a command of the user's. */
+int status_of_bad_usage(char **words);
 
 bool wants_colour(int fd);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "cli/cli.h"
 #include "cli/failures.h"
 #include "cli/log_queue.h"
@@ -13,6 +14,7 @@
 #include "recorder/recorder.h"
 #include "views/findings.h"
 #include "views/notices.h"
+#include "views/profile.h"
 
 struct live {
 	const struct live_options *options;
@@ -26,7 +28,25 @@ struct live {
 	struct model *model;
 	struct event_sink viewer;
 	struct failures *failures;
+	struct profile *profile; /* NULL unless that is the summary. */
+	struct event_sink profiler;
 };
+
+int live_check_window(const struct live_options *options, struct error *err)
+{
+	if (!options->duration_ns)
+		return error_explain(err, EINVAL, "--duration 0 leaves nothing to profile");
+	if (!options->gpu_times && (options->delay_ns || options->duration_ns != UINT64_MAX))
+		return error_explain(err, EINVAL, "--delay and --duration go with --gpu-times");
+	return 0;
+}
+
+struct time_window live_window(const struct live_options *options)
+{
+	return (struct time_window){
+		options->delay_ns,
+		options->delay_ns + LEAST(options->duration_ns, UINT64_MAX - options->delay_ns)};
+}
 
 static void take(void *context, const struct event *events, size_t count)
 {
@@ -38,6 +58,8 @@ static void take(void *context, const struct event *events, size_t count)
 	if (unlikely(writes_lines) && live->writer && log_queue_is_filling(live->queue))
 		writer_flush(live->writer);
 	live->viewer.take(live->viewer.context, events, count);
+	if (live->profile)
+		live->profiler.take(live->profiler.context, events, count);
 	failures_take(live->failures, events, count);
 	if (unlikely(writes_lines))
 		trace_flush(live->trace);
@@ -81,18 +103,21 @@ static int open_log(struct live *live, struct error *err)
 static int open_files(struct live *live, struct error *err)
 {
 	const struct live_options *options = live->options;
+	char *usual = options->summary ? path_default_pattern(options->command[0]) : NULL;
+	const char *output = options->output ? options->output : usual;
 	int rc = path_of_part(options->host ? "libculens-agent-host.so" : "libculens-agent.so",
 			      &live->agent, err);
 
 	if (rc == 0)
 		rc = path_of_part("cl-witness", &live->witness, err);
-	if (rc == 0 && options->output)
-		rc = path_expand(options->output, &live->path, err);
+	if (rc == 0 && output)
+		rc = path_expand(output, &live->path, err);
 	/* A mistyped command must not push the oldest recording out. */
-	if (rc == 0 && options->output && command_exists(options->command[0]))
+	if (rc == 0 && output && command_exists(options->command[0]))
 		rc = writer_create(live->path, options->min_free, &live->writer, err);
 	if (rc == 0 && options->log_file)
 		rc = open_log(live, err);
+	free(usual);
 	return rc;
 }
 
@@ -107,8 +132,12 @@ static void connect_views(struct live *live, struct trace_options *trace)
 	live->trace = logs ? trace_create(trace, log_queue_sink(live->queue)) : NULL;
 	live->model = model_create(&api_builtin,
 				   logs ? trace_observer(live->trace) : (struct observer){0});
-	if (live->options->summary)
+	if (live->options->summary == SUMMARY_OF_FINDINGS)
 		model_keep_holdings(live->model, (struct scope){0});
+	if (live->options->summary == SUMMARY_OF_TIME) {
+		live->profile = profile_create(WHOLE_RUN, (struct ids){0});
+		live->profiler = profile_begin(live->profile, live->model);
+	}
 	live->viewer = model_sink(live->model);
 	if (logs) {
 		live->merge = merge_create(live->viewer);
@@ -169,6 +198,33 @@ static int sum_up(const struct live *live)
 	return status;
 }
 
+static void sum_up_time(const struct live *live)
+{
+	struct recording recording = {.path = live->path, .model = live->model};
+	struct text text = {0};
+
+	profile_end(live->profile);
+	profile_finish(live->profile);
+	if (live->options->json)
+		profile_json(&text, live->profile, &recording);
+	else
+		profile_text(&text, live->profile, &recording, live->options->all_notes,
+			     wants_colour(live->log_fd));
+	/* So that a log of JSON has nothing else in it. */
+	if (live->options->json)
+		text_flush(&text, live->log_fd);
+	notices_of_gaps(&text, PREFIX, live->model);
+	profile_notices(&text, PREFIX, live->profile);
+	if (live->model->processes.count && !live->options->json) {
+		text_add(&text, PREFIX "for pictures, give ");
+		escape_string(&text, live->path);
+		text_add(&text,
+			 " to `culens report --html` or `culens export --format perfetto`\n");
+	}
+	text_flush(&text, live->options->json ? STDERR_FILENO : live->log_fd);
+	text_free(&text);
+}
+
 static int conclude(struct live *live, const struct recorder *recorder)
 {
 	struct model *model = live->model;
@@ -183,8 +239,12 @@ static int conclude(struct live *live, const struct recorder *recorder)
 		finish_log(live);
 	else
 		model_finish(model);
-	if (live->options->summary)
+	if (live->options->summary == SUMMARY_OF_FINDINGS)
 		return sum_up(live);
+	if (live->profile) {
+		sum_up_time(live);
+		return 0;
+	}
 	notices_of_gaps(&notices, PREFIX, model);
 	text_flush(&notices, STDERR_FILENO);
 	text_free(&notices);
@@ -196,6 +256,7 @@ static void release(struct live *live)
 	failures_destroy(live->failures);
 	writer_destroy(live->writer);
 	merge_destroy(live->merge);
+	profile_destroy(live->profile);
 	model_destroy(live->model);
 	trace_destroy(live->trace);
 	log_queue_destroy(live->queue);
@@ -214,9 +275,12 @@ int live_run(struct live_options *options)
 		.all_calls = options->all_calls,
 		.guard = options->guard,
 		.sync = options->sync,
+		.gpu_times = options->gpu_times,
+		.timed_from_ns = live_window(options).from_ns,
+		.timed_until_ns = live_window(options).until_ns,
 		.injections = options->injections.count ? &options->injections : NULL,
-		.names_frames =
-			options->output || options->trace.style.stacks || options->hook.command,
+		.names_frames = options->output || options->summary ||
+				options->trace.style.stacks || options->hook.command,
 		.sink = {take, &live},
 		.flush = flush,
 		.open_channel = open_channel,

@@ -1,4 +1,5 @@
-/* Running a command, for `run` and for `trace`: wires the recorder to the file and to the log. */
+/* Running a command, for `run`, `trace` and `profile`: wires the recorder to the file and the log.
+ */
 #ifndef CULENS_CLI_LIVE_H
 #define CULENS_CLI_LIVE_H
 
@@ -6,7 +7,15 @@
 #include "cli/injections.h"
 #include "cli/judging.h"
 #include "format/writer.h"
+#include "model/profile/profile.h"
 #include "views/trace.h"
+
+/* With one, there is always a recording. */
+enum summary {
+	SUMMARY_NONE,
+	SUMMARY_OF_FINDINGS,
+	SUMMARY_OF_TIME,
+};
 
 struct live_options {
 	char **command;
@@ -16,8 +25,10 @@ struct live_options {
 	bool all_calls;
 	bool host, guard, sync;
 	struct injections injections;
-	bool summary;
-	bool all_notes;
+	bool gpu_times;
+	uint64_t delay_ns, duration_ns;
+	enum summary summary;
+	bool all_notes, json;
 	struct hook_options hook;
 	struct judging judging;
 	struct trace_options trace;
@@ -26,16 +37,25 @@ struct live_options {
 #define LIVE_DEFAULTS                                                                              \
 	((struct live_options){                                                                    \
 		.min_free = WRITER_DEFAULT_MIN_FREE,                                               \
+		.duration_ns = UINT64_MAX,                                                         \
 		.hook.timeout_ns = HOOK_DEFAULT_TIMEOUT,                                           \
 		.trace = {.filter = FILTER_EVERYTHING, .tail = TRACE_NO_TAIL},                     \
 	})
 
 /* clang-format off */
-/* The rows that both commands have. */
-#define LIVE_OPTIONS(live) \
+#define WINDOW_OPTIONS(live) \
+	{"delay", 0, "TIME", set_time, &(live).delay_ns, \
+	 "profile from this long after the command's start (1.5, 20ms)"}, \
+	{"duration", 0, "TIME", set_time, &(live).duration_ns, "and for this long"}
+
+#define RECORDING_OPTIONS(live) \
 	{"min-free", 0, "SIZE", set_size, &(live).min_free, \
 	 "stop recording with this much disk left (1%, up to 256M)"}, \
-	{"log-file", 0, "FILE", set_path, &(live).log_file, "write the lines to FILE"}, \
+	{"log-file", 0, "FILE", set_path, &(live).log_file, "write the lines to FILE"}
+
+/* The rows that `run` and `trace` have. */
+#define LIVE_OPTIONS(live) \
+	RECORDING_OPTIONS(live), \
 	{"level", 0, "LEVEL", set_level, &(live).trace.filter.level, \
 	 "error, warning (+ driver log), info (+ all but queries), debug"}, \
 	{"on-failure", 0, "CMD", set_command, &(live).hook.command, \
@@ -48,6 +68,9 @@ struct live_options {
 	 "make calls fail: 'cuMemAlloc*:error=OUT_OF_MEMORY:when=3+'"}, \
 	{"no-args", 0, NULL, set_false, &(live).trace.style.arguments, "show no arguments"}
 /* clang-format on */
+
+int live_check_window(const struct live_options *options, struct error *err);
+struct time_window live_window(const struct live_options *options);
 
 /* Returns the exit status, unless the command ended by a signal: then so does culens. */
 int live_run(struct live_options *options);

@@ -16,6 +16,7 @@ static const struct command {
 	{"trace", command_trace, "show one line for each call, live or from a recording"},
 	{"report", command_report, "findings in recordings; their processes, failures and counts"},
 	{"memory", command_memory, "who holds what memory: at the peak, at the end, over time"},
+	{"profile", command_profile, "where the time went, on the host and on the GPU"},
 	{"params", command_params, "what fills a kernel's parameter space; needs no GPU"},
 	{"explain", command_explain, "what a finding's rule means, with an example and its fix"},
 };

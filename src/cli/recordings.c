@@ -20,6 +20,29 @@ int recordings_parse(const struct syntax *syntax, const char *command, char **wo
 	return rc;
 }
 
+static void take_in_both(void *sinks, const struct event *events, size_t count)
+{
+	const struct event_sink *both = sinks;
+
+	both[0].take(both[0].context, events, count);
+	both[1].take(both[1].context, events, count);
+}
+
+static void replay(struct reader *reader, struct model *model, struct profile *profile)
+{
+	struct event_sink both[2] = {model_sink(model)}, sink = both[0];
+
+	if (profile) {
+		both[1] = profile_begin(profile, model);
+		sink = (struct event_sink){take_in_both, both};
+	}
+	while (reader_next(reader, sink))
+		;
+	model_finish(model);
+	if (profile)
+		profile_end(profile);
+}
+
 static int load(struct recordings *recordings, const char *path, const struct scope *scope,
 		struct error *err)
 {
@@ -32,9 +55,7 @@ static int load(struct recordings *recordings, const char *path, const struct sc
 		return rc;
 	model = model_create(reader_tables(reader), (struct observer){0});
 	model_keep_holdings(model, *scope);
-	while (reader_next(reader, model_sink(model)))
-		;
-	model_finish(model);
+	replay(reader, model, recordings->profile);
 	if (scope->since_ns > model->duration_ns)
 		complain("'%s' ends before the time of --since", path);
 	recording.model = model;
@@ -70,6 +91,8 @@ int recordings_load(struct recordings *recordings, char *const *paths, size_t co
 	for (size_t i = 0; i < count; i++)
 		if (load(recordings, paths[i], scope, &err) < 0)
 			status = fail(STATUS_BAD_INPUT, &err);
+	if (recordings->profile)
+		profile_finish(recordings->profile);
 	for (size_t i = 0; recordings->list.count && i < scope->pids.count; i++)
 		if (!has_process(recordings, scope->pids.items[i]))
 			complain("no process %lu was recorded", scope->pids.items[i]);
@@ -91,6 +114,7 @@ int reading_print(const struct reading_options *options, struct text *text)
 
 void recordings_free(struct recordings *recordings)
 {
+	profile_destroy(recordings->profile);
 	for (size_t i = 0; i < recordings->list.count; i++) {
 		model_destroy((struct model *)recordings->list.items[i].model);
 		free(recordings->list.items[i].problems.items);

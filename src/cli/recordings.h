@@ -3,12 +3,14 @@
 #define CULENS_CLI_RECORDINGS_H
 
 #include "cli/setters.h"
+#include "model/profile/profile.h"
 #include "views/report.h"
 
 /* A zeroed struct is empty. */
 struct recordings {
 	LIST(struct recording) list;
 	LIST(struct reader *) readers; /* They own the tables. */
+	struct profile *profile;       /* Owned; if there is one, loading fills and finishes it. */
 };
 
 /* What `report` and `memory` share. */

@@ -1,10 +1,8 @@
 /* culens run */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "cli/cli.h"
 #include "cli/live.h"
-#include "cli/paths.h"
 
 static const char usage[] =
 	"Usage: culens run [OPTIONS] -- COMMAND...\n\n"
@@ -22,6 +20,9 @@ static int configure(struct live_options *live, char **words, struct error *err)
 		 "track the heap too: malloc, new and mmap"},
 		{"guard", 0, NULL, set_true, &live->guard,
 		 "keep cuDNN's algorithm searches from overwriting outputs"},
+		{"gpu-times", 0, NULL, set_true, &live->gpu_times,
+		 "record the GPU's own times, and NVTX ranges"},
+		WINDOW_OPTIONS(*live),
 		{"all", 0, NULL, set_true, &live->all_notes, "show notes, and every finding"},
 		JUDGING_OPTIONS(live->judging),
 		LIVE_OPTIONS(*live),
@@ -41,6 +42,8 @@ static int configure(struct live_options *live, char **words, struct error *err)
 		rc = error_explain(err, EINVAL,
 				   "run needs a command: culens run -- python train.py");
 	if (rc == 0)
+		rc = live_check_window(live, err);
+	if (rc == 0)
 		rc = judging_prepare(&live->judging, err);
 	live->command = parsed.command;
 	live->all_calls |= live->trace.filter.level == LEVEL_DEBUG;
@@ -50,19 +53,15 @@ static int configure(struct live_options *live, char **words, struct error *err)
 int command_run(char **words)
 {
 	struct live_options live = LIVE_DEFAULTS;
-	char *pattern = NULL;
 	struct error err;
 	int rc = configure(&live, words, &err);
 
-	if (rc == 0 && !live.output)
-		live.output = pattern = path_default_pattern(live.command[0]);
-	live.summary = true;
+	live.summary = SUMMARY_OF_FINDINGS;
 	if (rc == 0)
 		rc = live_run(&live);
 	else
 		rc = rc == OPTIONS_HELP_SHOWN ? 0 : fail(STATUS_OWN_FAILURE, &err);
 	judging_free(&live.judging);
 	filter_free(&live.trace.filter);
-	free(pattern);
 	return rc;
 }

@@ -135,13 +135,6 @@ static int trace_file(const char *path, struct live_options *options)
 	return rc < 0 ? fail(STATUS_BAD_INPUT, &err) : 0;
 }
 
-static bool has_command(char **words)
-{
-	while (*words && strcmp(*words, "--") != 0)
-		words++;
-	return *words;
-}
-
 int command_trace(char **words)
 {
 	struct live_options live = LIVE_DEFAULTS;
@@ -153,7 +146,7 @@ int command_trace(char **words)
 	rc = configure(&live, words, &parsed, &err);
 	live.command = parsed.command;
 	if (rc < 0)
-		rc = fail(has_command(words) ? STATUS_OWN_FAILURE : STATUS_BAD_INPUT, &err);
+		rc = fail(status_of_bad_usage(words), &err);
 	else if (rc == OPTIONS_HELP_SHOWN)
 		rc = 0;
 	else

@@ -25,16 +25,18 @@
 
 /* An agent of another build must not write to these files. Raise the first term on any change. */
 #define CHANNEL_LAYOUT                                                                             \
-	(6ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                      \
+	(7ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                      \
 	 (uint64_t)api_builtin.member_count << 16 ^ sizeof(struct ring))
 
 struct channel_control {
 	uint64_t layout;
-	bool all_calls;	     /* Record queries too. */
-	bool guard;	     /* Keep algorithm searches from their outputs. */
-	bool sync;	     /* Wait for each launch. */
-	bool use_ticks;	     /* Else times are CLOCK_MONOTONIC. */
-	_Atomic bool closed; /* Nobody reads any more. */
+	bool all_calls; /* Record queries too. */
+	bool guard;	/* Keep algorithm searches from their outputs. */
+	bool sync;	/* Wait for each launch. */
+	bool use_ticks; /* Else times are CLOCK_MONOTONIC. */
+	bool gpu_times;
+	int64_t timed_from_ns, timed_until_ns; /* By CLOCK_MONOTONIC. */
+	_Atomic bool closed;		       /* Nobody reads any more. */
 	_Atomic uint32_t images;
 	_Atomic uint32_t announced;
 	_Atomic uint32_t doorbell; /* A futex that the recorder sleeps on. */

@@ -6,6 +6,8 @@
 
 /* Marks keep it to about what the rings hold, so only hundreds of busy threads come near this. */
 #define MAX_WAITING (512 * MIB)
+/* Far more than the device's clock is off by, so that work always follows its launch. */
+#define CLOCK_SKEW MILLISECOND
 
 struct entry {
 	uint64_t key;
@@ -140,6 +142,8 @@ static void take_one(struct merge *merge, const struct event *event)
 
 	if (record_is_definition(record)) {
 		event_send(merge->out, event);
+	} else if (record->kind == RECORD_WORK) {
+		merge_add(merge, event, event->start_ns + event->duration_ns + CLOCK_SKEW);
 	} else if (record->kind != RECORD_MARK) {
 		merge_add(merge, event,
 			  event->start_ns +

@@ -15,7 +15,10 @@ struct merge *merge_create(struct event_sink out);
 /* From now on events also wait for what these flags of a mark stand for. */
 void merge_wait_for(struct merge *merge, int pending);
 
-/* Takes events by their start; but a resumed call by its end, since its OPEN has its start. */
+/*
+ * Takes events by their start; but a resumed call by its end, since its OPEN has its start. The
+ * device's work comes after its launch, and otherwise in no sure order.
+ */
 struct event_sink merge_sink(struct merge *merge);
 
 /* Takes an event that is no mark, by a time of the caller's choice. */

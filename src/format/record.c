@@ -43,12 +43,19 @@ bool record_other_is_valid(const struct api_tables *api, const struct record *re
 	case RECORD_NOTE:
 		return ends_in_string(record, 0);
 	case RECORD_STOPPED:
+	case RECORD_NAME:
+	case RECORD_RANGE:
 		return ends_in_string(record, 8);
 	case RECORD_COUNTS:
 		return counts_are_valid(api, record);
 	case RECORD_DROPS:
 		return record->words >= 1;
+	case RECORD_LINK:
+		return record->function < api->function_count;
+	case RECORD_WORK:
+		return record->words * 8UL >= record_work_size(record->function);
 	case RECORD_STACK:
+	case RECORD_TIMING:
 		return record->words >= 2;
 	case RECORD_OBJECT:
 		return ends_in_string(record, sizeof(struct record_object)) &&
@@ -125,12 +132,12 @@ bool record_fact(const struct api_tables *api, const struct record *call, enum f
 	return false;
 }
 
-const char *record_place_file(const struct record *place)
+const char *record_second_string(const struct record *record)
 {
-	const char *function = ((const struct record_place *)place->payload)->function_and_file;
-	const char *file = function + strlen(function) + 1;
+	const char *first = (const char *)(record->payload + 1);
+	const char *second = first + strlen(first) + 1;
 
-	return file < record_end(place) ? file : "";
+	return second < record_end(record) ? second : "";
 }
 
 size_t record_line_length(const struct record *record)

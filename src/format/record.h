@@ -48,6 +48,11 @@ enum record_kind {
 	RECORD_LAYOUT = 28,  /* struct record_piece, of JSON; function is an enum layout_purpose. */
 	RECORD_LOADED = 29,  /* struct record_loaded */
 	RECORD_FORK = 30,    /* struct record_fork; function is an enum fork_event. */
+	RECORD_LINK = 31,    /* CUPTI's id, in result, for the open call of this depth and start. */
+	RECORD_WORK = 32,   /* struct record_work; function is an enum work_kind, result that id. */
+	RECORD_NAME = 33,   /* struct record_name */
+	RECORD_TIMING = 34, /* Two words; function is an enum timing_event. */
+	RECORD_RANGE = 35,  /* struct record_range; function is an enum range_event. */
 };
 
 /* As a mark's result: what is yet to come for the frames, and the code, that came before it. */
@@ -99,6 +104,42 @@ enum fork_event {
 	FORK_MADE = 0,	    /* It is about to fork. */
 	FORK_INHERITED = 1, /* The first record of each thread of a descendant. */
 	FORK_REFUSED = 2,   /* PyTorch is about to refuse a descendant the use of CUDA. */
+};
+
+enum work_kind {
+	WORK_KERNEL = 0,
+	WORK_COPY = 1,
+	WORK_MEMSET = 2,
+	WORK_KINDS,
+};
+
+/* As CUPTI numbers them. */
+enum memory_kind {
+	MEMORY_UNSAID = 0,
+	MEMORY_PAGEABLE = 1,
+	MEMORY_PINNED = 2,
+	MEMORY_DEVICE = 3,
+	MEMORY_ARRAY = 4,
+	MEMORY_MANAGED = 5,
+	MEMORY_DEVICE_STATIC = 6,
+	MEMORY_MANAGED_STATIC = 7,
+	MEMORY_KINDS,
+};
+
+enum timing_event {
+	TIMING_WANTED = 0, /* Of the run: from the first word's time until the second's. */
+	TIMING_ON = 1,	   /* The first word is the nanoseconds that starting took. */
+	TIMING_ASIDE = 2,  /* CUPTI is another profiler's from now on. */
+	TIMING_LOST = 3,   /* Operations that were dropped; and that had no sound times. */
+};
+
+enum range_event {
+	RANGE_PUSH = 0,
+	RANGE_POP = 1,
+	RANGE_START = 2,
+	RANGE_END = 3,
+	RANGE_MARK = 4,
+	RANGE_NAME_THREAD = 5, /* The id is that thread's. */
 };
 
 enum log_level {
@@ -300,6 +341,40 @@ struct record_fork {
 	uint64_t refused_stack;
 };
 
+/*
+ * What the device did, and when. It comes once the device is done, so marks say nothing of it.
+ * Only a kernel's has the launch's dimensions.
+ */
+struct record_work {
+	uint64_t subject;	/* The key of a kernel's NAME; else bytes. */
+	uint32_t stream, graph; /* As CUPTI numbers them. Graph 0 is none. */
+	uint16_t device;
+	uint8_t from, to; /* enum memory_kind */
+	uint32_t shared;
+	uint32_t grid[3];
+	uint16_t block[3], registers;
+	uint32_t unused;
+};
+
+static inline size_t record_work_size(enum work_kind kind)
+{
+	return kind == WORK_KERNEL ? sizeof(struct record_work)
+				   : offsetof(struct record_work, grid);
+}
+
+struct record_name {
+	uint64_t key;
+	char symbol[];
+};
+
+#define RANGE_MAX_NAME 512
+
+struct record_range {
+	uint64_t id; /* Pairs a START with its END. */
+	char domain_and_name[];
+};
+
+static_assert(sizeof(struct record_work) == 48 && offsetof(struct record_work, grid) == 24, "");
 static_assert(sizeof(struct record) == 16 && offsetof(struct record, result) == 8, "on disk");
 static_assert(sizeof(struct capture) == 8, "on disk");
 static_assert(offsetof(struct record_kernel, params) == 12, "on disk");
@@ -336,10 +411,10 @@ static inline const char *record_end(const struct record *record)
 static inline bool record_is_definition(const struct record *record)
 {
 	return (record->kind >= RECORD_OBJECT && record->kind <= RECORD_STACK) ||
-	       record->kind == RECORD_LAYOUT;
+	       record->kind == RECORD_LAYOUT || record->kind == RECORD_NAME;
 }
 
-/* Of a CALL or an OPEN; 0 if it has none. */
+/* Of a CALL, an OPEN or a LINK; 0 if it has none. */
 static inline uint64_t record_stack(const struct record *call)
 {
 	return call->flags & RECORD_STACKED && call->words ? call->payload[call->words - 1] : 0;
@@ -394,8 +469,8 @@ const char *record_log_line(const struct api_tables *api, const struct record *c
 bool record_fact(const struct api_tables *api, const struct record *call, enum fact_key key,
 		 uint64_t *value);
 
-/* The second string of a PLACE record. */
-const char *record_place_file(const struct record *place);
+/* Of a PLACE or a RANGE: "" if it has only one. */
+const char *record_second_string(const struct record *record);
 
 /* Of the string in a LOG or NOTE record, without any newlines at its end. */
 size_t record_line_length(const struct record *record);

@@ -80,11 +80,20 @@ struct site *holdings_site(struct holdings *holdings, struct actor actor, enum k
 	return site;
 }
 
+static void tell(const struct holdings *holdings, const struct account *account,
+		 const struct site *site)
+{
+	if (unlikely(holdings->observer.changed))
+		holdings->observer.changed(holdings->observer.context, holdings, account, site);
+}
+
 void holdings_sample(struct holdings *holdings, int device, const struct record_sample *sample)
 {
 	struct history *resident = &holdings->resident;
+	struct account *account = account_of(holdings, device);
 
-	account_sample(account_of(holdings, device), sample, holdings->now.by[BY_TIME]);
+	account_sample(account, sample, holdings->now.by[BY_TIME]);
+	tell(holdings, account, NULL);
 	if (device != DEVICE_HOST || !holdings->counting)
 		return;
 	/* A sample comes only with a change, so the last one has held until now. */
@@ -120,6 +129,7 @@ void holdings_add(struct holdings *holdings, struct site *site, uint64_t bytes, 
 	site->released_at = UINT64_MAX;
 	if (bytes)
 		account_add(site->account, site->share, bytes, holdings->now.by[BY_TIME]);
+	tell(holdings, site->account, site);
 }
 
 void holdings_remove(struct holdings *holdings, struct site *site, struct amount amount)
@@ -136,6 +146,7 @@ void holdings_remove(struct holdings *holdings, struct site *site, struct amount
 		site->halved_at = holdings->now.by[BY_EVENTS];
 	if (amount.bytes)
 		account_remove(site->account, site->share, amount.bytes, holdings->now.by[BY_TIME]);
+	tell(holdings, site->account, site);
 }
 
 void holdings_split(struct site *site)

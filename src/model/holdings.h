@@ -73,8 +73,19 @@ struct clobber {
 	const char *doubt; /* Why it may have been rewritten in between, or NULL. */
 };
 
+struct holdings;
+
+/* Hears of each change to an account, in order of time: at a site, or with NULL by a sample. */
+struct holdings_observer {
+	void (*changed)(void *context, const struct holdings *holdings,
+			const struct account *account, const struct site *site);
+	void *context;
+};
+
 /* A zeroed struct with a since_ns is ready. */
 struct holdings {
+	struct holdings_observer observer; /* Or zeroed. */
+	uint32_t image;
 	uint64_t since_ns; /* What is acquired before this is at no listed site. */
 	bool counting;	   /* That time has come. */
 	struct moment now;

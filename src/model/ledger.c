@@ -17,6 +17,7 @@ struct ledger {
 	const struct api_tables *api;
 	const struct stacks *stacks;
 	uint64_t since_ns;
+	struct holdings_observer observer;
 	struct meaning *meanings; /* By function. */
 	struct merge *merge;
 	struct map estates; /* By image. */
@@ -38,6 +39,8 @@ static struct estate *estate_of(struct ledger *ledger, uint32_t image)
 	ledger->last_estate = map_get(&ledger->estates, image, 0);
 	if (!ledger->last_estate) {
 		ledger->last_estate = estate_create(ledger->since_ns);
+		ledger->last_estate->holdings.observer = ledger->observer;
+		ledger->last_estate->holdings.image = image;
 		map_put(&ledger->estates, image, 0, ledger->last_estate);
 	}
 	return ledger->last_estate;
@@ -336,6 +339,11 @@ struct ledger *ledger_create(const struct api_tables *api, const struct stacks *
 	ledger->merge = merge_create((struct event_sink){replay, ledger});
 	ledger->meanings = meanings_create(api);
 	return ledger;
+}
+
+void ledger_observe(struct ledger *ledger, struct holdings_observer observer)
+{
+	ledger->observer = observer;
 }
 
 void ledger_finish(struct ledger *ledger, uint64_t end_ns)

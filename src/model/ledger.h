@@ -15,6 +15,9 @@ struct ledger;
 struct ledger *ledger_create(const struct api_tables *api, const struct stacks *stacks,
 			     uint64_t since_ns);
 
+/* Before the first event. */
+void ledger_observe(struct ledger *ledger, struct holdings_observer observer);
+
 /* Takes any event, in the order of the file; but an OPEN only once it is known never to return. */
 void ledger_add(struct ledger *ledger, const struct event *event);
 

@@ -50,7 +50,7 @@ static void define_place(struct stacks *stacks, const struct record *record)
 	if (record->function != frame->place_count)
 		return;
 	place = (struct place){.function = copy_unless_empty(names->function_and_file),
-			       .file = copy_unless_empty(record_place_file(record)),
+			       .file = copy_unless_empty(record_second_string(record)),
 			       .line = record->result,
 			       .origin = frame->object ? frame->object->origin : ORIGIN_PACKAGE};
 	/* Of code that is made at run time, only Julia's has places. */
@@ -124,7 +124,7 @@ void stacks_define(struct stacks *stacks, const struct record *definition)
 		define_frame(stacks, (const void *)definition->payload);
 	else if (definition->kind == RECORD_PLACE)
 		define_place(stacks, definition);
-	else
+	else if (definition->kind == RECORD_STACK)
 		define_stack(stacks, definition);
 }
 

@@ -12,6 +12,7 @@
 #include "format/channel.h"
 
 #define PRELOAD_SEPARATORS ": "
+#define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 #define AGENT_PREFIX "/libculens-agent"
 
 void program_save_signals(struct inheritance *inheritance)
@@ -64,7 +65,16 @@ static void excuse_preload_to_asan(void)
 	text_free(&options);
 }
 
-static _Noreturn void become(char *const *command, const char *agent, const char *folder,
+/* A tool that the user has named keeps the ranges; another culens does not. */
+static void offer_agent_to_nvtx(const char *agent)
+{
+	const char *tool = getenv(NVTX_VARIABLE);
+
+	if (!tool || !*tool || strstr(tool, AGENT_PREFIX))
+		setenv(NVTX_VARIABLE, agent, 1);
+}
+
+static _Noreturn void become(const struct program *program, const char *agent, const char *folder,
 			     const struct inheritance *inheritance, int socket)
 {
 	char go;
@@ -73,10 +83,12 @@ static _Noreturn void become(char *const *command, const char *agent, const char
 		_exit(125);
 	add_preload(agent, folder);
 	excuse_preload_to_asan();
+	if (program->traces_nvtx)
+		offer_agent_to_nvtx(agent);
 	setenv(CHANNEL_VARIABLE, folder, 1);
 	sigaction(SIGCHLD, &inheritance->on_child, NULL);
 	sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
-	execvp(command[0], command);
+	execvp(program->command[0], program->command);
 	_exit(write(socket, &errno, sizeof(errno)) < 0 ? 125 : 127);
 }
 
@@ -91,7 +103,7 @@ int program_fork(struct program *program, const char *agent, const char *folder,
 	error = errno;
 	close(pair[program->pid == 0 ? 0 : 1]);
 	if (program->pid == 0)
-		become(program->command, agent, folder, inheritance, pair[1]);
+		become(program, agent, folder, inheritance, pair[1]);
 	program->socket = pair[0];
 	if (program->pid > 0)
 		return 0;

@@ -3,6 +3,7 @@
 #define CULENS_RECORDER_PROGRAM_H
 
 #include <signal.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -17,6 +18,7 @@ void program_save_signals(struct inheritance *inheritance);
 
 struct program {
 	char *const *command;
+	bool traces_nvtx;
 	pid_t pid;
 	int socket; /* Carries the word to go on, and back the reason if exec fails. */
 };

@@ -67,6 +67,22 @@ static void send_command(const struct recorder *recorder, struct outlet *outlet)
 	text_free(&text);
 }
 
+static void ask_for_gpu_times(const struct recorder *recorder, struct outlet *outlet,
+			      struct channel_control *control)
+{
+	struct record *wanted = &outlet->scratch.record;
+	int64_t began_ns = outlet->timebase.first_ns;
+	uint64_t longest = INT64_MAX - began_ns;
+
+	control->gpu_times = true;
+	control->timed_from_ns = began_ns + LEAST(recorder->timed_from_ns, longest);
+	control->timed_until_ns = began_ns + LEAST(recorder->timed_until_ns, longest);
+	*wanted = (struct record){.kind = RECORD_TIMING, .function = TIMING_WANTED, .words = 2};
+	wanted->payload[0] = recorder->timed_from_ns;
+	wanted->payload[1] = recorder->timed_until_ns;
+	outlet_state(outlet, wanted, 0, 0);
+}
+
 static void send_injection(struct outlet *outlet, const char *spec,
 			   const struct injection_tally *tally)
 {
@@ -128,7 +144,7 @@ static void raise_descriptor_limit(void)
 
 static int start(struct recorder *recorder, struct relay *relay, struct error *err)
 {
-	struct program program = {.command = recorder->command};
+	struct program program = {.command = recorder->command, .traces_nvtx = recorder->gpu_times};
 	int rc;
 
 	sigfillset(&relay->signals);
@@ -172,6 +188,8 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	recorder->open_channel(recorder->sink.context, collector->folder.path,
 			       outlet->timebase.first_ns);
 	send_command(recorder, outlet);
+	if (recorder->gpu_times)
+		ask_for_gpu_times(recorder, outlet, control);
 	recorder->flush(recorder->sink.context);
 	rc = start(recorder, &relay, err);
 	if (rc < 0)

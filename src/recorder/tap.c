@@ -44,16 +44,17 @@ void tap_destroy(struct tap *tap)
 	free(tap);
 }
 
+#define BIT(kind) (1ULL << RECORD_##kind)
+
 static inline bool is_from_an_agent(const struct record *record)
 {
-	static const uint32_t kinds =
-		1 << RECORD_CALL | 1 << RECORD_KERNEL | 1 << RECORD_LOG | 1 << RECORD_OBJECT |
-		1 << RECORD_FRAME | 1 << RECORD_PLACE | 1 << RECORD_STACK | 1 << RECORD_ACQUIRE |
-		1 << RECORD_RELEASE | 1 << RECORD_SAMPLE | 1 << RECORD_THREAD_END |
-		1 << RECORD_LOG_SWITCH | 1 << RECORD_LOGGED | 1 << RECORD_CODE |
-		1 << RECORD_REFUSAL | 1 << RECORD_FORK | 1 << RECORD_LOADED;
+	static const uint64_t kinds =
+		BIT(CALL) | BIT(KERNEL) | BIT(LOG) | BIT(OBJECT) | BIT(FRAME) | BIT(PLACE) |
+		BIT(STACK) | BIT(ACQUIRE) | BIT(RELEASE) | BIT(SAMPLE) | BIT(THREAD_END) |
+		BIT(LOG_SWITCH) | BIT(LOGGED) | BIT(CODE) | BIT(REFUSAL) | BIT(FORK) | BIT(LOADED) |
+		BIT(LINK) | BIT(WORK) | BIT(NAME) | BIT(TIMING) | BIT(RANGE);
 
-	return record->kind < 32 && kinds >> record->kind & 1 && record->depth < RING_MAX_DEPTH &&
+	return record->kind < 64 && kinds >> record->kind & 1 && record->depth < RING_MAX_DEPTH &&
 	       record_is_valid(&api_builtin, record);
 }
 
@@ -88,9 +89,7 @@ static NEVER_INLINE uint64_t settle_watch(struct tap *tap, struct outlet *outlet
 
 static inline bool needs_looking_into(const struct record *record)
 {
-	return (1U << RECORD_OBJECT | 1U << RECORD_FRAME | 1U << RECORD_KERNEL | 1U << RECORD_CODE |
-		1U << RECORD_LOADED) >>
-		       record->kind &
+	return (BIT(OBJECT) | BIT(FRAME) | BIT(KERNEL) | BIT(CODE) | BIT(LOADED)) >> record->kind &
 	       1;
 }
 

@@ -79,8 +79,9 @@ int timebase_init(struct timebase *timebase, struct error *err)
 				     wanted);
 
 	if (!timebase->use_ticks) {
+		timebase->first_ns = clock_ns(CLOCK_MONOTONIC);
 		timebase->current = timebase->previous = (struct timebase_line){
-			clock_ns(CLOCK_MONOTONIC), 0, 1LL << TIMEBASE_FRACTION_BITS};
+			timebase->first_ns, 0, 1LL << TIMEBASE_FRACTION_BITS};
 		return 0;
 	}
 	sample(&timebase->first_ticks, &timebase->first_ns);
