@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from . import leaks, machine, params
 from .machine import BUILD, CULENS, STAND_IN
@@ -22,11 +23,20 @@ HOST = under_culens("culens run --host", "--host")
 SNAPSHOT = Setup("PyTorch's memory snapshot", environment={"RECORD_MEMORY_HISTORY": "1"})
 SYNC = under_culens("culens run --sync", "--sync")
 BLOCKING = Setup("CUDA_LAUNCH_BLOCKING=1", environment={"CUDA_LAUNCH_BLOCKING": "1"})
+PROFILE = under_culens("culens profile", command="profile")
+GPU_TIMES = under_culens("culens run --gpu-times", "--gpu-times")
+TORCH_PROFILERS = [
+    Setup("torch.profiler", environment={"TORCH_PROFILER": "CPU CUDA"}),
+    Setup("torch.profiler, CUDA alone", environment={"TORCH_PROFILER": "CUDA"}),
+]
 CUPTI = "CUPTI, empty callback"
 # Of bare and culens; peers get one. Training needs more than fit at once, so it has sittings.
 SQUADS = 6
 SITTINGS = 3
 TRAINING_TURNS = ("steps", 5, 30)
+# A turn is longer than the period of culens's flushes, so that the median has them in it.
+PROFILE_TURNS = ("steps", 20, 10)
+FILE_STEPS = 100
 
 missed: list[str] = []
 # Other builds, which run beside this one in the groups that train.
@@ -44,11 +54,13 @@ def verdict(
         missed.append(what)
 
 
-def show(title: str, times: dict[str, float], tally: Tally | None = None) -> None:
+def show(
+    title: str, times: dict[str, float], tally: Tally | None = None, reference: str = BARE.name
+) -> None:
     errors, totals = (tally.errors(), tally.totals()) if tally else ({}, {})
     print(f"\n{title}")
     for name, ns in times.items():
-        bare = times[BARE.name]
+        bare = times[reference]
         more = f" +- {errors[name]:.3f}; {totals[name]:.3f}x in total" if name in errors else ""
         print(f"  {name:28}{ns:17,.1f} ns {ns - bare:+17,.1f} ns {ns / bare:8.3f}x{more}")
 
@@ -60,13 +72,14 @@ def judge_run(title: str, tally: Tally, what: str, *, most: float) -> None:
     verdict(what, ratio, "x", most=most, error=tally.errors()[RUN.name])
 
 
+def under_nsys() -> list[Setup]:
+    nsys, options = machine.nsys(), ["-t", "cuda", "--sample=none", "--cpuctxsw=none", "-o", "{}"]
+    return [Setup("nsys -t cuda", [nsys, "profile", *options])] if nsys else []
+
+
 def peers() -> list[Setup]:
-    found = []
-    if cupti := machine.cupti():
-        found.append(Setup(CUPTI, environment=cupti))
-    if nsys := machine.nsys():
-        options = ["-t", "cuda", "--sample=none", "--cpuctxsw=none", "-o", "{}"]
-        found.append(Setup("nsys -t cuda", [nsys, "profile", *options]))
+    cupti = machine.cupti()
+    found = ([Setup(CUPTI, environment=cupti)] if cupti else []) + under_nsys()
     if len(found) < 2:
         print("CUPTI or nsys was not found, so it is left out")
     return found
@@ -160,6 +173,51 @@ def libraries() -> None:
     judge_run(title, tally, "such a step", most=1.05)
 
 
+def check_all_timed(worker: Worker) -> dict[str, Any]:
+    found = worker.read("profile")
+    lost = found["unlinked"] + sum(x["dropped"] + x["untimed"] for x in found["processes"])
+    if lost or not found["kernel_count"]:
+        raise RuntimeError(f"{worker.name} lacks GPU times, so its time means nothing")
+    return found
+
+
+def compare_files(setups: list[Setup]) -> None:
+    with team([setups], TRAIN, {"FIRST_STEPS": "1"}) as [squad]:
+        for worker in squad:
+            worker.ask("steps", FILE_STEPS)
+            worker.dismiss()
+        print(f"\nThe files of {FILE_STEPS} steps, and of the start")
+        for worker in squad:
+            print(f"  {worker.name:28}{worker.bytes_written():17,} bytes")
+
+
+def profile() -> None:
+    cupti = machine.cupti()
+    if not cupti:
+        print("\nprofile is left out: it needs CUPTI")
+    if not cupti or not has_torchvision("profile"):
+        return
+    timing = Setup("CUPTI, kernel timing", environment=cupti | {"CUPTI_TOOL_KERNELS": "1"})
+    profilers, tally, estimates = [*under_nsys(), *TORCH_PROFILERS], Tally(), []
+    for _ in range(SITTINGS):
+        squads = [[timing, PROFILE]] * SQUADS + [[timing, PROFILE, BARE, GPU_TIMES, *profilers]]
+        with team(squads, TRAIN, {"TOOLS_APART": "1"}) as workers:
+            tally.play(workers, *PROFILE_TURNS)
+            check_nothing_lost(workers)
+            estimates += [check_all_timed(squad[1])["own_cost"] for squad in workers]
+    times = tally.times()
+    show("A launch-bound ResNet-18 step, with GPU times", times, tally, timing.name)
+    ours, error = times[PROFILE.name], tally.errors()[PROFILE.name]
+    verdict("profile over kernel timing", ours / times[timing.name], "x", most=1.05, error=error)
+    for peer in profilers:
+        verdict(f"profile over {peer.name}", ours / times[peer.name], "x", most=1)
+    steps = 20 + PROFILE_TURNS[1] * (PROFILE_TURNS[2] + 1)
+    least, most = (estimates[0][x] / steps for x in ("least_ns", "most_ns"))
+    added = ours - times[BARE.name]
+    print(f"  It adds {added:,.0f} ns to a step, and estimates {least:,.0f} to {most:,.0f}")
+    compare_files([PROFILE, GPU_TIMES, *profilers])
+
+
 def heap() -> None:
     times = leaks.engine_times()
     show("The engine, from start to report", times)
@@ -243,6 +301,7 @@ ON_A_GPU: dict[str, Callable[[], None]] = {
     "calls": calls,
     "training": training,
     "libraries": libraries,
+    "profile": profile,
     "sanitizer": sanitizer,
     "sync": sync,
 }

@@ -1,7 +1,9 @@
 /*
  * A CUPTI subscriber to the driver API, loaded through CUDA_INJECTION64_PATH. Its callback is
  * empty, as a peer for the benchmarks; or, with CUPTI_TOOL_COUNTS=FILE, it counts each function's
- * calls between two markers, as an oracle for the tests. CUPTI_TOOL_LIBRARY is CUPTI's path.
+ * calls between two markers, as an oracle for the tests. With CUPTI_TOOL_KERNELS=1 it does not
+ * subscribe, and only adds up the kernels' times: the least that a profiler can do.
+ * CUPTI_TOOL_LIBRARY is CUPTI's path.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -10,19 +12,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/cupti_api.h"
+
 #define MARKER "cuDeviceGetTexture1DLinearMaxWidth"
 
-/* From cupti_callbacks.h. */
-#define DOMAIN_DRIVER_API 1
-#define SITE_ENTER 0
 #define MAX_CALLBACK_ID 2048
+/* As in NVIDIA's samples. */
+#define BUFFER_SIZE (8 << 20)
 
-struct callback_data {
-	int site;
-	const char *function;
-};
-
-typedef void callback(void *user, int domain, uint32_t id, const struct callback_data *data);
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define POINTER(name, parameters) static int(*name) parameters;
+CUPTI_FUNCTIONS(POINTER)
 
 int InitializeInjection(void);
 
@@ -33,7 +33,7 @@ static struct {
 	unsigned long calls;
 } counts[MAX_CALLBACK_ID];
 
-static void do_nothing(void *user, int domain, uint32_t id, const struct callback_data *data)
+static void do_nothing(void *user, int domain, uint32_t id, const struct cupti_call *data)
 {
 	(void)user, (void)domain, (void)id, (void)data;
 }
@@ -50,9 +50,9 @@ static void write_counts(const char *path)
 	fclose(file);
 }
 
-static void count(void *path, int domain, uint32_t id, const struct callback_data *data)
+static void count(void *path, int domain, uint32_t id, const struct cupti_call *data)
 {
-	if (domain != DOMAIN_DRIVER_API || data->site != SITE_ENTER)
+	if (domain != CUPTI_DOMAIN_DRIVER || data->site != CUPTI_SITE_ENTER)
 		return;
 	if (id >= MAX_CALLBACK_ID)
 		abort();
@@ -67,17 +67,45 @@ static void count(void *path, int domain, uint32_t id, const struct callback_dat
 	pthread_mutex_unlock(&lock);
 }
 
+static void lend(uint8_t **buffer, size_t *size, size_t *most_records)
+{
+	*buffer = malloc(BUFFER_SIZE);
+	*size = BUFFER_SIZE;
+	*most_records = 0;
+}
+
+static void add_up(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+{
+	static volatile uint64_t total_ns;
+
+	(void)context, (void)stream, (void)size;
+	for (const void *record = NULL; !cuptiActivityGetNextRecord(buffer, used, &record);)
+		total_ns += ((const struct cupti_kernel *)record)->end -
+			    ((const struct cupti_kernel *)record)->start;
+	free(buffer);
+}
+
+static int start(void *cupti)
+{
+	int (*enable)(uint32_t, void *, int) = dlsym(cupti, "cuptiEnableDomain");
+	char *path = getenv("CUPTI_TOOL_COUNTS");
+	void *subscriber;
+
+#define LOOK_UP(name, parameters) (name) = dlsym(cupti, #name);
+	CUPTI_FUNCTIONS(LOOK_UP)
+	if (getenv("CUPTI_TOOL_KERNELS"))
+		return cuptiActivityRegisterCallbacks(lend, add_up) ||
+		       cuptiActivityEnable(CUPTI_KERNEL);
+	return cuptiSubscribe(&subscriber, path ? count : do_nothing, path) ||
+	       enable(1, subscriber, CUPTI_DOMAIN_DRIVER);
+}
+
 int InitializeInjection(void)
 {
-	void *cupti = dlopen(getenv("CUPTI_TOOL_LIBRARY"), RTLD_NOW), *subscriber;
-	int (*subscribe)(void **, callback *, void *) =
-		cupti ? dlsym(cupti, "cuptiSubscribe") : NULL;
-	int (*enable)(uint32_t, void *, int) = cupti ? dlsym(cupti, "cuptiEnableDomain") : NULL;
-	char *path = getenv("CUPTI_TOOL_COUNTS");
+	void *cupti = dlopen(getenv("CUPTI_TOOL_LIBRARY"), RTLD_NOW);
 
-	if (!subscribe || !enable || subscribe(&subscriber, path ? count : do_nothing, path) ||
-	    enable(1, subscriber, DOMAIN_DRIVER_API)) {
-		fputs("cupti_tool: cannot subscribe\n", stderr);
+	if (!cupti || start(cupti)) {
+		fputs("cupti_tool: cannot start\n", stderr);
 		abort();
 	}
 	return 1;

@@ -3,9 +3,30 @@
 import os
 import sys
 import time
+from pathlib import Path
+from typing import Any
 
 import torch
 import torchvision
+
+
+def pin_threads(core: int) -> None:
+    """A profiler's threads wake during other workers' turns, so they get the other cores."""
+    others = os.sched_getaffinity(0) - {core} if os.environ.get("TOOLS_APART") else {core}
+    for task in Path("/proc/self/task").iterdir():
+        trains = int(task.name) == os.getpid() or "autograd" in (task / "comm").read_text()
+        os.sched_setaffinity(int(task.name), {core} if trains else others)
+
+
+def start_profiler() -> Any:
+    names = os.environ.get("TORCH_PROFILER", "").split()
+    if not names:
+        return None
+    session = torch.profiler.profile(
+        activities=[getattr(torch.profiler.ProfilerActivity, name) for name in names]
+    )
+    session.start()
+    return session
 
 
 def main(requests_path: str, replies_path: str, core: str) -> None:
@@ -30,16 +51,19 @@ def main(requests_path: str, replies_path: str, core: str) -> None:
 
     if os.environ.get("RECORD_MEMORY_HISTORY"):
         torch.cuda.memory._record_memory_history(max_entries=100_000)
+    profiler = start_profiler()
     # On another shape, so that cuDNN searches for the real one in a turn, alone on the device.
     # On a busy one it picks at random, and the workers would then not do the same work.
     steps(int(os.environ.get("FIRST_STEPS", "20")), images[:4], labels[:4])
     # Only now, so that the workers can start side by side; and the autograd thread too.
-    for thread in os.listdir("/proc/self/task"):
-        os.sched_setaffinity(int(thread), {int(core)})
+    pin_threads(int(core))
     with open(requests_path) as requests, open(replies_path, "w") as replies:
         print("ready", file=replies, flush=True)
         for line in requests:
             print(steps(int(line.split()[1]), images, labels), file=replies, flush=True)
+    if profiler:
+        profiler.stop()
+        profiler.export_chrome_trace(str(Path(requests_path).with_suffix(".out")))
 
 
 if __name__ == "__main__":

@@ -33,8 +33,8 @@ class Setup:
     patience: int = PATIENCE
 
 
-def under_culens(name: str, *options: str, culens: Path = CULENS) -> Setup:
-    return Setup(name, [str(culens), "run", "-o", "{}", *options, "--"], records=True)
+def under_culens(name: str, *options: str, culens: Path = CULENS, command: str = "run") -> Setup:
+    return Setup(name, [str(culens), command, "-o", "{}", *options, "--"], records=True)
 
 
 class Worker:
@@ -87,12 +87,26 @@ class Worker:
         if self.records:
             os.sched_setaffinity(self._process.pid, {RECORDER_CORE})
 
-    def finish(self) -> dict[str, Any]:
-        """Ends a worker that culens records, and returns the report."""
-        os.close(self._requests)
+    def dismiss(self) -> None:
+        if self._requests >= 0:
+            os.close(self._requests)
+        self._requests = -1
+
+    def bytes_written(self) -> int:
+        """Ends the worker. A tool may add a suffix of its own."""
+        self.dismiss()
         self._process.wait(PATIENCE)
-        command = [self.setup.prefix[0], "report", "--json", str(self.output)]
-        report: dict[str, Any] = json.loads(subprocess.check_output(command))
+        return sum(x.stat().st_size for x in self.output.parent.glob(f"{self.output.name}*"))
+
+    def read(self, command: str) -> dict[str, Any]:
+        """Ends a worker that culens records, and returns what that command makes of it."""
+        self.bytes_written()
+        words = [self.setup.prefix[0], command, "--json", str(self.output)]
+        answer: dict[str, Any] = json.loads(subprocess.check_output(words))
+        return answer
+
+    def finish(self) -> dict[str, Any]:
+        report = self.read("report")
         if not report["complete"] or not report["calls"]:
             raise RuntimeError(f"{self.name} lost calls, so its time means nothing")
         return report

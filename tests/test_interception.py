@@ -419,10 +419,14 @@ def test_the_agent_needs_only_libc_and_exports_only_what_it_intercepts():
     loader = {"dlsym", "dlopen", "dlclose", "_exit", "_Exit"}
     pytorch = {"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"}
     pytorch |= {"_ZN5torch5utils21is_device_in_bad_forkEN3c1010DeviceTypeE"}
+    profilers = {"cuptiSubscribe", "cuptiSubscribe_v2", "cuptiActivityEnable", "cuptiFinalize"}
+    profilers |= {"cuptiActivityRegisterCallbacks", "cuptiActivityRegisterTimestampCallback"}
+    profilers |= {"InitializeInjectionNvtx2"}
     tables = (ROOT / "api/generated/functions.h").read_text()
     traced = set(re.findall(r"X\(\d+, (\w+), (?:narrow|wide|none)", tables))
     versions = set(
         re.findall(r"^(\S+) \{", (ROOT / "api/generated/versions.map").read_text(), re.M)
     )
-    assert exports(STAND_IN) - {"culens_stand_in"} < traced
-    assert {x.split("@")[0] for x in exports(AGENT)} == traced | versions | loader | pytorch
+    assert exports(STAND_IN) - {"culens_stand_in", "stand_in_tool"} < traced
+    wanted = traced | versions | loader | pytorch | profilers
+    assert {x.split("@")[0] for x in exports(AGENT)} == wanted

@@ -129,16 +129,10 @@ static size_t folder_length(const char *path, size_t length)
 	return length;
 }
 
-static bool load_from_a_prefix(int newest)
+static bool load_from_a_guess(int newest)
 {
 	static const char *const usual[] = {"/usr/local/cuda", "/opt/cuda"};
 
-	for (size_t i = 0; i < ARRAY_SIZE(prefix_variables); i++) {
-		const char *prefix = getenv(prefix_variables[i]);
-
-		if (prefix && load_under(prefix, strlen(prefix), in_prefix, newest))
-			return true;
-	}
 	for (const char *bin = getenv("PATH"); bin && *(bin += strspn(bin, ":"));) {
 		size_t length = strcspn(bin, ":");
 
@@ -165,12 +159,18 @@ static bool search(const struct clues *clues, int newest)
 	    load_under(clues->runtime, folder_length(clues->runtime, strlen(clues->runtime)),
 		       beside_runtime, newest))
 		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(prefix_variables); i++) {
+		const char *prefix = getenv(prefix_variables[i]);
+
+		if (prefix && load_under(prefix, strlen(prefix), in_prefix, newest))
+			return true;
+	}
 	for (int major = newest; major >= OLDEST_MAJOR; major--) {
 		snprintf(soname, sizeof(soname), CUPTI_SONAME ".%d", major);
 		if (load(soname))
 			return true;
 	}
-	return load_from_a_prefix(newest);
+	return load_from_a_guess(newest);
 }
 
 bool cupti_load(void)
