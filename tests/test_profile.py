@@ -21,6 +21,7 @@ from harness import (
     report,
     start,
 )
+from libraries import CONVOLUTIONS, environment_for_cudnn
 from profiling import TIMED, WITH_CUPTI, profile_of, profiled
 
 SOURCE = "tests/programs/timed.c"
@@ -181,6 +182,13 @@ def test_work_without_sound_times_is_counted_and_left_out():
     assert profile["devices"][0]["verdict"]["bound"] == "unknown"
 
 
+def test_what_the_pool_has_no_room_for_is_counted():
+    done, profile = profiled(TIMED, "undone", 400_000)
+    (process,) = profile["processes"]
+    assert process["untimed"] <= 64 * MIB / 216 and "for lack of room" in done.stderr
+    assert profile["kernel_count"] + process["untimed"] + process["dropped"] == 400_003
+
+
 @any_driver
 def test_a_window_bounds_what_is_timed_and_what_is_summed():
     delay = 4 if REAL_DRIVER else 0.5
@@ -250,3 +258,21 @@ def test_a_recording_without_gpu_times_gives_the_hosts():
 )
 def test_bad_usage(words, status, message):
     assert message in culens(*words, status=status).stderr
+
+
+@any_driver
+@pytest.mark.parametrize(
+    "scenario",
+    ["clobber", "beta-zero", "own-buffer", "memset", "two-halves", "set-tensor", "adjacent"]
+    + ["kernel", "other-channels", "plans", "plans-rewritten", "plans-on-scratch", "tidy 300"],
+)
+def test_what_profile_leaves_out_is_said_and_makes_no_finding(scenario):
+    command, env = [CONVOLUTIONS, *scenario.split()], environment_for_cudnn()
+    done, full = record(*command, env=env)
+    assert profiled(*command, env=env)[0].stdout == done.stdout
+    lean = report("out.culens")
+    assert {x["rule"] for x in lean["findings"]} <= {x["rule"] for x in full["findings"]}
+    assert lean["calls"].items() <= full["calls"].items()
+    left_out = full["calls"].keys() - lean["calls"].keys()
+    assert left_out and all(re.search("Get|IsCapturing|Descriptor|Set", name) for name in left_out)
+    assert any("leaves out tensors" in x for x in lean["recordings"][0]["limits"])

@@ -181,7 +181,8 @@ void binding_see_lookup(uint32_t function, const void *caller, void *found)
 
 void *binding_stub_for(uint32_t function, void *real)
 {
-	struct binding *binding = is_stub(real) ? NULL : binding_for(function, real);
+	struct binding *binding =
+		is_stub(real) || plan_passes(function) ? NULL : binding_for(function, real);
 
 	return binding ? stub_of(binding) : real;
 }

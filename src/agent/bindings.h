@@ -40,6 +40,7 @@ enum path {
 	PATH_DESTROY,
 	PATH_FINALIZE,
 	PATH_CHANGED, /* The general path, for a function that an option changes. */
+	PATH_PASSED,  /* Neither recorded nor counted. */
 	PATHS
 };
 

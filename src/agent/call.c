@@ -134,6 +134,8 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 
 	if (unlikely(atomic_load_explicit(&binding->path, memory_order_acquire) == PATH_UNCHOSEN))
 		binding_choose_path(binding);
+	if (unlikely(relaxed_load(&binding->path) == PATH_PASSED) && !flags)
+		return make_call(binding, real, arguments);
 	changed = relaxed_load(&binding->path) == PATH_CHANGED;
 	if (unlikely(changed) && (result = inject_next(binding->function)))
 		flags |= RECORD_INJECTED;

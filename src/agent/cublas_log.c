@@ -182,13 +182,13 @@ static bool is_verbose(const struct library_log *log)
 
 void cublas_lt_log_adopt(struct library_log *log)
 {
-	bool is_unused = true;
+	bool may_borrow = !image.times_only;
 
 	for (const char *const *name = lt_variables; *name; name++)
-		is_unused &= !getenv(*name);
+		may_borrow &= !getenv(*name);
 	log->mask = mask_of_level(number_in(lt_variables[0])) | number_in(lt_variables[1]);
 	log->listening = !call_with(log, API_cublasLtLoggerSetCallback, level_callback_of(log));
-	if (log->listening && is_unused && !call_with(log, API_cublasLtLoggerSetFile, 0)) {
+	if (log->listening && may_borrow && !call_with(log, API_cublasLtLoggerSetFile, 0)) {
 		log->borrowed = true;
 		call_with(log, API_cublasLtLoggerSetMask, mask_of_level(LT_ERROR));
 	}

@@ -19,6 +19,7 @@ static struct {
 	uint8_t *memory;
 	_Atomic bool is_lent[BUFFERS];
 	_Atomic uint32_t lent;
+	_Atomic uint64_t delivered, usual_size; /* Bytes. */
 	uint64_t began;
 	_Atomic uint64_t dropped, untimed;
 } pool;
@@ -50,13 +51,14 @@ HOT void gpu_records_link(void *user, int domain, uint32_t id, const struct cupt
 }
 
 /*
- * CUPTI keeps a buffer until all the work in it is done, so a small one comes back sooner. They
- * grow with the number that are out, which is with the rate. The lowest goes first, so few are
- * touched.
+ * CUPTI keeps a buffer until all the work in it is done, so a small one comes back sooner; but each
+ * costs the program a wake-up of CUPTI's thread. So their size follows the rate, and in a burst the
+ * number that are out. The lowest goes first, so that few are ever touched.
  */
 void gpu_records_lend(uint8_t **buffer, size_t *size, size_t *most_records)
 {
 	uint32_t lent = relaxed_load(&pool.lent), index = 0;
+	int64_t usual = (int64_t)relaxed_load(&pool.usual_size);
 
 	while (index < BUFFERS &&
 	       (relaxed_load(&pool.is_lent[index]) || atomic_exchange(&pool.is_lent[index], true)))
@@ -65,7 +67,7 @@ void gpu_records_lend(uint8_t **buffer, size_t *size, size_t *most_records)
 	/* A refusal makes CUPTI drop and count; but before 12.9 it may crash instead. */
 	if (!*buffer && cupti.version < CUPTI_VERSION_12_9)
 		*buffer = pages_take(BUFFER_SPAN);
-	*size = *buffer ? SMALLEST_BUFFER << LEAST(lent, DOUBLINGS) : 0;
+	*size = *buffer ? MOST(SMALLEST_BUFFER << LEAST(lent, DOUBLINGS), usual) : 0;
 	*most_records = 0;
 	pool.lent += *buffer != NULL;
 }
@@ -196,6 +198,7 @@ void gpu_records_deliver(void *context, uint32_t stream, uint8_t *buffer, size_t
 	}
 	/* That is of the thread's own calls, and these were not. */
 	self.last_end = last_end;
+	pool.delivered += used;
 	if (buffer)
 		take_back(buffer);
 	thread_leave(attached);
@@ -212,11 +215,13 @@ void gpu_records_tell(enum timing_event event, uint64_t first, uint64_t second)
 	thread_leave(attached);
 }
 
-void gpu_records_tell_losses(void)
+void gpu_records_end_period(void)
 {
+	uint64_t half = atomic_exchange(&pool.delivered, 0) / 2;
 	uint64_t untimed = atomic_exchange(&pool.untimed, 0);
 	size_t dropped = 0;
 
+	pool.usual_size = LEAST(ROUND_UP(half, SMALLEST_BUFFER), BUFFER_SPAN);
 	cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped);
 	dropped += atomic_exchange(&pool.dropped, 0);
 	if (dropped || untimed)

@@ -17,7 +17,7 @@ bool gpu_records_are_lent(void);
 
 void gpu_records_tell(enum timing_event event, uint64_t first, uint64_t second);
 
-/* Tells of what has been lost since the last time. */
-void gpu_records_tell_losses(void);
+/* After each flush: tells of what has been lost, and fits the buffers to the rate. */
+void gpu_records_end_period(void);
 
 #endif

@@ -85,7 +85,7 @@ static void end(void)
 		clock_sleep(MILLISECOND);
 	}
 	if (timing.phase == PHASE_DRAINING) {
-		gpu_records_tell_losses();
+		gpu_records_end_period();
 		cupti.cuptiActivityRegisterTimestampCallback(read_default_clock);
 	}
 	timing.phase = PHASE_OVER;
@@ -165,7 +165,7 @@ static int64_t tend(void)
 		if (timing.phase == PHASE_ON && is_late)
 			stop_new_work();
 		cupti.cuptiActivityFlushAll(0);
-		gpu_records_tell_losses();
+		gpu_records_end_period();
 	}
 	if (timing.phase == PHASE_DRAINING && !gpu_records_are_lent())
 		end();

@@ -135,6 +135,7 @@ static bool create_image(void)
 		return false;
 	image.pid = getpid();
 	image.all_calls = image_control->all_calls;
+	image.times_only = image_control->times_only;
 	image.use_ticks = image_control->use_ticks;
 	shared->number = number;
 	describe_process(shared);

@@ -27,8 +27,9 @@ struct image {
 	/* Not 0 while attached, and different in every process of the recording. */
 	_Alignas(CPU_PAGE) _Atomic uint32_t epoch;
 	_Atomic bool failed;
-	/* What else a call reads shares the epoch's line. The first two are the control file's. */
-	bool all_calls, use_ticks;
+	/* What else a call reads shares the epoch's line. The first three are the control file's.
+	 */
+	bool all_calls, use_ticks, times_only;
 	_Atomic uint32_t unloads;      /* See kernels_forget_all. */
 	_Atomic uint32_t objects_gone; /* See stacks_forget_all. */
 	void *_Atomic report_usage;    /* PyTorch's own: see tensors.c. */

@@ -129,6 +129,17 @@ static enum path plan_fleeting(enum api_row function, enum path otherwise)
 	}
 }
 
+bool plan_passes(enum api_row row)
+{
+	const struct api_function *function = &api_builtin.functions[row];
+
+	/* cuDNN chooses and compiles its engines in these two. */
+	if (!image.times_only || function->hook || function->flags & API_POLL ||
+	    row == API_cudnnBackendFinalize || row == API_cudnnBackendGetAttribute)
+		return false;
+	return function->flags & (API_QUERY | API_DESCRIBES);
+}
+
 enum path plan_path(struct binding *binding)
 {
 	const struct api_function *function = &api_builtin.functions[binding->function];
@@ -144,6 +155,8 @@ enum path plan_path(struct binding *binding)
 		return PATH_CHANGED;
 	if (function->hook || binding_goes_by_caller(binding))
 		return PATH_GENERAL;
+	if (plan_passes(binding->function))
+		return PATH_PASSED;
 	if (function->flags & API_QUERY && !image.all_calls)
 		return function->float_words ? PATH_GENERAL : PATH_COUNTED;
 	if (!image.use_ticks || function->flags & (API_ORDERED | API_SAMPLED))

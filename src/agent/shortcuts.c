@@ -88,12 +88,18 @@ HOT NEVER_INLINE int shortcut_queues(NARROW_PARAMS)
 	return record_outputs(NARROW_ARGUMENTS, true, stacks_take_site(CPU_CALLER()));
 }
 
+static HOT int shortcut_passed(NARROW_PARAMS)
+{
+	return call_real(binding, a, b, c, d, e);
+}
+
 /* One jump, where a row of tests would be mispredicted several times. */
 static narrow_shortcut *const narrow_shortcuts[PATHS] = {
 	[PATH_SIMPLE] = shortcut_simple,     [PATH_SITED] = shortcut_sited,
 	[PATH_SETTER] = shortcut_setter,     [PATH_CONFIGURED_LAUNCH] = shortcut_configured_launch,
 	[PATH_CREATE] = shortcut_create,     [PATH_DESTROY] = shortcut_destroy,
 	[PATH_FINALIZE] = shortcut_finalize, [PATH_QUEUES] = shortcut_queues,
+	[PATH_PASSED] = shortcut_passed,
 };
 
 HOT int call_narrow(NARROW_PARAMS)
@@ -133,5 +139,7 @@ HOT int call_wide(struct binding *binding, struct cpu_arguments *arguments)
 		return shortcut_counted_wide(binding, arguments);
 	if (path == PATH_SCALED)
 		return shortcut_scaled(binding, arguments);
+	if (path == PATH_PASSED)
+		return cpu_call(relaxed_load(&binding->target), arguments, binding->stack_words);
 	return call_general(binding, arguments, 0);
 }

@@ -56,7 +56,7 @@ HOT void report_usage(void *address, int64_t size, size_t allocated, size_t rese
 {
 	usage_function *next = (usage_function *)relaxed_load(&image.report_usage);
 
-	if (likely(device.type == DEVICE_TYPE_CUDA && size)) {
+	if (likely(device.type == DEVICE_TYPE_CUDA && size && !image.times_only)) {
 		if (thread_can_record())
 			record(address, size, device.index, CPU_CALLER());
 		else

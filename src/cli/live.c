@@ -276,6 +276,7 @@ int live_run(struct live_options *options)
 		.guard = options->guard,
 		.sync = options->sync,
 		.gpu_times = options->gpu_times,
+		.times_only = options->summary == SUMMARY_OF_TIME,
 		.timed_from_ns = live_window(options).from_ns,
 		.timed_until_ns = live_window(options).until_ns,
 		.injections = options->injections.count ? &options->injections : NULL,

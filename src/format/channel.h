@@ -35,6 +35,7 @@ struct channel_control {
 	bool sync;	/* Wait for each launch. */
 	bool use_ticks; /* Else times are CLOCK_MONOTONIC. */
 	bool gpu_times;
+	bool times_only;		       /* Leave out tensors, and calls that take no time. */
 	int64_t timed_from_ns, timed_until_ns; /* By CLOCK_MONOTONIC. */
 	_Atomic bool closed;		       /* Nobody reads any more. */
 	_Atomic uint32_t images;

@@ -20,6 +20,9 @@
 /* Large enough to be worth waking for, and well short of filling the smallest ring. */
 #define GOOD_BATCH (32 * KIB)
 
+#define LEFT_OUT                                                                                   \
+	"`profile` leaves out tensors, queries and descriptors; `run --gpu-times` has them too"
+
 void recorder_prepare(struct recorder *recorder)
 {
 	program_save_signals(&recorder->inheritance);
@@ -75,12 +78,15 @@ static void ask_for_gpu_times(const struct recorder *recorder, struct outlet *ou
 	uint64_t longest = INT64_MAX - began_ns;
 
 	control->gpu_times = true;
+	control->times_only = recorder->times_only;
 	control->timed_from_ns = began_ns + LEAST(recorder->timed_from_ns, longest);
 	control->timed_until_ns = began_ns + LEAST(recorder->timed_until_ns, longest);
 	*wanted = (struct record){.kind = RECORD_TIMING, .function = TIMING_WANTED, .words = 2};
 	wanted->payload[0] = recorder->timed_from_ns;
 	wanted->payload[1] = recorder->timed_until_ns;
 	outlet_state(outlet, wanted, 0, 0);
+	if (recorder->times_only)
+		outlet_note(outlet, NOTE_LIMIT, 0, 0, LEFT_OUT, strlen(LEFT_OUT));
 }
 
 static void send_injection(struct outlet *outlet, const char *spec,

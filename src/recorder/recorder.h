@@ -15,7 +15,7 @@ struct injections {
 struct recorder {
 	char *const *command;
 	const char *agent, *witness; /* Absolute paths. */
-	bool all_calls, guard, sync, gpu_times;
+	bool all_calls, guard, sync, gpu_times, times_only;
 	uint64_t timed_from_ns, timed_until_ns;
 	const struct injections *injections; /* Or NULL. */
 	bool live;			     /* Someone is watching, so marks come sooner. */

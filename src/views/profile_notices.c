@@ -25,7 +25,7 @@ static void notice_of_process(struct text *out, const char *prefix, const struct
 		text_count(out, time->untimed, "operation", "operations");
 		text_add(
 			out,
-			" without sound times, as when one faults or is still running at the end\n");
+			" without sound times, as when one faults or is still running when timing ends\n");
 	}
 }
 

@@ -19,8 +19,7 @@
 #define SHORTEST_COPY MICROSECOND
 #define INVALID_PARAMETER 1
 #define RECORD_SIZE 216
-/* Such a kernel never ends; and such a one gets a time that makes no sense. */
-#define ENDLESS_BLOCKS 0x7fffffff
+/* Such a kernel gets a time that makes no sense. */
 #define GARBLED_BLOCKS 0x7ffffffe
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */

@@ -122,4 +122,4 @@ def test_nvcc_program(flag, options):
     profile = profile_of("out.culens")
     assert_whole(profile)
     assert {"saxpy", "fill<float>"} <= {x["name"] for x in profile["kernels"]}
-    assert not summary["findings"]
+    assert [x["rule"] for x in summary["findings"]] == ["launch-config"]

@@ -197,15 +197,16 @@ static void leaves_by_underscore_exit(long count)
 	_exit(3);
 }
 
-/* Only the stand-in CUPTI knows these sizes. */
-static void leaves_work_undone(long unused)
+/* For the stand-in CUPTI, which garbles the times of the second. The third takes half an hour. */
+static void leaves_work_undone(long count)
 {
-	(void)unused;
 	start();
 	RUN(brief, 5);
 	RUN(brief, 0x7ffffffe);
 	AWAIT();
 	RUN(lengthy, 0x7fffffff);
+	while (count--)
+		RUN(brief, 1);
 }
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */

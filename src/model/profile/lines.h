@@ -6,7 +6,7 @@
 
 /* A zeroed struct is empty. */
 struct line_times {
-	struct map by_stack, by_line;
+	struct map by_stack, by_line, by_call;
 };
 
 /* To add to, until the next line_times_settle. */

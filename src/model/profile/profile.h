@@ -36,8 +36,8 @@ struct call_time {
 
 /* All stacks that lead to one line. A call inside another that has a stack counts for that one. */
 struct line_time {
-	const struct stack *stack; /* That of its costliest call; or NULL. */
-	const char *call;
+	const struct stack *stack; /* One of them; or NULL. */
+	const char *call;	   /* Where it spent longest. */
 	uint64_t calls, host_ns;
 	uint64_t operations, gpu_ns;
 	const char *wait_call; /* Where it waited longest, if it did. */

@@ -25,6 +25,7 @@ struct tracked_thread {
 	bool has_link; /* Whose call is still to come. */
 	uint8_t depth;
 	uint32_t id;
+	uint64_t outer_stack, outer_end_ns; /* Of its last call that had a stack. */
 };
 
 struct tracked_process {
@@ -68,6 +69,11 @@ static struct tracked_process *process_of(struct tracker *tracker, uint32_t imag
 	return process;
 }
 
+static struct tracked_thread *thread_of(struct tracked_process *process, uint32_t tid)
+{
+	return map_get_or_add(&process->threads, tid, 0, sizeof(struct tracked_thread));
+}
+
 static struct launch *find_launch(const struct tracker *tracker, uint32_t image, uint32_t id)
 {
 	struct launch *launch = map_get(&tracker->newer.by_id, image, id);
@@ -99,8 +105,7 @@ static void take_link(struct tracker *tracker, const struct event *event)
 {
 	const struct record *record = event->record;
 	struct tracked_process *process = process_of(tracker, event->image);
-	struct tracked_thread *thread =
-		map_get_or_add(&process->threads, record->tid, 0, sizeof(*thread));
+	struct tracked_thread *thread = thread_of(process, record->tid);
 	struct launch *launch = add_launch(tracker, event->image, record->result);
 	struct span *within;
 	size_t count;
@@ -111,7 +116,9 @@ static void take_link(struct tracker *tracker, const struct event *event)
 				  .waited_ns = process->waited_ns,
 				  .tid = record->tid,
 				  .function = record->function};
-	*thread = (struct tracked_thread){true, record->depth, record->result};
+	thread->has_link = true;
+	thread->depth = record->depth;
+	thread->id = record->result;
 	process->waited_ns = 0;
 	if (launch->stack)
 		process->last_sited_tid = record->tid;
@@ -120,6 +127,8 @@ static void take_link(struct tracker *tracker, const struct event *event)
 	 */
 	if (!count && !launch->stack)
 		within = spans_open_on(&process->spans, process->last_sited_tid, &count);
+	if (!launch->stack && event->start_ns < thread->outer_end_ns)
+		launch->stack = thread->outer_stack;
 	if (tracker->observer.launch)
 		tracker->observer.launch(tracker->observer.context, event->image, launch, within,
 					 count);
@@ -129,10 +138,15 @@ static void take_call(struct tracker *tracker, const struct event *event)
 {
 	const struct record *record = event->record;
 	struct tracked_process *process = process_of(tracker, event->image);
-	struct tracked_thread *thread = map_get(&process->threads, record->tid, 0);
+	struct tracked_thread *thread = thread_of(process, record->tid);
+	bool is_inner = record->depth && event->start_ns < thread->outer_end_ns;
 	struct launch *launch = NULL;
 
-	if (thread && thread->has_link && thread->depth == record->depth)
+	if (record->flags & RECORD_STACKED && !is_inner) {
+		thread->outer_stack = record_stack(record);
+		thread->outer_end_ns = event->start_ns + event->duration_ns;
+	}
+	if (thread->has_link && thread->depth == record->depth)
 		launch = find_launch(tracker, event->image, thread->id);
 	if (launch && launch->function != record->function)
 		launch = NULL;

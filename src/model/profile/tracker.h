@@ -13,7 +13,7 @@ struct launch {
 	uint64_t serial; /* From 1, in its recording. */
 	uint64_t start_ns;
 	uint64_t duration_ns; /* 0 until its call has come. */
-	uint64_t stack;	      /* A key, or 0. */
+	uint64_t stack;	      /* A key: its own, else that of a call around it, or 0. */
 	/* How long its process had waited for the device since the launch before. */
 	uint64_t waited_ns;
 	uint32_t tid;

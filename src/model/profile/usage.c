@@ -109,15 +109,16 @@ static void reclaim(struct usage *usage, enum spent busy, uint64_t from_ns, uint
 	}
 }
 
-static void fold(struct usage *usage, const struct busy_spell *spell, uint64_t sorted_from_ns)
+static void fold(struct usage *usage, const struct busy_spell *spell)
 {
 	enum spent busy = spell->staged_bytes ? SPENT_COPYING_PAGEABLE : SPENT_WORKING;
 	uint64_t start_ns = MOST(spell->start_ns, usage->start_ns);
 	struct usage_slice *slice;
 
 	make_room_until(usage, MOST(spell->end_ns, start_ns));
-	if (start_ns < sorted_from_ns)
-		reclaim(usage, busy, start_ns, LEAST(spell->end_ns, sorted_from_ns));
+	/* From the latest start to the end so far, the device is known to be busy. */
+	reclaim(usage, busy, start_ns, LEAST(spell->end_ns, usage->latest_start_ns));
+	usage->latest_start_ns = MOST(usage->latest_start_ns, start_ns);
 	if (start_ns > usage->end_ns)
 		explain_gap(usage, spell);
 	spend_until(usage, busy, spell->end_ns);
@@ -141,7 +142,6 @@ static int by_start(const void *a, const void *b)
 static void fold_oldest(struct usage *usage, size_t count)
 {
 	struct busy_spell *spells = usage->waiting.items;
-	uint64_t sorted_from_ns = usage->end_ns;
 
 	qsort(spells, usage->waiting.count, sizeof(*spells), by_start);
 	if (!usage->slice_ns) {
@@ -149,7 +149,7 @@ static void fold_oldest(struct usage *usage, size_t count)
 		usage->start_ns = usage->end_ns = spells->start_ns;
 	}
 	for (size_t i = 0; i < count; i++)
-		fold(usage, &spells[i], sorted_from_ns);
+		fold(usage, &spells[i]);
 	usage->waiting.count -= count;
 	memmove(spells, spells + count, usage->waiting.count * sizeof(*spells));
 }

@@ -40,7 +40,7 @@ struct usage {
 	struct usage_slice slices[USAGE_SLICES];
 
 	LIST(struct busy_spell) waiting;
-	uint64_t staged_until_ns;
+	uint64_t latest_start_ns, staged_until_ns;
 };
 
 /* In any order. One that comes after tens of thousands of later ones is exact to a slice. */

@@ -62,7 +62,7 @@ def train(steps=40, keeps_outputs=False):
 
 
 def hoard():
-    train(100, keeps_outputs=True)
+    train(int(sys.argv[2]), keeps_outputs=True)
 
 
 def kernels_in(session):
