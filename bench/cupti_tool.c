@@ -27,6 +27,7 @@ CUPTI_FUNCTIONS(POINTER)
 int InitializeInjection(void);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static volatile uint64_t total_ns;
 static int markers;
 static struct {
 	const char *function;
@@ -76,8 +77,6 @@ static void lend(uint8_t **buffer, size_t *size, size_t *most_records)
 
 static void add_up(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
 {
-	static volatile uint64_t total_ns;
-
 	(void)context, (void)stream, (void)size;
 	for (const void *record = NULL; !cuptiActivityGetNextRecord(buffer, used, &record);)
 		total_ns += ((const struct cupti_kernel *)record)->end -
