@@ -102,7 +102,7 @@ class Worker:
         """Ends a worker that culens records, and returns what that command makes of it."""
         self.bytes_written()
         words = [self.setup.prefix[0], command, "--json", str(self.output)]
-        answer: dict[str, Any] = json.loads(subprocess.check_output(words))
+        answer: dict[str, Any] = json.loads(subprocess.check_output(words, stderr=subprocess.PIPE))
         return answer
 
     def finish(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """NVTX's ranges and marks, through NVIDIA's own headers."""
 
 import pytest
-from harness import culens, record, run
+from harness import culens, record, report, run
 from profiling import build_with_nvtx, profile_of, profiled
 
 pytestmark = pytest.mark.any_driver
@@ -108,6 +108,13 @@ def test_the_program_sees_what_it_would_without_a_tool_and_run_leaves_nvtx_alone
     assert profiled(program)[0].stdout == run(program).stdout
     record(program)
     assert not profile_of("out.culens")["ranges"]
+
+
+def test_a_forked_worker_has_ranges_and_no_finding():
+    body = """int wait(int *);
+        if (!fork()) { nvtxRangePushA("load"); nvtxRangePop(); _exit(0); }
+        wait(NULL);"""
+    assert groups(body) == {"load": (1, 0)} and not report("out.culens")["findings"]
 
 
 def test_a_tool_that_the_user_named_keeps_the_ranges():

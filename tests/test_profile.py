@@ -11,6 +11,7 @@ from harness import (
     FIXTURES,
     MIB,
     REAL_DRIVER,
+    build,
     calls,
     children_of,
     culens,
@@ -137,9 +138,10 @@ def test_threads_that_launch_at_once_lose_no_link():
 
 
 @on_a_quiet_device
-def test_a_long_run_keeps_its_memory_flat_and_its_times_sound():
+@pytest.mark.parametrize("scenario", ["soak", "soak-in-graphs"])
+def test_a_long_run_keeps_its_memory_flat_and_its_times_sound(scenario):
     count = 10_000_000 if REAL_DRIVER else 1_000_000
-    done, profile = profiled(TIMED, "soak", count)
+    done, profile = profiled(TIMED, scenario, count)
     host, device = zip(*(map(int, x.split()) for x in done.stdout.splitlines()), strict=True)
     print(
         f"host {host}, device {device}, {Path('out.culens').stat().st_size} B", profile["kernels"]
@@ -151,7 +153,7 @@ def test_a_long_run_keeps_its_memory_flat_and_its_times_sound():
     assert profile["kernels"][0]["min_ns"] > 900 and profile["kernels"][0]["p99_ns"] < 10 * US
     assert used["busy_ns"] == about(profile["kernel_ns"])
     (last,) = calls("out.culens", "-e", "cuStreamSynchronize", "--tail", 1)
-    assert used["end_ns"] < last["start_ns"] + 100 * US
+    assert used["end_ns"] < last["start_ns"] + last["duration_ns"] + 100 * US
 
 
 @any_driver
@@ -166,13 +168,34 @@ def test_a_killed_job_keeps_its_profile(victim):
         os.kill(program, signal.SIGKILL)
         said = job.communicate()[1].decode()
     assert job.returncode == -signal.SIGKILL and profile_of("out.culens")["kernel_count"] == 3000
-    assert victim == "both" or ("Kernels: 3,000 runs" in said and "was killed, so" in said)
+    assert victim == "both" or ("Kernels: 3,000 runs" in said and "had no last flush" in said)
+    assert profile_of("out.culens")["processes"][0]["cut_short"]
 
 
 @any_driver
 def test_underscore_exit_loses_nothing_and_a_childs_exit_takes_nothing():
     _, profile = profiled(TIMED, "_exit", 500, status=3)
-    assert profile["kernel_count"] == 500 and len(profile["processes"]) == 1
+    assert profile["kernel_count"] == 500
+    assert [x["cut_short"] for x in profile["processes"]] == [False]
+
+
+@any_driver
+def test_a_context_that_is_reset_takes_no_times_with_it():
+    _, profile = profiled(TIMED, "resets", 500)
+    assert (profile["kernel_count"], profile["unlinked"]) == (1500, 0)
+
+
+def test_a_kernels_name_stays_text():
+    body = r"""int main(void) {
+        CUmodule module; CUfunction kernel;
+        start_cuda();
+        OK(cuModuleLoadData(&module, PTX_HEADER("8.1") ".entry \033[2J\a\xff%n() { ret; }"));
+        OK(cuModuleGetFunction(&kernel, module, "\033[2J\a\xff%n"));
+        OK(launch_one(kernel, NULL, NULL)); OK(cuCtxSynchronize());
+    }"""
+    done, profile = profiled(build("program", body, "-lcuda"))
+    assert profile["kernels"][0]["name"] == "\033[2J\a\ufffd%n"
+    assert "\\x1b[2J" in done.stderr and not re.search("[\033\a]", done.stderr)
 
 
 def test_work_without_sound_times_is_counted_and_left_out():

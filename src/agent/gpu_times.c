@@ -87,6 +87,7 @@ static void end(void)
 	if (timing.phase == PHASE_DRAINING) {
 		gpu_records_end_period();
 		cupti.cuptiActivityRegisterTimestampCallback(read_default_clock);
+		gpu_records_tell(TIMING_OFF, 0, 0);
 	}
 	timing.phase = PHASE_OVER;
 }
@@ -126,10 +127,17 @@ static int enable(void)
 static void begin(void)
 {
 	int64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+	bool can_begin;
 	int result;
 
+	/* A profiler may start in a constructor, and so want this lock while it has the loader's.
+	 */
+	unlock();
+	can_begin = cupti_load();
+	lock();
+	can_begin &= timing.phase == PHASE_WAITING;
 	timing.phase = PHASE_OVER;
-	if (!cupti_load())
+	if (!can_begin)
 		return;
 	if (!gpu_records_prepare()) {
 		image_note(NOTE_LIMIT, "there are only the host's times, for lack of memory");

@@ -131,6 +131,7 @@ enum timing_event {
 	TIMING_ON = 1,	   /* The first word is the nanoseconds that starting took. */
 	TIMING_ASIDE = 2,  /* CUPTI is another profiler's from now on. */
 	TIMING_LOST = 3,   /* Operations that were dropped; and that had no sound times. */
+	TIMING_OFF = 4,	   /* All that was timed has been told. */
 };
 
 enum range_event {

@@ -44,6 +44,7 @@ static void put_processes(struct text *out, const struct profile *profile,
 		json_open(out, NULL, '{');
 		put_owner(out, process, recordings);
 		json_bool(out, "gpu_times", process->timed);
+		json_bool(out, "cut_short", process->timed && !process->flushed);
 		json_number(out, "dropped", process->dropped);
 		json_number(out, "untimed", process->untimed);
 		json_open(out, "gaps", '[');

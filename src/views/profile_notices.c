@@ -11,9 +11,11 @@ static void notice_of_process(struct text *out, const char *prefix, const struct
 		text_add(out, " s to ");
 		name_time(out, time->gap_end_ns);
 		text_add(out, " s, since another profiler had CUPTI\n");
-	} else if (time->timed && process_died(time->process)) {
-		text_format(out, "%sprocess %d was killed, so its last GPU times may be missing\n",
-			    prefix, pid);
+	} else if (time->timed && !time->flushed) {
+		text_format(
+			out,
+			"%sprocess %d had no last flush, as when it is killed, so its last GPU times may be missing\n",
+			prefix, pid);
 	}
 	if (time->dropped) {
 		text_format(out, "%sprocess %d lost the GPU times of ", prefix, pid);

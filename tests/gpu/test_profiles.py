@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+from failing_cases import CASES, PROGRAMS
 from frameworks import WORKLOADS, build_with_nvcc, python
 from harness import calls, leads_to, record, report, run
 from profiling import profile_of, profiled
@@ -21,6 +22,7 @@ def assert_whole(profile):
     assert profile["operations"] and not profile["unlinked"]
     for process in profile["processes"]:
         assert (process["dropped"], process["untimed"], process["gaps"]) == (0, 0, [])
+        assert not process["cut_short"]
 
 
 @pytest.mark.alone
@@ -123,3 +125,20 @@ def test_nvcc_program(flag, options):
     assert_whole(profile)
     assert {"saxpy", "fill<float>"} <= {x["name"] for x in profile["kernels"]}
     assert [x["rule"] for x in summary["findings"]] == ["launch-config"]
+
+
+@pytest.mark.parametrize(
+    "rule", ["async-fault", "capture-broken", "capture-missed", "stale-pointer", "fork-after-init"]
+)
+@pytest.mark.parametrize("in_python", [False, True])
+def test_a_program_that_fails_does_so_alike_with_gpu_times(rule, in_python):
+    cases = (x for x in CASES if x.rule == rule and x.source.endswith(".py") == in_python)
+    case = next(cases, None) or pytest.skip("there is no such program")
+    if in_python:
+        command = python(case.program.removesuffix(".py"), "torch")
+    else:
+        command = [build_with_nvcc(WORKLOADS / case.source, *PROGRAMS[case.program][2:])]
+    command += case.command.split()[1:]
+    done, summary = record(*command, options=["--gpu-times"], status=None)
+    assert done.returncode == run(*command, status=None).returncode
+    assert [x["rule"] for x in summary["findings"]] == [rule]

@@ -16,6 +16,7 @@
 	" mov.u64 t, %globaltimer; mad.wide.u32 t, a, 1000, t;"                                    \
 	" again: mov.u64 u, %globaltimer; setp.lt.u64 p, u, t; @p bra again; ret; }\n"
 #define COPIED (4 * MIB)
+#define GRAPH_KERNELS 500
 #define RECORD_ROOM (64 * KIB)
 
 static CUfunction brief, lengthy;
@@ -50,16 +51,23 @@ static void think(int64_t ns)
 		;
 }
 
-static void replay_graph(void)
+static CUgraphExec make_graph(int kernels, int microseconds)
 {
 	CUgraphExec executable;
 	CUgraph graph;
 
 	OK(cuStreamBeginCapture_v2(stream, 0));
-	for (int i = 0; i < 3; i++)
-		RUN(brief, 50);
+	while (kernels--)
+		RUN(brief, microseconds);
 	OK(cuStreamEndCapture(stream, &graph));
 	OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+	return executable;
+}
+
+static void replay_graph(void)
+{
+	CUgraphExec executable = make_graph(3, 50);
+
 	for (int i = 0; i < 5; i++)
 		OK(cuGraphLaunch(executable, stream)); /* site: replay */
 }
@@ -166,16 +174,35 @@ static long resident_bytes(void)
 	return strtol(strchr(line, ' '), NULL, 10) * sysconf(_SC_PAGESIZE);
 }
 
-/* After each tenth, prints the bytes in use on the host and on the device. */
-static void soak(long count)
+static void print_bytes_in_use(void)
 {
 	size_t available, total;
 
+	OK(cuMemGetInfo_v2(&available, &total));
+	printf("%ld %zu\n", resident_bytes(), total - available);
+}
+
+static void soak(long count)
+{
 	start();
 	for (int tenth = 0; tenth < 10; tenth++) {
 		launch_many((void *)(count / 10));
-		OK(cuMemGetInfo_v2(&available, &total));
-		printf("%ld %zu\n", resident_bytes(), total - available);
+		print_bytes_in_use();
+	}
+}
+
+/* With no wait between replays, so the queue is as deep as the driver lets it be. */
+static void soak_in_graphs(long count)
+{
+	CUgraphExec executable;
+
+	start();
+	executable = make_graph(GRAPH_KERNELS, 1);
+	for (int tenth = 0; tenth < 10; tenth++) {
+		for (long i = 0; i < count / 10 / GRAPH_KERNELS; i++)
+			OK(cuGraphLaunch(executable, stream));
+		AWAIT();
+		print_bytes_in_use();
 	}
 }
 
@@ -195,6 +222,15 @@ static void leaves_by_underscore_exit(long count)
 		exit(0);
 	wait(NULL);
 	_exit(3);
+}
+
+static void resets(long count)
+{
+	for (int i = 0; i < 3; i++) {
+		start();
+		launch_many((void *)count);
+		OK(cuDevicePrimaryCtxReset_v2(0));
+	}
 }
 
 /* For the stand-in CUPTI, which garbles the times of the second. The third takes half an hour. */
@@ -279,8 +315,10 @@ static const struct scenario scenarios[] = {
 	{"host", bound_by_host},
 	{"threads", threads},
 	{"soak", soak},
+	{"soak-in-graphs", soak_in_graphs},
 	{"waits", waits_for_input},
 	{"_exit", leaves_by_underscore_exit},
+	{"resets", resets},
 	{"undone", leaves_work_undone},
 	{"profiler", profiles_itself},
 };

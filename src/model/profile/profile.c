@@ -258,6 +258,8 @@ static void take_timing(struct profile *profile, const struct event *event)
 	} else if (event->record->function == TIMING_ON) {
 		process_of(profile, event->image)->timed = true;
 		process_of(profile, event->image)->starting_ns += words[0];
+	} else if (event->record->function == TIMING_OFF) {
+		process_of(profile, event->image)->flushed = true;
 	} else if (event->record->function == TIMING_LOST) {
 		process_of(profile, event->image)->dropped += words[0];
 		process_of(profile, event->image)->untimed += words[1];

@@ -49,7 +49,8 @@ struct process_time {
 	size_t recording;
 	uint32_t image;
 	bool left_out;
-	bool timed; /* CUPTI was started. */
+	bool timed;   /* CUPTI was started. */
+	bool flushed; /* And gave all that it had, in the end. */
 	uint64_t starting_ns;
 	uint64_t dropped, untimed; /* Operations. */
 	bool has_gap;		   /* Another profiler had CUPTI. */
