@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness import FIXTURES, SAXPY, account, calls, culens, names, record, report
 from oracle import assert_counts_equal_cuptis
+from profiling import profile_of
 
 REAL_SAXPY, PYTORCH = FIXTURES / "v1/saxpy.culens", FIXTURES / "v1/pytorch.culens"
 LOSSES, LEAKS = FIXTURES / "v1/losses.culens", FIXTURES / "v1/leaks.culens"
@@ -108,3 +109,23 @@ def test_a_loader_that_is_ahead_of_a_busy_gpu_leaks_no_pinned_memory():
     lagging = FIXTURES / "v1/lagging.culens"
     summary = report(lagging)
     assert summary["calls"]["cuMemHostAlloc"] > 60 and summary["findings"] == []
+
+
+def test_each_launch_of_timed_training_has_its_kernel_and_its_range():
+    path = FIXTURES / "v1/timed.culens"
+    profile, summary = profile_of(path), report(path)
+    launches = sum(n for name, n in summary["calls"].items() if name.startswith("cuLaunchKernel"))
+    assert (profile["kernel_count"], profile["unlinked"]) == (launches, 0) and launches == 8198
+    ranges = {x["name"]: x for x in profile["ranges"]}
+    parts = [ranges[name] for name in ("backward", "forward", "update", "load")]
+    assert parts == profile["ranges"][1:5] and {x["count"] for x in parts} == {25}
+    assert sum(x["gpu_ns"] for x in parts) == ranges["step"]["gpu_ns"]
+    backward = max(profile["lines"], key=lambda x: x["gpu_ns"])
+    assert "ConvolutionBackward0" in backward["stack"][0]["function"]
+    assert [(x["rule"], x["count"]) for x in summary["findings"]] == [("growth", 25)]
+
+
+def test_real_programs_get_their_verdicts():
+    devices = profile_of(FIXTURES / "v1/bounds.culens")["devices"]
+    bounds = ["launches", "synchronisation", "gpu", "pageable-copies", "host", "gpu"]
+    assert [x["verdict"]["bound"] for x in devices] == bounds

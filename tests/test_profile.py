@@ -15,6 +15,7 @@ from harness import (
     calls,
     children_of,
     culens,
+    events,
     eventually,
     leads_to,
     read_until,
@@ -292,10 +293,11 @@ def test_bad_usage(words, status, message):
 def test_what_profile_leaves_out_is_said_and_makes_no_finding(scenario):
     command, env = [CONVOLUTIONS, *scenario.split()], environment_for_cudnn()
     done, full = record(*command, env=env)
+    table = events("out.culens", "-c", "-e", "%query,%descriptor")
     assert profiled(*command, env=env)[0].stdout == done.stdout
     lean = report("out.culens")
     assert {x["rule"] for x in lean["findings"]} <= {x["rule"] for x in full["findings"]}
     assert lean["calls"].items() <= full["calls"].items()
     left_out = full["calls"].keys() - lean["calls"].keys()
-    assert left_out and all(re.search("Get|IsCapturing|Descriptor|Set", name) for name in left_out)
+    assert left_out and left_out <= {x["name"] for x in table}
     assert any("leaves out tensors" in x for x in lean["recordings"][0]["limits"])

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from failing_cases import CASES, PROGRAMS
+from failing_checks import causes
 from frameworks import WORKLOADS, build_with_nvcc, python
 from harness import calls, leads_to, record, report, run
 from profiling import profile_of, profiled
@@ -141,4 +142,4 @@ def test_a_program_that_fails_does_so_alike_with_gpu_times(rule, in_python):
     command += case.command.split()[1:]
     done, summary = record(*command, options=["--gpu-times"], status=None)
     assert done.returncode == run(*command, status=None).returncode
-    assert [x["rule"] for x in summary["findings"]] == [rule]
+    assert causes(summary) == [(case.severity, rule)]
