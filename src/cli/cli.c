@@ -62,14 +62,20 @@ static bool is_recording(const char *path)
 	return found;
 }
 
+int spare_recording(const char *path, struct error *err)
+{
+	if (is_recording(path))
+		return error_explain(err, EEXIST, "'%s' is a recording: it will not be overwritten",
+				     path);
+	return 0;
+}
+
 int open_text_file(const char *path, struct error *err)
 {
-	int fd;
+	int fd = spare_recording(path, err);
 
-	if (is_recording(path))
-		return error_explain(err, EEXIST,
-				     "'%s' is a recording: it will not be overwritten with text",
-				     path);
+	if (fd < 0)
+		return fd;
 	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
 	return fd < 0 ? error_set(err, errno, "cannot write '%s'", path) : fd;
 }

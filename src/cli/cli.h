@@ -34,6 +34,9 @@ int status_of_bad_usage(char **words);
 
 bool wants_colour(int fd);
 
+/* Fails if a recording has that path. */
+int spare_recording(const char *path, struct error *err);
+
 /* Opens a file for a command's text. Refuses to overwrite a recording. Returns it, or -errno. */
 int open_text_file(const char *path, struct error *err);
 

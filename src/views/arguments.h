@@ -13,6 +13,10 @@ void arguments_text(struct text *out, const struct api_tables *api, const struct
  * "params" and "named_params". */
 void arguments_json(struct text *out, const struct api_tables *api, const struct value *arguments);
 
+/* The value of "args" by itself. */
+void arguments_object_json(struct text *out, const struct api_tables *api,
+			   const struct value *arguments);
+
 /* A VALUE_PARAMS by itself: "[1, 0x7f00]"; and the members from "kernel" on. */
 void launch_params_text(struct text *out, const struct value *params, bool verbose);
 void launch_params_json(struct text *out, const struct value *params);

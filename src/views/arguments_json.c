@@ -217,6 +217,12 @@ void launch_params_json(struct text *out, const struct value *params)
 		typed_values_json(out, params);
 }
 
+void arguments_object_json(struct text *out, const struct api_tables *api,
+			   const struct value *arguments)
+{
+	put_value(out, api, arguments);
+}
+
 void arguments_json(struct text *out, const struct api_tables *api, const struct value *arguments)
 {
 	const struct value *params = value_find_params(arguments);

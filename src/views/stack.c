@@ -16,8 +16,7 @@ static void name_text(struct text *out, const char *name, bool whole)
 	text_add(out, shown < length ? "..." : "");
 }
 
-/* "step (/src/train.c:41)", "step (libengine.so+0x1a2b)" or "libengine.so+0x1a2b" */
-static void step_text(struct text *out, const struct step *step, bool whole_names)
+void step_text(struct text *out, const struct step *step, bool whole_names)
 {
 	const struct place *place = &step->place;
 

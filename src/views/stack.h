@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "model/path.h"
 
+/* "step (/src/train.c:41)", "step (libengine.so+0x1a2b)" or "libengine.so+0x1a2b" */
+void step_text(struct text *out, const struct step *step, bool whole_names);
+
 /* The lead step alone, or else what there is to say. */
 void stack_lead_text(struct text *out, const struct stack *stack);
 
