@@ -35,7 +35,7 @@ static void gather(struct gathering *gathering, uint64_t key, const struct holde
 	kept->is_new |= holder->is_new;
 }
 
-/* With a NULL account, those of all. A pool that can be seen into is its tensors and its slack. */
+/* With a NULL account, those of all. */
 static void gather_sites(struct gathering *gathering, const struct holdings *holdings,
 			 const struct account *account, bool old)
 {
@@ -45,9 +45,7 @@ static void gather_sites(struct gathering *gathering, const struct holdings *hol
 		struct holder holder = {site, site_reported_kind(site), .is_old = old,
 					.is_new = !old};
 
-		if ((account && site->account != account) ||
-		    !(holding.peak.count + holding.end.count) ||
-		    (site->share == SHARE_POOL && site->account->most_tensors))
+		if ((account && site->account != account) || !site_is_a_holder(site))
 			continue;
 		path_expand_stack(&gathering->path, site->actor.stack);
 		holder.shown = path_hash(&gathering->path, DETAIL_SHOWN);
