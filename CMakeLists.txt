@@ -40,6 +40,7 @@ endfunction()
 find_dependency(ZSTD zstd zstd.h libzstd-dev)
 find_dependency(LZ4 lz4 lz4.h liblz4-dev)
 find_dependency(JANSSON jansson jansson.h libjansson-dev)
+find_dependency(SQLITE sqlite3 sqlite3.h libsqlite3-dev)
 find_dependency(DW dw elfutils/libdw.h libdw-dev)
 find_dependency(ELF elf libelf.h libelf-dev)
 if(CULENS_STATIC_DEPS)
@@ -64,15 +65,15 @@ foreach(page ${RULE_PAGES})
 endforeach()
 configure_file(src/views/rule_pages.c.in rule_pages.c @ONLY)
 
-set(CORE_FOLDERS base format symbols params params/* recorder model model/* checks views)
+set(CORE_FOLDERS base format symbols params params/* recorder model model/* checks views views/*)
 list(TRANSFORM CORE_FOLDERS REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB CORE_SOURCES CONFIGURE_DEPENDS ${CORE_FOLDERS})
 add_library(core STATIC ${CORE_SOURCES} api/generated/tables.c api/generated/resources.c
             ${PROJECT_BINARY_DIR}/rule_pages.c)
 target_include_directories(core PRIVATE ${ZSTD_INCLUDE} ${LZ4_INCLUDE} ${JANSSON_INCLUDE}
-                           ${DW_INCLUDE} ${ELF_INCLUDE})
+                           ${SQLITE_INCLUDE} ${DW_INCLUDE} ${ELF_INCLUDE})
 target_link_libraries(core PUBLIC ${DW} ${ELF} ${Z} ${LZMA} ${BZ2} ${ZSTD} ${LZ4} ${JANSSON}
-                      ${DEMANGLER} Threads::Threads ${CMAKE_DL_LIBS})
+                      ${SQLITE} m ${DEMANGLER} Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(culens ${CLI_SOURCES})

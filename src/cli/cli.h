@@ -20,6 +20,7 @@ int command_trace(char **words);
 int command_report(char **words);
 int command_memory(char **words);
 int command_profile(char **words);
+int command_export(char **words);
 int command_params(char **words);
 int command_explain(char **words);
 

@@ -17,6 +17,7 @@ static const struct command {
 	{"report", command_report, "findings in recordings; their processes, failures and counts"},
 	{"memory", command_memory, "who holds what memory: at the peak, at the end, over time"},
 	{"profile", command_profile, "where the time went, on the host and on the GPU"},
+	{"export", command_export, "recordings as a Perfetto timeline, SQLite or folded stacks"},
 	{"params", command_params, "what fills a kernel's parameter space; needs no GPU"},
 	{"explain", command_explain, "what a finding's rule means, with an example and its fix"},
 };

@@ -1,0 +1,27 @@
+#include "views/export/labels.h"
+
+const char *label_of_work(enum work_kind kind)
+{
+	static const char *const names[WORK_KINDS] = {"kernel", "copy", "memset"};
+
+	return names[kind];
+}
+
+const char *label_of_operation(struct text *room, const struct operation *operation)
+{
+	if (operation->kind == WORK_KERNEL)
+		return operation->kernel->name;
+	room->length = 0;
+	text_add(room, label_of_work(operation->kind));
+	if (operation->kind == WORK_COPY)
+		text_format(room, " %s to %s", memory_kind_name(operation->work->from),
+			    memory_kind_name(operation->work->to));
+	return text_string(room);
+}
+
+void label_device(struct text *out, int device)
+{
+	text_add(out, device == DEVICE_HOST ? "host" : "GPU ");
+	if (device != DEVICE_HOST)
+		text_signed(out, device);
+}
