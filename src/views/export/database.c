@@ -29,6 +29,9 @@ static void check(struct database *database, int result)
 	if (likely(result == SQLITE_OK || result == SQLITE_DONE) || database->failure)
 		return;
 	code = result == SQLITE_FULL ? ENOSPC : sqlite3_system_errno(database->handle);
+	/* After a COMMIT that failed, only the file still knows why. */
+	if (!code && result == SQLITE_IOERR)
+		sqlite3_file_control(database->handle, "main", SQLITE_FCNTL_LAST_ERRNO, &code);
 	database->failure = error_explain(
 		&database->error, code ? code : EIO, "cannot write '%s'%s: %s", database->name,
 		database->is_sorting ? ", or sort its indexes in $TMPDIR" : "",
