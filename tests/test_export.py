@@ -1,6 +1,7 @@
 """What each format of `culens export` holds, against what the other commands say."""
 
 import re
+import resource
 import signal
 from collections import Counter
 from pathlib import Path
@@ -284,6 +285,17 @@ def test_missing_gpu_times_are_marked(scenario, kind, label):
     assert gaps and all(label in x.name for x in gaps)
     assert rows == [(kind, x.start, x.duration) for x in gaps]
     assert "lacks some GPU times" in culens("export", "-f", "folded", "out.culens").stderr
+
+
+def test_dropped_calls_are_marked():
+    def leave_no_room_for_a_ring():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    _, summary = record(LIVES, "calls", 100, preexec_fn=leave_no_room_for_a_ring)
+    query, dropped = database("out.culens"), summary["dropped"]
+    assert query("SELECT kind, sum(count) FROM gaps") == [("dropped_calls", dropped)]
+    assert query("SELECT complete, dropped FROM recordings") == [(0, dropped)]
+    assert sum(x.details["count"] for x in timeline("out.culens").of("gap")) == dropped
 
 
 def test_files_are_aligned_by_their_starts_and_equal_pids_kept_apart():

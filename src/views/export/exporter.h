@@ -51,6 +51,7 @@ enum gap_kind {
 	GAP_DROPPED_CALLS,
 	GAP_DROPPED_OPERATIONS,
 	GAP_UNTIMED_OPERATIONS,
+	GAP_KINDS,
 };
 
 /* A function may be NULL, but for those from `failure` on. */

@@ -1,5 +1,12 @@
 #include "views/export/labels.h"
 
+const struct gap_label gap_labels[GAP_KINDS] = {
+	[GAP_OTHER_PROFILER] = {"other_profiler", "no GPU times: another profiler had CUPTI"},
+	[GAP_DROPPED_CALLS] = {"dropped_calls", "calls were dropped"},
+	[GAP_DROPPED_OPERATIONS] = {"dropped_operations", "GPU times were dropped"},
+	[GAP_UNTIMED_OPERATIONS] = {"untimed_operations", "operations had no sound times"},
+};
+
 const char *label_of_work(enum work_kind kind)
 {
 	static const char *const names[WORK_KINDS] = {"kernel", "copy", "memset"};

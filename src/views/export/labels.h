@@ -4,6 +4,10 @@
 
 #include "views/export/exporter.h"
 
+extern const struct gap_label {
+	const char *name, *phrase;
+} gap_labels[GAP_KINDS];
+
 /* "kernel", "copy" or "memset" */
 const char *label_of_work(enum work_kind kind);
 

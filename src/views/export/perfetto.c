@@ -243,17 +243,11 @@ static void put_memory(struct exporter *self, struct export_place at, int device
 static void put_gap(struct exporter *self, struct export_place at, enum gap_kind kind,
 		    uint64_t count)
 {
-	static const char *const names[] = {
-		[GAP_OTHER_PROFILER] = "no GPU times: another profiler had CUPTI",
-		[GAP_DROPPED_CALLS] = "calls were dropped",
-		[GAP_DROPPED_OPERATIONS] = "GPU times were dropped",
-		[GAP_UNTIMED_OPERATIONS] = "operations had no sound times",
-	};
 	struct perfetto *perfetto = (struct perfetto *)self;
 	uint64_t track = tracks_lane(&perfetto->tracks, process_track(perfetto, at), "Gaps", at);
 
 	packets_open(&perfetto->packets, PACKET_BEGIN, track, at.start_ns);
-	packets_name(&perfetto->packets, "gap", names[kind]);
+	packets_name(&perfetto->packets, "gap", gap_labels[kind].phrase);
 	if (count)
 		packets_number(&perfetto->packets, "count", count);
 	end_slice(perfetto, track, at);

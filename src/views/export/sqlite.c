@@ -149,16 +149,9 @@ static void put_memory(struct exporter *self, struct export_place at, int device
 static void put_gap(struct exporter *self, struct export_place at, enum gap_kind kind,
 		    uint64_t count)
 {
-	static const char *const kinds[] = {
-		[GAP_OTHER_PROFILER] = "other_profiler",
-		[GAP_DROPPED_CALLS] = "dropped_calls",
-		[GAP_DROPPED_OPERATIONS] = "dropped_operations",
-		[GAP_UNTIMED_OPERATIONS] = "untimed_operations",
-	};
-
 	DATABASE_INSERT(((struct sqlite *)self)->database, TABLE_GAPS, cell_number(at.process->id),
 			cell_number(at.start_ns), cell_unless_zero(at.duration_ns),
-			cell_text(kinds[kind]), cell_unless_zero(count));
+			cell_text(gap_labels[kind].name), cell_unless_zero(count));
 }
 
 static void put_counted(struct exporter *self, const struct export_process *process,
@@ -254,7 +247,7 @@ static struct cell cell_of_frame(struct sqlite *sqlite, const struct step *step)
 
 static void put_stack(struct sqlite *sqlite, uint64_t id, const struct path *path)
 {
-	struct place lead = path_lead(path) ? path_lead(path)->place : (struct place){0};
+	struct place lead = path->steps.count ? path_lead(path)->place : (struct place){0};
 
 	DATABASE_INSERT(sqlite->database, TABLE_STACKS, cell_number(id),
 			cell_foreign(lead.function), cell_foreign(lead.file),
