@@ -15,12 +15,15 @@ from harness import (
     RESOURCES,
     ROOT,
     SAXPY,
+    TIMEOUT,
     account,
     calls,
     culens,
     marked,
+    read_until,
     record,
     report,
+    start,
 )
 from profiling import TIMED, WITH_CUPTI, build_with_nvtx, profile_of, profiled
 
@@ -288,14 +291,26 @@ def test_missing_gpu_times_are_marked(scenario, kind, label):
 
 
 def test_dropped_calls_are_marked():
-    def leave_no_room_for_a_ring():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
-    _, summary = record(LIVES, "calls", 100, preexec_fn=leave_no_room_for_a_ring)
-    query, dropped = database("out.culens"), summary["dropped"]
+    process = start("run", "--all-calls", "-o", "out.culens", "--", LIVES, "halves", 100_000)
+    read_until(process.stdout, "half\n")
+    process.send_signal(signal.SIGSTOP)
+    process.stdin.write(b"\n")
+    read_until(process.stdout, "done\n")
+    process.send_signal(signal.SIGCONT)
+    process.communicate(timeout=TIMEOUT)
+    query, dropped = database("--no-arguments", "out.culens"), report("out.culens")["dropped"]
     assert query("SELECT kind, sum(count) FROM gaps") == [("dropped_calls", dropped)]
     assert query("SELECT complete, dropped FROM recordings") == [(0, dropped)]
-    assert sum(x.details["count"] for x in timeline("out.culens").of("gap")) == dropped
+
+
+def test_a_recording_that_stopped_early_says_why():
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    _, summary = record(LIVES, "calls", 100, preexec_fn=limit_files)
+    ((dropped, problems),) = database("out.culens")("SELECT dropped, problems FROM recordings")
+    assert dropped == summary["dropped"] > 0 and "size limit" in problems
+    assert "size limit" in timeline("out.culens").of("gap")[-1].details["reason"]
 
 
 def test_files_are_aligned_by_their_starts_and_equal_pids_kept_apart():
