@@ -290,6 +290,14 @@ def test_missing_gpu_times_are_marked(scenario, kind, label):
     assert "lacks some GPU times" in culens("export", "-f", "folded", "out.culens").stderr
 
 
+def test_a_killed_program_may_lack_its_last_gpu_times(mixed):
+    body = "RUN(1); OK(cuCtxSynchronize()); kill(getpid(), SIGKILL);"
+    profiled(build_with_nvtx(body, "#include <signal.h>"), status=-signal.SIGKILL)
+    assert database(mixed, "out.culens")("SELECT process_id, kind FROM gaps") == [
+        (2, "no_last_flush")
+    ]
+
+
 def test_dropped_calls_are_marked():
     process = start("run", "--all-calls", "-o", "out.culens", "--", LIVES, "halves", 100_000)
     read_until(process.stdout, "half\n")

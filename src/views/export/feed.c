@@ -17,6 +17,8 @@ struct fed_process {
 	struct map counted;  /* By function: uint64_t. */
 	struct map launches; /* By thread: struct pending_launch. */
 	struct map debuts;   /* By stack. */
+	uint32_t image;
+	bool owes_flush; /* It was timed, and has not said that all has been told. */
 };
 
 /* A thread's latest. It has its id before its call comes, since its operations may come first. */
@@ -65,6 +67,7 @@ static struct fed_process *process_of(struct feed *feed, uint32_t image)
 		return NULL;
 	fed = *list_push(&feed->processes) = memory_zeroed(1, sizeof(*fed));
 	fed->exported = (struct export_process){feed->processes.count, feed->source, process};
+	fed->image = image;
 	map_put(&feed->by_image, image, 0, fed);
 	map_put(&feed->by_process, (uintptr_t)process, 0, fed);
 	TELL(feed, process, &fed->exported);
@@ -189,7 +192,7 @@ static void tell_of_gap(struct feed *feed, const struct event *when, enum gap_ki
 	struct fed_process *fed =
 		process_if_wanted(feed, when->image, when->start_ns, when->duration_ns);
 
-	if (!fed || (!count && kind != GAP_OTHER_PROFILER))
+	if (!fed || (!count && kind != GAP_OTHER_PROFILER && kind != GAP_NO_LAST_FLUSH))
 		return;
 	feed->lacks_gpu_times |= kind != GAP_DROPPED_CALLS;
 	TELL(feed, gap, place_in(fed, 0, when->start_ns, when->duration_ns), kind, count);
@@ -241,7 +244,12 @@ static void take_drops(struct feed *feed, const struct event *event)
 
 static void take_timing(struct feed *feed, const struct event *event)
 {
-	if (event->record->function != TIMING_LOST)
+	struct fed_process *fed = process_of(feed, event->image);
+	enum timing_event what = event->record->function;
+
+	if (fed && (what == TIMING_ON || what == TIMING_OFF || what == TIMING_ASIDE))
+		fed->owes_flush = what == TIMING_ON;
+	if (what != TIMING_LOST)
 		return;
 	tell_of_gap(feed, event, GAP_DROPPED_OPERATIONS, event->record->payload[0]);
 	tell_of_gap(feed, event, GAP_UNTIMED_OPERATIONS, event->record->payload[1]);
@@ -311,6 +319,14 @@ static void begin_source(struct feed *feed, const struct api_tables *api,
 	feed->lacks_gpu_times = false;
 }
 
+static uint64_t end_of(const struct fed_process *fed)
+{
+	const struct process *process = fed->exported.process;
+
+	return process->ended ? process->end_ns
+			      : fed->exported.source->recording->model->duration_ns;
+}
+
 static void end_process(struct feed *feed, struct fed_process *fed)
 {
 	const struct holdings *holdings = fed->exported.process->holdings;
@@ -332,6 +348,9 @@ static void end_process(struct feed *feed, struct fed_process *fed)
 	for (size_t i = 0; i < holdings->sites.count; i++)
 		if (site_is_a_holder(holdings->sites.items[i]))
 			TELL(feed, site, &fed->exported, holdings->sites.items[i]);
+	if (fed->owes_flush)
+		tell_of_gap(feed, &(struct event){.start_ns = end_of(fed), .image = fed->image},
+			    GAP_NO_LAST_FLUSH, 0);
 	TELL(feed, process_end, &fed->exported);
 	map_free(&fed->gauges, free);
 	map_free(&fed->counted, free);
@@ -374,10 +393,7 @@ static struct export_place place_of_finding(const struct fed_process *fed,
 		return place_in(fed, finding->incident->at.tid, finding->incident->at.ns, 0);
 	if (debut && finding->rule != RULE_LEAK && finding->rule != RULE_GROWTH)
 		return place_in(fed, debut->tid, debut->ns, 0);
-	return place_in(fed, 0,
-			finding->process->ended ? finding->process->end_ns
-						: finding->model->duration_ns,
-			0);
+	return place_in(fed, 0, end_of(fed), 0);
 }
 
 void feed_findings(struct feed *feed, const struct verdicts *verdicts, bool all)
