@@ -149,6 +149,18 @@ def test_the_database_ties_work_to_its_call_and_line(mixed):
     ]
 
 
+def test_real_training_has_the_profiles_kernels_each_with_its_launch():
+    path = FIXTURES / "v1/timed.culens"
+    query, kernels = database(path), profile_of(path)["kernels"]
+    totals = query(
+        "SELECT symbol, runs, total_ns FROM kernel_totals JOIN kernels ON id = kernel_id"
+    )
+    assert sorted(totals) == sorted((x["symbol"], x["count"], x["total_ns"]) for x in kernels)
+    launchers = query("SELECT api FROM operations LEFT JOIN calls c ON c.id = call_id GROUP BY 1")
+    assert launchers == [("driver",)]
+    assert query("SELECT sum(duration_ns) FROM operations") == [(folded(path).total(),)]
+
+
 def test_a_stack_in_the_database_is_the_reports():
     (finding,) = report(LOSSES)["findings"]
     query = database(LOSSES)
