@@ -318,7 +318,7 @@ def test_dropped_calls_are_marked():
     read_until(process.stdout, "done\n")
     process.send_signal(signal.SIGCONT)
     process.communicate(timeout=TIMEOUT)
-    query, dropped = database("--no-arguments", "out.culens"), report("out.culens")["dropped"]
+    query, dropped = database("--no-args", "out.culens"), report("out.culens")["dropped"]
     assert query("SELECT kind, sum(count) FROM gaps") == [("dropped_calls", dropped)]
     assert query("SELECT complete, dropped FROM recordings") == [(0, dropped)]
 
@@ -351,7 +351,7 @@ def test_files_are_aligned_by_their_starts_and_equal_pids_kept_apart():
 def test_a_window_and_a_process_can_be_chosen(mixed):
     starts = [x["start_ns"] for x in calls(mixed)]
     window = "--since", f"{starts[30]}ns", "--until", f"{starts[60]}ns"
-    slices = timeline(*window, "--no-arguments", mixed).of("driver")
+    slices = timeline(*window, "--no-args", mixed).of("driver")
     assert [x.start for x in slices] == starts[30:61]
     assert not any("arguments" in x.details for x in slices)
     assert all(

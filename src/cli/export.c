@@ -104,7 +104,7 @@ static int configure(struct export_options *to, char **words, struct parsed *par
 		 "only what happened from this time on (1.5, 20ms)"},
 		{"until", 0, "TIME", set_time, &to->feed.until_ns, "only events up to this time"},
 		{"pid", 0, "PIDS", add_ids, &to->feed.scope.pids, "only these processes"},
-		{"no-arguments", 0, NULL, set_false, &to->target.arguments,
+		{"no-args", 0, NULL, set_false, &to->target.arguments,
 		 "leave out the arguments of calls, for a smaller file"},
 		{"all", 0, NULL, set_true, &to->all, "also the findings that are notes"},
 		{"leaks", 0, "WHICH", set_leaks, &to->judging.checks.all_leaks, "as for report"},
