@@ -12,7 +12,6 @@ LAUNCH = 'OK(launch_one(load_function("empty"), NULL, NULL)); OK(cuCtxSynchroniz
 NO_HINTS = dict.fromkeys(
     ["CULENS_CUPTI", "VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"], ""
 )
-LOADER_HAS_ONE = "libcupti.so" in run("sh", "-c", "PATH=$PATH:/sbin ldconfig -p").stdout
 
 
 def plant(folder, name="libcupti.so.13"):
@@ -68,10 +67,34 @@ def test_the_loaders_path_is_searched():
     ],
 )
 def test_a_prefix_is_searched(variable, value, folder):
-    if variable == "PATH" and LOADER_HAS_ONE:
-        pytest.skip("the loader knows a CUPTI, which comes before any near PATH")
     wanted = plant(f"prefix/{folder}")
     assert cupti_used(env={variable: value.format(Path("prefix").resolve())}) == wanted
+
+
+def test_on_the_stand_in_driver_a_real_one_is_passed_over():
+    real = nvidia_headers("cupti.h").parent / "lib"
+    assert cupti_used(env={"LD_LIBRARY_PATH": f"{BUILD}/standin:{real}"}) == STAND_IN_CUPTI
+
+
+def test_the_last_flush_comes_before_the_exit_handlers_of_one_that_was_loaded_late():
+    source = """#include <signal.h>
+        #include "standin/cupti/cupti.c"
+        static void leave(void) { raise(SIGKILL); }
+        __attribute__((constructor)) static void arrive(void) { atexit(leave); }"""
+    env = {"CULENS_CUPTI": str(build("libcupti.so.13", source, "-Wl,-Bsymbolic", "-lcuda"))}
+    _, profile = profiled(TIMED, "host", 80, options=["--delay", 0.4], env=env, status=-9)
+    assert profile["kernel_count"] and not profile["processes"][0]["cut_short"]
+
+
+def test_lookups_in_two_copies_each_get_their_own():
+    for version in (12, 13):
+        build(f"libcupti.so.{version}", f"int cuptiFinalize(void) {{ return {version}; }}")
+    body = """int main(void) {
+        int (*old)(void) = dlsym(dlopen("./libcupti.so.12", RTLD_NOW), "cuptiFinalize");
+        int (*new)(void) = dlsym(dlopen("./libcupti.so.13", RTLD_NOW), "cuptiFinalize");
+        printf("%d %d", old(), new());
+    }"""
+    assert profiled(build("program", body))[0].stdout == "12 13"
 
 
 @pytest.mark.any_driver

@@ -120,3 +120,22 @@ def test_a_forked_worker_has_ranges_and_no_finding():
 def test_a_tool_that_the_user_named_keeps_the_ranges():
     env = {"NVTX_INJECTION64_PATH": "/no/such/tool.so"}
     assert not profiled(build_with_nvtx('nvtxMarkA("a");'), env=env)[1]["ranges"]
+
+
+def test_many_requests_in_flight_leave_the_range_around_them_whole():
+    done, profile = profiled(
+        build_with_nvtx("""
+            nvtxRangePushA("whole");
+            for (int i = 0; i < 2050; i++) { nvtxRangeStartA("request"); RUN(1); }
+            nvtxRangePop();""")
+    )
+    assert {x["name"]: x["operations"] for x in profile["ranges"]} == dict(whole=2050, request=2050)
+    assert "had 3 ranges cut short" in done.stderr
+
+
+def test_ranges_alone_are_no_use_of_cuda():
+    program = build_with_nvtx(
+        "", '__attribute__((constructor)) void a() { nvtxMarkA(""); exit(0); }'
+    )
+    done, _ = record(program, options=["--gpu-times", "--error-exitcode", 9], status=125)
+    assert "no CUDA process was traced" in done.stderr

@@ -103,10 +103,53 @@ def test_verdict(bound, count):
     assert sum(verdict["ns"].values()) == verdict["end_ns"] - verdict["start_ns"]
 
 
-def test_the_warm_up_is_not_judged():
-    _, profile = profiled(TIMED, "gpu", 200)
+@pytest.mark.parametrize("scenario", ["gpu", "loading"])
+def test_the_warm_up_is_not_judged(scenario):
+    _, profile = profiled(TIMED, scenario, 200)
     (device,) = profile["devices"]
-    assert device["idle_ns"] > 2 * device["busy_ns"] and device["verdict"]["bound"] == "gpu"
+    assert device["end_ns"] - device["start_ns"] > 3 * profile["kernel_ns"]
+    assert device["verdict"]["bound"] == "gpu"
+
+
+@on_a_quiet_device
+def test_a_wait_inside_a_copy_to_pageable_memory_is_synchronisation():
+    (device,) = profiled(TIMED, "readback", 150)[1]["devices"]
+    assert device["verdict"]["ns"]["synchronisation"] > 0.6 * device["verdict"]["ns"]["gpu"]
+
+
+def test_a_wait_counts_for_each_device():
+    body = """int main(void) {
+        CUcontext contexts[2]; CUfunction kernels[2];
+        OK(cuInit(0));
+        for (int d = 0; d < 2; d++) {
+            OK(cuDevicePrimaryCtxRetain(&contexts[d], d)); OK(cuCtxSetCurrent(contexts[d]));
+            kernels[d] = load_function("empty");
+        }
+        for (int i = 0; i < 4000; i++) {
+            OK(cuCtxSetCurrent(contexts[i % 2])); OK(launch_one(kernels[i % 2], NULL, NULL));
+            if (i % 2) OK(cuCtxSynchronize());
+        }
+    }"""
+    _, profile = profiled(build("program", body, "-lcuda"), env={"CULENS_STAND_IN_DEVICES": "2"})
+    shares = [x["verdict"]["ns"] for x in profile["devices"]]
+    assert [x["synchronisation"] > x["launches"] for x in shares] == [True, True]
+
+
+def test_a_window_on_a_file_has_the_work_that_ran_in_it_and_the_wait_that_covers_it():
+    profiled(TIMED, "gpu", 200)
+    (wait,) = calls("out.culens", "-e", "cuStreamSynchronize")
+    end = profile_of("out.culens")["devices"][0]["end_ns"]
+    start = max(end - 50_500 * US, wait["start_ns"])
+    part = profile_of("--delay", f"{start}ns", "--duration", "20ms", "out.culens")
+    assert part["kernel_count"] == 20
+    assert part["calls"] == [{"name": "cuStreamSynchronize", "count": 1, "total_ns": 20_000 * US}]
+
+
+@any_driver
+def test_a_window_that_opens_late_and_lasts_to_the_exit():
+    delay = 4 if REAL_DRIVER else 0.3
+    _, profile = profiled(TIMED, "host", int(100 * (delay + 1)), options=["--delay", delay])
+    assert profile["kernel_count"] and not profile["processes"][0]["cut_short"]
 
 
 def test_the_text_has_every_part_and_is_the_same_from_the_file():
@@ -228,7 +271,7 @@ def test_a_window_bounds_what_is_timed_and_what_is_summed():
 
 def test_a_window_on_a_file_splits_it_exactly():
     _, whole = profiled(TIMED, "host", 30)
-    middle = f"{calls('out.culens', '-e', 'cuLaunchKernel')[10]['start_ns']}ns"
+    middle = f"{calls('out.culens', '-e', 'cuLaunchKernel')[10]['start_ns'] - 1000 * US}ns"
     before, after = (profile_of(x, middle, "out.culens") for x in ("--duration", "--delay"))
     assert (before["kernel_count"], after["kernel_count"]) == (10, 20)
     assert before["kernel_ns"] + after["kernel_ns"] == whole["kernel_ns"]

@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import KIB, MIB, account, build, culens, memory, record
+from harness import KIB, MIB, account, build, culens, memory, record, report
+from profiling import profiled
 
 REPORT = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 DECLARE = f'void report(void *, long, size_t, size_t, short device) __asm__("{REPORT}");'
@@ -62,6 +63,15 @@ def test_tensors_and_slack_add_up_to_the_device():
     tensors = [x for x in device["sites"] if x["kind"] == "tensor"]
     held = {x["stack"][0]["line"]: (x["peak"]["count"], x["end"]["count"]) for x in tensors}
     assert held == {7: (20, 20), 9: (1, 0), 10: (1, 0)}
+
+
+def test_under_profile_the_pool_is_closed_and_none_of_it_is_called_slack():
+    Path("train.py").write_text(SCRIPT)
+    profiled(sys.executable, "train.py", allocator(), "healthy")
+    peak, summary = account("out.culens")["peak"], report("out.culens")
+    assert (peak["tensors"], peak["pool_slack"], peak["other"]) == (0, 0, 6 * MIB)
+    assert [x["setting"] for x in summary["closed_pools"]] == ["`culens run`"]
+    assert not summary["findings"]
 
 
 def test_kept_tensors_are_one_growth_though_the_pool_grows_too():

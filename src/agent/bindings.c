@@ -7,9 +7,6 @@
 #include "agent/plan.h"
 #include "agent/stubs.h"
 
-/* Only the stand-in driver exports this. */
-#define STAND_IN_MARKER "culens_stand_in"
-
 #define FORWARDING_SHIM "libcudnn.so.9"
 
 #define MAX_VERSION 22

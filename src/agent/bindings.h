@@ -17,6 +17,9 @@ enum api_library_row {
 	API_LIBRARIES LIBRARIES
 };
 
+/* Only the stand-ins for the driver and for CUPTI export this. */
+#define STAND_IN_MARKER "culens_stand_in"
+
 #define EXPORTED_BINDINGS (API_FUNCTION_COUNT + API_VERSIONED_COUNT)
 #define SPARE_BINDINGS 2600
 #define BINDINGS (EXPORTED_BINDINGS + SPARE_BINDINGS)

@@ -4,9 +4,7 @@
 
 #include <stdbool.h>
 
+/* Whether it is one of those. Profilers look them up only when they are about to start. */
 bool cupti_clients_watch(const char *name);
-
-/* What to hand the program, which has looked up such a name and found that. */
-void *cupti_clients_entry(const char *name, void *found);
 
 #endif

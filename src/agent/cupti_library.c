@@ -15,10 +15,12 @@
 #define MOST_HOMES 4
 
 struct cupti cupti;
+static bool driver_is_stand_in;
 
 /* Where one lies in pip's packages, in an environment and in a toolkit. */
 static const char *const in_packages[] = {"nvidia/*/lib", NULL};
 static const char *const beside_runtime[] = {".", "../extras/CUPTI/lib64", NULL};
+static const char *const beside_stand_in[] = {"cupti", NULL};
 static const char *const in_prefix[] = {"lib/python3*/*-packages/nvidia/*/lib",
 					"lib64",
 					"lib",
@@ -30,7 +32,8 @@ static const char *const prefix_variables[] = {"VIRTUAL_ENV", "CONDA_PREFIX", "C
 
 static bool bind_object(const struct object *object)
 {
-	bool is_whole = true;
+	/* The real one crashes on the stand-in driver. */
+	bool is_whole = !driver_is_stand_in || object_symbol(object, STAND_IN_MARKER);
 
 #define BIND(name, parameters)                                                                     \
 	cupti.name = object_symbol(object, #name);                                                 \
@@ -74,7 +77,7 @@ static bool load_under(const char *root, size_t length, const char *const *folde
 {
 	char pattern[2 * PATH_MAX + 100], *end = pattern;
 
-	if (!root || !length || length >= PATH_MAX || root[0] != '/')
+	if (!root || length >= PATH_MAX || !length)
 		return false;
 	for (size_t i = 0; i < length; i++) {
 		if (strchr("*?[\\", root[i]))
@@ -95,7 +98,7 @@ static bool load_under(const char *root, size_t length, const char *const *folde
 /* What the loaded objects tell. Their paths last, since none of these is ever unloaded. */
 struct clues {
 	struct object loaded;
-	const char *runtime;
+	const char *runtime, *stand_in;
 	struct home {
 		const char *path;
 		size_t length;
@@ -111,13 +114,15 @@ static bool gather(const struct object *object, void *context)
 
 	if (object_is_named(object, "libcudart.so"))
 		clues->runtime = object->path;
+	if (object_is_named(object, "libcuda.so") && object_symbol(object, STAND_IN_MARKER))
+		clues->stand_in = object->path;
 	while (i < clues->count && strncmp(clues->packages[i].path, object->path, length) != 0)
 		i++;
 	if (packages && i == clues->count && i < MOST_HOMES)
 		clues->packages[clues->count++] = (struct home){object->path, length};
-	if (object_is_named(object, CUPTI_SONAME))
+	if (!clues->loaded.dynamic && object_is_named(object, CUPTI_SONAME))
 		clues->loaded = *object;
-	return clues->loaded.dynamic;
+	return false;
 }
 
 static size_t folder_length(const char *path, size_t length)
@@ -129,6 +134,11 @@ static size_t folder_length(const char *path, size_t length)
 	return length;
 }
 
+static bool load_beside(const char *file, const char *const *folders, int newest)
+{
+	return file && load_under(file, folder_length(file, strlen(file)), folders, newest);
+}
+
 static bool load_from_a_guess(int newest)
 {
 	static const char *const usual[] = {"/usr/local/cuda", "/opt/cuda"};
@@ -136,7 +146,7 @@ static bool load_from_a_guess(int newest)
 	for (const char *bin = getenv("PATH"); bin && *(bin += strspn(bin, ":"));) {
 		size_t length = strcspn(bin, ":");
 
-		if (load_under(bin, folder_length(bin, length), in_prefix, newest))
+		if (*bin == '/' && load_under(bin, folder_length(bin, length), in_prefix, newest))
 			return true;
 		bin += length;
 	}
@@ -155,9 +165,7 @@ static bool search(const struct clues *clues, int newest)
 	     home++)
 		if (load_under(home->path, home->length, in_packages, newest))
 			return true;
-	if (clues->runtime &&
-	    load_under(clues->runtime, folder_length(clues->runtime, strlen(clues->runtime)),
-		       beside_runtime, newest))
+	if (load_beside(clues->runtime, beside_runtime, newest))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(prefix_variables); i++) {
 		const char *prefix = getenv(prefix_variables[i]);
@@ -170,7 +178,7 @@ static bool search(const struct clues *clues, int newest)
 		if (load(soname))
 			return true;
 	}
-	return load_from_a_guess(newest);
+	return load_from_a_guess(newest) || load_beside(clues->stand_in, beside_stand_in, newest);
 }
 
 bool cupti_load(void)
@@ -182,11 +190,12 @@ bool cupti_load(void)
 	bool found;
 
 	objects_visit(gather, &clues);
+	driver_is_stand_in = clues.stand_in;
 	call_own(API_cuDriverGetVersion, (uintptr_t)&driver, 0, 0, 0);
 	if (clues.loaded.dynamic) {
 		/* By name, to keep it from being unloaded. */
 		found = load(clues.loaded.path);
-		trouble = "the program's own CUPTI is older than 12.0";
+		trouble = "the program's own CUPTI cannot be used: it must be 12.0 or later";
 	} else if (chosen && *chosen) {
 		found = load(chosen);
 		trouble = CHOICE_VARIABLE " names no CUPTI that can be used";

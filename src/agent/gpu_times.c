@@ -35,6 +35,7 @@ static const enum cupti_kind kinds[] = {CUPTI_KERNEL, CUPTI_COPY, CUPTI_MEMSET, 
 static struct {
 	_Atomic pid_t owner; /* 0 before cuInit. A child of the owner cannot use CUDA. */
 	pthread_mutex_t lock;
+	int cancel_state; /* That its holder had. */
 	enum phase phase;
 	void *subscriber;
 	_Atomic bool is_claimed; /* By another profiler. */
@@ -55,14 +56,21 @@ static uint64_t read_default_clock(void)
 
 static void lock(void)
 {
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&timing.lock);
+	timing.cancel_state = cancel_state;
 	self.own_calls++;
 }
 
 static void unlock(void)
 {
+	int cancel_state = timing.cancel_state;
+
 	self.own_calls--;
 	pthread_mutex_unlock(&timing.lock);
+	pthread_setcancelstate(cancel_state, NULL);
 }
 
 static void stop_new_work(void)
@@ -152,6 +160,8 @@ static void begin(void)
 		explain_refusal(result);
 		end();
 	} else {
+		/* Again, to come before the handlers of a CUPTI that was loaded since cuInit. */
+		atexit(gpu_times_finish);
 		gpu_records_tell(TIMING_ON, clock_ns(CLOCK_MONOTONIC) - began_ns, 0);
 	}
 }

@@ -8,6 +8,7 @@
 #include "agent/cupti_api.h"
 #include "agent/cupti_clients.h"
 #include "agent/forks.h"
+#include "agent/gpu_times.h"
 #include "agent/image.h"
 #include "agent/julia.h"
 #include "agent/objects.h"
@@ -173,7 +174,9 @@ static struct cpu_diversion look_up_in_cupti(dlsym_function *real, void *handle,
 		return is_visible(real, CUPTI_SONAME, name, handle == RTLD_DEFAULT ? caller : NULL)
 			       ? forward
 			       : not_found;
-	return (struct cpu_diversion){(uintptr_t)cupti_clients_entry(name, found), NULL};
+	if (found)
+		gpu_times_step_aside();
+	return forward;
 }
 
 struct cpu_diversion decide_dlsym(void *handle, const char *name, const void *caller)

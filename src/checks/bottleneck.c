@@ -2,7 +2,7 @@
 
 /* The device is the bound if it has work for this many times as long as any one cause idles it. */
 #define GPU_BOUND_FACTOR 2
-/* A calm stretch counts if it has this share of the longest one's work. */
+/* A calm stretch counts if it has this share of the longest one's length. */
 #define STRETCH_SHARE 4
 #define FEWEST_CALM_SLICES 8
 #define FEWEST_OPERATIONS 10
@@ -53,13 +53,14 @@ const char *bound_fix(enum bound bound)
 /* Slices without a new kernel, from the first that has work to the last. */
 struct stretch {
 	size_t from, to;
-	size_t active;
-	size_t next; /* Where to look for another. */
+	size_t active; /* 0 if it has no kernel, as while weights are loaded. */
+	size_t next;   /* Where to look for another. */
 };
 
 static struct stretch calm_stretch(const struct usage *usage, size_t at)
 {
 	struct stretch stretch = {0};
+	uint64_t kernels = 0;
 
 	for (; at < usage->count && !usage->slices[at].debuts; at++) {
 		if (!usage_busy_ns(&usage->slices[at]))
@@ -67,9 +68,22 @@ static struct stretch calm_stretch(const struct usage *usage, size_t at)
 		if (!stretch.active++)
 			stretch.from = at;
 		stretch.to = at + 1;
+		kernels += usage->slices[at].kernels;
 	}
+	stretch.active = kernels ? stretch.active : 0;
 	stretch.next = at + 1;
 	return stretch;
+}
+
+/* Or all of it, if there is no kernel or too little after it. */
+static struct stretch from_first_kernel(const struct usage *usage)
+{
+	size_t from = 0;
+
+	while (from < usage->count && !usage->slices[from].kernels)
+		from++;
+	return (struct stretch){from + FEWEST_CALM_SLICES <= usage->count ? from : 0,
+				.to = usage->count};
 }
 
 static struct stretch steady_part(const struct usage *usage)
@@ -80,7 +94,7 @@ static struct stretch steady_part(const struct usage *usage)
 	for (; each.next < usage->count; most = MOST(most, each.active))
 		each = calm_stretch(usage, each.next);
 	if (most < FEWEST_CALM_SLICES)
-		return (struct stretch){.to = usage->count};
+		return from_first_kernel(usage);
 	for (each.next = 0; each.next < usage->count;) {
 		each = calm_stretch(usage, each.next);
 		if (each.active * STRETCH_SHARE < most)
@@ -142,7 +156,9 @@ void bottleneck_explain(struct text *out, const struct bottleneck *bottleneck)
 		text_duration(out, usage_busy_ns(sum));
 		return;
 	}
-	text_format(out, "the GPU %s for %.0f%% of ", states[bound],
+	text_format(out, "the GPU %s for %.0f%% of ",
+		    bound == BOUND_BY_SYNC && !sum->waits ? "is idle with work queued behind a wait"
+							  : states[bound],
 		    100.0 * (double)bottleneck->ns[bound] / (double)span_ns);
 	text_duration(out, span_ns);
 	if (bound == BOUND_BY_SYNC && sum->waits) {

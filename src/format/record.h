@@ -127,7 +127,8 @@ enum memory_kind {
 };
 
 enum timing_event {
-	TIMING_WANTED = 0, /* Of the run: from the first word's time until the second's. */
+	TIMING_WANTED = 0, /* Of the run: from the first word's time until the second's. Result 1:
+			      no tensors. */
 	TIMING_ON = 1,	   /* The first word is the nanoseconds that starting took. */
 	TIMING_ASIDE = 2,  /* CUPTI is another profiler's from now on. */
 	TIMING_LOST = 3,   /* Operations that were dropped; and that had no sound times. */

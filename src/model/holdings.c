@@ -71,6 +71,8 @@ struct site *holdings_site(struct holdings *holdings, struct actor actor, enum k
 	site->account = account_of(holdings, device);
 	if (api_kinds[kind].place == PLACE_DEVICE && device != DEVICE_HOST && kind != KIND_TENSOR)
 		site->pool = stack_pool(actor.stack);
+	if (site->pool && holdings->lacks_tensors && kind != KIND_STREAM_ORDERED)
+		site->pool = pool_without_tensors(site->pool);
 	site->share = share_of(site);
 	site->in_nccl = !site_is_of_heap(site) && kind != KIND_TENSOR &&
 			stack_enters(actor.stack, "libnccl");

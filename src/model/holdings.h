@@ -86,8 +86,9 @@ struct holdings_observer {
 struct holdings {
 	struct holdings_observer observer; /* Or zeroed. */
 	uint32_t image;
-	uint64_t since_ns; /* What is acquired before this is at no listed site. */
-	bool counting;	   /* That time has come. */
+	bool lacks_tensors; /* They were not recorded. */
+	uint64_t since_ns;  /* What is acquired before this is at no listed site. */
+	bool counting;	    /* That time has come. */
 	struct moment now;
 	uint32_t tid; /* Of the event that is being replayed. */
 	uint32_t thread_ends;

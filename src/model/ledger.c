@@ -18,6 +18,7 @@ struct ledger {
 	const struct stacks *stacks;
 	uint64_t since_ns;
 	struct holdings_observer observer;
+	bool lacks_tensors;
 	struct meaning *meanings; /* By function. */
 	struct merge *merge;
 	struct map estates; /* By image. */
@@ -41,6 +42,7 @@ static struct estate *estate_of(struct ledger *ledger, uint32_t image)
 		ledger->last_estate = estate_create(ledger->since_ns);
 		ledger->last_estate->holdings.observer = ledger->observer;
 		ledger->last_estate->holdings.image = image;
+		ledger->last_estate->holdings.lacks_tensors = ledger->lacks_tensors;
 		map_put(&ledger->estates, image, 0, ledger->last_estate);
 	}
 	return ledger->last_estate;
@@ -311,6 +313,9 @@ void ledger_add(struct ledger *ledger, const struct event *event)
 	case RECORD_FORK:
 	case RECORD_PROCESS_END:
 		merge_add(ledger->merge, event, event->start_ns);
+		break;
+	case RECORD_TIMING:
+		ledger->lacks_tensors |= record->function == TIMING_WANTED && record->result;
 		break;
 	case RECORD_MARK:
 		event_send(merge_sink(ledger->merge), event);

@@ -413,6 +413,8 @@ static ALWAYS_INLINE void take_one(struct model *model, const struct event *even
 			layouts_define(&model->layouts, event->record);
 	} else if (record_is_definition(event->record)) {
 		stacks_define(&model->stacks, event->record);
+	} else if (kind == RECORD_RANGE) {
+		process_of(model, event)->has_ranges = true;
 	} else if (kind < ARRAY_SIZE(takers) && takers[kind]) {
 		takers[kind](model, event);
 		if (model->observer.event)

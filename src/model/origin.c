@@ -135,3 +135,10 @@ const struct pool *pool_of_object(const char *path)
 			return &pools[i];
 	return NULL;
 }
+
+const struct pool *pool_without_tensors(const struct pool *pool)
+{
+	static const struct pool unheard = {"PyTorch", "", false, "`culens run`"};
+
+	return pool->tells_of_tensors ? &unheard : pool;
+}

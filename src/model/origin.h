@@ -37,4 +37,7 @@ enum origin origin_of_code(const char *function, const char *file);
 
 const struct pool *pool_of_object(const char *path);
 
+/* The same pool, in a recording that has no tensors. */
+const struct pool *pool_without_tensors(const struct pool *pool);
+
 #endif

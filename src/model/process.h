@@ -23,6 +23,7 @@ struct process {
 	enum ending ending;
 	int status;
 	uint64_t calls, dropped;
+	bool has_ranges;
 	int64_t unrecorded_descriptors;	 /* Counted creations, less counted destructions. */
 	const struct holdings *holdings; /* NULL unless the model keeps them. */
 	struct verbose_logs logs;
@@ -36,11 +37,13 @@ struct process {
 	struct descriptors descriptors;
 };
 
-/* With --host, others are recorded too. */
+/* With --host or NVTX, others are recorded too. */
 static inline bool process_used_cuda(const struct process *process)
 {
-	return process->calls || !process->holdings || !process->holdings->has_heap ||
-	       process->holdings->now.by[BY_CALLS];
+	const struct holdings *holdings = process->holdings;
+
+	return process->calls || (holdings && holdings->now.by[BY_CALLS]) ||
+	       !(process->has_ranges || (holdings && holdings->has_heap));
 }
 
 /* By a signal, as far as is known. */

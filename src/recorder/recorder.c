@@ -82,6 +82,7 @@ static void ask_for_gpu_times(const struct recorder *recorder, struct outlet *ou
 	control->timed_from_ns = began_ns + LEAST(recorder->timed_from_ns, longest);
 	control->timed_until_ns = began_ns + LEAST(recorder->timed_until_ns, longest);
 	*wanted = (struct record){.kind = RECORD_TIMING, .function = TIMING_WANTED, .words = 2};
+	wanted->result = recorder->times_only;
 	wanted->payload[0] = recorder->timed_from_ns;
 	wanted->payload[1] = recorder->timed_until_ns;
 	outlet_state(outlet, wanted, 0, 0);

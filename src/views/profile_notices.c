@@ -17,6 +17,11 @@ static void notice_of_process(struct text *out, const char *prefix, const struct
 			"%sprocess %d had no last flush, as when it is killed, so its last GPU times may be missing\n",
 			prefix, pid);
 	}
+	if (time->crowded_out) {
+		text_format(out, "%sprocess %d had ", prefix, pid);
+		text_count(out, time->crowded_out, "range", "ranges");
+		text_format(out, " cut short, since a thread had over %d open\n", SPANS_MOST_OPEN);
+	}
 	if (time->dropped) {
 		text_format(out, "%sprocess %d lost the GPU times of ", prefix, pid);
 		text_count(out, time->dropped, "operation", "operations");
@@ -40,7 +45,7 @@ void profile_notices(struct text *out, const char *prefix, const struct profile 
 			notice_of_process(out, prefix, profile->processes.items[i]);
 		calls += profile->processes.items[i]->calls;
 	}
-	if (!calls && profile->processes.count &&
+	if (!calls && !profile->operations && profile->processes.count &&
 	    (profile->window.from_ns || profile->window.until_ns != UINT64_MAX))
 		text_format(out, "%sno call was made in the window of --delay and --duration\n",
 			    prefix);

@@ -30,6 +30,8 @@ static const char *const callback_names[] = {NULL, "cuCtxGetDevice", "cuLaunchKe
 					     "cuMemcpyAsync", "cuMemsetD8Async"};
 #define CALLBACK_OF(kind) ((kind) + 2)
 
+const char culens_stand_in[] = "1";
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
 	cupti_callback *callback;

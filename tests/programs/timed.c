@@ -141,6 +141,28 @@ static void bound_by_host(long count)
 	}
 }
 
+/* As .cpu() does: the wait is inside the copy, and the synchronisation has nothing left to do. */
+static void reads_back_to_pageable(long count)
+{
+	start();
+	while (count--) {
+		RUN(lengthy, 1000);
+		OK(cuMemcpyDtoHAsync_v2(pageable, on_device, 4, stream));
+		AWAIT();
+		think(800 * MICROSECOND);
+	}
+}
+
+static void loads_and_then_runs(long count)
+{
+	start();
+	for (long i = 0; i < 3 * count; i++)
+		OK(cuMemcpyHtoD_v2(on_device, pageable, COPIED));
+	while (count--)
+		RUN(lengthy, 1000);
+	AWAIT();
+}
+
 static void *launch_many(void *count)
 {
 	OK(cuCtxSetCurrent(context));
@@ -313,6 +335,8 @@ static const struct scenario scenarios[] = {
 	{"gpu", bound_by_gpu},
 	{"pageable-copies", bound_by_pageable},
 	{"host", bound_by_host},
+	{"readback", reads_back_to_pageable},
+	{"loading", loads_and_then_runs},
 	{"threads", threads},
 	{"soak", soak},
 	{"soak-in-graphs", soak_in_graphs},

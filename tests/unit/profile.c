@@ -36,8 +36,8 @@ TEST(quantiles_are_within_a_step_of_the_sorted_values)
 static void add(struct usage *usage, uint64_t start_ns, uint64_t ns, const struct launch *launch)
 {
 	usage_add(usage,
-		  &(struct operation){WORK_KERNEL, 1, start_ns, ns, &(struct record_work){0}, NULL,
-				      launch},
+		  &(struct operation){WORK_KERNEL, 1, start_ns, ns, &(struct record_work){0},
+				      .launch = launch},
 		  false);
 }
 
@@ -99,10 +99,11 @@ TEST(a_gap_is_put_down_to_what_the_next_launch_was_doing)
 		uint64_t kernel, gap, lead, waited;
 		enum bound bound;
 	} loops[] = {
-		{2, 10, 5, 0, BOUND_BY_LAUNCHES},     {2, 10, 5, 3, BOUND_BY_SYNC},
-		{2, 10, 500, 0, BOUND_BY_GPU},	      {100, 10, 5, 90, BOUND_BY_GPU},
-		{2, 5000, 5, 0, BOUND_BY_HOST},	      {2, 5000, 5, 3, BOUND_BY_HOST},
-		{5000, 4000, 5, 5000, BOUND_BY_SYNC}, {5000, 4000, 5, 0, BOUND_BY_HOST},
+		{2, 10, 5, 0, BOUND_BY_LAUNCHES},   {2, 10, 5, 3, BOUND_BY_SYNC},
+		{2, 10, 500, 0, BOUND_BY_GPU},	    {100, 10, 5, 90, BOUND_BY_GPU},
+		{2, 5000, 5, 0, BOUND_BY_HOST},	    {2, 5000, 5, 3, BOUND_BY_HOST},
+		{2, 5000, 50000, 0, BOUND_BY_SYNC}, {5000, 4000, 5, 5000, BOUND_BY_SYNC},
+		{5000, 4000, 5, 0, BOUND_BY_HOST},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(loops); i++) {
@@ -112,7 +113,7 @@ TEST(a_gap_is_put_down_to_what_the_next_launch_was_doing)
 			add(usage, at, loops[i].kernel * MICROSECOND,
 			    &(struct launch){.start_ns = at - loops[i].lead * MICROSECOND,
 					     .duration_ns = 2 * MICROSECOND,
-					     .waited_ns = loops[i].waited * MICROSECOND,
+					     .waited_ns = turn * loops[i].waited * MICROSECOND,
 					     .operations = 1});
 			at += (loops[i].kernel + loops[i].gap) * MICROSECOND;
 		}

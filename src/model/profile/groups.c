@@ -87,7 +87,10 @@ struct nest *groups_nest(struct groups *groups, struct span *within, size_t coun
 
 	for (size_t i = 0; i < count; i++) {
 		struct group *group = group_of(groups, &within[i]);
-		struct nest *inner = map_get(&groups->nests, (uintptr_t)nest, (uintptr_t)group);
+		struct nest *inner =
+			nest && nest->group == group
+				? nest
+				: map_get(&groups->nests, (uintptr_t)nest, (uintptr_t)group);
 
 		if (!inner && groups->nests.count >= MOST_NESTS)
 			break;

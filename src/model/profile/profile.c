@@ -16,6 +16,7 @@ struct profile_work {
 
 	/* Of the recording that is being read. */
 	const struct model *model;
+	struct time_window timed; /* In which its launches were timed. */
 	struct merge *merge;
 	struct tracker *tracker;
 	struct call_time **calls_by_function;
@@ -38,14 +39,27 @@ static struct process_time *process_of(struct profile *profile, uint32_t image)
 	return process;
 }
 
+static bool window_has(struct time_window window, uint64_t ns)
+{
+	return ns >= window.from_ns && ns < window.until_ns;
+}
+
 /* NULL if what happened there and then does not count. */
 static struct process_time *process_if_wanted(struct profile *profile, uint32_t image, uint64_t ns)
 {
 	struct process_time *process = process_of(profile, image);
 
-	return !process->left_out && ns >= profile->window.from_ns && ns < profile->window.until_ns
-		       ? process
-		       : NULL;
+	return !process->left_out && window_has(profile->window, ns) ? process : NULL;
+}
+
+/* Cuts a stretch of time down to its part in the window. If it has none, its start is outside. */
+static void clip(const struct profile *profile, uint64_t *start_ns, uint64_t *duration_ns)
+{
+	uint64_t end_ns = LEAST(*start_ns + *duration_ns, profile->window.until_ns);
+
+	if (end_ns > profile->window.from_ns)
+		*start_ns = MOST(*start_ns, profile->window.from_ns);
+	*duration_ns = end_ns - LEAST(*start_ns, end_ns);
 }
 
 static struct call_time *call_time_of(struct profile *profile, uint32_t function)
@@ -82,24 +96,27 @@ static void charge_line(struct profile_work *work, const struct event *event)
 	}
 }
 
-static void see_call(void *context, const struct event *event, const struct launch *launch)
+static void see_call(void *context, const struct event *whole, const struct launch *launch)
 {
 	struct profile *profile = context;
-	const struct record *record = event->record;
-	struct process_time *process = process_if_wanted(profile, event->image, event->start_ns);
+	const struct record *record = whole->record;
+	struct event part = *whole;
+	struct process_time *process;
 	struct call_time *call;
 
+	clip(profile, &part.start_ns, &part.duration_ns);
+	process = process_if_wanted(profile, part.image, part.start_ns);
 	if (!process || record->flags & RECORD_OWN)
 		return;
 	if (!process->calls++)
-		process->first_ns = event->start_ns;
-	process->last_ns = MOST(process->last_ns, event->start_ns + event->duration_ns);
+		process->first_ns = part.start_ns;
+	process->last_ns = MOST(process->last_ns, part.start_ns + part.duration_ns);
 	process->launches += launch != NULL;
 	call = call_time_of(profile, record->function);
 	call->count++;
-	call->ns += event->duration_ns;
+	call->ns += part.duration_ns;
 	if (record->flags & RECORD_STACKED)
-		charge_line(profile->work, event);
+		charge_line(profile->work, &part);
 }
 
 static void see_launch(void *context, uint32_t image, struct launch *launch, struct span *within,
@@ -107,7 +124,8 @@ static void see_launch(void *context, uint32_t image, struct launch *launch, str
 {
 	struct profile *profile = context;
 
-	if (process_if_wanted(profile, image, launch->start_ns))
+	if (!process_of(profile, image)->left_out &&
+	    launch->start_ns < profile->work->asked.until_ns)
 		launch->tag = groups_nest(&profile->groups, within, count);
 }
 
@@ -170,30 +188,16 @@ static void count_copy(struct profile *profile, const struct operation *operatio
 	copy->ns += operation->duration_ns;
 }
 
-/* A copy that is asynchronous by its name still waits, if it is staged or ends in pageable memory.
- */
-static bool kept_its_caller(const struct profile_work *work, const struct operation *operation)
-{
-	return operation_is_pageable(operation) && operation->launch->operations == 1 &&
-	       (operation_is_staged(operation) || operation->work->to == MEMORY_PAGEABLE) &&
-	       !operation->work->graph &&
-	       !tracker_call_waits(work->tracker, operation->launch->function);
-}
-
 static void charge_launch(struct profile_work *work, const struct operation *operation)
 {
 	const struct launch *launch = operation->launch;
 	struct line_time *line = line_times_at(&work->lines, launch->stack, launch->function);
-	uint64_t end_ns = operation->start_ns + operation->duration_ns;
 	struct nest *nest = launch->tag;
 
 	line->operations++;
 	line->gpu_ns += operation->duration_ns;
-	if (kept_its_caller(work, operation)) {
-		line->waits++;
-		line->wait_ns += launch->duration_ns ? launch->duration_ns
-						     : end_ns - LEAST(launch->start_ns, end_ns);
-	}
+	line->waits += operation->kept_caller_ns != 0;
+	line->wait_ns += operation->kept_caller_ns;
 	if (nest) {
 		nest->operations++;
 		nest->gpu_ns += operation->duration_ns;
@@ -204,12 +208,12 @@ static void see_operation(void *context, const struct operation *operation)
 {
 	struct profile *profile = context;
 	const struct launch *launch = operation->launch;
-	struct process_time *process = process_if_wanted(
-		profile, operation->image, launch ? launch->start_ns : operation->start_ns);
+	struct process_time *process = process_of(profile, operation->image);
 	struct device_time *device;
 	bool is_debut = false;
 
-	if (!process)
+	if (process->left_out || !window_has(profile->work->asked, operation->start_ns) ||
+	    !window_has(profile->work->timed, launch ? launch->start_ns : operation->start_ns))
 		return;
 	device = device_of(profile, process, operation->work->device);
 	if (operation->kind == WORK_KERNEL)
@@ -223,17 +227,17 @@ static void see_operation(void *context, const struct operation *operation)
 		charge_launch(profile->work, operation);
 }
 
-/* A range counts with the part of it that is in the window. */
 static void see_span(void *context, struct span *span)
 {
 	struct profile *profile = context;
-	uint64_t from_ns = MOST(span->start_ns, profile->window.from_ns);
-	uint64_t to_ns = LEAST(span->start_ns + span->duration_ns, profile->window.until_ns);
 	struct span part = *span;
+	struct process_time *process;
 
-	if (from_ns > to_ns || !process_if_wanted(profile, span->image, from_ns))
+	clip(profile, &part.start_ns, &part.duration_ns);
+	process = process_if_wanted(profile, part.image, part.start_ns);
+	if (!process)
 		return;
-	part.duration_ns = to_ns - from_ns;
+	process->crowded_out += part.was_crowded_out;
 	groups_count(&profile->groups, &part);
 }
 
@@ -253,6 +257,7 @@ static void take_timing(struct profile *profile, const struct event *event)
 
 	if (event->record->function == TIMING_WANTED) {
 		profile->wanted_gpu_times = true;
+		profile->work->timed = (struct time_window){words[0], words[1]};
 		window->from_ns = MOST(window->from_ns, words[0]);
 		window->until_ns = LEAST(window->until_ns, words[1]);
 	} else if (event->record->function == TIMING_ON) {
@@ -321,6 +326,7 @@ struct event_sink profile_begin(struct profile *profile, const struct model *mod
 					    see_operation, see_span,   .gap = see_gap};
 
 	profile->window = work->asked;
+	work->timed = WHOLE_RUN;
 	work->model = model;
 	work->tracker = tracker_create(model->api, observer);
 	work->merge = merge_create(tracker_sink(work->tracker));

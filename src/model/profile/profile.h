@@ -10,7 +10,7 @@
 #include "model/profile/spread.h"
 #include "model/profile/usage.h"
 
-/* Calls count by their start, and the device's work by its launch's. */
+/* Calls and ranges count with their part in it, and the device's work by its start. */
 struct time_window {
 	uint64_t from_ns, until_ns;
 };
@@ -53,6 +53,7 @@ struct process_time {
 	bool flushed; /* And gave all that it had, in the end. */
 	uint64_t starting_ns;
 	uint64_t dropped, untimed; /* Operations. */
+	uint64_t crowded_out;	   /* Ranges. */
 	bool has_gap;		   /* Another profiler had CUPTI. */
 	uint64_t gap_start_ns, gap_end_ns;
 	uint64_t first_ns, last_ns; /* Of its calls. */

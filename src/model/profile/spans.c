@@ -49,6 +49,18 @@ static void take_end(const struct spans *spans, const struct event *event)
 		found = close_match(spans, spans->threads.entries[i].value, event);
 }
 
+static void make_room(const struct spans *spans, struct thread_spans *thread,
+		      const struct span *newcomer)
+{
+	size_t i = 0;
+
+	while (i < thread->open.count && strcmp(thread->open.items[i].name, newcomer->name) != 0)
+		i++;
+	i = i < thread->open.count ? i : 0;
+	thread->open.items[i].was_crowded_out = true;
+	close_span(spans, thread, i, newcomer->start_ns, true);
+}
+
 void spans_take(struct spans *spans, const struct event *event)
 {
 	const struct record *record = event->record;
@@ -70,7 +82,7 @@ void spans_take(struct spans *spans, const struct event *event)
 		return;
 	thread = map_get_or_add(&spans->threads, record->tid, 0, sizeof(*thread));
 	if (thread->open.count == SPANS_MOST_OPEN)
-		close_span(spans, thread, 0, event->start_ns, true);
+		make_room(spans, thread, &span);
 	span.domain = memory_string(span.domain, strlen(span.domain));
 	span.name = memory_string(span.name, strlen(span.name));
 	*list_push(&thread->open) = span;
@@ -90,13 +102,18 @@ static void free_thread(void *thread)
 	free(thread);
 }
 
+static void close_pushed(const struct spans *spans, struct thread_spans *thread, uint64_t end_ns)
+{
+	for (size_t i = thread ? thread->open.count : 0; i--;)
+		if (thread->open.items[i].form == RANGE_PUSH)
+			close_span(spans, thread, i, end_ns, true);
+}
+
 void spans_end_thread(struct spans *spans, uint32_t tid, uint64_t end_ns)
 {
 	struct thread_spans *thread = map_get(&spans->threads, tid, 0);
 
-	for (size_t i = thread ? thread->open.count : 0; i--;)
-		if (thread->open.items[i].form == RANGE_PUSH)
-			close_span(spans, thread, i, end_ns, true);
+	close_pushed(spans, thread, end_ns);
 	if (thread && !thread->open.count)
 		free_thread(map_remove(&spans->threads, tid, 0));
 }
@@ -106,8 +123,9 @@ void spans_finish(struct spans *spans, uint64_t end_ns)
 	for (size_t i = 0; i < spans->threads.capacity; i++) {
 		struct thread_spans *thread = spans->threads.entries[i].value;
 
+		close_pushed(spans, thread, end_ns);
 		while (thread && thread->open.count)
-			close_span(spans, thread, thread->open.count - 1, end_ns, true);
+			close_span(spans, thread, 0, end_ns, true);
 	}
 	map_free(&spans->threads, free_thread);
 }

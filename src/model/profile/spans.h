@@ -5,8 +5,8 @@
 #include "base/map.h"
 #include "format/record.h"
 
-/* On one thread. When one more opens, the oldest ends there as unfinished. */
-#define SPANS_MOST_OPEN 256
+/* On one thread. When one more opens, the oldest of its name, or else of all, ends there. */
+#define SPANS_MOST_OPEN 2048
 
 struct span {
 	/* RANGE_PUSH, which nests on its thread within its domain; RANGE_START; or RANGE_MARK. */
@@ -14,7 +14,7 @@ struct span {
 	uint32_t image, tid;
 	uint64_t id;
 	uint64_t start_ns, duration_ns;
-	bool unfinished;
+	bool unfinished, was_crowded_out;
 	char *domain, *name; /* The default domain is "". */
 	void *tag;	     /* The observer's. */
 };

@@ -119,7 +119,6 @@ static void take_link(struct tracker *tracker, const struct event *event)
 	thread->has_link = true;
 	thread->depth = record->depth;
 	thread->id = record->result;
-	process->waited_ns = 0;
 	if (launch->stack)
 		process->last_sited_tid = record->tid;
 	within = spans_open_on(&process->spans, record->tid, &count);
@@ -178,6 +177,18 @@ static void take_name(struct tracker *tracker, const struct event *event)
 	kernel_of(tracker, name->key, name->symbol);
 }
 
+static uint64_t time_kept(const struct tracker *tracker, const struct operation *operation)
+{
+	const struct launch *launch = operation->launch;
+	uint64_t end_ns = operation->start_ns + operation->duration_ns;
+
+	if (operation->kind != WORK_COPY || !launch || launch->operations > 1 ||
+	    operation->work->graph || tracker->waits[launch->function] ||
+	    !(operation_is_staged(operation) || operation->work->to == MEMORY_PAGEABLE))
+		return 0;
+	return launch->duration_ns ? launch->duration_ns : end_ns - LEAST(launch->start_ns, end_ns);
+}
+
 static void take_work(struct tracker *tracker, const struct event *event)
 {
 	const struct record *record = event->record;
@@ -194,6 +205,7 @@ static void take_work(struct tracker *tracker, const struct event *event)
 		operation.kernel = kernel_of(tracker, 0, UNKNOWN_KERNEL);
 	if (launch)
 		launch->operations++;
+	operation.kept_caller_ns = time_kept(tracker, &operation);
 	tracker->observer.operation(tracker->observer.context, &operation);
 }
 

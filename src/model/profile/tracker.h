@@ -14,7 +14,7 @@ struct launch {
 	uint64_t start_ns;
 	uint64_t duration_ns; /* 0 until its call has come. */
 	uint64_t stack;	      /* A key: its own, else that of a call around it, or 0. */
-	/* How long its process had waited for the device since the launch before. */
+	/* How long its process had waited for the device so far. */
 	uint64_t waited_ns;
 	uint32_t tid;
 	uint32_t operations; /* So far. */
@@ -29,6 +29,8 @@ struct operation {
 	const struct record_work *work;
 	const struct kernel *kernel; /* Of a kernel, and for as long as the tracker lasts. */
 	const struct launch *launch; /* NULL if that was not recorded. */
+	/* How long its call waited for it, if that is asynchronous by its name; else 0. */
+	uint64_t kept_caller_ns;
 };
 
 /* Any of these may be NULL. All that they are given is borrowed. */
@@ -63,10 +65,13 @@ void tracker_destroy(struct tracker *tracker);
 /* "pageable", "device" and so on. */
 const char *memory_kind_name(uint8_t kind);
 
-static inline bool operation_is_pageable(const struct operation *operation)
+/* The driver takes a smaller copy from pageable memory at once, and keeps nobody waiting. */
+static inline bool operation_is_staged(const struct operation *operation)
 {
-	return operation->kind == WORK_COPY &&
-	       (operation->work->from == MEMORY_PAGEABLE || operation->work->to == MEMORY_PAGEABLE);
+	const struct record_work *work = operation->work;
+
+	return operation->kind == WORK_COPY && work->subject > 64 * KIB &&
+	       (work->from == MEMORY_PAGEABLE || work->to == MEMORY_PAGEABLE);
 }
 
 #endif

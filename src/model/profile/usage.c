@@ -16,8 +16,8 @@
 struct busy_spell {
 	uint64_t start_ns, end_ns;
 	uint64_t called_ns, returned_ns, waited_ns; /* Of its launch. */
-	uint64_t staged_bytes;
-	bool is_kernel, is_debut, follows_wait, is_readback;
+	uint64_t staged_bytes, kept_caller_ns;
+	bool is_kernel, is_debut, is_readback;
 };
 
 static void add_slice(struct usage_slice *sum, const struct usage_slice *more)
@@ -73,21 +73,22 @@ static void spend_until(struct usage *usage, enum spent spent, uint64_t until_ns
 	}
 }
 
-static void explain_gap(struct usage *usage, const struct busy_spell *next)
+static void explain_gap(struct usage *usage, const struct busy_spell *next, uint64_t waited_ns)
 {
 	uint64_t until_ns = next->start_ns, idle_since_ns = usage->end_ns;
 	bool is_long = until_ns - idle_since_ns > LONG_GAP;
 
 	if (next->returned_ns + LAUNCH_LATENCY <= idle_since_ns) {
-		spend_until(usage, SPENT_QUEUED, until_ns);
+		/* If it is long, it was behind an event, a host function or another process. */
+		spend_until(usage, is_long ? SPENT_SYNCING : SPENT_QUEUED, until_ns);
 		return;
 	}
 	spend_until(usage, SPENT_STAGING, LEAST(usage->staged_until_ns, until_ns));
 	if (next->staged_bytes)
 		until_ns = LEAST(next->called_ns, until_ns);
-	if (next->follows_wait || next->is_readback)
+	if (waited_ns || next->is_readback)
 		spend_until(usage, SPENT_SYNCING,
-			    LEAST(usage->end_ns + next->waited_ns + RESTART, until_ns));
+			    LEAST(usage->end_ns + waited_ns + RESTART, until_ns));
 	spend_until(usage, is_long ? SPENT_ELSEWHERE : SPENT_LAUNCHING, until_ns);
 	spend_until(usage, SPENT_STAGING, next->start_ns);
 }
@@ -113,14 +114,18 @@ static void fold(struct usage *usage, const struct busy_spell *spell)
 {
 	enum spent busy = spell->staged_bytes ? SPENT_COPYING_PAGEABLE : SPENT_WORKING;
 	uint64_t start_ns = MOST(spell->start_ns, usage->start_ns);
+	uint64_t waited_ns = usage->kept_caller_ns + spell->waited_ns -
+			     LEAST(usage->waited_ns, spell->waited_ns);
 	struct usage_slice *slice;
 
+	usage->waited_ns = MOST(usage->waited_ns, spell->waited_ns);
+	usage->kept_caller_ns = spell->kept_caller_ns;
 	make_room_until(usage, MOST(spell->end_ns, start_ns));
 	/* From the latest start to the end so far, the device is known to be busy. */
 	reclaim(usage, busy, start_ns, LEAST(spell->end_ns, usage->latest_start_ns));
 	usage->latest_start_ns = MOST(usage->latest_start_ns, start_ns);
 	if (start_ns > usage->end_ns)
-		explain_gap(usage, spell);
+		explain_gap(usage, spell, waited_ns);
 	spend_until(usage, busy, spell->end_ns);
 	if (spell->staged_bytes)
 		usage->staged_until_ns = spell->returned_ns;
@@ -129,7 +134,7 @@ static void fold(struct usage *usage, const struct busy_spell *spell)
 	slice->kernels += spell->is_kernel;
 	slice->kernel_ns += spell->is_kernel ? spell->end_ns - spell->start_ns : 0;
 	slice->debuts += spell->is_debut;
-	slice->waits += spell->follows_wait;
+	slice->waits += waited_ns != 0;
 	slice->pageable_bytes += spell->staged_bytes;
 }
 
@@ -168,7 +173,7 @@ void usage_add(struct usage *usage, const struct operation *operation, bool is_d
 		.staged_bytes = is_staged ? operation->work->subject : 0,
 		.is_kernel = operation->kind == WORK_KERNEL,
 		.is_debut = is_debut,
-		.follows_wait = launch && launch->waited_ns && launch->operations == 1,
+		.kept_caller_ns = operation->kept_caller_ns,
 		.is_readback = is_copy && !is_staged && !operation->work->graph &&
 			       (to == MEMORY_PAGEABLE || to == MEMORY_PINNED),
 	};

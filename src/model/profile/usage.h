@@ -41,6 +41,7 @@ struct usage {
 
 	LIST(struct busy_spell) waiting;
 	uint64_t latest_start_ns, staged_until_ns;
+	uint64_t waited_ns, kept_caller_ns; /* As of the last that was folded in. */
 };
 
 /* In any order. One that comes after tens of thousands of later ones is exact to a slice. */
@@ -64,12 +65,6 @@ static inline uint64_t usage_idle_ns(const struct usage_slice *slice)
 	for (enum spent spent = SPENT_FIRST_IDLE; spent < SPENTS; spent++)
 		ns += slice->ns[spent];
 	return ns;
-}
-
-/* The driver takes a smaller copy from pageable memory at once, and keeps nobody waiting. */
-static inline bool operation_is_staged(const struct operation *operation)
-{
-	return operation_is_pageable(operation) && operation->work->subject > 64 * KIB;
 }
 
 #endif
