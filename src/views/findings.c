@@ -48,15 +48,10 @@ static void advice_lines(struct text *out, const char *advice)
 	}
 }
 
-static void finding_text(struct text *out, const struct finding *finding, bool colour)
+void finding_evidence_text(struct text *out, const struct finding *finding, bool colour)
 {
-	static const char *const colours[] = {RED, YELLOW, BOLD};
 	const struct bad_free *bad = finding->bad_free;
 
-	text_format(out, "%s%s: %s%s: %s", colour ? colours[finding->severity] : "",
-		    severity_name(finding->severity), rule_name(finding->rule), colour ? PLAIN : "",
-		    finding->message.bytes);
-	text_add(out, finding->uncertain ? " (uncertain: the recording has gaps)\n" : "\n");
 	if (!finding->log || finding->actor.stack)
 		stack_text_folded(out, finding->label ? finding->label : "at", finding->actor.call,
 				  finding->actor.stack);
@@ -82,6 +77,17 @@ static void finding_text(struct text *out, const struct finding *finding, bool c
 				 &(struct tree_style){.indent = "    ",
 						      .max_lines = MOST_TREE_LINES,
 						      .colour = colour});
+}
+
+static void finding_text(struct text *out, const struct finding *finding, bool colour)
+{
+	static const char *const colours[] = {RED, YELLOW, BOLD};
+
+	text_format(out, "%s%s: %s%s: %s", colour ? colours[finding->severity] : "",
+		    severity_name(finding->severity), rule_name(finding->rule), colour ? PLAIN : "",
+		    finding->message.bytes);
+	text_add(out, finding->uncertain ? " (uncertain: the recording has gaps)\n" : "\n");
+	finding_evidence_text(out, finding, colour);
 	advice_lines(out, finding->advice.bytes);
 }
 
@@ -98,7 +104,6 @@ static void point_to_explain(struct text *out, const char *prefix, uint32_t rule
 void findings_text(struct text *out, const char *prefix, const struct verdicts *verdicts, bool all,
 		   bool colour)
 {
-	struct survivors survivors = count_survivors(&verdicts->findings);
 	uint32_t rules_shown = 0;
 	size_t count = 0;
 
@@ -116,6 +121,14 @@ void findings_text(struct text *out, const char *prefix, const struct verdicts *
 			    count - MOST_SHOWN);
 	if (rules_shown)
 		point_to_explain(out, prefix, rules_shown);
+	findings_footnotes(out, prefix, verdicts, all);
+}
+
+void findings_footnotes(struct text *out, const char *prefix, const struct verdicts *verdicts,
+			bool all)
+{
+	struct survivors survivors = count_survivors(&verdicts->findings);
+
 	if (survivors.sites) {
 		text_format(out, "%snote: ", prefix);
 		text_count(out, survivors.amount.count, "one-off survivor", "one-off survivors");

@@ -8,6 +8,11 @@
 void findings_text(struct text *out, const char *prefix, const struct verdicts *verdicts, bool all,
 		   bool colour);
 
+/* Parts of that: the lines between a message and its fix, and those on what is not listed. */
+void finding_evidence_text(struct text *out, const struct finding *finding, bool colour);
+void findings_footnotes(struct text *out, const char *prefix, const struct verdicts *verdicts,
+			bool all);
+
 /* The members "findings", "survivors" and "suppressed". */
 void findings_json(struct text *out, const struct verdicts *verdicts, bool all);
 void findings_as_suppressions(struct text *out, const struct verdicts *verdicts, bool all);
