@@ -55,21 +55,36 @@ if(NOT IS_ABSOLUTE "${DEMANGLER}")
   message(FATAL_ERROR "libsupc++.a is missing: install g++, or run ./setup")
 endif()
 
-# `culens explain` prints from the pages of docs/rules, which are compiled in.
-file(GLOB RULE_PAGES CONFIGURE_DEPENDS docs/rules/*.md)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${RULE_PAGES})
-foreach(page ${RULE_PAGES})
-  file(READ ${page} digits HEX)
+# Sets OUT to the text of the files that match, which CMake then watches.
+function(read_files out pattern)
+  file(GLOB paths CONFIGURE_DEPENDS ${pattern})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${paths})
+  set(all "")
+  foreach(path ${paths})
+    file(READ ${path} text)
+    string(APPEND all "${text}")
+  endforeach()
+  set(${out} "${all}" PARENT_SCOPE)
+endfunction()
+
+# Writes NAME.c, which has the text as the string NAME that HEADER declares.
+function(compile_in name header text)
+  file(WRITE ${PROJECT_BINARY_DIR}/${name}.txt "${text}")
+  file(READ ${PROJECT_BINARY_DIR}/${name}.txt digits HEX)
   string(REGEX REPLACE ".." "0x\\0," bytes ${digits})
-  string(APPEND RULE_PAGE_BYTES "${bytes}\n")
-endforeach()
-configure_file(src/views/rule_pages.c.in rule_pages.c @ONLY)
+  configure_file(src/views/compiled_in.c.in ${name}.c @ONLY)
+endfunction()
+
+# `culens explain` prints from the pages of docs/rules.
+read_files(RULE_PAGES docs/rules/*.md)
+compile_in(rule_pages views/explanation.h "${RULE_PAGES}")
+include(src/views/page/page.cmake)
 
 set(CORE_FOLDERS base format symbols params params/* recorder model model/* checks views views/*)
 list(TRANSFORM CORE_FOLDERS REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB CORE_SOURCES CONFIGURE_DEPENDS ${CORE_FOLDERS})
 add_library(core STATIC ${CORE_SOURCES} api/generated/tables.c api/generated/resources.c
-            ${PROJECT_BINARY_DIR}/rule_pages.c)
+            ${PROJECT_BINARY_DIR}/rule_pages.c ${PROJECT_BINARY_DIR}/page_template.c)
 target_include_directories(core PRIVATE ${ZSTD_INCLUDE} ${LZ4_INCLUDE} ${JANSSON_INCLUDE}
                            ${SQLITE_INCLUDE} ${DW_INCLUDE} ${ELF_INCLUDE})
 target_link_libraries(core PUBLIC ${DW} ${ELF} ${Z} ${LZMA} ${BZ2} ${ZSTD} ${LZ4} ${JANSSON}

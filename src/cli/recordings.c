@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "format/reader.h"
+#include "model/ledger.h"
 
 int recordings_parse(const struct syntax *syntax, const char *command, char **words,
 		     struct parsed *parsed, struct error *err)
@@ -20,27 +21,28 @@ int recordings_parse(const struct syntax *syntax, const char *command, char **wo
 	return rc;
 }
 
-static void take_in_both(void *sinks, const struct event *events, size_t count)
+/* The list ends with a zeroed sink. */
+static void take_in_each(void *sinks, const struct event *events, size_t count)
 {
-	const struct event_sink *both = sinks;
-
-	both[0].take(both[0].context, events, count);
-	both[1].take(both[1].context, events, count);
+	for (const struct event_sink *sink = sinks; sink->take; sink++)
+		sink->take(sink->context, events, count);
 }
 
-static void replay(struct reader *reader, struct model *model, struct profile *profile)
+static void replay(struct reader *reader, struct model *model, const struct recordings *recordings)
 {
-	struct event_sink both[2] = {model_sink(model)}, sink = both[0];
+	struct event_sink sinks[4] = {model_sink(model)}, *next = sinks + 1;
 
-	if (profile) {
-		both[1] = profile_begin(profile, model);
-		sink = (struct event_sink){take_in_both, both};
-	}
-	while (reader_next(reader, sink))
+	if (recordings->profile)
+		*next++ = profile_begin(recordings->profile, model);
+	if (recordings->launched)
+		*next++ = launched_begin(recordings->launched, model);
+	if (recordings->courses)
+		ledger_observe(model->ledger, courses_observer(recordings->courses));
+	while (reader_next(reader, (struct event_sink){take_in_each, sinks}))
 		;
 	model_finish(model);
-	if (profile)
-		profile_end(profile);
+	if (recordings->profile)
+		profile_end(recordings->profile);
 }
 
 static int load(struct recordings *recordings, const char *path, const struct scope *scope,
@@ -55,7 +57,7 @@ static int load(struct recordings *recordings, const char *path, const struct sc
 		return rc;
 	model = model_create(reader_tables(reader), (struct observer){0});
 	model_keep_holdings(model, *scope);
-	replay(reader, model, recordings->profile);
+	replay(reader, model, recordings);
 	if (scope->since_ns > model->duration_ns)
 		complain("'%s' ends before the time of --since", path);
 	recording.model = model;
@@ -93,6 +95,8 @@ int recordings_load(struct recordings *recordings, char *const *paths, size_t co
 			status = fail(STATUS_BAD_INPUT, &err);
 	if (recordings->profile)
 		profile_finish(recordings->profile);
+	if (recordings->courses)
+		courses_finish(recordings->courses);
 	for (size_t i = 0; recordings->list.count && i < scope->pids.count; i++)
 		if (!has_process(recordings, scope->pids.items[i]))
 			complain("no process %lu was recorded", scope->pids.items[i]);
@@ -115,6 +119,8 @@ int reading_print(const struct reading_options *options, struct text *text)
 void recordings_free(struct recordings *recordings)
 {
 	profile_destroy(recordings->profile);
+	courses_destroy(recordings->courses);
+	launched_destroy(recordings->launched);
 	for (size_t i = 0; i < recordings->list.count; i++) {
 		model_destroy((struct model *)recordings->list.items[i].model);
 		free(recordings->list.items[i].problems.items);

@@ -3,6 +3,8 @@
 #define CULENS_CLI_RECORDINGS_H
 
 #include "cli/setters.h"
+#include "model/courses.h"
+#include "model/launched.h"
 #include "model/profile/profile.h"
 #include "views/report.h"
 
@@ -10,7 +12,10 @@
 struct recordings {
 	LIST(struct recording) list;
 	LIST(struct reader *) readers; /* They own the tables. */
-	struct profile *profile;       /* Owned; if there is one, loading fills and finishes it. */
+	/* Owned. Loading fills and finishes those that there are. */
+	struct profile *profile;
+	struct courses *courses;
+	struct launched *launched;
 };
 
 /* What `report` and `memory` share. */

@@ -7,13 +7,14 @@
 #include "cli/judging.h"
 #include "cli/recordings.h"
 #include "views/findings.h"
+#include "views/page/page.h"
 
 static const char usage[] =
 	"Usage: culens report [OPTIONS] FILE...\n\n"
 	"Gives the findings in recordings and sums them up, even one that is still being written.";
 
 static int report_on(const struct recordings *recordings, const struct reading_options *reading,
-		     const struct judging *judging)
+		     const struct judging *judging, bool html)
 {
 	const struct recording *list = recordings->list.items;
 	size_t count = recordings->list.count;
@@ -23,6 +24,10 @@ static int report_on(const struct recordings *recordings, const struct reading_o
 
 	if (judging->writes_suppressions)
 		findings_as_suppressions(&text, &verdicts, reading->all);
+	else if (html)
+		page_html(&text, &(struct page_input){list, count, &verdicts, recordings->profile,
+						      recordings->courses, recordings->launched,
+						      reading->all});
 	else if (reading->json)
 		report_json(&text, list, count, &verdicts, reading->all);
 	else
@@ -35,12 +40,37 @@ static int report_on(const struct recordings *recordings, const struct reading_o
 	return status;
 }
 
+static int check_form(const struct reading_options *reading, const struct judging *judging,
+		      bool html, struct error *err)
+{
+	if (html && reading->json)
+		return error_explain(err, EINVAL, "choose one of --html and --json");
+	if (judging->writes_suppressions && (html || reading->json))
+		return error_explain(err, EINVAL, "--gen-suppressions writes no %s",
+				     html ? "HTML" : "JSON");
+	if (html && !reading->output && isatty(STDOUT_FILENO))
+		return error_explain(err, EINVAL, "--html is for a browser: add -o report.html");
+	return 0;
+}
+
+static struct recordings recordings_for_page(const struct scope *scope)
+{
+	struct time_window window = {scope->since_ns, UINT64_MAX};
+
+	return (struct recordings){.profile = profile_create(window, scope->pids),
+				   .courses = courses_create(),
+				   .launched = launched_create()};
+}
+
 int command_report(char **words)
 {
 	struct reading_options reading = {0};
 	struct judging judging = {0};
+	bool html = false;
 	const struct option options[] = {
 		{"all", 0, NULL, set_true, &reading.all, "show notes, and cut no list short"},
+		{"html", 0, NULL, set_true, &html,
+		 "one page for a browser, which quotes source lines"},
 		READING_OPTIONS(reading),
 		JUDGING_OPTIONS(judging),
 	};
@@ -51,8 +81,10 @@ int command_report(char **words)
 				  "report", words, &parsed, &err);
 	int status = 0, verdict = 0;
 
-	if (rc == 0 && reading.json && judging.writes_suppressions)
-		rc = error_explain(&err, EINVAL, "--gen-suppressions writes no JSON");
+	if (rc == 0)
+		rc = check_form(&reading, &judging, html, &err);
+	if (rc == 0 && html)
+		recordings = recordings_for_page(&reading.scope);
 	if (rc == 0)
 		rc = judging_prepare(&judging, &err);
 	if (rc == 0)
@@ -63,7 +95,7 @@ int command_report(char **words)
 	/* One file that cannot be read sets the status, but does not cost the others their report.
 	 */
 	if (recordings.list.count)
-		verdict = report_on(&recordings, &reading, &judging);
+		verdict = report_on(&recordings, &reading, &judging, html);
 	recordings_free(&recordings);
 	judging_free(&judging);
 	free(reading.scope.pids.items);
