@@ -9,6 +9,8 @@ PREBUILT ?=
 JOBS ?= $(shell nproc)
 
 VENV = .venv/bin
+# Debian's modules are there, where only Debian's own node would look for them.
+ESLINT = NODE_PATH=/usr/share/nodejs eslint --format unix
 C_FILES = $(shell find api bench examples include src standin tests \( -name '*.[ch]' -o -name '*.cpp' \) -not -path 'api/generated/*')
 MAKEFLAGS += --no-print-directory
 export CULENS_BUILD = $(abspath $(BUILD))
@@ -48,6 +50,7 @@ bench: all
 lint: lint-tools headers all
 	clang-format --dry-run -Werror $(C_FILES)
 	printf '%s\n' $(filter %.c %.cpp,$(C_FILES)) | xargs -P $(JOBS) -n 8 clang-tidy -p $(BUILD) --quiet
+	$(ESLINT) src/views/page/web
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
