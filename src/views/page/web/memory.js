@@ -46,7 +46,7 @@ function memoryLayers(account, holders, isWhole) {
 function growthSpans(account, holders, total) {
   const spans = holders.filter((holder) => holder.rule).map((holder) => ({
     ...riseOf(holder.values), tone: "warning",
-    label: `${holder.rule}: ${holder.name}, to ${size(holder.most)}`,
+    label: `${holder.rule}: ${holder.name}, to ${size(most(holder.values))}`,
   }));
   if ("finding" in account && total) {
     spans.unshift({...riseOf(total.values), tone: "warning", label: "growth: resident memory"});
