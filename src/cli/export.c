@@ -182,8 +182,7 @@ static int convert(const struct export_options *options, struct recordings *reco
 		struct verdicts verdicts = judging_check(&options->judging, recordings->list.items,
 							 recordings->list.count);
 
-		/* With no file to load, it only names each --pid that no recording has. */
-		recordings_load(recordings, NULL, 0, &options->feed.scope);
+		recordings_check_pids(recordings, &options->feed.scope.pids);
 		feed_findings(feed, &verdicts, options->all);
 		findings_free(&verdicts.findings);
 	}

@@ -84,6 +84,13 @@ static bool has_process(const struct recordings *recordings, uint64_t pid)
 	return false;
 }
 
+void recordings_check_pids(const struct recordings *recordings, const struct ids *pids)
+{
+	for (size_t i = 0; recordings->list.count && i < pids->count; i++)
+		if (!has_process(recordings, pids->items[i]))
+			complain("no process %lu was recorded", pids->items[i]);
+}
+
 int recordings_load(struct recordings *recordings, char *const *paths, size_t count,
 		    const struct scope *scope)
 {
@@ -97,9 +104,7 @@ int recordings_load(struct recordings *recordings, char *const *paths, size_t co
 		profile_finish(recordings->profile);
 	if (recordings->courses)
 		courses_finish(recordings->courses);
-	for (size_t i = 0; recordings->list.count && i < scope->pids.count; i++)
-		if (!has_process(recordings, scope->pids.items[i]))
-			complain("no process %lu was recorded", scope->pids.items[i]);
+	recordings_check_pids(recordings, &scope->pids);
 	return status;
 }
 

@@ -42,6 +42,9 @@ int recordings_parse(const struct syntax *syntax, const char *command, char **wo
 int recordings_load(struct recordings *recordings, char *const *paths, size_t count,
 		    const struct scope *scope);
 
+/* Complains of each that none of them has. Loading does this too. */
+void recordings_check_pids(const struct recordings *recordings, const struct ids *pids);
+
 /* Writes and frees the text. Returns the exit status. */
 int reading_print(const struct reading_options *options, struct text *text);
 void recordings_free(struct recordings *recordings);
