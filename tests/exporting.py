@@ -6,8 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pytest
 from harness import culens
-from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TracePacket, TrackEvent
+
+# `make test` installs it; `make gpu-test` uses whatever Python the machine has.
+protos = pytest.importorskip("perfetto.protos.perfetto.trace.perfetto_trace_pb2")
+Trace, TracePacket, TrackEvent = protos.Trace, protos.TracePacket, protos.TrackEvent
 
 TABLES = (
     "event_names",
