@@ -142,6 +142,7 @@ def test_a_window_on_a_file_has_the_work_that_ran_in_it_and_the_wait_that_covers
     start = max(end - 50_500 * US, wait["start_ns"])
     part = profile_of("--delay", f"{start}ns", "--duration", "20ms", "out.culens")
     assert part["kernel_count"] == 20
+    assert part["devices"][0]["busy_ns"] == pytest.approx(20_000 * US, abs=US)
     assert part["calls"] == [{"name": "cuStreamSynchronize", "count": 1, "total_ns": 20_000 * US}]
 
 

@@ -170,7 +170,8 @@ static bool search(const struct clues *clues, int newest)
 	for (size_t i = 0; i < ARRAY_SIZE(prefix_variables); i++) {
 		const char *prefix = getenv(prefix_variables[i]);
 
-		if (prefix && load_under(prefix, strlen(prefix), in_prefix, newest))
+		if (prefix && *prefix == '/' &&
+		    load_under(prefix, strlen(prefix), in_prefix, newest))
 			return true;
 	}
 	for (int major = newest; major >= OLDEST_MAJOR; major--) {

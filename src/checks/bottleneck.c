@@ -45,9 +45,17 @@ const char *bound_phrase(enum bound bound)
 	return bounds[bound].phrase;
 }
 
-const char *bound_fix(enum bound bound)
+/* And not by any wait of the host's. */
+static bool is_held_in_queue(const struct bottleneck *bottleneck)
 {
-	return bounds[bound].fix;
+	return bottleneck->bound == BOUND_BY_SYNC && !bottleneck->sum.waits;
+}
+
+const char *bottleneck_fix(const struct bottleneck *bottleneck)
+{
+	return is_held_in_queue(bottleneck)
+		       ? "see what its streams wait for: another device's event, a host function or another process"
+		       : bounds[bottleneck->bound].fix;
 }
 
 /* Slices without a new kernel, from the first that has work to the last. */
@@ -157,8 +165,8 @@ void bottleneck_explain(struct text *out, const struct bottleneck *bottleneck)
 		return;
 	}
 	text_format(out, "the GPU %s for %.0f%% of ",
-		    bound == BOUND_BY_SYNC && !sum->waits ? "is idle with work queued behind a wait"
-							  : states[bound],
+		    is_held_in_queue(bottleneck) ? "is idle with work queued behind a wait"
+						 : states[bound],
 		    100.0 * (double)bottleneck->ns[bound] / (double)span_ns);
 	text_duration(out, span_ns);
 	if (bound == BOUND_BY_SYNC && sum->waits) {

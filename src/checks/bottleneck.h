@@ -35,7 +35,7 @@ const char *bound_phrase(enum bound bound);
 void bottleneck_explain(struct text *out, const struct bottleneck *bottleneck);
 
 /* Or NULL. */
-const char *bound_fix(enum bound bound);
+const char *bottleneck_fix(const struct bottleneck *bottleneck);
 
 /* An estimate of the host's time that culens and CUPTI took, in all processes. */
 struct own_cost {

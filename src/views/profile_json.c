@@ -15,7 +15,7 @@ static void put_verdict(struct text *out, const struct usage *usage)
 	json_open(out, "verdict", '{');
 	json_string(out, "bound", bound_name(found.bound));
 	json_string(out, "message", text_string(&message));
-	json_string(out, "fix", bound_fix(found.bound));
+	json_string(out, "fix", bottleneck_fix(&found));
 	json_number(out, "start_ns", found.start_ns);
 	json_number(out, "end_ns", found.end_ns);
 	json_open(out, "ns", '{');

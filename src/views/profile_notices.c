@@ -14,7 +14,7 @@ static void notice_of_process(struct text *out, const char *prefix, const struct
 	} else if (time->timed && !time->flushed) {
 		text_format(
 			out,
-			"%sprocess %d had no last flush, as when it is killed, so its last GPU times may be missing\n",
+			"%sprocess %d had no last flush, as when it is killed or still runs, so its last GPU times may be missing\n",
 			prefix, pid);
 	}
 	if (time->crowded_out) {
@@ -45,9 +45,9 @@ void profile_notices(struct text *out, const char *prefix, const struct profile 
 			notice_of_process(out, prefix, profile->processes.items[i]);
 		calls += profile->processes.items[i]->calls;
 	}
-	if (!calls && !profile->operations && profile->processes.count &&
+	if (!calls && !profile->devices.count && profile->processes.count &&
 	    (profile->window.from_ns || profile->window.until_ns != UINT64_MAX))
-		text_format(out, "%sno call was made in the window of --delay and --duration\n",
+		text_format(out, "%sno call was made in the window of time that was chosen\n",
 			    prefix);
 	if (!profile->wanted_gpu_times)
 		text_format(

@@ -130,7 +130,7 @@ static void put_verdict(const struct page *page, const struct usage *usage)
 		text_format(out, "%s %s ", bound ? "," : "", parts[bound]);
 		put_percent(out, found.ns[bound], found.end_ns - found.start_ns);
 	}
-	text_format(out, "\n" INDENT "fix: %s\n", bound_fix(found.bound));
+	text_format(out, "\n" INDENT "fix: %s\n", bottleneck_fix(&found));
 }
 
 static void put_devices(const struct page *page, const struct recording *recordings)

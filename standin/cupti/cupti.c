@@ -191,12 +191,33 @@ static uint64_t *times_of(uint8_t *record)
 						   : &((struct cupti_transfer *)record)->start;
 }
 
+/* Both clocks at one moment: the tightest of a few tries, since the thread may lose its core. */
+static uint64_t read_both(int64_t *ns)
+{
+	int64_t tightest = INT64_MAX;
+	uint64_t reading = 0;
+
+	for (int tries = 0; tries < 4; tries++) {
+		int64_t before = clock_ns(CLOCK_MONOTONIC);
+		uint64_t between = state.clock();
+		int64_t took = clock_ns(CLOCK_MONOTONIC) - before;
+
+		if (took < tightest) {
+			tightest = took;
+			reading = between;
+			*ns = before;
+		}
+	}
+	return reading;
+}
+
 /* On a line through the first reading of the clock and this one, as the real one does. */
 static void convert_times(const struct buffer *buffer)
 {
-	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	double slope = (double)(state.clock() - state.first_reading) /
-		       (double)MOST(now_ns - state.first_ns, 1);
+	int64_t now_ns = 0;
+	uint64_t reading = read_both(&now_ns);
+	double slope =
+		(double)(reading - state.first_reading) / (double)MOST(now_ns - state.first_ns, 1);
 
 	for (size_t at = 0; at < buffer->used; at += RECORD_SIZE) {
 		uint64_t *times = times_of(buffer->bytes + at);
@@ -251,11 +272,8 @@ int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *dr
 
 int cuptiActivityRegisterTimestampCallback(cupti_clock *clock)
 {
-	clock_ns(CLOCK_MONOTONIC);
 	state.clock = clock;
-	clock();
-	state.first_ns = clock_ns(CLOCK_MONOTONIC);
-	state.first_reading = clock();
+	state.first_reading = read_both(&state.first_ns);
 	return 0;
 }
 

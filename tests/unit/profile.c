@@ -108,6 +108,7 @@ TEST(a_gap_is_put_down_to_what_the_next_launch_was_doing)
 
 	for (size_t i = 0; i < ARRAY_SIZE(loops); i++) {
 		struct usage *usage = memory_zeroed(1, sizeof(*usage));
+		struct bottleneck found;
 
 		for (uint64_t turn = 0, at = SECOND; turn < 100; turn++) {
 			add(usage, at, loops[i].kernel * MICROSECOND,
@@ -118,8 +119,10 @@ TEST(a_gap_is_put_down_to_what_the_next_launch_was_doing)
 			at += (loops[i].kernel + loops[i].gap) * MICROSECOND;
 		}
 		finish(usage);
-		assert_string_equal(bound_name(bottleneck_of(usage).bound),
-				    bound_name(loops[i].bound));
+		found = bottleneck_of(usage);
+		assert_string_equal(bound_name(found.bound), bound_name(loops[i].bound));
+		assert_int_equal(!strstr(bottleneck_fix(&found), "streams wait"),
+				 loops[i].lead < 50000);
 		free(usage);
 	}
 }

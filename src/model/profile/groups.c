@@ -10,6 +10,8 @@
 #define MOST_SPELLINGS 64
 #define MOST_GROUPS 10000
 #define MOST_NESTS 200000
+/* Else a program that never pops would make each launch cost thousands of lookups. */
+#define CHARGED_AT_EACH_END 32
 #define OTHERS "(other ranges)"
 #define DIGITS "0123456789"
 
@@ -81,11 +83,18 @@ static struct group *group_of(struct groups *groups, struct span *span)
 	return span->tag;
 }
 
+static size_t next_to_charge(size_t index, size_t count)
+{
+	return index + 1 == CHARGED_AT_EACH_END && count > 2UL * CHARGED_AT_EACH_END
+		       ? count - CHARGED_AT_EACH_END
+		       : index + 1;
+}
+
 struct nest *groups_nest(struct groups *groups, struct span *within, size_t count)
 {
 	struct nest *nest = NULL;
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i = next_to_charge(i, count)) {
 		struct group *group = group_of(groups, &within[i]);
 		struct nest *inner =
 			nest && nest->group == group

@@ -53,12 +53,12 @@ static struct process_time *process_if_wanted(struct profile *profile, uint32_t 
 }
 
 /* Cuts a stretch of time down to its part in the window. If it has none, its start is outside. */
-static void clip(const struct profile *profile, uint64_t *start_ns, uint64_t *duration_ns)
+static void clip(struct time_window window, uint64_t *start_ns, uint64_t *duration_ns)
 {
-	uint64_t end_ns = LEAST(*start_ns + *duration_ns, profile->window.until_ns);
+	uint64_t end_ns = LEAST(*start_ns + *duration_ns, window.until_ns);
 
-	if (end_ns > profile->window.from_ns)
-		*start_ns = MOST(*start_ns, profile->window.from_ns);
+	if (end_ns > window.from_ns)
+		*start_ns = MOST(*start_ns, window.from_ns);
 	*duration_ns = end_ns - LEAST(*start_ns, end_ns);
 }
 
@@ -104,7 +104,7 @@ static void see_call(void *context, const struct event *whole, const struct laun
 	struct process_time *process;
 	struct call_time *call;
 
-	clip(profile, &part.start_ns, &part.duration_ns);
+	clip(profile->window, &part.start_ns, &part.duration_ns);
 	process = process_if_wanted(profile, part.image, part.start_ns);
 	if (!process || record->flags & RECORD_OWN)
 		return;
@@ -209,22 +209,27 @@ static void see_operation(void *context, const struct operation *operation)
 	struct profile *profile = context;
 	const struct launch *launch = operation->launch;
 	struct process_time *process = process_of(profile, operation->image);
+	struct operation part = *operation;
 	struct device_time *device;
 	bool is_debut = false;
 
-	if (process->left_out || !window_has(profile->work->asked, operation->start_ns) ||
+	clip(profile->work->asked, &part.start_ns, &part.duration_ns);
+	if (process->left_out || !window_has(profile->work->asked, part.start_ns) ||
 	    !window_has(profile->work->timed, launch ? launch->start_ns : operation->start_ns))
 		return;
 	device = device_of(profile, process, operation->work->device);
-	if (operation->kind == WORK_KERNEL)
-		is_debut = count_kernel(profile, operation, device);
-	else
-		count_copy(profile, operation);
-	usage_add(&device->usage, operation, is_debut);
-	profile->operations++;
-	profile->unlinked += !launch;
-	if (launch)
-		charge_launch(profile->work, operation);
+	/* One that was already running only keeps the device busy. */
+	if (part.start_ns == operation->start_ns) {
+		if (operation->kind == WORK_KERNEL)
+			is_debut = count_kernel(profile, operation, device);
+		else
+			count_copy(profile, operation);
+		profile->operations++;
+		profile->unlinked += !launch;
+		if (launch)
+			charge_launch(profile->work, operation);
+	}
+	usage_add(&device->usage, &part, is_debut);
 }
 
 static void see_span(void *context, struct span *span)
@@ -233,7 +238,7 @@ static void see_span(void *context, struct span *span)
 	struct span part = *span;
 	struct process_time *process;
 
-	clip(profile, &part.start_ns, &part.duration_ns);
+	clip(profile->window, &part.start_ns, &part.duration_ns);
 	process = process_if_wanted(profile, part.image, part.start_ns);
 	if (!process)
 		return;
