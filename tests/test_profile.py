@@ -162,7 +162,7 @@ def test_the_text_has_every_part_and_is_the_same_from_the_file():
         r"^Kernels: 125 runs in 30 ms\n +total +share +count +in graphs +median +p99 +name$",
         r"4 +16 MiB +9\.\d+ GiB/s +pinned to device$",
         r"^Host time by call$",
-        r"^Lines that block on the GPU\n.*\n.* cuStreamSynchronize +mixed \(.*timed.c:\d+\)$",
+        r"^Lines that block on the GPU\n(.+\n)+.* cuStreamSynchronize +mixed \(.*timed.c:\d+\)$",
         r"^culens's own cost on the host, estimated: .*%",
         r"and \d+ more; --all shows them$",
     ):
