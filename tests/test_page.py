@@ -13,6 +13,7 @@ from pages import (
     LEAKS,
     LOSSES,
     PARAMS,
+    data_in,
     in_c,
     leak_at,
     page_of,
@@ -303,3 +304,33 @@ def test_the_screenshot_script_makes_a_picture():
     run(sys.executable, ROOT / "scripts/screenshot", "--scale", 1, "-o", "page.png", LOSSES)
     width, height = struct.unpack(">II", Path("page.png").read_bytes()[16:24])
     assert width == 1280 and 800 < height < 2000
+
+
+@pytest.mark.parametrize(
+    ("keeps", "leaking", "charted"),
+    [
+        ("device == 0", [0], 0),
+        ("device == 1", [1], 1),
+        ("1", [0, 1], 1),
+        ("!device || i < 4", [0], 0),
+    ],
+)
+def test_a_finding_is_tied_to_the_devices_that_it_is_on(show, keeps, leaking, charted):
+    body = f"""
+        CUcontext contexts[2];
+        for (int device = 0; device < 2; device++)
+            OK(cuDevicePrimaryCtxRetain(&contexts[device], device));
+        for (int i = 0; i < 80; i++) {{
+            int device = i % 2;
+            OK(cuCtxSetCurrent(contexts[device]));
+            OK(cuMemAlloc_v2(&block, device ? MIB : 4096));
+            if (!({keeps}))
+                OK(cuMemFree_v2(block));
+            OK(cuCtxSetCurrent(contexts[0]));
+            OK(launch_one(empty, NULL, NULL));
+        }}"""
+    tab = show(record_program(body, env={"CULENS_STAND_IN_DEVICES": "2"}))
+    assert f"Held there: GPU {charted}," in tab.text_content(".finding")
+    accounts = data_in(Path("page.html"))["accounts"]["items"]
+    marked = [x["device"] for x in accounts for y in x["holders"]["items"] if "finding" in y]
+    assert sorted(marked) == leaking and accounts[0]["device"] == charted

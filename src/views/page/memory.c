@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/order.h"
+#include "checks/survey.h"
 #include "views/holders.h"
 #include "views/page/parts.h"
 
@@ -28,7 +29,10 @@ struct charted_holder {
 struct chart {
 	LIST(struct charted_account) accounts;
 	size_t room;	     /* For the holders of each. */
-	struct map findings; /* By path and kind: their numbers, from 1. */
+	struct map numbers;  /* Of the leaks and growths on the page, from 1; by address. */
+	struct map pids;     /* That have any of those. */
+	struct map findings; /* The number of each site's, by its address. */
+	struct map troubled; /* Accounts with such a site. */
 };
 
 struct keyed_site {
@@ -50,14 +54,13 @@ static uint64_t path_of(struct page *page, const struct stack *stack)
 	return path_hash(&page->path, DETAIL_SHOWN);
 }
 
-static size_t finding_about(const struct page *page, const struct chart *chart, uint64_t path,
-			    enum kind kind, int pid)
+static size_t number_of(const struct page *page, const struct chart *chart, uint64_t key,
+			enum rule rule, const struct process *process)
 {
-	uintptr_t number = (uintptr_t)map_get(&chart->findings, path, kind);
+	const struct finding *finding = map_get(&page->input->verdicts->findings.by_key, key, rule);
 
-	return number && ids_admit(&page->input->verdicts->findings.list.items[number - 1]->pids,
-				   pid)
-		       ? number
+	return finding && ids_admit(&finding->pids, process->pid)
+		       ? (uintptr_t)map_get(&chart->numbers, (uintptr_t)finding, 0)
 		       : 0;
 }
 
@@ -110,15 +113,15 @@ static void list_holders(struct page *page, const struct chart *chart,
 		*list_push(&list->sites) = keyed[i].site;
 	for (size_t i = 0; i < count; i++) {
 		enum kind kind = site_reported_kind(keyed[i].site);
+		size_t finding = (uintptr_t)map_get(&chart->findings, (uintptr_t)keyed[i].site, 0);
 
 		if (!i || keyed[i].path != keyed[i - 1].path ||
 		    kind != site_reported_kind(keyed[i - 1].site)) {
 			holder = list_push(&list->holders);
-			*holder = (struct charted_holder){
-				list->sites.items + i,
-				.finding = finding_about(page, chart, keyed[i].path, kind,
-							 of->process->pid)};
+			*holder = (struct charted_holder){.sites = list->sites.items + i};
 		}
+		if (finding && (!holder->finding || finding < holder->finding))
+			holder->finding = finding;
 		holder->site_count++;
 		holder->most += keyed[i].bytes;
 		holding_add(&holder->held, holding_of(keyed[i].site));
@@ -201,7 +204,7 @@ static void put_account(struct page *page, const void *context, size_t index)
 	const struct charted_account *of = &chart->accounts.items[index];
 	const struct account *account = of->course->account;
 	struct holder_list list = {.course = of->course, .room = chart->room};
-	size_t resident = finding_about(page, chart, 0, KIND_RESIDENT, of->process->pid);
+	size_t resident = number_of(page, chart, KIND_RESIDENT, RULE_GROWTH, of->process);
 	struct text *out = page->out;
 	struct holding held = {0};
 
@@ -224,22 +227,47 @@ static void put_account(struct page *page, const void *context, size_t index)
 	free(list.holders.items);
 }
 
-/* `troubled` gets the holdings and the device of each. */
-static void index_findings(struct page *page, struct chart *chart, struct map *troubled)
+static void index_findings(const struct page *page, struct chart *chart)
 {
-	for (size_t number = page->finding_count; number; number--) {
+	for (size_t number = 1; number <= page->finding_count; number++) {
 		const struct finding *finding =
 			page->input->verdicts->findings.list.items[number - 1];
 
 		if ((finding->rule != RULE_LEAK && finding->rule != RULE_GROWTH) ||
 		    finding->severity == SEVERITY_NOTE)
 			continue;
-		map_put(&chart->findings,
-			finding->kind == KIND_RESIDENT ? 0 : path_of(page, finding->actor.stack),
-			finding->kind, (void *)number);
-		if (finding->amount.bytes)
-			map_put(troubled, (uintptr_t)finding->holdings, finding->device, troubled);
+		map_put(&chart->numbers, (uintptr_t)finding, 0, (void *)number);
+		for (size_t i = 0; i < finding->pids.count; i++)
+			map_put(&chart->pids, finding->pids.items[i], 0, chart);
 	}
+}
+
+/* A finding joins a line's sites on all devices and names only the first, so ask the survey. */
+static void mark_sites(const struct page *page, struct chart *chart, const struct model *model,
+		       const struct process *process)
+{
+	struct survey survey = {model, process, process->holdings,
+				.exited = process->ended && process->ending == ENDING_EXITED &&
+					  !model->stop_reason};
+
+	survey_sites(&survey);
+	for (size_t i = 0; i < survey.sites.count; i++) {
+		const struct site *site = survey.sites.items[i].site;
+		uint64_t key = finding_of_site(&survey.sites.items[i], RULE_LEAK, site->live).key;
+		size_t number = number_of(page, chart, key, RULE_GROWTH, process);
+
+		if (!number && site_unreleased(site).count)
+			number = number_of(page, chart, key, RULE_LEAK, process);
+		if (!number)
+			continue;
+		map_put(&chart->findings, (uintptr_t)site, 0, (void *)number);
+		if (site->top.bytes || site->charged)
+			map_put(&chart->troubled, (uintptr_t)site->account, 0, chart);
+	}
+	if (number_of(page, chart, KIND_RESIDENT, RULE_GROWTH, process))
+		map_put(&chart->troubled,
+			(uintptr_t)holdings_find_account(process->holdings, DEVICE_HOST), 0, chart);
+	free(survey.sites.items);
 }
 
 static int by_interest(const void *left, const void *right)
@@ -253,20 +281,21 @@ static int by_interest(const void *left, const void *right)
 	return order_first_of(orders, ARRAY_SIZE(orders));
 }
 
-static void add_accounts(const struct page *page, struct chart *chart, size_t recording,
-			 const struct map *troubled)
+static void add_accounts(const struct page *page, struct chart *chart, size_t recording)
 {
 	const struct model *model = page->input->recordings[recording].model;
 
 	for (size_t i = 0; i < model->processes.count; i++) {
 		const struct process *process = model->processes.items[i];
 
+		if (map_get(&chart->pids, process->pid, 0))
+			mark_sites(page, chart, model, process);
 		for (size_t j = 0; j < process->holdings->accounts.count; j++) {
 			const struct account *account = process->holdings->accounts.items[j];
 			struct charted_account charted = {
 				courses_find(page->input->courses, account), process, recording,
 				chart->accounts.count,
-				map_get(troubled, (uintptr_t)process->holdings, account->device)};
+				map_get(&chart->troubled, (uintptr_t)account, 0)};
 
 			if (charted.course && (account->most_total || account->peak_serial))
 				*list_push(&chart->accounts) = charted;
@@ -277,12 +306,11 @@ static void add_accounts(const struct page *page, struct chart *chart, size_t re
 void page_memory(struct page *page)
 {
 	struct chart chart = {0};
-	struct map troubled = {0};
 	uint64_t most = 0;
 
-	index_findings(page, &chart, &troubled);
+	index_findings(page, &chart);
 	for (size_t i = 0; i < page->input->count; i++)
-		add_accounts(page, &chart, i, &troubled);
+		add_accounts(page, &chart, i);
 	for (size_t i = 0; i < chart.accounts.count; i++) {
 		const struct account *account = chart.accounts.items[i].course->account;
 		struct breakdown peak = balance_break_down(&account->peak);
@@ -297,7 +325,9 @@ void page_memory(struct page *page)
 	chart.room = ROOM / LEAST(chart.accounts.count + 1, MOST_ACCOUNTS);
 	page_list(page, (struct page_list){"accounts", MOST_ACCOUNTS, ROOM, put_account}, &chart,
 		  chart.accounts.count);
-	map_free(&troubled, NULL);
+	map_free(&chart.numbers, NULL);
+	map_free(&chart.pids, NULL);
+	map_free(&chart.troubled, NULL);
 	map_free(&chart.findings, NULL);
 	free(chart.accounts.items);
 }

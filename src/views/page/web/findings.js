@@ -1,6 +1,6 @@
 // The section on findings.
 /* global data, element, fill, button, note, searchable, excerpt, leadOf, stackView, stackText,
-   timeChart, BYTES, holdersOf, ownerName, leftOut, linesOf, sentence, grouped */
+   timeChart, BYTES, holdersOf, ownerName, leftOut, linesOf, sentence, grouped, sum */
 /* exported findingsSection */
 
 const FIRST_FINDINGS = 10;
@@ -12,10 +12,12 @@ function prose(text) {
 
 function findingChart(index) {
   const isIts = (holder) => holder.finding === index;
-  const account = data.accounts.items.find((each) => each.holders.items.some(isIts));
+  const held = (each) => sum(holdersOf(each).filter(isIts).map((holder) => holder.most));
+  const [account] = data.accounts.items.filter((each) => each.holders.items.some(isIts))
+    .sort((a, b) => held(b) - held(a));
   if (!account) return null;
   const chart = timeChart("What this site holds over time");
-  chart.show({...account, height: 84, scale: BYTES, layers: [holdersOf(account).find(isIts)]});
+  chart.show({...account, height: 84, scale: BYTES, layers: holdersOf(account).filter(isIts)});
   return element("div", {}, element("h4", {}, `Held there: ${ownerName(account)}`), chart.node);
 }
 
