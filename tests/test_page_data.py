@@ -149,6 +149,16 @@ def test_only_what_is_plainly_source_is_quoted():
     assert later == {"first": 1, "changed": True, "lines": ["public"]}
 
 
+def test_source_that_changed_between_recordings_is_marked():
+    Path("edited.c").write_text("edited();\n")
+    between = data_of(LEAKS)["recordings"]["items"][0]["started"] + 1
+    os.utime("edited.c", (between, between))
+    later = record_program(leak_at("edited.c", 1))
+    for files, changed in ([later], False), ([LEAKS, later], True), ([later, LEAKS], True):
+        frames = [x for x in data_of(*files)["frames"] if x["file"].endswith("edited.c")]
+        assert {x["source"]["changed"] for x in frames if "source" in x} == {changed}
+
+
 def test_a_crowd_is_bounded_and_what_is_left_out_is_counted():
     page = page_of(record_crowd(sites=1100, kernels=1200, name_length=3000))
     data = data_in(page)
