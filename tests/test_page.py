@@ -334,3 +334,12 @@ def test_a_finding_is_tied_to_the_devices_that_it_is_on(show, keeps, leaking, ch
     accounts = data_in(Path("page.html"))["accounts"]["items"]
     marked = [x["device"] for x in accounts for y in x["holders"]["items"] if "finding" in y]
     assert sorted(marked) == leaking and accounts[0]["device"] == charted
+
+
+def test_only_injected_failures_are_counted_as_such(show):
+    body = "for (int i = 0; i < 6; i++) cuMemAlloc_v2(&block, 1UL << 50);"
+    path = record_program(body, options=["--inject", "cuMemAlloc*:error=OUT_OF_MEMORY:when=3"])
+    tab = show(path)
+    result, times, injected, _, pid = (column(tab, "Failed calls", n)[0] for n in range(3, 8))
+    assert (result, times, injected) == ("CUDA_ERROR_OUT_OF_MEMORY", "6", "1")
+    assert [pid] == column(tab, "Processes", 2)

@@ -39,10 +39,11 @@ static void put_failure(struct page *page, const void *context, size_t index)
 
 	page_name(page, "call", api_function_name(model->api, failure->function));
 	name_result(&page->words, model->api, failure->function, failure->result);
-	text_add(&page->words, failure->injected ? " (injected)" : "");
 	page_words(page, "result");
 	json_number(page->out, "count", failure->count);
+	json_number(page->out, "injected", failure->injected);
 	json_number(page->out, "first_ns", failure->first_ns);
+	json_number(page->out, "pid", failure->first_pid);
 	page_stack(page, "stack", failure->first_stack);
 }
 

@@ -26,6 +26,7 @@ function lastCalls({path, threads}) {
 
 function runSection() {
   const recordings = data.recordings.items, unkept = sum(recordings.map((x) => x.log_left_out));
+  const failures = overRecordings("failures");
   return [
     recordings.length > 1 && runTable({
       title: "Recordings", list: data.recordings, one: "recording",
@@ -40,12 +41,14 @@ function runSection() {
     }),
     ...recordings.map(lastCalls),
     runTable({
-      title: "Failed calls", list: overRecordings("failures"), one: "failure",
+      title: "Failed calls", list: failures, one: "failure",
       open: (row) => placeView(`${row.call} at`, row.stack) || note("It has no stack."),
       columns: [
         textColumn("First from", (row) => frameName(leadOf(row.stack)), (x) => siteLabel(x.stack)),
         keyColumn("Function", "call"), keyColumn("Result", "result"), countColumn("Times", "count"),
-        textColumn("First at", (row) => row.first_ns, (row) => seconds(row.first_ns))],
+        failures.items.some((row) => row.injected) && countColumn("Injected", "injected"),
+        textColumn("First at", (row) => row.first_ns, (row) => seconds(row.first_ns)),
+        keyColumn("In process", "pid")],
     }),
     runTable({
       title: "Logs of the driver and the libraries", list: overRecordings("log"), one: "line",
