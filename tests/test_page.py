@@ -128,6 +128,7 @@ def test_gpu_times_give_a_verdict_a_chart_and_kernels_that_sort(show):
     tab = show("out.culens")
     verdict = profile["devices"][0]["verdict"]["message"]
     assert tab.text_content(".verdict").lower() == verdict.lower()
+    assert "to start CUPTI" in tab.text_content("#gpu") and "µ" not in tab.text_content("main")
     tab.hover("#gpu .chart")
     assert "%" in tab.text_content("#tooltip")
     assert "pinned to device" in column(tab, "Copies")

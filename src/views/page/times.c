@@ -77,6 +77,7 @@ void page_times(struct page *page)
 	json_bool(page->out, "wanted_gpu_times", profile->wanted_gpu_times);
 	json_number(page->out, "least_cost_ns", cost.least_ns);
 	json_number(page->out, "most_cost_ns", cost.most_ns);
+	json_number(page->out, "starting_ns", cost.starting_ns);
 	profile_notices(&page->words, "", profile);
 	page_words(page, "profile_notices");
 }

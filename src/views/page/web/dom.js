@@ -1,5 +1,5 @@
 // Makes elements. The program's names enter the page only here, and only as text.
-/* exported element, shape, fill, button, swatch, note, onResize */
+/* exported element, shape, fill, button, swatch, note, prose, onResize */
 
 // Those that would break a line or reorder it, as in a terminal.
 // eslint-disable-next-line no-control-regex
@@ -49,6 +49,11 @@ function swatch(colour, isLine) {
 
 function note(...children) {
   return element("p.note", {}, children);
+}
+
+// What is between backticks is code.
+function prose(text) {
+  return text.split(/`([^`]*)`/).map((piece, i) => i % 2 ? element("code", {}, piece) : piece);
 }
 
 // Also when it is first shown. Drawing inside the observer's own call would be reported as a loop.

@@ -1,14 +1,9 @@
 // The section on findings.
-/* global data, element, fill, button, note, searchable, excerpt, leadOf, stackView, stackText,
-   timeChart, BYTES, holdersOf, ownerName, leftOut, linesOf, sentence, grouped, sum */
+/* global data, element, fill, button, note, prose, searchable, excerpt, leadOf, stackView,
+   stackText, timeChart, BYTES, holdersOf, ownerName, leftOut, linesOf, sentence, grouped, sum */
 /* exported findingsSection */
 
 const FIRST_FINDINGS = 10;
-
-// What is between backticks is code.
-function prose(text) {
-  return text.split(/`([^`]*)`/).map((piece, i) => i % 2 ? element("code", {}, piece) : piece);
-}
 
 function findingChart(index) {
   const isIts = (holder) => holder.finding === index;
@@ -77,6 +72,6 @@ function findingsSection() {
     isClean && element("p.panel.clean", {}, "No findings."),
     findingsList(),
     leftOut(data.findings.left_out, "finding", undefined, "report --all"),
-    ...linesOf(data.footnotes).map((line) => note(sentence(line))),
+    ...linesOf(data.footnotes).map((line) => note(prose(sentence(line)))),
   ];
 }

@@ -22,7 +22,7 @@ function size(bytes) {
 }
 
 function duration(ns) {
-  return scaled(ns, 1000, ["ns", "µs", "ms", "s"]);
+  return scaled(ns, 1000, ["ns", "us", "ms", "s"]);
 }
 
 // A time since the recording began, with the digits that tell it from one `apart` ns away.

@@ -1,6 +1,7 @@
 // The section on the GPU's time: for one device at a time, the verdict and a chart; and copies.
 /* global data, element, swatch, note, fixed, chooser, table, textColumn, countColumn, sizeColumn,
-   timeColumn, timeChart, SHARES, ownerName, leftOut, linesOf, sentence, percent, duration, sum */
+   timeColumn, timeChart, SHARES, ownerName, leftOut, linesOf, sentence, percent, duration, sum,
+   prose */
 /* exported gpuSection */
 
 // From the bottom of the chart up. `spent` has keys of a usage.
@@ -35,7 +36,7 @@ function devicePart({usage, device}) {
   return fixed(element("div.panel", {},
     element("p.verdict", {}, element("b", {}, sentence(bound)), ": ", reason),
     verdict.fix && element("div.fix", {}, element("b", {}, "Fix"),
-      element("p", {}, sentence(verdict.fix))),
+      element("p", {}, prose(sentence(verdict.fix)))),
     chart.node,
     element("div.legend", {}, layers.map((layer) => element("span.entry", {}, swatch(layer.colour),
       element("span", {}, layer.name, " ", element("span.faint", {}, duration(layer.ns))))))));
@@ -64,7 +65,7 @@ function gpuSection() {
       code("culens run --gpu-times -- COMMAND"), " or ", code("culens profile -- COMMAND"), ".")];
   }
   return [
-    ...linesOf(data.profile_notices).map((line) => element("p.notice", {}, sentence(line))),
+    ...linesOf(data.profile_notices).map((line) => element("p.notice", {}, prose(sentence(line)))),
     !items.length ? element("p.panel", {}, "No work on a GPU was timed.") : chooser({
       label: "Process and GPU", items, nameOf: deviceName, make: devicePart,
       count: (item, matches) =>
@@ -73,6 +74,7 @@ function gpuSection() {
     leftOut(data.usage.left_out, "device of a process", "devices of processes", "profile --all"),
     copiesTable(),
     data.most_cost_ns > 0 && note("culens's own cost on the host is estimated at " +
-      `${duration(data.least_cost_ns)} to ${duration(data.most_cost_ns)}.`),
+      `${duration(data.least_cost_ns)} to ${duration(data.most_cost_ns)}`,
+    data.starting_ns > 0 && `; and ${duration(data.starting_ns)} to start CUPTI`, "."),
   ];
 }

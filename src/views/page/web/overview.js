@@ -1,6 +1,6 @@
 // The top of the page: what ran, the main figures, and what keeps it from being the whole story.
 /* global data, element, counted, grouped, duration, seconds, size, percent, linesOf, sentence,
-   sum */
+   sum, prose */
 /* exported overview */
 
 const FIRST_NOTICES = 4;
@@ -49,7 +49,7 @@ function notices() {
     for (const line of linesOf(text)) paths.set(line, [...paths.get(line) || [], path]);
   }
   const lines = [...paths].map(([line, of]) => element("p", {},
-    of.length < recordings.length ? `${of.join(", ")}: ${line}` : sentence(line)));
+    of.length < recordings.length ? [`${of.join(", ")}: `, prose(line)] : prose(sentence(line))));
   const rest = lines.splice(FIRST_NOTICES);
   return lines.length > 0 && element("div.notice", {}, lines, rest.length > 0 &&
     element("details", {}, element("summary", {}, `${grouped(rest.length)} more`), rest));
