@@ -49,8 +49,8 @@ def show(browser, problems):
     tab.on("pageerror", lambda error: problems.append(error.stack))
     tab.on("request", lambda x: x.url.endswith("/page.html") or problems.append(x.url))
 
-    def opened(*words):
-        tab.goto(page_of(*words).as_uri())
+    def opened(*words, **options):
+        tab.goto(page_of(*words, **options).as_uri())
         return tab
 
     yield opened
@@ -344,3 +344,10 @@ def test_only_injected_failures_are_counted_as_such(show):
     result, times, injected, _, pid = (column(tab, "Failed calls", n)[0] for n in range(3, 8))
     assert (result, times, injected) == ("CUDA_ERROR_OUT_OF_MEMORY", "6", "1")
     assert [pid] == column(tab, "Processes", 2)
+
+
+def test_a_file_that_cannot_be_read_leaves_a_notice(show):
+    Path("other.culens").write_text("not a recording\n" * 100)
+    notice = show("missing.culens", LEAKS, "other.culens", status=2).text_content(".notice")
+    assert notice.count("Not on this page") == 2
+    assert "missing.culens" in notice and "other.culens" in notice

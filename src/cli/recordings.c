@@ -97,9 +97,12 @@ int recordings_load(struct recordings *recordings, char *const *paths, size_t co
 	struct error err;
 	int status = 0;
 
-	for (size_t i = 0; i < count; i++)
-		if (load(recordings, paths[i], scope, &err) < 0)
+	for (size_t i = 0; i < count; i++) {
+		if (load(recordings, paths[i], scope, &err) < 0) {
 			status = fail(STATUS_BAD_INPUT, &err);
+			*list_push(&recordings->unread) = err;
+		}
+	}
 	if (recordings->profile)
 		profile_finish(recordings->profile);
 	if (recordings->courses)
@@ -133,4 +136,5 @@ void recordings_free(struct recordings *recordings)
 	}
 	free(recordings->list.items);
 	free(recordings->readers.items);
+	free(recordings->unread.items);
 }

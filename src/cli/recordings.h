@@ -12,6 +12,7 @@
 struct recordings {
 	LIST(struct recording) list;
 	LIST(struct reader *) readers; /* They own the tables. */
+	LIST(struct error) unread;     /* Why each of the other files could not be read. */
 	/* Owned. Loading fills and finishes those that there are. */
 	struct profile *profile;
 	struct courses *courses;

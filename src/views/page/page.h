@@ -2,6 +2,7 @@
 #ifndef CULENS_VIEWS_PAGE_PAGE_H
 #define CULENS_VIEWS_PAGE_PAGE_H
 
+#include "base/error.h"
 #include "model/courses.h"
 #include "model/launched.h"
 #include "model/profile/profile.h"
@@ -15,7 +16,9 @@ struct page_input {
 	const struct profile *profile;
 	const struct courses *courses;
 	const struct launched *launched;
-	bool all; /* Notes too. */
+	bool all;		    /* Notes too. */
+	const struct error *unread; /* Why each of the other files could not be read. */
+	size_t unread_count;
 };
 
 /* Reads the source files that the stacks name. */

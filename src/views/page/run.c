@@ -100,6 +100,11 @@ static void put_call(struct page *page, const void *rows, size_t index)
 	json_number(page->out, "total_ns", row->tally.time_ns);
 }
 
+static void put_unread(struct page *page, const void *errors, size_t index)
+{
+	page_name(page, "reason", ((const struct error *)errors)[index].message);
+}
+
 void page_run(struct page *page)
 {
 	const struct page_input *input = page->input;
@@ -117,9 +122,11 @@ void page_run(struct page *page)
 	json_number(page->out, "call_count", table.total.calls);
 	json_number(page->out, "failed", table.total.failed);
 	json_number(page->out, "dropped", dropped);
-	page_list(page, (struct page_list){"calls", SIZE_MAX, MIB / 2, put_call}, table.rows.items,
-		  table.rows.count);
+	page_list(page, (struct page_list){"calls", SIZE_MAX, 448 * KIB, put_call},
+		  table.rows.items, table.rows.count);
 	page_list(page, (struct page_list){"recordings", MOST_RECORDINGS, ROOM, put_recording},
 		  input->recordings, input->count);
+	page_list(page, (struct page_list){"unread", MOST_RECORDINGS, 64 * KIB, put_unread},
+		  input->unread, input->unread_count);
 	call_table_free(&table);
 }

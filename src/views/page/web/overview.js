@@ -50,6 +50,12 @@ function notices() {
   }
   const lines = [...paths].map(([line, of]) => element("p", {},
     of.length < recordings.length ? [`${of.join(", ")}: `, prose(line)] : prose(sentence(line))));
+  lines.unshift(...data.unread.items.map(({reason}) =>
+    element("p", {}, "Not on this page: ", prose(reason))));
+  if (data.unread.left_out) {
+    lines.unshift(element("p", {},
+      `${grouped(data.unread.items.length + data.unread.left_out)} files could not be read`));
+  }
   const rest = lines.splice(FIRST_NOTICES);
   return lines.length > 0 && element("div.notice", {}, lines, rest.length > 0 &&
     element("details", {}, element("summary", {}, `${grouped(rest.length)} more`), rest));
