@@ -351,3 +351,15 @@ def test_a_file_that_cannot_be_read_leaves_a_notice(show):
     notice = show("missing.culens", LEAKS, "other.culens", status=2).text_content(".notice")
     assert notice.count("Not on this page") == 2
     assert "missing.culens" in notice and "other.culens" in notice
+
+
+def test_a_window_is_shown_and_each_table_says_what_it_covers(show):
+    _, profile = profiled(TIMED, "host", 100, options=["--delay", 0.3, "--duration", 0.3])
+    tab = show("out.culens")
+    for part in "#overview", "#gpu", "#kernels", "#host":
+        assert "the window from 0.300 s to 0.600 s." in tab.text_content(part)
+    assert "Launches are of the whole run" in tab.text_content("#kernels")
+    assert column(tab, "By line, in the window", 4) == [str(x["calls"]) for x in profile["lines"]]
+    assert "100" in column(tab, "By call, in the whole run", 4)
+    assert "to 0.600 s in out.culens." in show("out.culens", LEAKS).text_content("#overview")
+    assert "window" not in show("--since", 0.001, LEAKS).text_content("main")

@@ -69,6 +69,8 @@ static int load(struct recordings *recordings, const char *path, const struct sc
 	}
 	*list_push(&recordings->list) = recording;
 	*list_push(&recordings->readers) = reader;
+	if (recordings->profile)
+		*list_push(&recordings->windows) = recordings->profile->window;
 	return 0;
 }
 
@@ -137,4 +139,5 @@ void recordings_free(struct recordings *recordings)
 	free(recordings->list.items);
 	free(recordings->readers.items);
 	free(recordings->unread.items);
+	free(recordings->windows.items);
 }

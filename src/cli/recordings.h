@@ -17,6 +17,7 @@ struct recordings {
 	struct profile *profile;
 	struct courses *courses;
 	struct launched *launched;
+	LIST(struct time_window) windows; /* The profile's, in each recording. */
 };
 
 /* What `report` and `memory` share. */

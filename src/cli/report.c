@@ -28,7 +28,8 @@ static int report_on(const struct recordings *recordings, const struct reading_o
 		page_html(&text, &(struct page_input){list, count, &verdicts, recordings->profile,
 						      recordings->courses, recordings->launched,
 						      reading->all, recordings->unread.items,
-						      recordings->unread.count});
+						      recordings->unread.count,
+						      recordings->windows.items});
 	else if (reading->json)
 		report_json(&text, list, count, &verdicts, reading->all);
 	else

@@ -19,6 +19,7 @@ struct page_input {
 	bool all;		    /* Notes too. */
 	const struct error *unread; /* Why each of the other files could not be read. */
 	size_t unread_count;
+	const struct time_window *windows; /* The profile's, in each recording. */
 };
 
 /* Reads the source files that the stacks name. */

@@ -62,6 +62,18 @@ static void put_log_line(struct page *page, const void *context, size_t index)
 	json_number(page->out, "count", line->count);
 }
 
+/* One that only --since has narrowed is no different from the rest of the page. */
+static void put_window(struct text *out, struct time_window window, uint64_t since_ns)
+{
+	if (window.from_ns <= since_ns && window.until_ns == UINT64_MAX)
+		return;
+	json_open(out, "window", '{');
+	json_number(out, "from_ns", window.from_ns);
+	if (window.until_ns != UINT64_MAX)
+		json_number(out, "until_ns", MOST(window.from_ns, window.until_ns));
+	text_char(out, '}');
+}
+
 static void put_recording(struct page *page, const void *recordings, size_t index)
 {
 	const struct recording *recording = (const struct recording *)recordings + index;
@@ -72,6 +84,7 @@ static void put_recording(struct page *page, const void *recordings, size_t inde
 	page_name(page, "host", model->host);
 	json_number(page->out, "started", recording->started_ns / SECOND);
 	json_number(page->out, "duration_ns", model->duration_ns);
+	put_window(page->out, page->input->windows[index], model->scope.since_ns);
 	put_command(page, model->command, model->finished, model->ending, model->status);
 	for (size_t i = 0; i < recording->problems.count; i++)
 		text_format(&page->words, "incomplete: %s\n", recording->problems.items[i]);

@@ -1,7 +1,7 @@
 // The section on the GPU's time: for one device at a time, the verdict and a chart; and copies.
 /* global data, element, swatch, note, fixed, chooser, table, textColumn, countColumn, sizeColumn,
    timeColumn, timeChart, SHARES, ownerName, leftOut, linesOf, sentence, percent, duration, sum,
-   prose */
+   prose, windowNote */
 /* exported gpuSection */
 
 // From the bottom of the chart up. `spent` has keys of a usage.
@@ -65,6 +65,7 @@ function gpuSection() {
       code("culens run --gpu-times -- COMMAND"), " or ", code("culens profile -- COMMAND"), ".")];
   }
   return [
+    windowNote("GPU times"),
     ...linesOf(data.profile_notices).map((line) => element("p.notice", {}, prose(sentence(line)))),
     !items.length ? element("p.panel", {}, "No work on a GPU was timed.") : chooser({
       label: "Process and GPU", items, nameOf: deviceName, make: devicePart,

@@ -1,14 +1,14 @@
 // The section on the host's time: by line, by call and by NVTX range.
 /* global data, note, group, table, textColumn, countColumn, timeColumn, siteLabel, frameName,
-   leadOf, stackText, placeView, leftOut */
+   leadOf, stackText, placeView, leftOut, windowNote, inWindow, inWholeRun */
 /* exported hostSection */
 
 function rangesTable() {
   const nameOf = ({domain, name, mark}) =>
     `${domain && `${domain}: `}${name}${mark ? " (mark)" : ""}`;
   return table({
-    title: "NVTX ranges, with the work launched inside them", rows: data.profile.ranges,
-    textOf: nameOf, sortedBy: "GPU",
+    title: inWindow("NVTX ranges, with the work launched inside them"),
+    rows: data.profile.ranges, textOf: nameOf, sortedBy: "GPU",
     columns: [textColumn("Name", nameOf), timeColumn("GPU", "gpu_ns"),
       countColumn("Operations", "operations"), timeColumn("Host", "host_ns"),
       countColumn("Count", "count")],
@@ -18,7 +18,7 @@ function rangesTable() {
 
 function linesTable() {
   return table({
-    title: "By line", rows: data.lines.items, sortedBy: "Host",
+    title: inWindow("By line"), rows: data.lines.items, sortedBy: "Host",
     textOf: (line) => `${line.call}\n${stackText(line.stack)}`,
     open: (line) => placeView("One of its stacks", line.stack) ||
       note("These calls have no line, as in PyTorch's backward pass."),
@@ -33,7 +33,8 @@ function linesTable() {
 
 function callsTable() {
   return table({
-    title: "By call", rows: data.calls.items, textOf: (call) => call.name, sortedBy: "Total",
+    title: inWholeRun("By call"), rows: data.calls.items, textOf: (call) => call.name,
+    sortedBy: "Total",
     columns: [textColumn("Function", (call) => call.name), timeColumn("Total", "total_ns"),
       timeColumn("Mean", (call) => call.timed && call.total_ns / call.timed),
       countColumn("Calls", "calls"), countColumn("Failed", "failed")],
@@ -42,6 +43,6 @@ function callsTable() {
 }
 
 function hostSection() {
-  return [!data.call_count && note("No call was made."), linesTable(),
-    group("div.pair", callsTable(), rangesTable())];
+  return [!data.call_count && note("No call was made."), windowNote("Lines and ranges"),
+    linesTable(), group("div.pair", callsTable(), rangesTable())];
 }

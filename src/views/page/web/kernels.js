@@ -1,6 +1,7 @@
 // The section on kernels.
 /* global data, element, note, table, textColumn, countColumn, sizeColumn, timeColumn, shareColumn,
-   parameterTree, parameterText, placeView, stackText, leftOut, counted, duration, grouped */
+   parameterTree, parameterText, placeView, stackText, leftOut, counted, duration, grouped,
+   windowNote */
 /* exported kernelsSection */
 
 function kernelText(kernel) {
@@ -29,6 +30,7 @@ function kernelsSection() {
     countColumn("Runs", "runs"), timeColumn("Median", "median_ns"), timeColumn("p99", "p99_ns"),
   ] : [];
   return [
+    isTimed && windowNote("Times and runs", "Launches"),
     !rows.length && !data.launches && note("No kernel was launched."),
     table({
       title: "By name", rows, textOf: kernelText, open: kernelView,

@@ -1,6 +1,6 @@
 // The top of the page: what ran, the main figures, and what keeps it from being the whole story.
 /* global data, element, counted, grouped, duration, seconds, size, percent, linesOf, sentence,
-   sum, prose */
+   sum, prose, windowNote */
 /* exported overview */
 
 const FIRST_NOTICES = 4;
@@ -73,5 +73,6 @@ function overview() {
     data.since_ns && `only from ${seconds(data.since_ns)} on`,
     data.has_chosen_pids && "only the processes of --pid"];
   return [element("h1", {}, first.command || first.path),
-    element("p.facts", {}, facts.filter(Boolean).join(" · ")), tiles(), notices()];
+    element("p.facts", {}, facts.filter(Boolean).join(" · ")), tiles(),
+    windowNote("GPU times, lines and ranges", "Findings, memory, launches and calls"), notices()];
 }
