@@ -363,3 +363,11 @@ def test_a_window_is_shown_and_each_table_says_what_it_covers(show):
     assert "100" in column(tab, "By call, in the whole run", 4)
     assert "to 0.600 s in out.culens." in show("out.culens", LEAKS).text_content("#overview")
     assert "window" not in show("--since", 0.001, LEAKS).text_content("main")
+
+
+def test_launches_are_said_to_leave_out_replays(show):
+    record(TIMED, "soak-in-graphs", 100000)
+    tab = show("out.culens")
+    assert "500 launches, 200 graph replays" in tab.text_content(".tiles")
+    assert "leave out the kernels of 200 graph replays" in tab.text_content("#kernels")
+    assert "replay" not in show(PARAMS).text_content("main")

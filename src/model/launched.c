@@ -38,8 +38,11 @@ static void count_launch(struct launched *launched, const struct event *event)
 	const struct meaning *meaning = &launched->meanings[call->function];
 	struct launched_kernel *known;
 
-	if (meaning->job != JOB_KERNEL || !meaning->job_word || call->result ||
-	    call->flags & (RECORD_OWN | RECORD_INJECTED) || event->start_ns < model->scope.since_ns)
+	if (call->result || call->flags & (RECORD_OWN | RECORD_INJECTED) ||
+	    event->start_ns < model->scope.since_ns)
+		return;
+	launched->replays += meaning->job == JOB_GRAPH;
+	if (meaning->job != JOB_KERNEL || !meaning->job_word)
 		return;
 	known = map_get(&launched->by_handle, call->payload[meaning->job_word - 1], event->image);
 	if (!known)

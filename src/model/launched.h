@@ -16,6 +16,7 @@ struct launched_kernel {
 struct launched {
 	LIST(struct launched_kernel *) list;
 	uint64_t unnamed; /* Launches of kernels that the driver gave no name. */
+	uint64_t replays; /* Of graphs, whose kernels only GPU times can count. */
 	struct map by_symbol;
 
 	/* Of the recording that is being read. */

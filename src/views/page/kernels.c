@@ -151,6 +151,7 @@ void page_kernels(struct page *page)
 		qsort(rows.items + profile->kernels.count, rows.count - profile->kernels.count,
 		      sizeof(*rows.items), by_launches);
 	json_number(page->out, "launches", launches);
+	json_number(page->out, "replays", launched->replays);
 	json_number(page->out, "unnamed_launches", launched->unnamed);
 	page_list(page, (struct page_list){"kernels", 5000, 4 * MIB, put_kernel}, rows.items,
 		  rows.count);

@@ -31,7 +31,7 @@ function kernelsSection() {
   ] : [];
   return [
     isTimed && windowNote("Times and runs", "Launches"),
-    !rows.length && !data.launches && note("No kernel was launched."),
+    !rows.length && !data.launches && !data.replays && note("No kernel was launched."),
     table({
       title: "By name", rows, textOf: kernelText, open: kernelView,
       sortedBy: isTimed ? "Total" : "Launches",
@@ -41,6 +41,9 @@ function kernelsSection() {
         sizeColumn("Parameters", "size")],
       footer: leftOut(omitted, "lesser kernel", undefined, isTimed ? "profile --all" : "trace"),
     }),
+    data.replays > 0 && note("Launches count those into a capture, and leave out the kernels of ",
+      `${counted(data.replays, "graph replay")}. `, isTimed ? "Runs have those." :
+        ["To count those, record with ", element("code", {}, "culens run --gpu-times"), "."]),
     data.unnamed_launches > 0 &&
       note(`The kernel has no name in ${counted(data.unnamed_launches, "launch", "launches")}.`),
   ];

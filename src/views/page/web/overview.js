@@ -37,7 +37,8 @@ function tiles() {
     findingsTile(),
     tile("memory", "Peak memory", size(data.most_on_a_device), "allocated on one GPU"),
     gpuTile(),
-    tile("kernels", "Kernels", grouped(kernels), counted(data.launches, "launch", "launches")),
+    tile("kernels", "Kernels", grouped(kernels), [counted(data.launches, "launch", "launches"),
+      data.replays > 0 && `, ${counted(data.replays, "graph replay")}`]),
     tile("host", "Calls", grouped(data.call_count),
       `${grouped(data.failed)} failed, ${grouped(data.dropped)} dropped`));
 }
