@@ -108,19 +108,31 @@ def test_memory_has_its_peak_and_its_growth_marked(show):
 def test_the_flame_graph_zooms_and_shows_either_moment(show):
     tab = show(LOSSES)
     flame = tab.locator(".flame")
-    frame = flame.get_by_role("button", name="pytorch_memory.py:11").first
+    frame = flame.get_by_role("button", name=re.compile(":11 pytorch_memory.py")).first
     whole = flame.bounding_box()["width"]
-    assert frame.bounding_box()["width"] / whole == pytest.approx(42.7 / 327, rel=0.02)
+    assert frame.bounding_box()["width"] / whole == pytest.approx(42.7 / 352, rel=0.02)
     frame.click()
     assert frame.bounding_box()["width"] == pytest.approx(whole, abs=1)
-    assert "memory.py:21" not in flame.text_content()
-    flame.get_by_role("button", name="All sites").click()
-    assert "memory.py:21" in flame.text_content() and "module.py" not in flame.text_content()
+    assert ":21 pytorch_memory.py" not in flame.text_content()
+    flame.get_by_role("button", name="All 352 MiB").click()
+    assert ":21 pytorch_memory.py" in flame.text_content()
+    assert "module.py" not in flame.text_content()
 
     tab.get_by_label("at the end").check()
-    assert "memory.py:21" not in flame.text_content()
+    assert ":21 pytorch_memory.py" not in flame.text_content()
     tab.get_by_label("library frames").check()
-    assert "All sites 281 MiB" in flame.text_content() and "module.py" in flame.text_content()
+    assert "All 352 MiB" in flame.text_content() and "module.py" in flame.text_content()
+
+
+def test_the_flame_graph_comes_to_the_peak_and_narrow_boxes_keep_their_lines(show):
+    tab = show(FIXTURES / "v1/timed.culens")
+    boxes = tab.locator(".flame button")
+    assert boxes.first.text_content() == "All 446 MiB" and "446 MiB" in tab.text_content(".tiles")
+    assert boxes.filter(has_text="pool slack").count() == 1
+    tab.set_viewport_size({"width": 600, "height": 800})
+    narrow = boxes.filter(has_text="train:41 pytorch_timed.py")
+    box, line = narrow.bounding_box(), narrow.get_by_text(":41").bounding_box()
+    assert line["width"] > 15 and line["x"] + line["width"] <= box["x"] + box["width"]
 
 
 def test_gpu_times_give_a_verdict_a_chart_and_kernels_that_sort(show):
@@ -159,7 +171,7 @@ def test_one_search_filters_everything(show):
     search(tab, "MEMORY.PY:19 tensor")
     assert sections(tab)[:2] == ["Findings", "Memory"] and "Run" not in sections(tab)
     assert len(column(tab, "Sites")) == tab.locator("#memory .area").count() == 1
-    assert "memory.py:11" not in tab.text_content(".flame")
+    assert ":11 " not in tab.text_content(".flame")
     search(tab, "pinned")
     assert set(column(tab, "Sites", 2)) == {"pinned"}, "it moves to the account that has them"
     search(tab, "cuLaunchKernelEx")
@@ -202,7 +214,7 @@ def test_the_keyboard_reaches_everything(show):
     press("Enter")
     assert focused(tab) != widest and widest not in tab.text_content(".flame")
     press("Escape")
-    assert focused(tab).startswith("All sites") and widest in tab.text_content(".flame")
+    assert focused(tab).startswith("All ") and widest in tab.text_content(".flame")
     press("/")
     assert tab.locator(":focus").input_value() == ""
 

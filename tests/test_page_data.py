@@ -185,6 +185,7 @@ def test_since_leaves_out_what_came_before():
     account = data["accounts"]["items"][0]
     assert [x["end"] for x in account["holders"]["items"]] == [500]
     assert account["allocated"][1::2] == [1000, 1500]
+    assert account["unheld"]["peak"] == {"slack": 0, "other": 1000}
     assert abs(account["start_ns"] - since) <= 1
 
 

@@ -198,6 +198,22 @@ static void put_course(struct text *out, const struct course *course)
 	}
 }
 
+/* What no site holds. A pool whose tensors are not known has sites of its own. */
+static void put_unheld(struct text *out, const char *key, const struct account *account,
+		       struct balance balance, uint64_t held)
+{
+	struct breakdown parts = balance_break_down(&balance);
+	uint64_t slack =
+		parts.slack -
+		(account->most_tensors ? 0 : LEAST(balance.bytes[SHARE_POOL], parts.slack));
+	uint64_t in_use = parts.total - parts.rest - slack;
+
+	json_open(out, key, '{');
+	json_number(out, "slack", slack);
+	json_number(out, "other", in_use - LEAST(held, in_use));
+	text_char(out, '}');
+}
+
 static void put_account(struct page *page, const void *context, size_t index)
 {
 	const struct chart *chart = context;
@@ -221,6 +237,10 @@ static void put_account(struct page *page, const void *context, size_t index)
 	for (size_t i = 0; i < list.holders.count; i++)
 		holding_add(&held, list.holders.items[i].held);
 	put_held(out, held);
+	json_open(out, "unheld", '{');
+	put_unheld(out, "peak", account, account->peak, held.peak.bytes);
+	put_unheld(out, "end", account, account_at_end(account), held.end.bytes);
+	text_char(out, '}');
 	page_list(page, (struct page_list){"holders", MOST_HOLDERS, chart->room, put_holder}, &list,
 		  list.holders.count);
 	free(list.sites.items);

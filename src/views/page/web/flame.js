@@ -1,5 +1,5 @@
 // A flame graph, from the outermost frame down. It is given paths: each has `bytes`, a `colour`,
-// and `steps` with a `key`, a `name` and a `detail`.
+// and `steps` with a `key`, a `name` and a `detail`, and perhaps a `line` and a `file`.
 /* global element, fill, note, showTooltip, hideTooltip, size, percent, counted */
 /* exported flameGraph */
 
@@ -8,7 +8,7 @@ const NARROWEST_SHARE = 0.003;
 
 function flameTree(paths) {
   const made = (step, parent, colour) => ({step, parent, colour, bytes: 0, children: new Map()});
-  const root = made({name: "All sites"}, null, null);
+  const root = made({name: "All"}, null, null);
   for (const {steps, bytes, colour} of paths.filter((path) => path.bytes)) {
     let box = root;
     root.bytes += bytes;
@@ -58,8 +58,8 @@ function flameGraph(label) {
   let root, rows;
 
   function tell({step, bytes}, x, y) {
-    showTooltip(x, y, element("b", {}, step.name), element("div.faint", {}, step.detail),
-      `${size(bytes)}, ${percent(bytes, root.bytes)} of all`);
+    showTooltip(x, y, element("b", {}, step.name, step.line && `:${step.line}`),
+      element("div.faint", {}, step.detail), `${size(bytes)}, ${percent(bytes, root.bytes)} of all`);
   }
 
   // The graph is one stop for the Tab key, and the arrows move within it.
@@ -79,7 +79,7 @@ function flameGraph(label) {
   }
 
   function draw(cell) {
-    const {box} = cell;
+    const {box} = cell, {name, line, file} = box.step;
     return cell.node = element(cell.isAbove ? "button.above" : "button", {
       type: "button", tabindex: -1,
       style: {
@@ -90,7 +90,8 @@ function flameGraph(label) {
       keydown: (event) => press(event, cell),
       pointermove: (event) => tell(box, event.clientX, event.clientY),
       pointerleave: hideTooltip, blur: hideTooltip,
-    }, element("span", {}, box.step.name, " ", element("small", {}, size(box.bytes))));
+    }, element("span.name", {}, name), line && element("span.at", {}, `:${line}`),
+    element("span.rest", {}, file && ` ${file}`, " ", element("small", {}, size(box.bytes))));
   }
 
   function zoom(box) {

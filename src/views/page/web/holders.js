@@ -1,5 +1,5 @@
 // Who holds an account's memory, in the terms of the charts.
-/* global data, leadOf, frameName, briefPlace, wholePlace, stackText, most */
+/* global data, leadOf, frameName, wholePlace, stackText, most */
 /* exported levelsOf, holdersOf, holderText, riseOf, holderPaths, OTHER_COLOUR */
 
 const COLOURS = 10;
@@ -45,7 +45,9 @@ function stepsOf(stack, withLibraries) {
     .reverse()
     .map((frame) => ({
       key: `${frame.function} ${frame.line ? wholePlace(frame) : frame.function ? "" : frame.file}`,
-      name: frame.line ? `${frame.function} ${briefPlace(frame)}` : frameName(frame),
+      ...frame.line && frame.function
+        ? {name: frame.function, line: frame.line, file: frame.file.replace(/.*\//, "")}
+        : {name: frameName(frame)},
       detail: `${frame.function} ${wholePlace(frame)}`,
     }));
 }

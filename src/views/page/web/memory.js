@@ -119,8 +119,12 @@ function memoryFlame(account) {
   function draw() {
     const when = moments.find((input) => input.checked).value;
     const paths = holders.flatMap((holder) => holderPaths(holder, when, libraries.checked));
-    const bytes = isWhole ? account[when] - sum(paths.map((path) => path.bytes)) : 0;
-    graph.show([...paths, {steps: [{name: "(sites left out)"}], bytes, colour: OTHER_COLOUR}]);
+    const {slack, other} = account.unheld[when];
+    const box = (name, bytes, colour) => ({steps: [{key: name, name}], bytes, colour});
+    graph.show(!isWhole ? paths : [...paths,
+      box("sites left out", account[when] - sum(paths.map((path) => path.bytes)), OTHER_COLOUR),
+      box("pool slack", slack, "var(--slack)"),
+      box(data.since_ns ? "from before --since" : "at no site", other, "var(--slack)")]);
   }
 
   moments[0].checked = true;

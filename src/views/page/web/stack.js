@@ -1,6 +1,6 @@
 // Stacks, and the source around their lines.
 /* global data, element, note, counted */
-/* exported leadOf, frameName, briefPlace, wholePlace, siteLabel, stackText, excerpt, stackView,
+/* exported leadOf, frameName, wholePlace, siteLabel, stackText, excerpt, stackView,
    placeView */
 
 function leadOf(stack) {
