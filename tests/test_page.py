@@ -383,3 +383,19 @@ def test_launches_are_said_to_leave_out_replays(show):
     assert "500 launches, 200 graph replays" in tab.text_content(".tiles")
     assert "leave out the kernels of 200 graph replays" in tab.text_content("#kernels")
     assert "replay" not in show(PARAMS).text_content("main")
+
+
+def test_a_growth_is_marked_from_where_it_rises(show):
+    def rise(*values):
+        return tab.evaluate("(values) => Object.values(riseOf(values))", list(values))
+
+    tab = show(FIXTURES / "v1/timed.culens")
+    bracket = tab.locator("#memory .span path")
+    bracket.scroll_into_view_if_needed()
+    box = bracket.bounding_box()
+    tab.mouse.move(box["x"] + 3, box["y"] + 100)
+    assert float(tab.text_content("#tooltip b")[:-2]) == pytest.approx(6.92, abs=0.02)
+    assert rise(0, 0, 1, 1, 2, 2, 3, 3, 0) == [2, 7]
+    assert rise(*[90] * 20, *range(91, 101)) == [20, 30]
+    assert rise(*range(1, 11), *[10] * 20, *range(11, 21)) == [0, 40], "a pause half way"
+    assert rise(0, 5, 5) == [1, 2] and rise(0, 0) == [0, 1]

@@ -32,9 +32,17 @@ function holderText({kind, call, pool, rule, stacks}) {
     .join("\n");
 }
 
-// The slices over which it went from nothing to its most.
+// The slices over which it rose to its most. A long rest near its first level is not yet the rise.
 function riseOf(values) {
-  return {from: Math.max(values.findIndex(Boolean), 0), to: values.indexOf(most(values)) + 1};
+  const top = values.indexOf(most(values)), floor = values.slice(0, top + 1);
+  for (let i = top; i--;) floor[i] = Math.min(floor[i], floor[i + 1]);
+  const steps = [...floor.keys()].filter((i) => floor[i] > (floor[i - 1] || 0));
+  const rests = steps.slice(1).map((step, n) => step - steps[n]);
+  const usual = [...rests].sort((a, b) => a - b)[Math.floor((rests.length - 1) / 2)];
+  const longRest = Math.max(4 * usual, (top - steps[0]) / 10);
+  const low = floor[steps[0]] + (floor[top] - floor[steps[0]]) / 4;
+  const last = rests.findLastIndex((rest, n) => rest > longRest && floor[steps[n]] <= low);
+  return {from: steps[last + 1] || 0, to: top + 1};
 }
 
 // Frames outside the user's are left off: only some stacks have them, which would split the graph.

@@ -156,7 +156,7 @@ function sitesTable(account) {
       textColumn("Site", (holder) => holder.name, (holder) => [swatch(holder.colour),
         holder.rule && element("span.badge.warning", {}, holder.rule), siteLabel(holder.stack)]),
       textColumn("Kind", (holder) => holder.pool ? `${holder.pool}'s pool` : holder.kind),
-      textColumn("Over time", (holder) => riseOf(holder.values).to, sparkline),
+      textColumn("Over time", (holder) => holder.values.indexOf(most(holder.values)), sparkline),
       sizeColumn("Most", "most"), sizeColumn("At the peak", "peak"),
       sizeColumn("At the end", "end"), countColumn("Blocks left", "end_count"),
     ],
