@@ -2,6 +2,7 @@
 
 import os
 import pty
+import resource
 import subprocess
 import tarfile
 from collections import Counter
@@ -219,3 +220,16 @@ def test_it_goes_to_a_pipe_but_not_to_a_terminal():
     os.close(ours)
     os.close(theirs)
     assert done.returncode == 2 and b"-o report.html" in done.stderr
+
+
+def test_a_page_replaces_a_file_privately_and_only_when_whole():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    page = Path("page.html")
+    page.write_text("earlier")
+    page.chmod(0o644)
+    done = culens("report", "--html", "-o", page, LEAKS, status=2, preexec_fn=limit)
+    assert "cannot write 'page.html': File too large" in done.stderr
+    assert os.listdir() == [page.name] and page.read_text() == "earlier"
+    assert data_of(LEAKS)["warnings"] and page.stat().st_mode & 0o777 == 0o600

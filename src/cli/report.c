@@ -6,12 +6,33 @@
 #include "cli/cli.h"
 #include "cli/judging.h"
 #include "cli/recordings.h"
+#include "cli/replacement.h"
 #include "views/findings.h"
 #include "views/page/page.h"
 
 static const char usage[] =
 	"Usage: culens report [OPTIONS] FILE...\n\n"
 	"Gives the findings in recordings and sums them up, even one that is still being written.";
+
+/* A page holds source, so it must not take on the mode of an earlier file. Frees the text. */
+static int save_page(const char *path, struct text *page)
+{
+	struct replacement file;
+	struct error err;
+	int rc = replacement_open(&file, path, &err);
+
+	if (rc == 0) {
+		rc = text_flush(page, file.fd);
+		if (rc == 0) {
+			rc = replacement_commit(&file, &err);
+		} else {
+			replacement_discard(&file);
+			rc = rc == -EPIPE ? 0 : error_set(&err, -rc, "cannot write '%s'", path);
+		}
+	}
+	text_free(page);
+	return rc < 0 ? fail(STATUS_BAD_INPUT, &err) : 0;
+}
 
 static int report_on(const struct recordings *recordings, const struct reading_options *reading,
 		     const struct judging *judging, bool html)
@@ -35,7 +56,8 @@ static int report_on(const struct recordings *recordings, const struct reading_o
 	else
 		report_text(&text, list, count, &verdicts, reading->all,
 			    !reading->output && wants_colour(STDOUT_FILENO));
-	status = reading_print(reading, &text);
+	status = html && reading->output ? save_page(reading->output, &text)
+					 : reading_print(reading, &text);
 	if (!status)
 		status = judging_status(judging, &verdicts, list, count);
 	findings_free(&verdicts.findings);
@@ -50,7 +72,7 @@ static int check_form(const struct reading_options *reading, const struct judgin
 	if (judging->writes_suppressions && (html || reading->json))
 		return error_explain(err, EINVAL, "--gen-suppressions writes no %s",
 				     html ? "HTML" : "JSON");
-	if (html && !reading->output && isatty(STDOUT_FILENO))
+	if (html && (!reading->output || !strcmp(reading->output, "-")) && isatty(STDOUT_FILENO))
 		return error_explain(err, EINVAL, "--html is for a browser: add -o report.html");
 	return 0;
 }
