@@ -59,7 +59,8 @@ function flameGraph(label) {
 
   function tell({step, bytes}, x, y) {
     showTooltip(x, y, element("b", {}, step.name, step.line && `:${step.line}`),
-      element("div.faint", {}, step.detail), `${size(bytes)}, ${percent(bytes, root.bytes)} of all`);
+      element("div.faint", {}, step.detail),
+      `${size(bytes)}, ${percent(bytes, root.bytes)} of all`);
   }
 
   // The graph is one stop for the Tab key, and the arrows move within it.
