@@ -294,7 +294,7 @@ def test_a_crowd_comes_a_few_at_a_time(show):
 def test_notices_show_commands_as_code(show):
     profiled(TIMED, "mixed", env={"CULENS_CUPTI": "missing.so"})
     tab = show("out.culens")
-    assert "pip install" in tab.text_content(".notice code")
+    assert tab.locator(".notice code", has_text="pip install").count() == 1
     assert "`" not in tab.text_content("main")
 
 
