@@ -341,7 +341,12 @@ def test_what_profile_leaves_out_is_said_and_makes_no_finding(scenario):
     assert profiled(*command, env=env)[0].stdout == done.stdout
     lean = report("out.culens")
     assert {x["rule"] for x in lean["findings"]} <= {x["rule"] for x in full["findings"]}
-    assert lean["calls"].items() <= full["calls"].items()
-    left_out = full["calls"].keys() - lean["calls"].keys()
+    # What the real cuDNN calls in turn depends on the algorithm that wins its search.
+    kept, made = (
+        {name: n for name, n in x["calls"].items() if name.startswith("cudnn") or not REAL_DRIVER}
+        for x in (lean, full)
+    )
+    assert kept.items() <= made.items()
+    left_out = made.keys() - kept.keys()
     assert left_out and left_out <= {x["name"] for x in table}
     assert any("leaves out tensors" in x for x in lean["recordings"][0]["limits"])
