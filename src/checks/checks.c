@@ -55,6 +55,23 @@ static bool rests_on_other_calls(const struct finding *finding)
 	       finding->rule != RULE_FORK_AFTER_INIT && finding->rule != RULE_FAILED_CALL;
 }
 
+/* `found` are those of the survey's process, which are now among `all` unless suppressed. */
+static void index_by_site(struct findings *all, const struct findings *found,
+			  const struct survey *survey)
+{
+	for (size_t i = 0; i < survey->sites.count; i++) {
+		const struct site *site = survey->sites.items[i].site;
+		uint64_t key = finding_of_site(&survey->sites.items[i], RULE_LEAK, site->live).key;
+		enum rule rule =
+			map_get(&found->by_key, key, RULE_GROWTH) ? RULE_GROWTH : RULE_LEAK;
+		struct finding *finding = map_get(&all->by_key, key, rule);
+
+		if (finding && map_get(&found->by_key, key, rule) &&
+		    (rule == RULE_GROWTH || site_unreleased(site).count))
+			map_put(&all->by_site, (uintptr_t)site, 0, finding);
+	}
+}
+
 static void check_process(struct verdicts *verdicts, const struct model *model,
 			  const struct process *process, bool damaged,
 			  const struct check_options *options)
@@ -94,6 +111,7 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 		*list_push(&finding.pids) = process->pid;
 		findings_add(&verdicts->findings, &finding, false);
 	}
+	index_by_site(&verdicts->findings, &found, &survey);
 	findings_free(&found);
 	free(survey.sites.items);
 }

@@ -140,6 +140,7 @@ static void free_finding(void *context)
 void findings_free(struct findings *findings)
 {
 	map_free(&findings->by_key, free_finding);
+	map_free(&findings->by_site, NULL);
 	free(findings->list.items);
 	*findings = (struct findings){0};
 }

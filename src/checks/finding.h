@@ -113,6 +113,7 @@ struct finding {
 struct findings {
 	LIST(struct finding *) list;
 	struct map by_key;
+	struct map by_site; /* The leak or growth that each is part of, on whichever device. */
 };
 
 /*

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/order.h"
-#include "checks/survey.h"
 #include "views/holders.h"
 #include "views/page/parts.h"
 
@@ -30,8 +29,6 @@ struct chart {
 	LIST(struct charted_account) accounts;
 	size_t room;	     /* For the holders of each. */
 	struct map numbers;  /* Of the leaks and growths on the page, from 1; by address. */
-	struct map pids;     /* That have any of those. */
-	struct map findings; /* The number of each site's, by its address. */
 	struct map troubled; /* Accounts with such a site. */
 };
 
@@ -54,14 +51,25 @@ static uint64_t path_of(struct page *page, const struct stack *stack)
 	return path_hash(&page->path, DETAIL_SHOWN);
 }
 
-static size_t number_of(const struct page *page, const struct chart *chart, uint64_t key,
-			enum rule rule, const struct process *process)
+/* From 1; or 0 for NULL, and for one that is not on the page. */
+static size_t number_of(const struct chart *chart, const struct finding *finding)
 {
-	const struct finding *finding = map_get(&page->input->verdicts->findings.by_key, key, rule);
+	return (uintptr_t)map_get(&chart->numbers, (uintptr_t)finding, 0);
+}
 
-	return finding && ids_admit(&finding->pids, process->pid)
-		       ? (uintptr_t)map_get(&chart->numbers, (uintptr_t)finding, 0)
-		       : 0;
+static size_t number_at(const struct page *page, const struct chart *chart, const struct site *site)
+{
+	return number_of(chart,
+			 map_get(&page->input->verdicts->findings.by_site, (uintptr_t)site, 0));
+}
+
+static size_t number_of_resident(const struct page *page, const struct chart *chart,
+				 const struct process *process)
+{
+	const struct finding *finding =
+		map_get(&page->input->verdicts->findings.by_key, KIND_RESIDENT, RULE_GROWTH);
+
+	return finding && ids_admit(&finding->pids, process->pid) ? number_of(chart, finding) : 0;
 }
 
 static struct holding holding_of(const struct site *site)
@@ -113,7 +121,7 @@ static void list_holders(struct page *page, const struct chart *chart,
 		*list_push(&list->sites) = keyed[i].site;
 	for (size_t i = 0; i < count; i++) {
 		enum kind kind = site_reported_kind(keyed[i].site);
-		size_t finding = (uintptr_t)map_get(&chart->findings, (uintptr_t)keyed[i].site, 0);
+		size_t finding = number_at(page, chart, keyed[i].site);
 
 		if (!i || keyed[i].path != keyed[i - 1].path ||
 		    kind != site_reported_kind(keyed[i - 1].site)) {
@@ -220,7 +228,7 @@ static void put_account(struct page *page, const void *context, size_t index)
 	const struct charted_account *of = &chart->accounts.items[index];
 	const struct account *account = of->course->account;
 	struct holder_list list = {.course = of->course, .room = chart->room};
-	size_t resident = number_of(page, chart, KIND_RESIDENT, RULE_GROWTH, of->process);
+	size_t resident = number_of_resident(page, chart, of->process);
 	struct text *out = page->out;
 	struct holding held = {0};
 
@@ -257,37 +265,23 @@ static void index_findings(const struct page *page, struct chart *chart)
 		    finding->severity == SEVERITY_NOTE)
 			continue;
 		map_put(&chart->numbers, (uintptr_t)finding, 0, (void *)number);
-		for (size_t i = 0; i < finding->pids.count; i++)
-			map_put(&chart->pids, finding->pids.items[i], 0, chart);
 	}
 }
 
-/* A finding joins a line's sites on all devices and names only the first, so ask the survey. */
-static void mark_sites(const struct page *page, struct chart *chart, const struct model *model,
-		       const struct process *process)
+static void mark_accounts(const struct page *page, struct chart *chart,
+			  const struct process *process)
 {
-	struct survey survey = {model, process, process->holdings,
-				.exited = process->ended && process->ending == ENDING_EXITED &&
-					  !model->stop_reason};
+	const struct holdings *holdings = process->holdings;
 
-	survey_sites(&survey);
-	for (size_t i = 0; i < survey.sites.count; i++) {
-		const struct site *site = survey.sites.items[i].site;
-		uint64_t key = finding_of_site(&survey.sites.items[i], RULE_LEAK, site->live).key;
-		size_t number = number_of(page, chart, key, RULE_GROWTH, process);
+	for (size_t i = 0; i < holdings->sites.count; i++) {
+		const struct site *site = holdings->sites.items[i];
 
-		if (!number && site_unreleased(site).count)
-			number = number_of(page, chart, key, RULE_LEAK, process);
-		if (!number)
-			continue;
-		map_put(&chart->findings, (uintptr_t)site, 0, (void *)number);
-		if (site->top.bytes || site->charged)
+		if (number_at(page, chart, site) && (site->top.bytes || site->charged))
 			map_put(&chart->troubled, (uintptr_t)site->account, 0, chart);
 	}
-	if (number_of(page, chart, KIND_RESIDENT, RULE_GROWTH, process))
-		map_put(&chart->troubled,
-			(uintptr_t)holdings_find_account(process->holdings, DEVICE_HOST), 0, chart);
-	free(survey.sites.items);
+	if (number_of_resident(page, chart, process))
+		map_put(&chart->troubled, (uintptr_t)holdings_find_account(holdings, DEVICE_HOST),
+			0, chart);
 }
 
 static int by_interest(const void *left, const void *right)
@@ -308,8 +302,7 @@ static void add_accounts(const struct page *page, struct chart *chart, size_t re
 	for (size_t i = 0; i < model->processes.count; i++) {
 		const struct process *process = model->processes.items[i];
 
-		if (map_get(&chart->pids, process->pid, 0))
-			mark_sites(page, chart, model, process);
+		mark_accounts(page, chart, process);
 		for (size_t j = 0; j < process->holdings->accounts.count; j++) {
 			const struct account *account = process->holdings->accounts.items[j];
 			struct charted_account charted = {
@@ -346,8 +339,6 @@ void page_memory(struct page *page)
 	page_list(page, (struct page_list){"accounts", MOST_ACCOUNTS, ROOM, put_account}, &chart,
 		  chart.accounts.count);
 	map_free(&chart.numbers, NULL);
-	map_free(&chart.pids, NULL);
 	map_free(&chart.troubled, NULL);
-	map_free(&chart.findings, NULL);
 	free(chart.accounts.items);
 }
