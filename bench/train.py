@@ -22,11 +22,11 @@ def start_profiler() -> Any:
     names = os.environ.get("TORCH_PROFILER", "").split()
     if not names:
         return None
-    session = torch.profiler.profile(
+    profiler = torch.profiler.profile(
         activities=[getattr(torch.profiler.ProfilerActivity, name) for name in names]
     )
-    session.start()
-    return session
+    profiler.start()
+    return profiler
 
 
 def main(requests_path: str, replies_path: str, core: str) -> None:

@@ -65,16 +65,16 @@ def hoard():
     train(int(sys.argv[2]), keeps_outputs=True)
 
 
-def kernels_in(session):
-    on_gpu = [x for x in session.events() if x.device_type == torch.autograd.DeviceType.CUDA]
+def kernels_in(profiler):
+    on_gpu = [x for x in profiler.events() if x.device_type == torch.autograd.DeviceType.CUDA]
     kernels = [x for x in on_gpu if not x.name.startswith(("Memcpy", "Memset"))]
     return len(kernels), round(sum(x.device_time for x in kernels) * 1000)
 
 
 def train_under_its_profiler():
-    with profile(activities=[ProfilerActivity.CUDA]) as session:
+    with profile(activities=[ProfilerActivity.CUDA]) as profiler:
         train()
-    print(*kernels_in(session))
+    print(*kernels_in(profiler))
 
 
 def profiler_midway():
@@ -83,11 +83,11 @@ def profiler_midway():
         x @ x
     torch.cuda.synchronize()
     for _ in range(2):
-        with profile(activities=[ProfilerActivity.CUDA]) as session:
+        with profile(activities=[ProfilerActivity.CUDA]) as profiler:
             for _ in range(50):
                 x @ x
             torch.cuda.synchronize()
-        print(*kernels_in(session))
+        print(*kernels_in(profiler))
 
 
 def replays():
