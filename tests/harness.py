@@ -4,6 +4,7 @@ import json
 import os
 import re
 import select
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -78,6 +79,17 @@ def read_until(stream, wanted):
         assert byte, f"the stream ended without {wanted!r}, after {seen!r}"
         seen += byte
     return seen.decode()
+
+
+def run_with_recorder_stalled(count):
+    """Stops culens for the second half of a program's calls. Returns its stderr."""
+    process = start("run", "--all-calls", "-o", "out.culens", "--", LIVES, "halves", count)
+    read_until(process.stdout, "half\n")
+    process.send_signal(signal.SIGSTOP)
+    process.stdin.write(b"\n")
+    read_until(process.stdout, "done\n")
+    process.send_signal(signal.SIGCONT)
+    return process.communicate(timeout=TIMEOUT)[1]
 
 
 def eventually(condition):

@@ -15,15 +15,13 @@ from harness import (
     RESOURCES,
     ROOT,
     SAXPY,
-    TIMEOUT,
     account,
     calls,
     culens,
     marked,
-    read_until,
     record,
     report,
-    start,
+    run_with_recorder_stalled,
 )
 from profiling import TIMED, WITH_CUPTI, build_with_nvtx, profile_of, profiled
 
@@ -311,13 +309,7 @@ def test_a_killed_program_may_lack_its_last_gpu_times(mixed):
 
 
 def test_dropped_calls_are_marked():
-    process = start("run", "--all-calls", "-o", "out.culens", "--", LIVES, "halves", 100_000)
-    read_until(process.stdout, "half\n")
-    process.send_signal(signal.SIGSTOP)
-    process.stdin.write(b"\n")
-    read_until(process.stdout, "done\n")
-    process.send_signal(signal.SIGCONT)
-    process.communicate(timeout=TIMEOUT)
+    run_with_recorder_stalled(100_000)
     query, dropped = database("--no-args", "out.culens"), report("out.culens")["dropped"]
     assert query("SELECT kind, sum(count) FROM gaps") == [("dropped_calls", dropped)]
     assert query("SELECT complete, dropped FROM recordings") == [(0, dropped)]

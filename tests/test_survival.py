@@ -21,6 +21,7 @@ from harness import (
     record,
     report,
     run,
+    run_with_recorder_stalled,
     start,
 )
 
@@ -130,13 +131,7 @@ def test_killing_both_keeps_the_call_that_was_blocked():
 
 
 def test_a_stalled_recorder_costs_counted_drops_and_nothing_else():
-    process = start("run", "--all-calls", "-o", "out.culens", "--", LIVES, "halves", 200_000)
-    read_until(process.stdout, "half\n")
-    process.send_signal(signal.SIGSTOP)
-    process.stdin.write(b"\n")
-    read_until(process.stdout, "done\n")
-    process.send_signal(signal.SIGCONT)
-    _, errors = process.communicate(timeout=TIMEOUT)
+    errors = run_with_recorder_stalled(200_000)
     summary = report("out.culens")
     assert summary["dropped"] > 0 and not summary["complete"]
     assert accounted_for(summary) == START_UP + 800_000

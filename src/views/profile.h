@@ -14,6 +14,9 @@ void profile_json_members(struct text *out, const struct profile *profile,
 void profile_json(struct text *out, const struct profile *profile,
 		  const struct recording *recordings);
 
+/* Of those, a kernel's from "in_graphs" on. */
+void kernel_time_json(struct text *out, const struct kernel_time *kernel);
+
 /* Sentences about GPU times that are lacking, each on a line of its own after the prefix. */
 void profile_notices(struct text *out, const char *prefix, const struct profile *profile);
 

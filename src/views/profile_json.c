@@ -80,6 +80,16 @@ static void put_devices(struct text *out, const struct profile *profile,
 	text_char(out, ']');
 }
 
+void kernel_time_json(struct text *out, const struct kernel_time *kernel)
+{
+	json_number(out, "in_graphs", kernel->replayed);
+	json_number(out, "total_ns", kernel->spread.total);
+	json_number(out, "min_ns", kernel->spread.least);
+	json_number(out, "median_ns", spread_quantile(&kernel->spread, 0.5));
+	json_number(out, "p99_ns", spread_quantile(&kernel->spread, 0.99));
+	json_number(out, "max_ns", kernel->spread.most);
+}
+
 static void put_kernels(struct text *out, const struct profile *profile)
 {
 	json_open(out, "kernels", '[');
@@ -90,12 +100,7 @@ static void put_kernels(struct text *out, const struct profile *profile)
 		json_string(out, "name", kernel->name);
 		json_string(out, "symbol", kernel->symbol);
 		json_number(out, "count", kernel->spread.count);
-		json_number(out, "in_graphs", kernel->replayed);
-		json_number(out, "total_ns", kernel->spread.total);
-		json_number(out, "min_ns", kernel->spread.least);
-		json_number(out, "median_ns", spread_quantile(&kernel->spread, 0.5));
-		json_number(out, "p99_ns", spread_quantile(&kernel->spread, 0.99));
-		json_number(out, "max_ns", kernel->spread.most);
+		kernel_time_json(out, kernel);
 		text_char(out, '}');
 	}
 	text_char(out, ']');

@@ -136,8 +136,7 @@ TEST(any_times_at_all_add_up)
 
 #define ANY (random_below(&seed, UINT64_MAX) >> random_below(&seed, 64))
 		for (int i = 0; i < 20; i++)
-			add(usage, ANY, ANY,
-			    &(struct launch){0, ANY, ANY, 0, ANY, .operations = 1});
+			add(usage, ANY, ANY, &(struct launch){ANY, ANY, 0, ANY, .operations = 1});
 		finish(usage);
 		found = bottleneck_of(usage);
 		bottleneck_explain(&text, &found);

@@ -22,7 +22,6 @@ struct profile_work {
 	struct call_time **calls_by_function;
 	struct map processes, devices;
 	struct map kernels_seen; /* By kernel and device: its kernel_time. */
-	struct map covered; /* By image and thread: the end of its last call that had a stack. */
 };
 
 static struct process_time *process_of(struct profile *profile, uint32_t image)
@@ -81,13 +80,9 @@ static struct call_time *call_time_of(struct profile *profile, uint32_t function
 static void charge_line(struct profile_work *work, const struct event *event)
 {
 	const struct record *record = event->record;
-	uint64_t *covered_ns = map_get_or_add(&work->covered, event->image, record->tid, 8);
-	struct line_time *line;
+	struct line_time *line =
+		line_times_at(&work->lines, record_stack(record), record->function);
 
-	if (record->depth && event->start_ns < *covered_ns)
-		return;
-	*covered_ns = event->start_ns + event->duration_ns;
-	line = line_times_at(&work->lines, record_stack(record), record->function);
 	line->calls++;
 	line->host_ns += event->duration_ns;
 	if (tracker_call_waits(work->tracker, record->function)) {
@@ -96,7 +91,8 @@ static void charge_line(struct profile_work *work, const struct event *event)
 	}
 }
 
-static void see_call(void *context, const struct event *whole, const struct launch *launch)
+static void see_call(void *context, const struct event *whole, const struct launch *launch,
+		     bool is_inner)
 {
 	struct profile *profile = context;
 	const struct record *record = whole->record;
@@ -115,7 +111,7 @@ static void see_call(void *context, const struct event *whole, const struct laun
 	call = call_time_of(profile, record->function);
 	call->count++;
 	call->ns += part.duration_ns;
-	if (record->flags & RECORD_STACKED)
+	if (record->flags & RECORD_STACKED && !is_inner)
 		charge_line(profile->work, &part);
 }
 
@@ -289,8 +285,6 @@ static void take_at_once(struct profile *profile, const struct event *event)
 	if (record->kind == RECORD_PROCESS)
 		process_of(profile, event->image)->left_out =
 			!ids_admit(&profile->work->pids, record->tid);
-	if (record->kind == RECORD_THREAD_END)
-		free(map_remove(&profile->work->covered, event->image, record->tid));
 	process = process_if_wanted(profile, event->image, event->start_ns);
 	if (process && record->kind == RECORD_COUNTS)
 		process->counted += record_call_count(record);
@@ -347,7 +341,6 @@ static void forget_recording(struct profile_work *work)
 	map_free(&work->processes, NULL);
 	map_free(&work->devices, NULL);
 	map_free(&work->kernels_seen, NULL);
-	map_free(&work->covered, free);
 	work->merge = NULL;
 	work->tracker = NULL;
 	work->calls_by_function = NULL;

@@ -44,7 +44,6 @@ struct tracker {
 	struct map processes, kernels;
 	struct tracked_process *last_process;
 	struct generation newer, older;
-	uint64_t serial;
 };
 
 const char *memory_kind_name(uint8_t kind)
@@ -110,8 +109,7 @@ static void take_link(struct tracker *tracker, const struct event *event)
 	struct span *within;
 	size_t count;
 
-	*launch = (struct launch){.serial = ++tracker->serial,
-				  .start_ns = event->start_ns,
+	*launch = (struct launch){.start_ns = event->start_ns,
 				  .stack = record_stack(record),
 				  .waited_ns = process->waited_ns,
 				  .tid = record->tid,
@@ -156,7 +154,7 @@ static void take_call(struct tracker *tracker, const struct event *event)
 	if (tracker->waits[record->function])
 		process->waited_ns += MOST(event->duration_ns, 1);
 	if (tracker->observer.call)
-		tracker->observer.call(tracker->observer.context, event, launch);
+		tracker->observer.call(tracker->observer.context, event, launch, is_inner);
 }
 
 static const struct kernel *kernel_of(struct tracker *tracker, uint64_t key, const char *symbol)

@@ -10,7 +10,6 @@
 
 /* A call that gave the device work: a launch, a copy, a memset or a graph's replay. */
 struct launch {
-	uint64_t serial; /* From 1, in its recording. */
 	uint64_t start_ns;
 	uint64_t duration_ns; /* 0 until its call has come. */
 	uint64_t stack;	      /* A key: its own, else that of a call around it, or 0. */
@@ -39,8 +38,9 @@ struct tracker_observer {
 	/* Before its call and its operations. `within` is open around it, outermost first. */
 	void (*launch)(void *context, uint32_t image, struct launch *launch, struct span *within,
 		       size_t count);
-	/* Each CALL, with its launch or NULL. */
-	void (*call)(void *context, const struct event *call, const struct launch *launch);
+	/* Each CALL, with its launch or NULL. An inner one is inside a call that has a stack. */
+	void (*call)(void *context, const struct event *call, const struct launch *launch,
+		     bool is_inner);
 	/* In no sure order: they may be a good while late. */
 	void (*operation)(void *context, const struct operation *operation);
 	/* A range as it ends, or as its thread does; and a mark. */

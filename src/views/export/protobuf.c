@@ -1,8 +1,7 @@
 #include "views/export/protobuf.h"
 
 #include "base/escape.h"
-
-#define LONGEST_VARINT 10
+#include "format/file.h"
 
 enum wire_type {
 	WIRE_VARINT = 0,
@@ -12,17 +11,12 @@ enum wire_type {
 
 static size_t encode(char *to, uint64_t value)
 {
-	size_t size = 0;
-
-	for (; value >= 0x80; value >>= 7)
-		to[size++] = (char)(value | 0x80);
-	to[size++] = (char)value;
-	return size;
+	return (char *)varint_put((uint8_t *)to, value) - to;
 }
 
 static void put_varint(struct text *out, uint64_t value)
 {
-	size_t size = encode(text_room(out, LONGEST_VARINT), value);
+	size_t size = encode(text_room(out, VARINT_MAX_SIZE), value);
 
 	out->length += size;
 }
@@ -50,7 +44,7 @@ size_t proto_open(struct text *out, uint32_t field)
 
 void proto_close(struct text *out, size_t opened)
 {
-	char digits[LONGEST_VARINT];
+	char digits[VARINT_MAX_SIZE];
 	size_t size = out->length - opened, more = encode(digits, size) - 1;
 
 	if (unlikely(more)) {

@@ -6,6 +6,7 @@
 #include "params/short_name.h"
 #include "params/spelling.h"
 #include "views/page/parts.h"
+#include "views/profile.h"
 
 #define NAME_WIDTH 90
 #define MOST_FIELDS 2000
@@ -78,23 +79,6 @@ static void put_parameters(struct text *out, const struct launched_kernel *launc
 		json_bool(out, "is_cut", true);
 }
 
-static void put_times(struct text *out, const struct kernel_time *time)
-{
-	const struct spread *spread = &time->spread;
-	const struct figure figures[] = {
-		{"runs", spread->count},
-		{"in_graphs", time->replayed},
-		{"total_ns", spread->total},
-		{"min_ns", spread->least},
-		{"median_ns", spread_quantile(spread, 0.5)},
-		{"p99_ns", spread_quantile(spread, 0.99)},
-		{"max_ns", spread->most},
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		json_number(out, figures[i].name, figures[i].value);
-}
-
 static void put_kernel(struct page *page, const void *rows, size_t index)
 {
 	const struct kernel_row *row = (const struct kernel_row *)rows + index;
@@ -110,8 +94,10 @@ static void put_kernel(struct page *page, const void *rows, size_t index)
 		page_name(page, "symbol", symbol);
 	json_number(page->out, "launches", launched ? launched->launches : 0);
 	page_stack(page, "stack", launched ? launched->first.stack : NULL);
-	if (row->time)
-		put_times(page->out, row->time);
+	if (row->time) {
+		json_number(page->out, "runs", row->time->spread.count);
+		kernel_time_json(page->out, row->time);
+	}
 	if (launched && launched->kernel->has_layout)
 		put_parameters(page->out, launched);
 }
