@@ -428,5 +428,6 @@ def test_the_agent_needs_only_libc_and_exports_only_what_it_intercepts():
         re.findall(r"^(\S+) \{", (ROOT / "api/generated/versions.map").read_text(), re.M)
     )
     assert exports(STAND_IN) - {"culens_stand_in", "stand_in_tool"} < traced
-    wanted = traced | versions | loader | pytorch | profilers
+    asked = set(re.findall(r"culens_agent_\w+", (ROOT / "src/agent/program_api.h").read_text()))
+    wanted = traced | versions | loader | pytorch | profilers | asked
     assert {x.split("@")[0] for x in exports(AGENT)} == wanted

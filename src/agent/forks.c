@@ -78,9 +78,14 @@ void forks_see_init(void)
 	errno = error;
 }
 
+bool forks_descends_from_init(void)
+{
+	return origin.epoch && origin.epoch != image.epoch;
+}
+
 void forks_tell_descent(void)
 {
-	if (origin.epoch && origin.epoch != image.epoch)
+	if (forks_descends_from_init())
 		publish(FORK_INHERITED, origin.fork_stack, 0);
 }
 

@@ -5,6 +5,8 @@
 #ifndef CULENS_AGENT_FORKS_H
 #define CULENS_AGENT_FORKS_H
 
+#include <stdbool.h>
+
 /* After a cuInit that succeeded. */
 void forks_see_init(void);
 
@@ -13,5 +15,8 @@ void forks_tell_descent(void);
 
 /* After a library has been unloaded. */
 void forks_forget_library(void);
+
+/* Whether this process was forked, with no exec since, from one that had initialised CUDA. */
+bool forks_descends_from_init(void);
 
 #endif

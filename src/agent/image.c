@@ -7,12 +7,17 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "agent/forks.h"
+#include "agent/own_recorder.h"
 #include "agent/shared_file.h"
 
 struct image image;
 struct channel_control *image_control;
 _Thread_local bool image_is_busy __attribute__((tls_model("initial-exec")));
 static bool fork_wipes;
+/* These outlive a fork. */
+static bool has_own_recorder;
+static uint32_t inherited_epoch;
 
 /* What a thread puts aside while it holds the lock: it can be neither cancelled nor re-entered. */
 struct aside {
@@ -61,36 +66,61 @@ static void wipe_in_child(void)
 	memset(&image, 0, sizeof(image));
 }
 
+static void note_exit(int status, uint32_t how)
+{
+	/* A handler of exit's may go on to call _exit. */
+	if (image.epoch && image.pid == getpid())
+		image.shared->exited =
+			(image.shared->exited ? CHANNEL_EXITED : how) | (status & 0xff);
+}
+
 static void note_exit_handler(int status, void *unused)
 {
 	(void)unused;
-	image_note_exit(status);
+	note_exit(status, CHANNEL_EXITED);
+}
+
+static struct channel_control *open_control(void)
+{
+	struct channel_control *control = shared_file_open(CHANNEL_CONTROL, sizeof(*control));
+
+	/* With no folder, culens has ended. Any other failure only the user can be told about. */
+	if (!control && errno != ENOENT)
+		dprintf(STDERR_FILENO, "culens: process %d is not traced: %m\n", getpid());
+	if (control && control->layout != CHANNEL_LAYOUT) {
+		dprintf(STDERR_FILENO,
+			"culens: process %d is not traced: its agent is from another "
+			"build of culens\n",
+			getpid());
+		return NULL;
+	}
+	return control;
 }
 
 /* Once for a program and all its forks. */
 static void open_channel(void)
 {
-	struct channel_control *control;
-
-	if (!shared_folder_is_set())
+	if (shared_folder_is_set())
+		image_control = open_control();
+	else
+		has_own_recorder = own_recorder_is_wanted();
+	if (!image_control && !has_own_recorder)
 		return;
-	control = shared_file_open(CHANNEL_CONTROL, sizeof(*control));
-	/* With no folder, culens has ended. Any other failure only the user can be told about. */
-	if (!control && errno != ENOENT)
-		dprintf(STDERR_FILENO, "culens: process %d is not traced: %m\n", getpid());
-	if (!control)
-		return;
-	if (control->layout != CHANNEL_LAYOUT) {
-		dprintf(STDERR_FILENO,
-			"culens: process %d is not traced: its agent is from another "
-			"build of culens\n",
-			getpid());
-		return;
-	}
 	fork_wipes = madvise(&image, sizeof(image), MADV_WIPEONFORK) == 0;
 	pthread_atfork(NULL, NULL, wipe_in_child);
 	on_exit(note_exit_handler, NULL);
-	image_control = control;
+}
+
+/* A child that was forked after cuInit cannot use CUDA, and its story is in its parent's file. */
+static void start_own_recorder(void)
+{
+	if (!has_own_recorder || forks_descends_from_init())
+		return;
+	image_control =
+		own_recorder_start(shared_folder(), SHARED_FOLDER_SIZE) ? open_control() : NULL;
+	/* What a thread has kept of its parent's is told from its own by the epoch. */
+	if (image_control)
+		image_control->images = inherited_epoch;
 }
 
 static bool announce(const char *name, void *memory, size_t size)
@@ -142,7 +172,7 @@ static bool create_image(void)
 	if (!announce(name, shared, sizeof(*shared)))
 		return false;
 	image.shared = shared;
-	image.epoch = number;
+	image.epoch = inherited_epoch = number;
 	return true;
 }
 
@@ -156,6 +186,8 @@ bool image_attach(void)
 	interruptions_off(&aside);
 	pthread_once(&once, open_channel);
 	pthread_mutex_lock(&image.lock);
+	if (!image.epoch && !image.failed)
+		start_own_recorder();
 	if (!image_control || image_control->closed) {
 		image.failed = true;
 	} else if (!image.epoch && !image.failed && !create_image()) {
@@ -235,6 +267,5 @@ void image_note(enum note_kind kind, const char *text)
 
 void image_note_exit(int status)
 {
-	if (image.epoch && image.pid == getpid())
-		image.shared->exited = CHANNEL_EXITED | (status & 0xff);
+	note_exit(status, CHANNEL_EXITED | CHANNEL_ABRUPT);
 }

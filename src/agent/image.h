@@ -71,7 +71,7 @@ static inline bool image_is_new_to(_Atomic uint32_t *seen_in)
 	return atomic_exchange(seen_in, image.epoch) != image.epoch;
 }
 
-/* Safe in a signal handler and after vfork. */
+/* For _exit. Safe in a signal handler and after vfork. */
 void image_note_exit(int status);
 
 static ALWAYS_INLINE uint64_t image_now(bool fenced)

@@ -11,11 +11,11 @@
 
 #include "format/channel.h"
 
-#define PATH_SIZE 512
+#define PATH_SIZE (SHARED_FOLDER_SIZE + 64)
 /* A ring takes no more than this fraction of what is free: /dev/shm is 64 MB in a container. */
 #define SHARE_OF_FREE_SPACE 32
 
-static char folder[PATH_SIZE - 64];
+static char folder[SHARED_FOLDER_SIZE];
 
 /* At load, since the program may clear its environment; but a library's constructor may be first.
  */
@@ -32,6 +32,11 @@ bool shared_folder_is_set(void)
 	if (!folder[0])
 		find_folder();
 	return folder[0];
+}
+
+char *shared_folder(void)
+{
+	return folder;
 }
 
 static const char *path_of(char path[PATH_SIZE], const char *prefix, const char *name)

@@ -6,7 +6,12 @@
 #include <stddef.h>
 
 /* Whether the process was started under culens. */
+#define SHARED_FOLDER_SIZE 448
+
 bool shared_folder_is_set(void);
+
+/* Where its path is kept. */
+char *shared_folder(void);
 
 void *shared_file_open(const char *name, size_t size);
 

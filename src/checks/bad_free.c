@@ -20,6 +20,7 @@ void bad_free_check(const struct survey *survey, struct findings *findings)
 				     bad->site ? bad->site->account->device : DEVICE_HOST,
 				     {bad->count, bad->bytes * bad->count},
 				     .bad_free = bad,
+				     .latest_ns = bad->latest_ns,
 				     .key = hash_string(
 					     hash_word(path_hash(&path, DETAIL_SHOWN), bad->cause),
 					     bad->actor.call),

@@ -72,9 +72,8 @@ static void index_by_site(struct findings *all, const struct findings *found,
 	}
 }
 
-static void check_process(struct verdicts *verdicts, const struct model *model,
-			  const struct process *process, bool damaged,
-			  const struct check_options *options)
+void checks_run_on(struct verdicts *verdicts, const struct model *model,
+		   const struct process *process, bool damaged, const struct check_options *options)
 {
 	struct survey survey = {
 		.model = model,
@@ -84,10 +83,14 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 		.refusals = &process->refusals,
 		.layouts = &model->layouts,
 		.exited = process->ended && process->ending == ENDING_EXITED && !model->stop_reason,
+		.is_asked = options->is_asked && !process->ended,
+		.skips_heap = options->sites != SITES_ALL,
 	};
 	struct findings found = {0};
 
-	survey_sites(&survey);
+	survey.has_torn_down = survey.exited && !process->ended_abruptly;
+	if (options->sites != SITES_NONE)
+		survey_sites(&survey);
 	for (size_t row = 0, next = 0; row < ARRAY_SIZE(rules); row++) {
 		rules[row].check(&survey, &found);
 		for (; next < found.list.count; next++)
@@ -96,6 +99,8 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 	for (size_t i = 0; i < found.list.count; i++) {
 		struct finding finding = *found.list.items[i];
 
+		if (finding.latest_ns < options->failed_since_ns)
+			continue;
 		if (finding.one_off && options->all_leaks)
 			finding.severity = SEVERITY_WARNING;
 		if (suppressions_match(&options->suppressions, &finding)) {
@@ -108,7 +113,7 @@ static void check_process(struct verdicts *verdicts, const struct model *model,
 		if (finding.kind == KIND_DESCRIPTOR && !finding.one_off)
 			finding.unrecorded = MOST(process->unrecorded_descriptors, 0);
 		finding.uncertain = rests_on_other_calls(&finding) && (damaged || process->dropped);
-		*list_push(&finding.pids) = process->pid;
+		*list_push(&finding.processes) = process;
 		findings_add(&verdicts->findings, &finding, false);
 	}
 	index_by_site(&verdicts->findings, &found, &survey);
@@ -121,7 +126,7 @@ void checks_run(struct verdicts *verdicts, const struct model *model, bool damag
 {
 	for (size_t i = 0; i < model->processes.count; i++)
 		if (is_judged(model, model->processes.items[i]))
-			check_process(verdicts, model, model->processes.items[i], damaged, options);
+			checks_run_on(verdicts, model, model->processes.items[i], damaged, options);
 }
 
 /* The first failure is the likeliest cause of the others. */

@@ -4,8 +4,20 @@
 
 #include "checks/suppressions.h"
 
+/* Which sites are judged, for `leak` and `growth`. */
+enum sites_judged {
+	SITES_ALL,
+	SITES_BUT_HEAP, /* The heap's can take seconds. */
+	SITES_NONE,
+};
+
 struct check_options {
-	bool all_leaks; /* One-off survivors are warnings. */
+	enum sites_judged sites;
+	/* The program has asked, so in a process that runs, what would leak if it ended is growth.
+	 */
+	bool is_asked;
+	uint64_t failed_since_ns; /* If not 0: only failures, and those that have occurred since. */
+	bool all_leaks;		  /* One-off survivors are warnings. */
 	struct suppressions suppressions;
 };
 
@@ -15,9 +27,14 @@ struct verdicts {
 	uint64_t suppressed;
 };
 
-/* The model is finished, and has holdings. `damaged`: part of its file could not be read. */
+/* The model has holdings. `damaged`: part of its file could not be read. */
 void checks_run(struct verdicts *verdicts, const struct model *model, bool damaged,
 		const struct check_options *options);
+
+/* The same, for one of its processes. */
+void checks_run_on(struct verdicts *verdicts, const struct model *model,
+		   const struct process *process, bool damaged,
+		   const struct check_options *options);
 
 /* After the last model: puts the findings into words, and those that matter most first. */
 void checks_finish(struct verdicts *verdicts);

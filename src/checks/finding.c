@@ -90,9 +90,10 @@ struct finding *findings_add(struct findings *findings, const struct finding *fi
 	if (finding->log || finding->incident)
 		kept->severity = LEAST(kept->severity, finding->severity);
 	kept->uncertain |= finding->uncertain;
-	for (size_t i = 0; i < finding->pids.count; i++)
-		*list_push(&kept->pids) = finding->pids.items[i];
-	free(finding->pids.items);
+	kept->latest_ns = MOST(kept->latest_ns, finding->latest_ns);
+	for (size_t i = 0; i < finding->processes.count; i++)
+		*list_push(&kept->processes) = finding->processes.items[i];
+	free(finding->processes.items);
 	return kept;
 }
 
@@ -133,7 +134,7 @@ static void free_finding(void *context)
 	free(finding->figures.items);
 	text_free(&finding->message);
 	text_free(&finding->advice);
-	free(finding->pids.items);
+	free(finding->processes.items);
 	free(finding);
 }
 

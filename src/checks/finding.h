@@ -81,8 +81,9 @@ struct finding {
 	int device; /* The first that it occurs on, or DEVICE_HOST. */
 	struct amount amount;
 	struct rate rate; /* In the process where it is fastest. */
-	struct ids pids;
-	bool uncertain; /* The recording has a gap that could explain it. */
+	LIST(const struct process *) processes;
+	uint64_t latest_ns; /* Of a failure: when it last occurred. */
+	bool uncertain;	    /* The recording has a gap that could explain it. */
 	struct text message, advice;
 
 	const struct model *model;
@@ -105,8 +106,9 @@ struct finding {
 	const struct site *made_with; /* The handle in whose creation a library acquired it. */
 	uint64_t unrecorded;	      /* Descriptors that may be from this site too. */
 	bool one_off;
-	bool in_log;  /* What grows is kept by a log's callback. */
-	uint64_t key; /* Findings with the same are one. */
+	bool was_told; /* While the program ran. */
+	bool in_log;   /* What grows is kept by a log's callback. */
+	uint64_t key;  /* Findings with the same are one. */
 };
 
 /* A zeroed struct is empty. */
@@ -117,8 +119,8 @@ struct findings {
 };
 
 /*
- * Takes over its pids, and merges it with one that has its key. Within a process rates add up.
- * Returns the one that is kept.
+ * Takes over its list of processes, and merges it with one that has its key. Within a process rates
+ * add up. Returns the one that is kept.
  */
 struct finding *findings_add(struct findings *findings, const struct finding *finding,
 			     bool same_process);

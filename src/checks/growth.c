@@ -214,7 +214,9 @@ void growth_check(const struct survey *survey, struct findings *findings)
 		finding = finding_of_site(judged, RULE_GROWTH, site_held(judged->site));
 		findings_add(findings, &finding, true);
 	}
-	check_resident(survey, findings);
+	/* The heap's sites might explain it. */
+	if (!(survey->skips_heap && survey->holdings->has_heap))
+		check_resident(survey, findings);
 }
 
 static void describe_resident(struct finding *finding)

@@ -57,6 +57,7 @@ struct finding *add_incident(struct findings *findings, const struct incident *i
 				    incident->device,
 				    {incident->count, 0},
 				    .incident = incident,
+				    .latest_ns = incident->latest_ns,
 				    .followers = incident->followers,
 				    .label = actor.stack == at->actor.stack ? NULL : "near",
 				    .key = hash_word(hash_word(site, cause), incident->injected),

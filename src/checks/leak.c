@@ -4,7 +4,7 @@
 
 void leak_check(const struct survey *survey, struct findings *findings)
 {
-	for (size_t i = 0; survey->exited && i < survey->sites.count; i++) {
+	for (size_t i = 0; survey->has_torn_down && i < survey->sites.count; i++) {
 		const struct judged *judged = &survey->sites.items[i];
 		struct finding finding =
 			finding_of_site(judged, RULE_LEAK, site_unreleased(judged->site));

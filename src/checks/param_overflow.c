@@ -36,6 +36,7 @@ void param_overflow_check(const struct survey *survey, struct findings *findings
 					     DEVICE_HOST,
 					     {refusal->count, kernel->size},
 					     .refusal = refusal,
+					     .latest_ns = refusal->latest_ns,
 					     .kernel = kernel,
 					     .key = hash_word(hash_string(site, kernel->symbol),
 							      kernel->size),

@@ -31,7 +31,7 @@ static bool passes_through(const struct path *path, size_t end, const char *func
 	return false;
 }
 
-static enum voice voice_of(const struct site *site, const struct path *path)
+enum voice site_voice(const struct site *site, const struct path *path)
 {
 	const struct step *lead = path_lead(path);
 	uint32_t inner = path->inner;
@@ -143,7 +143,7 @@ bool site_rises(const struct holdings *holdings, const struct site *site, const 
 
 	if (of_heap && is_julias_compiler(path))
 		return false;
-	rise->voice = voice_of(site, path);
+	rise->voice = site_voice(site, path);
 	if (beat_span(beat, BY_LAUNCHES) >= FEWEST_LAUNCHES &&
 	    rises_by(holdings, site, BY_LAUNCHES, rise))
 		return true;

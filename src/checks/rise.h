@@ -21,6 +21,9 @@ struct rise {
 	double steps; /* How many blocks it rose by; or, where one block grows, how often. */
 };
 
+/* The path is the site's, and is not empty. */
+enum voice site_voice(const struct site *site, const struct path *path);
+
 /* Quick, and false for most sites. */
 bool site_may_rise(const struct site *site);
 

@@ -29,6 +29,7 @@ void search_clobber_check(const struct survey *survey, struct findings *findings
 				     clobber->device,
 				     {clobber->count, clobber->all_overlaps},
 				     .clobber = clobber,
+				     .latest_ns = clobber->latest_ns,
 				     .key = hash_actor(hash_actor(severity * 2 + clobber->guarded,
 								  &path, clobber->search),
 						       &path, clobber->reader),

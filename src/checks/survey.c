@@ -29,6 +29,7 @@ struct candidate {
 	struct cycle cycle;
 	const struct moment *start; /* Of the first site with its path. */
 	bool managed, cached;
+	bool leaks;
 };
 
 static double span_of(const struct candidate *candidate)
@@ -95,7 +96,7 @@ static const struct moment *next_leak(const struct survey *survey, const struct 
 	for (; first < candidate; first++) {
 		const struct moment *start = first->start;
 
-		if (survey->sites.items[first->index].verdict == VERDICT_LEAK &&
+		if (first->leaks &&
 		    start->by[BY_EVENTS] > candidate->site->history.beat.last.by[BY_EVENTS] &&
 		    start->by[BY_EVENTS] < next->by[BY_EVENTS])
 			next = start;
@@ -163,8 +164,8 @@ static bool is_worth_calling_growth(const struct candidate *candidate, const str
 			survey->holdings->now.by[BY_LAUNCHES] ==
 				site->history.beat.last.by[BY_LAUNCHES]);
 	return rise->trend.rise.ns >= SHORTEST_GROWTH * TREND_SHARE || site_is_of_tensors(site) ||
-	       ((rise->steps >= STEPS_IN_A_HURRY || !survey->exited) && !site_is_in_use(site) &&
-		(!candidate->cached || site->top.bytes >= LARGE_CACHE));
+	       ((rise->steps >= STEPS_IN_A_HURRY || !survey->has_torn_down) &&
+		!site_is_in_use(site) && (!candidate->cached || site->top.bytes >= LARGE_CACHE));
 }
 
 /* A collector frees at exit what it happens to, and a pool nothing, so that is no leak. */
@@ -172,7 +173,8 @@ static bool can_leak(const struct candidate *candidate, const struct survey *sur
 {
 	const struct site *site = candidate->site;
 
-	return survey->exited && !candidate->cached && candidate->rise.trend.in_count &&
+	return (survey->has_torn_down || survey->is_asked) && !candidate->cached &&
+	       candidate->rise.trend.in_count &&
 	       (double)site_unreleased(site).count >= candidate->rise.trend.rise.count * 0.6 &&
 	       (!site->pool || site->share == SHARE_ORDERED_TENSORS) &&
 	       !(candidate->managed && (site_is_of_tensors(site) || site_is_of_heap(site)));
@@ -232,8 +234,10 @@ static void give_verdicts(struct survey *survey, struct candidate *candidates, s
 		    (kept_on || is_no_warm_up(candidate) ||
 		     is_a_leaking_phase(candidate, holdings,
 					next_leak(survey, candidates, candidate)))) {
+			candidate->leaks = !site->in_log;
 			/* A log's messages are still in their queue, and no release is missing. */
-			judged->verdict = site->in_log ? VERDICT_GROWTH : VERDICT_LEAK;
+			judged->verdict =
+				site->in_log || survey->is_asked ? VERDICT_GROWTH : VERDICT_LEAK;
 			judged->rate = rate_of(candidate, holdings, site_unreleased(site));
 		} else if (kept_on && is_worth_calling_growth(candidate, survey)) {
 			judged->verdict = VERDICT_GROWTH;
@@ -311,8 +315,9 @@ void survey_sites(struct survey *survey)
 		struct candidate candidate = {.index = survey->sites.count, .site = site};
 		uint64_t all;
 
-		if (!site_unreleased(site).count && !site_held_any_before(site) &&
-		    !site_may_rise(site))
+		if ((!site_unreleased(site).count && !site_held_any_before(site) &&
+		     !site_may_rise(site)) ||
+		    (survey->skips_heap && site_is_of_heap(site)))
 			continue;
 		path_expand_stack(&path, site->actor.stack);
 		*list_push(&survey->sites) = (struct judged){

@@ -30,7 +30,9 @@ struct survey {
 	const struct verbose_logs *logs;
 	const struct refusals *refusals;
 	const struct layouts *layouts;
-	bool exited;		   /* Normally, and all that came before is known. */
+	bool exited;	    /* Normally, and all that came before is known. */
+	bool has_torn_down; /* And not by _exit: what it still holds, it will never release. */
+	bool is_asked, skips_heap; /* See check_options. */
 	LIST(struct judged) sites; /* Those that hold anything, or have a verdict. */
 };
 

@@ -70,12 +70,22 @@ int spare_recording(const char *path, struct error *err)
 	return 0;
 }
 
-int open_text_file(const char *path, struct error *err)
+static int open_for_text(const char *path, int flags, struct error *err)
 {
 	int fd = spare_recording(path, err);
 
 	if (fd < 0)
 		return fd;
-	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
+	fd = open(path, O_WRONLY | O_CREAT | flags | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
 	return fd < 0 ? error_set(err, errno, "cannot write '%s'", path) : fd;
+}
+
+int open_text_file(const char *path, struct error *err)
+{
+	return open_for_text(path, O_TRUNC, err);
+}
+
+int append_to_text_file(const char *path, struct error *err)
+{
+	return open_for_text(path, 0, err);
 }

@@ -19,6 +19,7 @@ int command_run(char **words);
 int command_trace(char **words);
 int command_report(char **words);
 int command_memory(char **words);
+int command_env(char **words);
 int command_profile(char **words);
 int command_export(char **words);
 int command_params(char **words);
@@ -40,5 +41,6 @@ int spare_recording(const char *path, struct error *err);
 
 /* Opens a file for a command's text. Refuses to overwrite a recording. Returns it, or -errno. */
 int open_text_file(const char *path, struct error *err);
+int append_to_text_file(const char *path, struct error *err);
 
 #endif

@@ -12,23 +12,29 @@
 #define MAX_LISTENERS 1024
 #define MAX_UNSENT (8 * MIB)
 
-void listeners_open(struct listeners *listeners, const char *folder)
+int socket_listen_in(const char *folder, const char *name)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	int parent = open(folder, O_PATH | O_CLOEXEC);
 
-	if (snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SOCKET_NAME, folder) >=
+	if (snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", folder, name) >=
 	    (int)sizeof(address.sun_path))
-		snprintf(address.sun_path, sizeof(address.sun_path),
-			 "/proc/self/fd/%d/" SOCKET_NAME, parent);
-	if (fd >= 0 && !bind(fd, (struct sockaddr *)&address, sizeof(address)) &&
-	    !listen(fd, MAX_LISTENERS))
-		listeners->socket = fd;
-	else if (fd >= 0)
+		snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", parent,
+			 name);
+	if (fd >= 0 &&
+	    (bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, MAX_LISTENERS))) {
 		close(fd);
+		fd = -1;
+	}
 	if (parent >= 0)
 		close(parent);
+	return fd;
+}
+
+void listeners_open(struct listeners *listeners, const char *folder)
+{
+	listeners->socket = socket_listen_in(folder, SOCKET_NAME);
 }
 
 void listeners_accept(struct listeners *listeners)

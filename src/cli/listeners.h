@@ -22,6 +22,9 @@ struct listeners {
 	uint32_t joined; /* Ever. */
 };
 
+/* A socket that does not block, or -1. */
+int socket_listen_in(const char *folder, const char *name);
+
 /* If it cannot, the program finds no socket. */
 void listeners_open(struct listeners *listeners, const char *folder);
 void listeners_accept(struct listeners *listeners);

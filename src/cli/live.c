@@ -7,8 +7,10 @@
 #include "base/escape.h"
 #include "cli/cli.h"
 #include "cli/failures.h"
+#include "cli/herald.h"
 #include "cli/log_queue.h"
 #include "cli/paths.h"
+#include "cli/questions.h"
 #include "format/merge.h"
 #include "recorder/obstacle.h"
 #include "recorder/recorder.h"
@@ -22,12 +24,15 @@ struct live {
 	struct writer *writer; /* NULL without a recording. */
 	bool stop_announced;
 	int log_fd;
-	struct trace *trace; /* NULL without a log, as are the next two. */
 	struct log_queue *queue;
+	struct trace *trace; /* NULL without a log, as is the next. */
 	struct merge *merge;
 	struct model *model;
 	struct event_sink viewer;
 	struct failures *failures;
+	struct questions *questions;
+	struct herald herald;
+	bool is_settled;	 /* At the last mark, no frame lacked its name. */
 	struct profile *profile; /* NULL unless that is the summary. */
 	struct event_sink profiler;
 };
@@ -48,21 +53,51 @@ struct time_window live_window(const struct live_options *options)
 		options->delay_ns + LEAST(options->duration_ns, UINT64_MAX - options->delay_ns)};
 }
 
+static void pass_mark(struct live *live, const struct event *mark)
+{
+	live->is_settled = !mark->record->result;
+	if (live->trace)
+		trace_flush(live->trace);
+	if (!live->questions || !questions_are_due(live->questions, mark))
+		return;
+	/* The program may go on to read the file. */
+	if (live->writer)
+		writer_flush(live->writer);
+	questions_answer(live->questions, mark,
+			 &(struct recording){.path = live->path, .model = live->model},
+			 &live->options->judging.checks);
+}
+
 static void take(void *context, const struct event *events, size_t count)
 {
 	struct live *live = context;
-	bool writes_lines = events->record->kind == RECORD_MARK && live->trace;
+	bool is_mark = events->record->kind == RECORD_MARK;
 
 	if (live->writer)
 		writer_add(live->writer, events, count);
-	if (unlikely(writes_lines) && live->writer && log_queue_is_filling(live->queue))
+	if (unlikely(is_mark) && live->writer && log_queue_is_filling(live->queue))
 		writer_flush(live->writer);
 	live->viewer.take(live->viewer.context, events, count);
 	if (live->profile)
 		live->profiler.take(live->profiler.context, events, count);
 	failures_take(live->failures, events, count);
-	if (unlikely(writes_lines))
-		trace_flush(live->trace);
+	if (unlikely(is_mark))
+		pass_mark(live, events);
+}
+
+static void tell_findings(struct live *live)
+{
+	struct text_sink log = log_queue_sink(live->queue);
+	struct text lines = {0};
+
+	if (live->options->summary != SUMMARY_OF_FINDINGS || !live->is_settled ||
+	    (live->options->guest && !live->options->log_file))
+		return;
+	herald_tend(&live->herald, &lines, live->model, &live->options->judging.checks,
+		    wants_colour(live->log_fd));
+	if (lines.length)
+		log.write(log.context, &lines);
+	text_free(&lines);
 }
 
 static void flush(void *context)
@@ -79,11 +114,20 @@ static void flush(void *context)
 	if (reason && !live->stop_announced)
 		complain("recording stops here because %s; the program runs on", reason);
 	live->stop_announced = reason;
+	tell_findings(live);
 }
 
 static void open_channel(void *context, const char *folder, int64_t began_ns)
 {
-	failures_listen(((struct live *)context)->failures, folder, began_ns);
+	struct live *live = context;
+
+	failures_listen(live->failures, folder, began_ns);
+	live->questions = questions_create(folder);
+}
+
+static bool hear(void *context, const struct timebase *timebase)
+{
+	return questions_tend(((struct live *)context)->questions, timebase);
 }
 
 static int open_log(struct live *live, struct error *err)
@@ -93,7 +137,8 @@ static int open_log(struct live *live, struct error *err)
 
 	if (rc < 0)
 		return rc;
-	rc = open_text_file(path, err);
+	/* Under `culens env` it is shared by all processes. */
+	rc = live->options->guest ? append_to_text_file(path, err) : open_text_file(path, err);
 	free(path);
 	if (rc >= 0)
 		live->log_fd = rc;
@@ -105,15 +150,14 @@ static int open_files(struct live *live, struct error *err)
 	const struct live_options *options = live->options;
 	char *usual = options->summary ? path_default_pattern(options->command[0]) : NULL;
 	const char *output = options->output ? options->output : usual;
-	int rc = path_of_part(options->host ? "libculens-agent-host.so" : "libculens-agent.so",
-			      &live->agent, err);
+	int rc = path_of_agent(options->host, &live->agent, err);
 
 	if (rc == 0)
 		rc = path_of_part("cl-witness", &live->witness, err);
 	if (rc == 0 && output)
 		rc = path_expand(output, &live->path, err);
 	/* A mistyped command must not push the oldest recording out. */
-	if (rc == 0 && output && command_exists(options->command[0]))
+	if (rc == 0 && output && (options->guest || command_exists(options->command[0])))
 		rc = writer_create(live->path, options->min_free, &live->writer, err);
 	if (rc == 0 && options->log_file)
 		rc = open_log(live, err);
@@ -128,7 +172,7 @@ static void connect_views(struct live *live, struct trace_options *trace)
 	trace->live = true;
 	trace->style.api = &api_builtin;
 	trace->style.colour = wants_colour(live->log_fd);
-	live->queue = logs ? log_queue_create(live->log_fd) : NULL;
+	live->queue = log_queue_create(live->log_fd);
 	live->trace = logs ? trace_create(trace, log_queue_sink(live->queue)) : NULL;
 	live->model = model_create(&api_builtin,
 				   logs ? trace_observer(live->trace) : (struct observer){0});
@@ -163,11 +207,13 @@ static void finish_log(struct live *live)
 	int rc;
 
 	log_queue_be_patient(live->queue);
-	merge_finish(live->merge);
+	if (live->trace)
+		merge_finish(live->merge);
 	model_finish(live->model);
-	trace_finish(live->trace);
+	if (live->trace)
+		trace_finish(live->trace);
 	rc = log_queue_finish(live->queue, &left_out);
-	if (rc < 0 && rc != -EPIPE)
+	if (rc < 0 && rc != -EPIPE && live->trace)
 		complain("the trace is incomplete, since it could not be written: %s",
 			 strerror(-rc));
 	if (left_out)
@@ -184,6 +230,7 @@ static int sum_up(const struct live *live)
 	struct text text = {0};
 	int status;
 
+	herald_conclude(&live->herald, &text, &verdicts);
 	findings_text(&text, PREFIX, &verdicts, live->options->all_notes,
 		      wants_colour(live->log_fd));
 	if (judging->writes_suppressions)
@@ -225,6 +272,14 @@ static void sum_up_time(const struct live *live)
 	text_free(&text);
 }
 
+static bool has_calls(const struct model *model)
+{
+	for (size_t i = 0; i < model->processes.count; i++)
+		if (model->processes.items[i]->calls || model->processes.items[i]->dropped)
+			return true;
+	return false;
+}
+
 static int conclude(struct live *live, const struct recorder *recorder)
 {
 	struct model *model = live->model;
@@ -233,12 +288,15 @@ static int conclude(struct live *live, const struct recorder *recorder)
 	if (live->writer)
 		finish_recording(live);
 	failures_finish(live->failures);
+	questions_destroy(live->questions);
+	live->questions = NULL;
 	/* The recording is safe, and what is left may wait for ever on a pager. */
 	recorder_allow_interruption(recorder);
-	if (live->trace)
-		finish_log(live);
-	else
-		model_finish(model);
+	finish_log(live);
+	if (live->options->guest && !has_calls(model)) {
+		writer_withdraw(live->writer);
+		return 0;
+	}
 	if (live->options->summary == SUMMARY_OF_FINDINGS)
 		return sum_up(live);
 	if (live->profile) {
@@ -254,6 +312,8 @@ static int conclude(struct live *live, const struct recorder *recorder)
 static void release(struct live *live)
 {
 	failures_destroy(live->failures);
+	questions_destroy(live->questions);
+	herald_free(&live->herald);
 	writer_destroy(live->writer);
 	merge_destroy(live->merge);
 	profile_destroy(live->profile);
@@ -272,6 +332,7 @@ int live_run(struct live_options *options)
 	struct live live = {.options = options, .log_fd = STDERR_FILENO};
 	struct recorder recorder = {
 		.command = options->command,
+		.guest = options->guest,
 		.all_calls = options->all_calls,
 		.guard = options->guard,
 		.sync = options->sync,
@@ -285,6 +346,7 @@ int live_run(struct live_options *options)
 		.sink = {take, &live},
 		.flush = flush,
 		.open_channel = open_channel,
+		.hear = hear,
 	};
 	struct error err;
 	int rc, verdict = 0;
@@ -312,7 +374,7 @@ int live_run(struct live_options *options)
 	if (verdict && recorder.outcome.ending != ENDING_KILLED)
 		return verdict;
 	if (rc == 0)
-		return recorder_end_as_command(&recorder);
+		return options->guest ? 0 : recorder_end_as_command(&recorder);
 	if (!recorder.exec_failed)
 		return fail(STATUS_OWN_FAILURE, &err);
 	return fail(rc == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, &err);

@@ -1,5 +1,4 @@
-/* Running a command, for `run`, `trace` and `profile`: wires the recorder to the file and the log.
- */
+/* For `run`, `trace`, `profile` and `env`: wires the recorder to the file and the log. */
 #ifndef CULENS_CLI_LIVE_H
 #define CULENS_CLI_LIVE_H
 
@@ -19,6 +18,7 @@ enum summary {
 
 struct live_options {
 	char **command;
+	pid_t guest;	      /* See recorder.guest. */
 	const char *output;   /* A pattern, or NULL for no recording. */
 	const char *log_file; /* A pattern, or NULL for standard error. */
 	uint64_t min_free;

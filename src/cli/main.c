@@ -14,6 +14,7 @@ static const struct command {
 } commands[] = {
 	{"run", command_run, "record a program's CUDA calls, and say what it leaked"},
 	{"trace", command_trace, "show one line for each call, live or from a recording"},
+	{"env", command_env, "variables that record each CUDA process, whoever starts it"},
 	{"report", command_report, "findings in recordings; their processes, failures and counts"},
 	{"memory", command_memory, "who holds what memory: at the peak, at the end, over time"},
 	{"profile", command_profile, "where the time went, on the host and on the GPU"},

@@ -39,7 +39,8 @@ static int refuse(const struct syntax *syntax, const char *word, struct error *e
 }
 
 /* `value` is what was attached to the option, or NULL. May take the next word instead. */
-static int apply(const struct option *option, const char *value, char ***words, struct error *err)
+static int apply_one(const struct option *option, const char *value, char ***words,
+		     struct error *err)
 {
 	const char *wanted;
 
@@ -54,6 +55,18 @@ static int apply(const struct option *option, const char *value, char ***words, 
 		return error_explain(err, EINVAL, "--%s needs %s, not '%s'", option->name, wanted,
 				     value);
 	return 0;
+}
+
+/* An operand such as "A B" is two values, which the setter gets in turn. */
+static int apply(const struct option *option, const char *value, char ***words, struct error *err)
+{
+	int rc = apply_one(option, value, words, err);
+
+	if (rc < 0 || !option->operand || !strchr(option->operand, ' '))
+		return rc;
+	if (!(*words)[1] || !strcmp((*words)[1], "--"))
+		return error_explain(err, EINVAL, "--%s needs two values", option->name);
+	return apply_one(option, NULL, words, err);
 }
 
 static const struct option *find_long(const struct syntax *syntax, const char *name)

@@ -13,7 +13,7 @@ typedef const char *option_setter(void *target, const char *text);
 struct option {
 	const char *name;
 	char letter;	     /* Or 0. */
-	const char *operand; /* For the help; NULL if it takes none. */
+	const char *operand; /* For the help; NULL if it takes none, and two words for two. */
 	option_setter *set;
 	void *target;
 	const char *help;

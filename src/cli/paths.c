@@ -11,15 +11,22 @@
 
 #define MAX_COMMAND_NAME 100
 
+int path_of_program(char **out, struct error *err)
+{
+	*out = realpath("/proc/self/exe", NULL);
+	if (!*out)
+		*out = realpath((const char *)getauxval(AT_EXECFN), NULL);
+	return *out ? 0 : error_set(err, errno, "cannot find where culens is installed");
+}
+
 int path_of_part(const char *name, char **out, struct error *err)
 {
-	char *program = realpath("/proc/self/exe", NULL);
 	struct text path = {0};
+	char *program;
+	int rc = path_of_program(&program, err);
 
 	if (!program)
-		program = realpath((const char *)getauxval(AT_EXECFN), NULL);
-	if (!program)
-		return error_set(err, errno, "cannot find where culens is installed");
+		return rc;
 	*strrchr(program, '/') = '\0';
 	text_format(&path, "%s/" CULENS_PARTS_FROM_BIN "/%s", program, name);
 	*out = realpath(text_string(&path), NULL);
@@ -28,6 +35,11 @@ int path_of_part(const char *name, char **out, struct error *err)
 	text_free(&path);
 	free(program);
 	return *out ? 0 : -ENOENT;
+}
+
+int path_of_agent(bool host, char **out, struct error *err)
+{
+	return path_of_part(host ? "libculens-agent-host.so" : "libculens-agent.so", out, err);
 }
 
 /* `*at` is on the "q", and moves to the closing brace. */
@@ -78,13 +90,28 @@ int path_expand(const char *pattern, char **out, struct error *err)
 	return rc;
 }
 
-char *path_default_pattern(const char *command)
+void path_add_literally(struct text *pattern, const char *path)
+{
+	for (; *path; path++)
+		text_append(pattern, *path == '%' ? "%%" : path, *path == '%' ? 2 : 1);
+}
+
+char *path_default_stem(const char *command)
 {
 	struct text pattern = {0};
 
 	for (const char *at = basename(command); *at && pattern.length < MAX_COMMAND_NAME; at++)
 		text_char(&pattern,
 			  (char)(isalnum((unsigned char)*at) || strchr(".+-", *at) ? *at : '_'));
-	text_add(&pattern, ".%h.%p.culens");
+	return text_string(&pattern);
+}
+
+char *path_default_pattern(const char *command)
+{
+	char *stem = path_default_stem(command);
+	struct text pattern = {0};
+
+	text_format(&pattern, "%s.%%h.%%p" PATH_SUFFIX, stem);
+	free(stem);
 	return text_string(&pattern);
 }

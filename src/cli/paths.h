@@ -2,15 +2,27 @@
 #ifndef CULENS_CLI_PATHS_H
 #define CULENS_CLI_PATHS_H
 
+#include <stdbool.h>
+
 #include "base/error.h"
+#include "base/text.h"
+
+int path_of_program(char **out, struct error *err);
 
 /* A file of the installation, found from this program so that the whole can be moved. */
 int path_of_part(const char *name, char **out, struct error *err);
+int path_of_agent(bool host, char **out, struct error *err);
 
 /* Replaces %h, %p, %q{VARIABLE} and %%. */
 int path_expand(const char *pattern, char **out, struct error *err);
 
-/* The pattern for a command's recording. */
+/* Appends what expands to that path. */
+void path_add_literally(struct text *pattern, const char *path);
+
+#define PATH_SUFFIX ".culens"
+
+/* The pattern for a command's recording, and its first part. */
+char *path_default_stem(const char *command);
 char *path_default_pattern(const char *command);
 
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/gathering.h"
 #include "cli/live.h"
 #include "cli/recordings.h"
 #include "views/notices.h"
@@ -83,6 +84,8 @@ int command_profile(char **words)
 	live.summary = SUMMARY_OF_TIME;
 	live.trace.filter.level = LEVEL_CRITICAL;
 	rc = configure(&live, &pids, words, &parsed, &err);
+	if (rc == 0)
+		rc = gather_recordings(&parsed, &err);
 	live.command = parsed.command;
 	if (rc < 0)
 		rc = fail(status_of_bad_usage(words), &err);

@@ -5,11 +5,12 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/gathering.h"
 #include "format/reader.h"
 #include "model/ledger.h"
 
-int recordings_parse(const struct syntax *syntax, const char *command, char **words,
-		     struct parsed *parsed, struct error *err)
+int recordings_parse_words(const struct syntax *syntax, const char *command, char **words,
+			   struct parsed *parsed, struct error *err)
 {
 	int rc = options_parse(syntax, words, parsed, err);
 
@@ -19,6 +20,14 @@ int recordings_parse(const struct syntax *syntax, const char *command, char **wo
 		return error_explain(err, EINVAL, "%s needs a recording; `culens run` makes one",
 				     command);
 	return rc;
+}
+
+int recordings_parse(const struct syntax *syntax, const char *command, char **words,
+		     struct parsed *parsed, struct error *err)
+{
+	int rc = recordings_parse_words(syntax, command, words, parsed, err);
+
+	return rc ? rc : gather_recordings(parsed, err);
 }
 
 /* The list ends with a zeroed sink. */
@@ -45,6 +54,15 @@ static void replay(struct reader *reader, struct model *model, const struct reco
 		profile_end(recordings->profile);
 }
 
+void recording_note_problems(struct recording *recording, const struct reader *reader)
+{
+	recording->has_holes = reader_skipped_any(reader);
+	for (size_t i = 0; reader_problem(reader, i); i++) {
+		complain("'%s' is incomplete: %s", recording->path, reader_problem(reader, i));
+		*list_push(&recording->problems) = reader_problem(reader, i);
+	}
+}
+
 static int load(struct recordings *recordings, const char *path, const struct scope *scope,
 		struct error *err)
 {
@@ -62,11 +80,7 @@ static int load(struct recordings *recordings, const char *path, const struct sc
 		complain("'%s' ends before the time of --since", path);
 	recording.model = model;
 	recording.started_ns = reader_started_ns(reader);
-	recording.has_holes = reader_skipped_any(reader);
-	for (size_t i = 0; reader_problem(reader, i); i++) {
-		complain("'%s' is incomplete: %s", path, reader_problem(reader, i));
-		*list_push(&recording.problems) = reader_problem(reader, i);
-	}
+	recording_note_problems(&recording, reader);
 	*list_push(&recordings->list) = recording;
 	*list_push(&recordings->readers) = reader;
 	if (recordings->profile)

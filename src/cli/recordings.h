@@ -3,6 +3,7 @@
 #define CULENS_CLI_RECORDINGS_H
 
 #include "cli/setters.h"
+#include "format/reader.h"
 #include "model/courses.h"
 #include "model/launched.h"
 #include "model/profile/profile.h"
@@ -36,13 +37,19 @@ struct reading_options {
 	{"pid", 0, "PIDS", add_ids, &(reading).scope.pids, "only these processes"}
 /* clang-format on */
 
-/* As options_parse, for a command that takes one recording or more. */
+/* As options_parse, for a command that takes recordings. The second goes on to gather_recordings.
+ */
+int recordings_parse_words(const struct syntax *syntax, const char *command, char **words,
+			   struct parsed *parsed, struct error *err);
 int recordings_parse(const struct syntax *syntax, const char *command, char **words,
 		     struct parsed *parsed, struct error *err);
 
 /* Complains of each that cannot be read, and goes on. Returns the exit status so far. */
 int recordings_load(struct recordings *recordings, char *const *paths, size_t count,
 		    const struct scope *scope);
+
+/* Once its reader has come to the end. Complains of each, too. */
+void recording_note_problems(struct recording *recording, const struct reader *reader);
 
 /* Complains of each that none of them has. Loading does this too. */
 void recordings_check_pids(const struct recordings *recordings, const struct ids *pids);

@@ -11,7 +11,7 @@
 #include "views/page/page.h"
 
 static const char usage[] =
-	"Usage: culens report [OPTIONS] FILE...\n\n"
+	"Usage: culens report [OPTIONS] (FILE | DIR)...\n\n"
 	"Gives the findings in recordings and sums them up, even one that is still being written.";
 
 /* A page holds source, so it must not take on the mode of an earlier file. Frees the text. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/gathering.h"
 #include "cli/live.h"
 #include "format/merge.h"
 #include "format/reader.h"
@@ -144,6 +145,8 @@ int command_trace(char **words)
 
 	live.all_calls = live.trace.style.arguments = true;
 	rc = configure(&live, words, &parsed, &err);
+	if (rc == 0 && !parsed.command && !path_is_folder(parsed.files.items[0]))
+		rc = gather_recordings(&parsed, &err);
 	live.command = parsed.command;
 	if (rc < 0)
 		rc = fail(status_of_bad_usage(words), &err);

@@ -19,13 +19,22 @@
 #include "format/ring.h"
 
 #define CHANNEL_VARIABLE "CULENS_CHANNEL"
+/*
+ * Without that, these two have each process start a recorder of its own: they name culens and the
+ * folder for recordings. It writes its private folder's path and a NUL to its standard output.
+ */
+#define CHANNEL_PROGRAM_VARIABLE "CULENS_ENV_PROGRAM"
+#define CHANNEL_OUTPUT_VARIABLE "CULENS_ENV_OUTPUT"
+#define CHANNEL_SERVE_WORD "--serve-process"
+
+#define CHANNEL_QUESTIONS "questions" /* A socket: see question.h. */
 #define CHANNEL_CONTROL "control"
 #define CHANNEL_IMAGE "image."
 #define CHANNEL_RING "ring."
 
 /* An agent of another build must not write to these files. Raise the first term on any change. */
 #define CHANNEL_LAYOUT                                                                             \
-	(7ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                      \
+	(8ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                      \
 	 (uint64_t)api_builtin.member_count << 16 ^ sizeof(struct ring))
 
 struct channel_control {
@@ -40,6 +49,7 @@ struct channel_control {
 	_Atomic bool closed;		       /* Nobody reads any more. */
 	_Atomic uint32_t images;
 	_Atomic uint32_t announced;
+	_Atomic uint32_t asked;	   /* Raised once a question has been sent. */
 	_Atomic uint32_t doorbell; /* A futex that the recorder sleeps on. */
 	_Atomic uint32_t lost_images;
 	_Atomic int32_t lost_errno;
@@ -64,6 +74,7 @@ struct channel_image {
 };
 
 #define CHANNEL_EXITED 0x100
+#define CHANNEL_ABRUPT 0x200 /* With that: by _exit, and exit had not been called. */
 
 static inline void channel_ring_doorbell(struct channel_control *control)
 {

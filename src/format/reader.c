@@ -53,6 +53,11 @@ PRINTF_LIKE(2) static void add_problem(struct reader *reader, const char *patter
 	va_end(arguments);
 }
 
+static bool is_locked(int fd)
+{
+	return flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
 /* Tries to have `size` bytes ahead in the window. Returns how many of them there are. */
 static size_t look_ahead(struct reader *reader, size_t size)
 {
@@ -199,6 +204,25 @@ bool reader_next(struct reader *reader, struct event_sink sink)
 	return true;
 }
 
+/* A writer that is killed in the middle of a chunk gives up its lock, so that is then read too. */
+bool reader_has_to_wait(struct reader *reader)
+{
+	struct chunk_header chunk;
+
+	if (reader->ended || reader->chunk_waits || !reader->growing)
+		return false;
+	if (look_ahead(reader, sizeof(chunk)) == sizeof(chunk)) {
+		size_t span;
+
+		memcpy(&chunk, reader->input.bytes + reader->at, sizeof(chunk));
+		span = sizeof(chunk) + chunk.packed_size;
+		if (span > CHUNK_MAX_SIZE || look_ahead(reader, span) == span)
+			return false;
+	}
+	reader->growing = is_locked(reader->fd);
+	return reader->growing;
+}
+
 static int read_header(struct reader *reader, const char *path, struct error *err)
 {
 	struct file_header *header = &reader->header;
@@ -267,7 +291,7 @@ int reader_create(const char *path, struct reader **out, struct error *err)
 	if (reader->fd < 0) {
 		rc = error_set(err, errno, "cannot open '%s'", path);
 	} else {
-		reader->growing = flock(reader->fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+		reader->growing = is_locked(reader->fd);
 		rc = read_header(reader, path, err);
 	}
 	if (rc == 0)

@@ -17,6 +17,9 @@ int64_t reader_started_ns(const struct reader *reader);
 /* Gives the events of one more chunk, in the file's order. Returns false at the end. */
 bool reader_next(struct reader *reader, struct event_sink sink);
 
+/* To follow a file: whether its writer is still there, and has not finished another chunk. */
+bool reader_has_to_wait(struct reader *reader);
+
 /* Sentences about what was missing or damaged; NULL past the last. */
 const char *reader_problem(const struct reader *reader, size_t index);
 

@@ -41,10 +41,12 @@ bool record_other_is_valid(const struct api_tables *api, const struct record *re
 	case RECORD_COMMAND:
 	case RECORD_PROCESS:
 	case RECORD_NOTE:
+	case RECORD_TITLE:
 		return ends_in_string(record, 0);
 	case RECORD_STOPPED:
 	case RECORD_NAME:
 	case RECORD_RANGE:
+	case RECORD_LABEL:
 		return ends_in_string(record, 8);
 	case RECORD_COUNTS:
 		return counts_are_valid(api, record);

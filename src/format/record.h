@@ -27,7 +27,7 @@ enum record_kind {
 	RECORD_LOG = 7,	   /* A string that library `function` logged; result is its log_level. */
 	RECORD_COUNTS = 8, /* struct record_count, repeated: calls that were only counted. */
 	RECORD_DROPS = 9,  /* One word: calls that are neither recorded nor counted. */
-	RECORD_COMMAND = 10, /* Strings: the host, then the command's words. */
+	RECORD_COMMAND = 10, /* Strings: the host, then the words. tid: see recorder.guest. */
 	RECORD_PROCESS = 11, /* tid is the pid, result its parent. Strings: its command's words. */
 	RECORD_NOTE = 12,    /* A string. result is an enum note_kind. */
 	RECORD_PROCESS_END = 13, /* function is an enum ending, result the status or signal. */
@@ -53,6 +53,8 @@ enum record_kind {
 	RECORD_NAME = 33,   /* struct record_name */
 	RECORD_TIMING = 34, /* Two words; function is an enum timing_event. */
 	RECORD_RANGE = 35,  /* struct record_range; function is an enum range_event. */
+	RECORD_LABEL = 36,  /* A word of 0. Strings: a source file, and what to call it. */
+	RECORD_TITLE = 37,  /* Strings: what a process now calls itself. */
 };
 
 /* As a mark's result: what is yet to come for the frames, and the code, that came before it. */
@@ -88,6 +90,7 @@ enum record_flag {
 	RECORD_IN_LOG = 1 << 5,	  /* Acquired in the program's callback for a library's log. */
 	RECORD_INJECTED = 1 << 6, /* --inject gave this result, and the call was not made. */
 	RECORD_AWAITED = 1 << 7,  /* --sync waited for this launch, and its result is the wait's. */
+	RECORD_ABRUPT = 1 << 8,	  /* This PROCESS_END is by _exit, with no handler run. */
 };
 
 enum block_source {
@@ -142,7 +145,11 @@ enum range_event {
 	RANGE_END = 3,
 	RANGE_MARK = 4,
 	RANGE_NAME_THREAD = 5, /* The id is that thread's. */
+	RANGE_FAREWELL = 6,    /* Python or Julia is about to tear its objects down. */
 };
+
+/* That of the program's own marks, which need no NVTX. */
+#define RANGE_OWN_DOMAIN "culens"
 
 enum log_level {
 	LOG_ERROR = 0,
@@ -413,7 +420,8 @@ static inline const char *record_end(const struct record *record)
 static inline bool record_is_definition(const struct record *record)
 {
 	return (record->kind >= RECORD_OBJECT && record->kind <= RECORD_STACK) ||
-	       record->kind == RECORD_LAYOUT || record->kind == RECORD_NAME;
+	       record->kind == RECORD_LAYOUT || record->kind == RECORD_NAME ||
+	       record->kind == RECORD_LABEL;
 }
 
 /* Of a CALL, an OPEN or a LINK; 0 if it has none. */
@@ -471,7 +479,7 @@ const char *record_log_line(const struct api_tables *api, const struct record *c
 bool record_fact(const struct api_tables *api, const struct record *call, enum fact_key key,
 		 uint64_t *value);
 
-/* Of a PLACE or a RANGE: "" if it has only one. */
+/* Of a PLACE, a RANGE or a LABEL: "" if it has only one. */
 const char *record_second_string(const struct record *record);
 
 /* Of the string in a LOG or NOTE record, without any newlines at its end. */

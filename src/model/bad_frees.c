@@ -74,5 +74,6 @@ void bad_frees_explain(struct estate *estate, const struct deed *release, bool e
 		map_put(&estate->bad_frees_by_stack, key_of(release), bad.cause, kept);
 	}
 	kept->count++;
+	kept->latest_ns = estate->holdings.now.by[BY_TIME];
 	estate->bad_free_count++;
 }

@@ -96,6 +96,17 @@ const struct block *blocks_around(const struct blocks *blocks, uint64_t address)
 	return found;
 }
 
+void blocks_visit_since(const struct blocks *blocks, uint64_t ns,
+			void (*visit)(void *context, const struct block *block), void *context)
+{
+	for (size_t i = 0; i < capacity(blocks); i++) {
+		const struct block *block = block_at(blocks, i);
+
+		if (block->state == BLOCK_LIVE && block->acquired_ns >= ns)
+			visit(context, block);
+	}
+}
+
 /* What goes with its context was never released, so its owner stays charged. */
 static void let_go(struct blocks *blocks, struct block *block, enum block_state state)
 {

@@ -61,6 +61,10 @@ static inline struct block *blocks_find_live(const struct blocks *blocks, enum k
 /* The live block that has this address inside it. Looks at every one. */
 const struct block *blocks_around(const struct blocks *blocks, uint64_t address);
 
+/* Calls `visit` for each live block that was acquired at that time or later. Looks at every one. */
+void blocks_visit_since(const struct blocks *blocks, uint64_t ns,
+			void (*visit)(void *context, const struct block *block), void *context);
+
 /* One that has the value already is taken to be released: its release is late, or was lost. */
 struct block *blocks_acquire(struct blocks *blocks, struct site *site, uint64_t value,
 			     uint64_t bytes, uint64_t ns, bool replaces);

@@ -281,6 +281,7 @@ void estate_close(struct estate *estate, bool crashed)
 	if (crashed)
 		bad_frees_explain(estate, &estate->suspect, false);
 	watch_close(estate);
+	marks_finish(&estate->holdings);
 	estate->suspect.value = 0;
 	estate->closed = true;
 	searches_finish(&estate->searches);

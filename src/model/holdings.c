@@ -60,7 +60,9 @@ struct site *holdings_site(struct holdings *holdings, struct actor actor, enum k
 {
 	/* A stack ends in one call, so only a site without one needs the call to tell it apart. */
 	uint64_t major = actor.stack ? actor.stack->shape : (uintptr_t)actor.call;
-	uint64_t minor = (uint64_t)(uint32_t)device << 32 | kind << 1 | holdings->counting;
+	uint8_t span = holdings->marks.stage == SPAN_OPEN ? holdings->marks.span : SPAN_NONE;
+	uint64_t minor =
+		(uint64_t)(uint32_t)device << 32 | span << 16 | kind << 1 | holdings->counting;
 	struct site *site = map_get(&holdings->sites_by_key, major, minor);
 
 	if (likely(site))
@@ -68,6 +70,7 @@ struct site *holdings_site(struct holdings *holdings, struct actor actor, enum k
 	site = memory_zeroed(1, sizeof(*site));
 	site->actor = actor;
 	site->kind = kind;
+	site->span = span;
 	site->account = account_of(holdings, device);
 	if (api_kinds[kind].place == PLACE_DEVICE && device != DEVICE_HOST && kind != KIND_TENSOR)
 		site->pool = stack_pool(actor.stack);
@@ -175,6 +178,7 @@ void holdings_add_clobber(struct holdings *holdings, const struct clobber *clobb
 		map_put(&holdings->clobbers_by_key, major, minor, kept);
 	}
 	kept->count++;
+	kept->latest_ns = holdings->now.by[BY_TIME];
 	kept->all_overlaps += clobber->overlap;
 }
 
@@ -196,6 +200,7 @@ void holdings_free(struct holdings *holdings)
 	free(holdings->sites.items);
 	free(holdings->bad_frees.items);
 	incidents_free(&holdings->incidents);
+	marks_free(&holdings->marks);
 	history_free(&holdings->resident);
 	map_free(&holdings->beats, free);
 	map_free(&holdings->sites_by_key, free_site);

@@ -7,6 +7,7 @@
 #include "model/account.h"
 #include "model/history.h"
 #include "model/incidents/incident.h"
+#include "model/marks.h"
 
 /* All that one stack acquires of one kind, on one device. */
 struct site {
@@ -35,6 +36,7 @@ struct site {
 	/* Of a library's handles: the live bytes that were allocated inside their creation. */
 	uint64_t charged, charged_at_top;
 	struct site *charged_to; /* Of such bytes: where the latest of them are charged. */
+	uint8_t span;		 /* Of marks: what is acquired in one has sites of its own. */
 	bool in_nccl;
 	bool in_log; /* It is in the program's callback for a library's log. */
 
@@ -53,7 +55,7 @@ enum bad_free_cause {
 /* The first of `count` with one stack and one cause. */
 struct bad_free {
 	enum bad_free_cause cause;
-	uint64_t count;
+	uint64_t count, latest_ns;
 	struct actor actor, first_free;
 	const struct site *site; /* Of the block, unless there is none. */
 	uint64_t value, offset, bytes;
@@ -62,7 +64,7 @@ struct bad_free {
 /* The first of `count` calls that read what a search had left, with the same two stacks. */
 struct clobber {
 	struct actor search, reader;
-	uint64_t count, all_overlaps;
+	uint64_t count, all_overlaps, latest_ns;
 	int device;
 	uint64_t address, bytes; /* Of the searched output. */
 	uint64_t overlap;	 /* The bytes of that which were read. */
@@ -100,6 +102,7 @@ struct holdings {
 	LIST(struct bad_free *) bad_frees;
 	LIST(struct clobber *) clobbers;
 	struct incidents incidents;
+	struct marks marks;
 	struct history resident; /* Its bytes are anonymous memory, and its count all other. */
 	struct map beats;	 /* Of each function, and each kernel: struct beat. */
 	struct map sites_by_key, clobbers_by_key;
@@ -162,6 +165,12 @@ static inline bool site_is_of_heap(const struct site *site)
 static inline bool site_is_of_tensors(const struct site *site)
 {
 	return site->share == SHARE_TENSORS || site->share == SHARE_ORDERED_TENSORS;
+}
+
+/* A pool that can be seen into is its tensors and its slack, and holds nothing itself. */
+static inline bool site_is_an_open_pool(const struct site *site)
+{
+	return site->share == SHARE_POOL && site->account->most_tensors;
 }
 
 /* With cudaMallocAsync a tensor is a driver's block, but it is reported as any other tensor is. */

@@ -17,6 +17,8 @@ struct ledger {
 	const struct api_tables *api;
 	const struct stacks *stacks;
 	uint64_t since_ns;
+	struct span_names span_names;
+	enum span_stage span_stage; /* By the marks of any process. */
 	struct holdings_observer observer;
 	bool lacks_tensors;
 	struct meaning *meanings; /* By function. */
@@ -43,6 +45,7 @@ static struct estate *estate_of(struct ledger *ledger, uint32_t image)
 		ledger->last_estate->holdings.observer = ledger->observer;
 		ledger->last_estate->holdings.image = image;
 		ledger->last_estate->holdings.lacks_tensors = ledger->lacks_tensors;
+		marks_follow_others(&ledger->last_estate->holdings, ledger->span_stage);
 		map_put(&ledger->estates, image, 0, ledger->last_estate);
 	}
 	return ledger->last_estate;
@@ -224,6 +227,25 @@ static void replay_block(struct ledger *ledger, struct estate *estate, const str
 		stacks_find(ledger->stacks, ((const struct record_block *)record->payload)->stack));
 }
 
+static void replay_mark(struct ledger *ledger, struct estate *estate, const struct record *record)
+{
+	const char *name = record_second_string(record);
+	enum span_stage stage = span_after_mark(ledger->span_stage, ledger->span_names, name);
+
+	if (record->function == RANGE_FAREWELL) {
+		marks_bid_farewell(&estate->holdings);
+		return;
+	}
+	marks_add(&estate->holdings, ledger->span_names, name);
+	for (size_t i = 0; stage != ledger->span_stage && i < ledger->estates.capacity; i++) {
+		struct estate *other = ledger->estates.entries[i].value;
+
+		if (other && !other->closed)
+			marks_follow_others(&other->holdings, stage);
+	}
+	ledger->span_stage = stage;
+}
+
 static void replay(void *context, const struct event *event, size_t one)
 {
 	struct ledger *ledger = context;
@@ -255,6 +277,8 @@ static void replay(void *context, const struct event *event, size_t one)
 		contexts_forget_thread(&estate->contexts, record->tid);
 	else if (record->kind == RECORD_FORK)
 		forks_note(estate, ledger->stacks, event);
+	else if (record->kind == RECORD_RANGE)
+		replay_mark(ledger, estate, record);
 	else if (record->kind == RECORD_PROCESS_END)
 		estate_close(estate, record->function == ENDING_UNKNOWN ||
 					     ending_is_crash(record->function, record->result));
@@ -314,6 +338,10 @@ void ledger_add(struct ledger *ledger, const struct event *event)
 	case RECORD_PROCESS_END:
 		merge_add(ledger->merge, event, event->start_ns);
 		break;
+	case RECORD_RANGE:
+		if (record->function == RANGE_MARK || record->function == RANGE_FAREWELL)
+			merge_add(ledger->merge, event, event->start_ns);
+		break;
 	case RECORD_TIMING:
 		ledger->lacks_tensors |= record->function == TIMING_WANTED && record->result;
 		break;
@@ -349,6 +377,25 @@ struct ledger *ledger_create(const struct api_tables *api, const struct stacks *
 void ledger_observe(struct ledger *ledger, struct holdings_observer observer)
 {
 	ledger->observer = observer;
+}
+
+void ledger_want_span(struct ledger *ledger, struct span_names names)
+{
+	ledger->span_names = names;
+}
+
+enum span_stage ledger_span_stage(const struct ledger *ledger)
+{
+	return ledger->span_stage;
+}
+
+void ledger_visit_since(struct ledger *ledger, uint32_t image, uint64_t ns,
+			void (*visit)(void *context, const struct block *block), void *context)
+{
+	const struct estate *estate = estate_of(ledger, image);
+
+	blocks_visit_since(&estate->of_driver, ns, visit, context);
+	blocks_visit_since(&estate->of_hooks, ns, visit, context);
 }
 
 void ledger_finish(struct ledger *ledger, uint64_t end_ns)

@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-#include "model/holdings.h"
+#include "model/blocks.h"
 
 struct ledger;
 
@@ -17,6 +17,15 @@ struct ledger *ledger_create(const struct api_tables *api, const struct stacks *
 
 /* Before the first event. */
 void ledger_observe(struct ledger *ledger, struct holdings_observer observer);
+void ledger_want_span(struct ledger *ledger, struct span_names names);
+
+/* How far any process has come through that span. */
+enum span_stage ledger_span_stage(const struct ledger *ledger);
+
+/* As blocks_visit_since, up to the last mark of the recorder's. Mappings of the heap are left out.
+ */
+void ledger_visit_since(struct ledger *ledger, uint32_t image, uint64_t ns,
+			void (*visit)(void *context, const struct block *block), void *context);
 
 /* Takes any event, in the order of the file; but an OPEN only once it is known never to return. */
 void ledger_add(struct ledger *ledger, const struct event *event);

@@ -6,6 +6,7 @@
 
 #define MAX_LOG_LINES 100
 #define MAX_NOTES 1000
+#define MAX_MARK_NAMES 100
 
 struct model *model_create(const struct api_tables *api, struct observer observer)
 {
@@ -23,6 +24,7 @@ void model_keep_holdings(struct model *model, struct scope scope)
 {
 	model->scope = scope;
 	model->ledger = ledger_create(model->api, &model->stacks, scope.since_ns);
+	ledger_want_span(model->ledger, scope.between);
 }
 
 /* Made on first mention: in a damaged file, its PROCESS record may be lost. */
@@ -215,11 +217,9 @@ static void take_thread_end(struct model *model, const struct event *event)
 		last_calls_end_thread(&process_of(model, event)->last_calls, event);
 }
 
-static void add_remark(struct remarks *remarks, const struct record *record, size_t limit)
+static void add_text(struct remarks *remarks, const struct record *record, const char *text,
+		     size_t length, size_t limit)
 {
-	const char *text = (const char *)record->payload;
-	size_t length = record_line_length(record);
-
 	for (size_t i = 0; i < remarks->list.count; i++) {
 		struct remark *remark = &remarks->list.items[i];
 
@@ -234,6 +234,20 @@ static void add_remark(struct remarks *remarks, const struct record *record, siz
 							     memory_string(text, length), 1};
 	else
 		remarks->left_out++;
+}
+
+static void add_remark(struct remarks *remarks, const struct record *record, size_t limit)
+{
+	add_text(remarks, record, (const char *)record->payload, record_line_length(record), limit);
+}
+
+static void take_range(struct model *model, const struct event *event)
+{
+	const char *name = record_second_string(event->record);
+
+	process_of(model, event)->has_ranges = true;
+	if (model->scope.between.from && event->record->function == RANGE_MARK)
+		add_text(&model->marks, event->record, name, strlen(name), MAX_MARK_NAMES);
 }
 
 static void take_log(struct model *model, const struct event *event)
@@ -262,7 +276,7 @@ static void take_refusal(struct model *model, const struct event *event)
 {
 	if (model->ledger)
 		refusals_add(&process_of(model, event)->refusals, model->api, &model->stacks,
-			     event->record);
+			     event);
 }
 
 static void take_note(struct model *model, const struct event *event)
@@ -318,6 +332,14 @@ static void take_process(struct model *model, const struct event *event)
 	process->command = words_from(event->record, 0);
 }
 
+static void take_title(struct model *model, const struct event *event)
+{
+	struct process *process = process_of(model, event);
+
+	free(process->title.bytes);
+	process->title = words_from(event->record, 0);
+}
+
 static void take_process_end(struct model *model, const struct event *event)
 {
 	struct process *process = process_of(model, event);
@@ -329,6 +351,7 @@ static void take_process_end(struct model *model, const struct event *event)
 	process->ended = true;
 	process->ending = event->record->function;
 	process->status = event->record->result;
+	process->ended_abruptly = event->record->flags & RECORD_ABRUPT;
 	process_forget_objects(process);
 	if (process_left_by_itself(process) && model->unfinished.count == unfinished)
 		last_calls_free(&process->last_calls);
@@ -371,6 +394,8 @@ static void (*const takers[])(struct model *, const struct event *) = {
 	[RECORD_REFUSAL] = take_refusal,
 	[RECORD_LOADED] = take_loaded,
 	[RECORD_THREAD_END] = take_thread_end,
+	[RECORD_RANGE] = take_range,
+	[RECORD_TITLE] = take_title,
 };
 
 /* What came before the scope is still replayed, so that its releases are understood. */
@@ -413,8 +438,6 @@ static ALWAYS_INLINE void take_one(struct model *model, const struct event *even
 			layouts_define(&model->layouts, event->record);
 	} else if (record_is_definition(event->record)) {
 		stacks_define(&model->stacks, event->record);
-	} else if (kind == RECORD_RANGE) {
-		process_of(model, event)->has_ranges = true;
 	} else if (kind < ARRAY_SIZE(takers) && takers[kind]) {
 		takers[kind](model, event);
 		if (model->observer.event)
@@ -467,6 +490,7 @@ void model_destroy(struct model *model)
 	map_free(&model->processes_by_image, NULL);
 	map_free(&model->failures_by_result, free);
 	free_remarks(&model->notes);
+	free_remarks(&model->marks);
 	free_remarks(&model->log);
 	free_remarks(&model->library_log);
 	free(model->processes.items);

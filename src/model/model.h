@@ -83,7 +83,8 @@ static inline bool ids_admit(const struct ids *ids, uint64_t id)
 /* The part of a recording that counts. Zeroed, it is all of it. */
 struct scope {
 	uint64_t since_ns;
-	struct ids pids; /* Borrowed. */
+	struct ids pids; /* Borrowed, as are the names. */
+	struct span_names between;
 };
 
 struct model {
@@ -102,6 +103,7 @@ struct model {
 	LIST(struct failure *) failures;
 	LIST(struct open_call) unfinished;
 	struct remarks notes, log, library_log;
+	struct remarks marks; /* Only where a span is asked for. */
 	uint64_t own_calls;
 	uint64_t dropped;   /* By the agents. */
 	uint64_t unwritten; /* After the writer stopped. */

@@ -152,5 +152,6 @@ void process_destroy(struct process *process)
 	last_calls_free(&process->last_calls);
 	refusals_free(&process->refusals);
 	free(process->command.bytes);
+	free(process->title.bytes);
 	free(process);
 }

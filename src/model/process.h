@@ -18,8 +18,10 @@ struct words {
 struct process {
 	int pid, parent;
 	struct words command;
+	struct words title; /* The latest that it has given itself, or empty. */
 	uint64_t start_ns, end_ns;
-	bool ended; /* Else the recording does not say how. */
+	bool ended;	     /* Else the recording does not say how. */
+	bool ended_abruptly; /* By _exit, which runs no destructor. */
 	enum ending ending;
 	int status;
 	uint64_t calls, dropped;
@@ -37,7 +39,13 @@ struct process {
 	struct descriptors descriptors;
 };
 
-/* With --host or NVTX, others are recorded too. */
+/* What to show it as. */
+static inline struct words process_title(const struct process *process)
+{
+	return process->title.size ? process->title : process->command;
+}
+
+/* With --host, NVTX or marks, others are recorded too. */
 static inline bool process_used_cuda(const struct process *process)
 {
 	const struct holdings *holdings = process->holdings;

@@ -6,8 +6,9 @@
 #include "model/value.h"
 
 void refusals_add(struct refusals *refusals, const struct api_tables *api,
-		  const struct stacks *stacks, const struct record *record)
+		  const struct stacks *stacks, const struct event *event)
 {
+	const struct record *record = event->record;
 	const struct record_refusal *recorded = (const void *)record->payload;
 	const struct api_function *function = &api->functions[record->function];
 	const struct api_type *results = &api->types[api->libraries[function->library].result_type];
@@ -17,6 +18,7 @@ void refusals_add(struct refusals *refusals, const struct api_tables *api,
 		return;
 	refusal = map_get_or_add(&refusals->by_key, recorded->code,
 				 hash_word(recorded->stack, record->function), sizeof(*refusal));
+	refusal->latest_ns = MOST(refusal->latest_ns, event->start_ns);
 	if (refusal->count++)
 		return;
 	refusal->actor = (struct actor){api_text(api, function->base_name),

@@ -9,7 +9,7 @@ struct refusal {
 	struct actor actor;
 	const char *result; /* Its name, or NULL. */
 	uint64_t code;	    /* See layouts_of_refused. */
-	uint64_t count;
+	uint64_t count, latest_ns;
 };
 
 struct refusals {
@@ -19,7 +19,7 @@ struct refusals {
 
 /* Takes a REFUSAL record. */
 void refusals_add(struct refusals *refusals, const struct api_tables *api,
-		  const struct stacks *stacks, const struct record *record);
+		  const struct stacks *stacks, const struct event *event);
 void refusals_free(struct refusals *refusals);
 
 #endif

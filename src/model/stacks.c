@@ -8,6 +8,11 @@
 
 #define MOST_RUNTIME_FRAMES 16
 
+struct script {
+	char *label; /* Or NULL. */
+	LIST(struct frame *) frames;
+};
+
 static void define_object(struct stacks *stacks, const struct record_object *record)
 {
 	struct object_file *object;
@@ -41,6 +46,37 @@ static char *copy_unless_empty(const char *string)
 	return *string ? memory_string(string, strlen(string)) : NULL;
 }
 
+static struct script *script_of(struct stacks *stacks, const char *file)
+{
+	return map_get_or_add(&stacks->scripts, hash_string(0, file), 0, sizeof(struct script));
+}
+
+/* Its hashes and its origin stay those of the file. */
+static void relabel(struct frame *frame, const char *label)
+{
+	free(frame->places->file);
+	frame->places->file = copy_unless_empty(label);
+}
+
+static void define_label(struct stacks *stacks, const struct record *record)
+{
+	struct script *script = script_of(stacks, (const char *)(record->payload + 1));
+
+	free(script->label);
+	script->label = copy_unless_empty(record_second_string(record));
+	for (size_t i = 0; script->label && i < script->frames.count; i++)
+		relabel(script->frames.items[i], script->label);
+}
+
+static void add_to_script(struct stacks *stacks, struct frame *frame)
+{
+	struct script *script = script_of(stacks, frame->places->file);
+
+	*list_push(&script->frames) = frame;
+	if (script->label)
+		relabel(frame, script->label);
+}
+
 static void define_place(struct stacks *stacks, const struct record *record)
 {
 	const struct record_place *names = (const void *)record->payload;
@@ -66,6 +102,8 @@ static void define_place(struct stacks *stacks, const struct record *record)
 	frame->places = memory_check(
 		reallocarray(frame->places, frame->place_count + 1, sizeof(*frame->places)));
 	frame->places[frame->place_count++] = place;
+	if (!frame->native && frame->place_count == 1 && place.file)
+		add_to_script(stacks, frame);
 }
 
 static void sum_up(struct stack *stack, uint64_t key)
@@ -126,6 +164,8 @@ void stacks_define(struct stacks *stacks, const struct record *definition)
 		define_place(stacks, definition);
 	else if (definition->kind == RECORD_STACK)
 		define_stack(stacks, definition);
+	else if (definition->kind == RECORD_LABEL)
+		define_label(stacks, definition);
 }
 
 const struct pool *stack_pool(const struct stack *stack)
@@ -168,8 +208,18 @@ static void free_frame(void *context)
 	free(frame);
 }
 
+static void free_script(void *context)
+{
+	struct script *script = context;
+
+	free(script->label);
+	free(script->frames.items);
+	free(script);
+}
+
 void stacks_free(struct stacks *stacks)
 {
+	map_free(&stacks->scripts, free_script);
 	map_free(&stacks->objects, free_object);
 	map_free(&stacks->frames, free_frame);
 	map_free(&stacks->stacks, free);

@@ -48,6 +48,7 @@ struct actor {
 
 struct stacks {
 	struct map objects, frames, stacks;
+	struct map scripts; /* By the hash of a Python file's name: its frames and its label. */
 };
 
 void stacks_define(struct stacks *stacks, const struct record *definition);

@@ -168,6 +168,8 @@ static void survey(struct collector *collector, const struct outcome *command)
 		struct outcome outcome = outcome_of(collector, source, now_ns, command);
 
 		settled_ns = LEAST(settled_ns, source_ns);
+		if (source->pid == collector->guest)
+			collector->guest_outcome = outcome;
 		if (command || outcome.ending != ENDING_RUNNING)
 			source_destroy(source, outcome, outlet);
 		else
@@ -176,7 +178,7 @@ static void survey(struct collector *collector, const struct outcome *command)
 	collector->sources.count = kept;
 	mark.result = outlet_send_answers(outlet, now_ns, 0);
 	if ((outlet->latest_ns >= collector->marked_ns || mark.result != collector->mark_result ||
-	     is_time_for_idle_mark(collector, settled_ns)) &&
+	     collector->is_awaited || is_time_for_idle_mark(collector, settled_ns)) &&
 	    settled_ns > collector->marked_ns) {
 		collector->marked_ns = settled_ns;
 		collector->mark_result = mark.result;

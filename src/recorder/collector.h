@@ -8,6 +8,9 @@
 struct collector {
 	struct folder folder;
 	pid_t command_pid;
+	pid_t guest; /* See recorder.guest. */
+	struct outcome guest_outcome;
+	bool is_awaited; /* Someone waits for a mark, so even an idle survey sends one. */
 	LIST(struct source *) sources;
 	uint32_t announced;
 	int adopt_errno;     /* Why the last attempt to take in a file failed, or 0. */

@@ -7,13 +7,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/prefix.h"
-#include "base/text.h"
 #include "format/channel.h"
+#include "recorder/preload.h"
 
-#define PRELOAD_SEPARATORS ": "
 #define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
-#define AGENT_PREFIX "/libculens-agent"
 
 void program_save_signals(struct inheritance *inheritance)
 {
@@ -25,44 +22,6 @@ void program_save_signals(struct inheritance *inheritance)
 	sigprocmask(SIG_BLOCK, &from_writes, &inheritance->blocked);
 	/* While SIGCHLD is ignored, no status can be collected. */
 	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
-}
-
-/* The agent goes first, so that it sees what the program asks of the user's own preloads. */
-static void add_preload(const char *agent, const char *folder)
-{
-	const char *file_name = strrchr(agent, '/'), *user = getenv("LD_PRELOAD");
-	struct text list = {0};
-
-	/* LD_PRELOAD has no quoting. */
-	if (strpbrk(agent, PRELOAD_SEPARATORS "$")) {
-		text_format(&list, "%s%s", folder, file_name);
-		if (symlink(agent, text_string(&list)))
-			list.length = 0;
-	}
-	if (!list.length)
-		text_add(&list, agent);
-	while (user && *(user += strspn(user, PRELOAD_SEPARATORS))) {
-		size_t length = strcspn(user, PRELOAD_SEPARATORS);
-		const char *slash = memrchr(user, '/', length);
-
-		/* Under another culens, two agents would record each call twice. */
-		if (!slash || !starts_with(slash, AGENT_PREFIX))
-			text_format(&list, ":%.*s", (int)length, user);
-		user += length;
-	}
-	setenv("LD_PRELOAD", text_string(&list), 1);
-	text_free(&list);
-}
-
-/* A program built with AddressSanitizer otherwise refuses to start behind any preload. */
-static void excuse_preload_to_asan(void)
-{
-	const char *user = getenv("ASAN_OPTIONS");
-	struct text options = {0};
-
-	text_format(&options, "verify_asan_link_order=0%s%s", user ? ":" : "", user ? user : "");
-	setenv("ASAN_OPTIONS", text_string(&options), 1);
-	text_free(&options);
 }
 
 /* A tool that the user has named keeps the ranges; another culens does not. */
@@ -81,8 +40,7 @@ static _Noreturn void become(const struct program *program, const char *agent, c
 
 	if (read(socket, &go, 1) != 1)
 		_exit(125);
-	add_preload(agent, folder);
-	excuse_preload_to_asan();
+	preload_add(agent, folder);
 	if (program->traces_nvtx)
 		offer_agent_to_nvtx(agent);
 	setenv(CHANNEL_VARIABLE, folder, 1);

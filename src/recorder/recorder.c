@@ -15,6 +15,7 @@
 /* Bounds what a reader must hold back between two marks. */
 #define SURVEY_AFTER_BYTES MIB
 
+#define AWAITED_PAUSE (500 * MICROSECOND)
 #define SHORTEST_PAUSE (50 * MICROSECOND)
 #define LONGEST_PAUSE (20 * MILLISECOND)
 /* Large enough to be worth waking for, and well short of filling the smallest ring. */
@@ -45,7 +46,7 @@ void recorder_allow_interruption(const struct recorder *recorder)
 
 static void send_command(const struct recorder *recorder, struct outlet *outlet)
 {
-	const char *obstacle = obstacle_to_preload(recorder->command[0]);
+	const char *obstacle = recorder->guest ? NULL : obstacle_to_preload(recorder->command[0]);
 	char host[HOST_NAME_MAX + 1] = "";
 	struct text text = {0};
 
@@ -53,8 +54,8 @@ static void send_command(const struct recorder *recorder, struct outlet *outlet)
 	text_append(&text, host, strlen(host) + 1);
 	for (char *const *word = recorder->command; *word; word++)
 		text_append(&text, *word, strlen(*word) + 1);
-	outlet_text(outlet, &(struct record){.kind = RECORD_COMMAND}, 0, 0, text.bytes,
-		    text.length);
+	outlet_text(outlet, &(struct record){.kind = RECORD_COMMAND, .tid = recorder->guest}, 0, 0,
+		    text.bytes, text.length);
 	if (obstacle) {
 		text.length = 0;
 		text_format(&text, "'%s' %s, so the agent cannot be loaded into it",
@@ -109,18 +110,34 @@ static void send_injection(struct outlet *outlet, const char *spec,
 	text_free(&text);
 }
 
+/* Its forks may outlive it. One that has died before it made its image has no outcome. */
+static bool guest_has_left(struct collector *collector)
+{
+	return !collector->sources.count &&
+	       (collector->guest_outcome.ending != ENDING_RUNNING ||
+		fate_of(collector->guest, -1, &collector->guest_outcome) == FATE_ENDED);
+}
+
+/* Until the command or the guest has ended. The relay is NULL for a guest. */
 static void pump(const struct recorder *recorder, struct collector *collector,
 		 const struct relay *relay)
 {
-	_Atomic uint32_t *doorbell = &collector->folder.control->doorbell;
+	struct channel_control *control = collector->folder.control;
 	int64_t pause = SHORTEST_PAUSE, next_survey = 0, next_flush = 0;
+	uint32_t heard = 0;
 
-	for (uint32_t rung = *doorbell; !relay->ended; rung = *doorbell) {
+	for (uint32_t rung = control->doorbell; relay ? !relay->ended : !guest_has_left(collector);
+	     rung = control->doorbell) {
 		uint64_t batch = collector_drain(collector);
 		int64_t now = clock_ns(CLOCK_MONOTONIC);
 		struct timespec span;
 
-		if (now >= next_survey || now >= next_flush ||
+		if (collector->is_awaited || heard != control->asked || now >= next_flush) {
+			heard = control->asked;
+			collector->is_awaited =
+				recorder->hear(recorder->sink.context, &collector->outlet.timebase);
+		}
+		if (now >= next_survey || now >= next_flush || collector->is_awaited ||
 		    collector->unsurveyed >= SURVEY_AFTER_BYTES) {
 			collector_survey(collector);
 			next_survey = now + (recorder->live ? LIVE_SURVEY_PERIOD : FLUSH_PERIOD);
@@ -132,9 +149,10 @@ static void pump(const struct recorder *recorder, struct collector *collector,
 		}
 		pause = batch > GOOD_BATCH ? MOST(pause / 2, SHORTEST_PAUSE)
 					   : LEAST(pause + pause / 4, LONGEST_PAUSE);
-		span = clock_span(LEAST(pause, next_flush - now));
+		span = clock_span(
+			LEAST(pause, collector->is_awaited ? AWAITED_PAUSE : next_flush - now));
 		if (batch < 2 * GOOD_BATCH)
-			syscall(SYS_futex, doorbell, FUTEX_WAIT, rung, &span, NULL, 0);
+			syscall(SYS_futex, &control->doorbell, FUTEX_WAIT, rung, &span, NULL, 0);
 	}
 }
 
@@ -174,6 +192,19 @@ static int start(struct recorder *recorder, struct relay *relay, struct error *e
 	return rc;
 }
 
+/* Nothing of the guest's may be held open, or whoever reads its output would wait for us. */
+static void welcome_guest(const struct recorder *recorder, struct collector *collector)
+{
+	const char *folder = collector->folder.path;
+
+	collector->guest = recorder->guest;
+	if (write(STDOUT_FILENO, folder, strlen(folder) + 1) < 0)
+		collector->guest_outcome.ending = ENDING_UNKNOWN;
+	program_release_descriptors();
+	dup2(STDOUT_FILENO, STDERR_FILENO);
+	raise_descriptor_limit();
+}
+
 static int record(struct recorder *recorder, struct collector *collector, struct error *err)
 {
 	struct relay relay = {.folder = &collector->folder};
@@ -182,7 +213,7 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	const struct injections *injections = recorder->injections;
 	struct record finish = {.kind = RECORD_FINISH};
 	uint64_t finished_ns;
-	int rc;
+	int rc = 0;
 
 	control->all_calls = recorder->all_calls;
 	control->guard = recorder->guard;
@@ -198,13 +229,16 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	if (recorder->gpu_times)
 		ask_for_gpu_times(recorder, outlet, control);
 	recorder->flush(recorder->sink.context);
-	rc = start(recorder, &relay, err);
+	if (recorder->guest)
+		welcome_guest(recorder, collector);
+	else
+		rc = start(recorder, &relay, err);
 	if (rc < 0)
 		return rc;
 	collector->command_pid = relay.program;
-	pump(recorder, collector, &relay);
-	recorder->outcome = relay.outcome;
-	collector_finish(collector, relay.outcome);
+	pump(recorder, collector, recorder->guest ? NULL : &relay);
+	recorder->outcome = recorder->guest ? collector->guest_outcome : relay.outcome;
+	collector_finish(collector, recorder->outcome);
 	for (uint32_t i = 0; injections && i < injections->count; i++)
 		send_injection(outlet, injections->specs[i], &control->injection_tallies[i]);
 	finished_ns = MOST(timebase_now(&outlet->timebase), outlet->latest_ns);
@@ -212,11 +246,12 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	do
 		recorder->flush(recorder->sink.context);
 	while (outlet_send_answers(outlet, finished_ns, FLUSH_PERIOD / 2));
-	finish.function = relay.outcome.ending;
-	finish.result = relay.outcome.status;
-	finish.tid = relay.program;
+	finish.function = recorder->outcome.ending;
+	finish.result = recorder->outcome.status;
+	finish.tid = recorder->guest ? recorder->guest : relay.program;
 	outlet_state(outlet, &finish, 0, finished_ns);
-	relay_finish(&relay);
+	if (!recorder->guest)
+		relay_finish(&relay);
 	return 0;
 }
 

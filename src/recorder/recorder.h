@@ -5,6 +5,7 @@
 #include "format/injection.h"
 #include "recorder/fate.h"
 #include "recorder/program.h"
+#include "recorder/timebase.h"
 
 struct injections {
 	uint32_t count;
@@ -14,6 +15,11 @@ struct injections {
 
 struct recorder {
 	char *const *command;
+	/*
+	 * Or 0. Under `culens env`, the process that has started this recorder and waits for its
+	 * folder. The command is then only what to call it.
+	 */
+	pid_t guest;
 	const char *agent, *witness; /* Absolute paths. */
 	bool all_calls, guard, sync, gpu_times, times_only;
 	uint64_t timed_from_ns, timed_until_ns;
@@ -26,6 +32,11 @@ struct recorder {
 	/* Likewise, before the command starts, with the private folder that it will know of, and
 	 * the CLOCK_MONOTONIC from which times count. */
 	void (*open_channel)(void *context, const char *folder, int64_t began_ns);
+	/*
+	 * Likewise, ten times a second and when the program asks something. Returns whether an
+	 * answer waits for a mark.
+	 */
+	bool (*hear)(void *context, const struct timebase *timebase);
 
 	struct inheritance inheritance;
 	struct outcome outcome;

@@ -12,6 +12,7 @@ struct source *source_create(int fd, struct channel_image *shared, struct outlet
 	struct source *source = memory_zeroed(1, sizeof(*source));
 	struct record header = {
 		.kind = RECORD_PROCESS, .tid = shared->pid, .result = shared->parent};
+	size_t size = LEAST(shared->command_size, sizeof(shared->command));
 
 	source->shared = shared;
 	source->fd = fd;
@@ -19,9 +20,9 @@ struct source *source_create(int fd, struct channel_image *shared, struct outlet
 	source->pid = shared->pid;
 	source->pid_is_ours = shared->pid_namespace == channel_pid_namespace();
 	source->watch = source->pid_is_ours ? fate_watch(source->pid) : -1;
+	source->title = title_of_command(shared->command, size);
 	outlet_text(outlet, &header, source->number,
-		    timebase_convert(&outlet->timebase, shared->start), shared->command,
-		    LEAST(shared->command_size, sizeof(shared->command)));
+		    timebase_convert(&outlet->timebase, shared->start), shared->command, size);
 	return source;
 }
 
@@ -71,10 +72,12 @@ uint64_t source_survey(struct source *source, struct outlet *outlet, uint64_t no
 	}
 	outlet_drops(outlet, source->number, now_ns, dropped - source->drops_sent);
 	source->drops_sent = dropped;
-	if (source->gone)
+	if (source->gone) {
 		destroy_taps(source);
-	else if (source->pid_is_ours)
+	} else if (source->pid_is_ours) {
 		resident_sample(&source->resident, source->pid, source->number, outlet, now_ns);
+		title_follow(&source->title, source->pid, source->number, outlet, now_ns);
+	}
 	return settled_ns;
 }
 
@@ -103,6 +106,7 @@ struct outcome source_outcome(const struct source *source, uint64_t now_ns, bool
 void source_destroy(struct source *source, struct outcome outcome, struct outlet *outlet)
 {
 	struct record end = {.kind = RECORD_PROCESS_END,
+			     .flags = source->shared->exited & CHANNEL_ABRUPT ? RECORD_ABRUPT : 0,
 			     .function = outcome.ending,
 			     .result = outcome.status,
 			     .tid = source->pid};

@@ -7,6 +7,7 @@
 #include "recorder/fate.h"
 #include "recorder/resident.h"
 #include "recorder/tap.h"
+#include "recorder/title.h"
 
 struct source {
 	struct channel_image *shared;
@@ -21,6 +22,7 @@ struct source {
 	uint32_t notes_sent;
 	uint64_t drops_sent;
 	struct resident resident;
+	struct title title;
 	LIST(struct tap *) taps;
 };
 

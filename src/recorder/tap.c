@@ -52,7 +52,7 @@ static inline bool is_from_an_agent(const struct record *record)
 		BIT(CALL) | BIT(KERNEL) | BIT(LOG) | BIT(OBJECT) | BIT(FRAME) | BIT(PLACE) |
 		BIT(STACK) | BIT(ACQUIRE) | BIT(RELEASE) | BIT(SAMPLE) | BIT(THREAD_END) |
 		BIT(LOG_SWITCH) | BIT(LOGGED) | BIT(CODE) | BIT(REFUSAL) | BIT(FORK) | BIT(LOADED) |
-		BIT(LINK) | BIT(WORK) | BIT(NAME) | BIT(TIMING) | BIT(RANGE);
+		BIT(LINK) | BIT(WORK) | BIT(NAME) | BIT(TIMING) | BIT(RANGE) | BIT(LABEL);
 
 	return record->kind < 64 && kinds >> record->kind & 1 && record->depth < RING_MAX_DEPTH &&
 	       record_is_valid(&api_builtin, record);

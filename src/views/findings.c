@@ -1,14 +1,16 @@
 #include "views/findings.h"
 
 #include "base/json.h"
+#include "checks/rules.h"
 #include "params/compiler_errors.h"
 #include "views/colour.h"
 #include "views/incidents.h"
+#include "views/names.h"
 #include "views/params.h"
 #include "views/stack.h"
 
-#define MOST_SHOWN 10
 #define MOST_PIDS 8
+#define TITLE_LENGTH 40
 #define MOST_TREE_LINES 12
 
 static bool is_shown(const struct finding *finding, bool all)
@@ -48,6 +50,29 @@ static void advice_lines(struct text *out, const char *advice)
 	}
 }
 
+static void processes_text(struct text *out, const struct finding *finding)
+{
+	size_t count = finding->processes.count;
+
+	if (count > 1)
+		text_format(out, "    in %zu processes:", count);
+	else if (count && finding->processes.items[0]->title.size)
+		text_add(out, "    in process");
+	else
+		return;
+	for (size_t i = 0; i < LEAST(count, MOST_PIDS); i++) {
+		const struct process *process = finding->processes.items[i];
+
+		text_format(out, " %d", process->pid);
+		if (!process->title.size)
+			continue;
+		text_add(out, " (");
+		name_title(out, process, TITLE_LENGTH);
+		text_char(out, ')');
+	}
+	text_add(out, count > MOST_PIDS ? " ...\n" : "\n");
+}
+
 void finding_evidence_text(struct text *out, const struct finding *finding, bool colour)
 {
 	const struct bad_free *bad = finding->bad_free;
@@ -66,12 +91,7 @@ void finding_evidence_text(struct text *out, const struct finding *finding, bool
 	if (bad && bad->site)
 		stack_text_folded(out, "allocated at", bad->site->actor.call,
 				  bad->site->actor.stack);
-	if (finding->pids.count > 1) {
-		text_format(out, "    in %zu processes:", finding->pids.count);
-		for (size_t i = 0; i < LEAST(finding->pids.count, MOST_PIDS); i++)
-			text_format(out, " %lu", finding->pids.items[i]);
-		text_add(out, finding->pids.count > MOST_PIDS ? " ...\n" : "\n");
-	}
+	processes_text(out, finding);
 	if (finding->kernel && !compiler_errors_gave(finding->kernel))
 		params_tree_text(out, finding->kernel,
 				 &(struct tree_style){.indent = "    ",
@@ -79,7 +99,7 @@ void finding_evidence_text(struct text *out, const struct finding *finding, bool
 						      .colour = colour});
 }
 
-static void finding_text(struct text *out, const struct finding *finding, bool colour)
+void finding_headline(struct text *out, const struct finding *finding, bool colour)
 {
 	static const char *const colours[] = {RED, YELLOW, BOLD};
 
@@ -87,8 +107,31 @@ static void finding_text(struct text *out, const struct finding *finding, bool c
 		    severity_name(finding->severity), rule_name(finding->rule), colour ? PLAIN : "",
 		    finding->message.bytes);
 	text_add(out, finding->uncertain ? " (uncertain: the recording has gaps)\n" : "\n");
+}
+
+void finding_text(struct text *out, const struct finding *finding, bool colour)
+{
+	finding_headline(out, finding, colour);
 	finding_evidence_text(out, finding, colour);
 	advice_lines(out, finding->advice.bytes);
+}
+
+static void reminder_text(struct text *out, const char *prefix, const struct finding *finding)
+{
+	text_format(out, "%sprinted above: %s, ", prefix, rule_name(finding->rule));
+	if (finding->rule != RULE_LEAK && finding->rule != RULE_GROWTH)
+		text_count(out, finding->amount.count, finding->log ? "message" : "time",
+			   finding->log ? "messages" : "times");
+	else if (finding->kind == KIND_RESIDENT)
+		text_rough_size(out, (double)finding->amount.bytes);
+	else
+		describe_amount(out, finding->kind, finding->amount);
+	text_add(out, " in all");
+	if (finding->actor.stack) {
+		text_add(out, ", at ");
+		stack_lead_text(out, finding->actor.stack);
+	}
+	text_char(out, '\n');
 }
 
 /* `rules` has a bit for each. */
@@ -110,15 +153,18 @@ void findings_text(struct text *out, const char *prefix, const struct verdicts *
 	for (size_t i = 0; i < verdicts->findings.list.count; i++) {
 		const struct finding *finding = verdicts->findings.list.items[i];
 
-		if (is_shown(finding, all) && (++count <= MOST_SHOWN || all)) {
+		if (finding->was_told) {
+			reminder_text(out, prefix, finding);
+			rules_shown |= 1U << finding->rule;
+		} else if (is_shown(finding, all) && (++count <= FINDINGS_MOST_SHOWN || all)) {
 			text_add(out, prefix);
 			finding_text(out, finding, colour);
 			rules_shown |= (uint32_t)!finding->one_off << finding->rule;
 		}
 	}
-	if (count > MOST_SHOWN && !all)
+	if (count > FINDINGS_MOST_SHOWN && !all)
 		text_format(out, "%sand %zu more findings (--all shows them)\n", prefix,
-			    count - MOST_SHOWN);
+			    count - FINDINGS_MOST_SHOWN);
 	if (rules_shown)
 		point_to_explain(out, prefix, rules_shown);
 	findings_footnotes(out, prefix, verdicts, all);
@@ -185,6 +231,7 @@ static void log_json(struct text *out, const struct finding *finding)
 static void finding_json(struct text *out, const struct finding *finding)
 {
 	const struct bad_free *bad = finding->bad_free;
+	struct text text = {0};
 
 	json_open(out, NULL, '{');
 	json_string(out, "rule", rule_name(finding->rule));
@@ -205,8 +252,8 @@ static void finding_json(struct text *out, const struct finding *finding)
 			    : finding->actor.call);
 	json_device(out, finding->device);
 	json_open(out, "pids", '[');
-	for (size_t i = 0; i < finding->pids.count; i++)
-		json_number(out, NULL, finding->pids.items[i]);
+	for (size_t i = 0; i < finding->processes.count; i++)
+		json_number(out, NULL, finding->processes.items[i]->pid);
 	text_char(out, ']');
 	json_bool(out, "uncertain", finding->uncertain);
 	rate_json(out, finding);
@@ -225,6 +272,9 @@ static void finding_json(struct text *out, const struct finding *finding)
 		params_kernel_json(out, finding->kernel);
 		text_char(out, ']');
 	}
+	finding_text(&text, finding, false);
+	json_string(out, "text", text_string(&text));
+	text_free(&text);
 	text_char(out, '}');
 }
 

@@ -10,11 +10,10 @@ struct holding {
 
 void holding_add(struct holding *sum, struct holding more);
 
-/* A pool that can be seen into is its tensors and its slack, and no holder itself. */
 static inline bool site_is_a_holder(const struct site *site)
 {
 	return (site_at_peak(site).count || site_unreleased(site).count) &&
-	       !(site->share == SHARE_POOL && site->account->most_tensors);
+	       !site_is_an_open_pool(site);
 }
 
 struct holder {

@@ -216,6 +216,24 @@ void line_for_drops(struct text *out, const struct line_style *style, const stru
 	text_add(out, " dropped +++\n");
 }
 
+void line_for_mark(struct text *out, const struct line_style *style, const struct event *event,
+		   const struct process *process)
+{
+	const char *name = record_second_string(event->record);
+
+	if (style->json) {
+		begin_json(out, "mark");
+		place_json(out, event, process);
+		json_string(out, "name", name);
+		text_add(out, "}\n");
+		return;
+	}
+	begin_text(out, event->start_ns, process->pid, event->record->tid);
+	text_add(out, "--- mark: ");
+	escape_string(out, name);
+	text_char(out, '\n');
+}
+
 void line_for_end(struct text *out, const struct event *event, const struct process *process)
 {
 	begin_text(out, event->start_ns, process->pid, 0);

@@ -28,6 +28,8 @@ void line_for_log(struct text *out, const struct line_style *style, const struct
 		  const struct process *process);
 void line_for_drops(struct text *out, const struct line_style *style, const struct event *event,
 		    const struct process *process);
+void line_for_mark(struct text *out, const struct line_style *style, const struct event *event,
+		   const struct process *process);
 
 /* Text only. */
 void line_for_end(struct text *out, const struct event *event, const struct process *process);

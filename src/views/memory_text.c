@@ -148,7 +148,7 @@ static void account_section(struct text *out, const struct process *process,
 	if (!holders.list.count && !account->most_total)
 		return;
 	text_format(out, "\nProcess %d (", process->pid);
-	name_command(out, process->command, COMMAND_LENGTH);
+	name_title(out, process, COMMAND_LENGTH);
 	if (on_host)
 		text_add(out, "), the host\n");
 	else

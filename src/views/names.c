@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "base/escape.h"
+#include "base/json.h"
 
 void name_result(struct text *out, const struct api_tables *api, uint32_t function, int32_t result)
 {
@@ -105,6 +105,30 @@ void name_command(struct text *out, struct words command, size_t limit)
 		}
 		at += length + 1;
 	}
+}
+
+void name_title(struct text *out, const struct process *process, size_t limit)
+{
+	struct words words = process_title(process);
+	size_t length = words.size ? strlen(words.bytes) : 0;
+
+	if (length + 1 != words.size) {
+		name_command(out, words, limit);
+		return;
+	}
+	escape_terminal(out, words.bytes, LEAST(length, limit));
+	text_add(out, length > limit ? "..." : "");
+}
+
+void name_title_json(struct text *out, const struct process *process)
+{
+	struct words words = process_title(process);
+	struct text title = {0};
+
+	for (size_t at = 0; at + 1 < words.size; at++)
+		text_char(&title, (char)(words.bytes[at] ? words.bytes[at] : ' '));
+	json_string(out, "title", text_string(&title));
+	text_free(&title);
 }
 
 const char *name_log_level(int level)

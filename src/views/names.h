@@ -23,6 +23,12 @@ void name_time(struct text *out, uint64_t ns);
 /* For a terminal, with quotes around words that need them; cut after about `limit` bytes. */
 void name_command(struct text *out, struct words command, size_t limit);
 
+/* Likewise for a process: its title, which needs no quotes; or else its command. */
+void name_title(struct text *out, const struct process *process, size_t limit);
+
+/* The member "title". */
+void name_title_json(struct text *out, const struct process *process);
+
 const char *name_log_level(int level);
 
 #endif

@@ -45,7 +45,7 @@ static void list_survivors(struct text *out, const char *prefix, const struct mo
 		if (!process->ended || process->ending != ENDING_RUNNING)
 			continue;
 		text_format(out, "%sprocess %d (", prefix, process->pid);
-		name_command(out, process->command, COMMAND_LENGTH);
+		name_title(out, process, COMMAND_LENGTH);
 		text_add(out, ") was still running at the end, and is traced no further\n");
 	}
 }

@@ -149,7 +149,7 @@ static void put_devices(const struct page *page, const struct recording *recordi
 		if (profile->devices.items[profile->devices.count - 1]->owner->recording)
 			escape_string(out, recordings[device->owner->recording].path);
 		else
-			name_command(out, device->owner->process->command, COMMAND_LENGTH);
+			name_title(out, device->owner->process, COMMAND_LENGTH);
 		text_add(out, "): busy ");
 		text_duration(out, usage_busy_ns(&sum));
 		text_add(out, " (");

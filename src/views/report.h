@@ -6,7 +6,7 @@
 
 struct recording {
 	const char *path;
-	const struct model *model;   /* Finished. */
+	const struct model *model;
 	int64_t started_ns;	     /* Since 1970; 0 if that is not known. */
 	LIST(const char *) problems; /* With the file. */
 	bool has_holes;		     /* Not only its end is missing. */
@@ -16,6 +16,8 @@ void report_text(struct text *out, const struct recording *recordings, size_t co
 		 const struct verdicts *verdicts, bool all, bool colour);
 void report_json(struct text *out, const struct recording *recordings, size_t count,
 		 const struct verdicts *verdicts, bool all);
+void report_json_members(struct text *out, const struct recording *recordings, size_t count,
+			 const struct verdicts *verdicts, bool all);
 
 bool recording_is_complete(const struct recording *recording);
 

@@ -93,6 +93,7 @@ static void put_processes(struct text *out, const struct recording *recording, s
 		json_number(out, "pid", process->pid);
 		json_number(out, "parent", process->parent);
 		put_command(out, process->command);
+		name_title_json(out, process);
 		json_number(out, "start_ns", process->start_ns);
 		put_ending(out, process->ended, process->ending, process->status);
 		json_number(out, "calls", process->calls);
@@ -193,8 +194,8 @@ static const struct {
 	{"threads", put_threads},	  {"recordings", put_recording},
 };
 
-void report_json(struct text *out, const struct recording *recordings, size_t count,
-		 const struct verdicts *verdicts, bool all)
+void report_json_members(struct text *out, const struct recording *recordings, size_t count,
+			 const struct verdicts *verdicts, bool all)
 {
 	struct call_table table = {0};
 	uint64_t dropped = 0, own_calls = 0;
@@ -208,7 +209,6 @@ void report_json(struct text *out, const struct recording *recordings, size_t co
 		own_calls += model->own_calls;
 		complete &= recording_is_complete(&recordings[i]);
 	}
-	text_char(out, '{');
 	json_number(out, "schema", SCHEMA);
 	json_open(out, "calls", '{');
 	for (size_t i = 0; i < table.rows.count; i++)
@@ -224,6 +224,13 @@ void report_json(struct text *out, const struct recording *recordings, size_t co
 			lists[list].put(out, &recordings[i], i);
 		text_char(out, ']');
 	}
-	text_add(out, "}\n");
 	call_table_free(&table);
+}
+
+void report_json(struct text *out, const struct recording *recordings, size_t count,
+		 const struct verdicts *verdicts, bool all)
+{
+	text_char(out, '{');
+	report_json_members(out, recordings, count, verdicts, all);
+	text_add(out, "}\n");
 }

@@ -44,7 +44,7 @@ static void process_row(struct text *out, const struct model *model, size_t inde
 	const struct process *process = model->processes.items[index];
 
 	text_format(out, "%d ", process->pid);
-	name_command(out, process->command, COMMAND_LENGTH / 2);
+	name_title(out, process, COMMAND_LENGTH / 2);
 	text_add(out, ": ");
 	text_count(out, process->calls, "call", "calls");
 	if (process->dropped)

@@ -183,16 +183,28 @@ static void take_counts(struct trace *trace, const struct event *event,
 	}
 }
 
-/* An ordinary end is shown only in a trace that nothing narrows. */
+static bool is_narrowed(const struct trace_options *options)
+{
+	const struct filter *filter = &options->filter;
+
+	return filter->level < LEVEL_INFO || filter->failures_only || filter->expressions.count ||
+	       options->tail != TRACE_NO_TAIL;
+}
+
+static bool is_own_mark(const struct record *record)
+{
+	return record->kind == RECORD_RANGE && record->function == RANGE_MARK &&
+	       !strcmp((const char *)(record->payload + 1), RANGE_OWN_DOMAIN);
+}
+
+/* An ordinary end is shown only in a trace that nothing narrows, as is a mark. */
 static bool shows_end(const struct trace_options *options, const struct event *event,
 		      const struct process *process)
 {
 	const struct filter *filter = &options->filter;
 	bool ordinary = process->ending == ENDING_EXITED || process->ending == ENDING_EXEC;
-	bool narrowed = filter->level < LEVEL_INFO || filter->failures_only ||
-			filter->expressions.count || options->tail != TRACE_NO_TAIL;
 
-	return !options->style.json && !(ordinary && narrowed) &&
+	return !options->style.json && !(ordinary && is_narrowed(options)) &&
 	       filter_passes_place(filter, event, process);
 }
 
@@ -214,6 +226,9 @@ static void take_event(void *context, const struct event *event, const struct pr
 		line_for_log(next_line(trace, false), &options->style, event, process);
 	else if (kind == RECORD_DROPS && filter_passes_process(filter, process))
 		line_for_drops(next_line(trace, false), &options->style, event, process);
+	else if (is_own_mark(event->record) && !is_narrowed(options) &&
+		 filter_passes_place(filter, event, process))
+		line_for_mark(next_line(trace, false), &options->style, event, process);
 	else if (kind == RECORD_PROCESS_END && shows_end(options, event, process))
 		line_for_end(next_line(trace, false), event, process);
 }

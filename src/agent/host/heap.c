@@ -10,6 +10,7 @@
 #include "agent/blocks.h"
 #include "agent/installed.h"
 #include "agent/julia.h"
+#include "agent/own_recorder.h"
 #include "agent/python.h"
 #include "agent/shared_file.h"
 #include "agent/stacks.h"
@@ -53,7 +54,7 @@ __attribute__((constructor)) static void start_tracking(void)
 	struct definition runtime;
 	struct object allocator;
 
-	started = shared_folder_is_set();
+	started = shared_folder_is_set() || own_recorder_is_wanted();
 	tracks_at_once = started && (!loaded_path_is_installed("") ||
 				     objects_first_definition(PYTHON_LOOP, &runtime) ||
 				     objects_first_definition(JULIA_START, &runtime));

@@ -21,6 +21,7 @@ struct incident *incidents_add(struct incidents *incidents, enum incident_kind k
 		*(incidents->last ? &incidents->last->next : &incidents->first) = incident;
 		incidents->last = incident;
 	}
+	incident->latest_ns = MOST(incident->latest_ns, at->ns);
 	incident->launches_before = incidents->launches;
 	return incident;
 }

@@ -33,7 +33,7 @@ struct incident {
 	enum incident_kind kind;
 	struct occasion at;
 	int device;
-	uint64_t count;
+	uint64_t count, latest_ns;
 	uint64_t launches_before; /* Successful ones in the process, up to its latest time. */
 
 	/* These are NULL, empty or 0 where no call failed. */

@@ -47,7 +47,7 @@ void tracks_add_process(struct tracks *tracks, const struct export_process *proc
 	struct text name = {0};
 
 	*list_push(&tracks->pid_shifts) = shift;
-	name_command(&name, process->process->command, COMMAND_LENGTH);
+	name_title(&name, process->process, COMMAND_LENGTH);
 	if (host)
 		text_format(&name, " on %s", host);
 	if (shift)

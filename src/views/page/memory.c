@@ -69,7 +69,10 @@ static size_t number_of_resident(const struct page *page, const struct chart *ch
 	const struct finding *finding =
 		map_get(&page->input->verdicts->findings.by_key, KIND_RESIDENT, RULE_GROWTH);
 
-	return finding && ids_admit(&finding->pids, process->pid) ? number_of(chart, finding) : 0;
+	for (size_t i = 0; finding && i < finding->processes.count; i++)
+		if (finding->processes.items[i] == process)
+			return number_of(chart, finding);
+	return 0;
 }
 
 static struct holding holding_of(const struct site *site)

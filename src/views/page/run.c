@@ -29,7 +29,7 @@ static void put_process(struct page *page, const void *model, size_t index)
 	json_number(page->out, "pid", process->pid);
 	json_number(page->out, "calls", process->calls);
 	json_number(page->out, "dropped", process->dropped);
-	put_command(page, process->command, process->ended, process->ending, process->status);
+	put_command(page, process_title(process), process->ended, process->ending, process->status);
 }
 
 static void put_failure(struct page *page, const void *context, size_t index)

@@ -1,0 +1,54 @@
+#include "cli/herald.h"
+
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "views/findings.h"
+#include "views/stack.h"
+
+#define SHORTEST_GAP SECOND
+/* Nothing is drained during a look, so looks take at most one part in this many. */
+#define REST 100
+
+void herald_tend(struct herald *herald, struct text *out, const struct model *model,
+		 const struct check_options *options, bool colour)
+{
+	int64_t now = clock_ns(CLOCK_MONOTONIC), began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct verdicts verdicts = {0};
+
+	if (now < herald->due_ns || herald->printed == FINDINGS_MOST_SHOWN)
+		return;
+	certainty_look(&herald->certainty, &verdicts, model, options, now,
+		       FINDINGS_MOST_SHOWN - herald->printed);
+	for (size_t i = 0; i < verdicts.findings.list.count; i++, herald->printed++) {
+		text_add(out, PREFIX);
+		finding_text(out, verdicts.findings.list.items[i], colour);
+	}
+	findings_free(&verdicts.findings);
+	herald->due_ns =
+		now + MOST(SHORTEST_GAP, REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
+}
+
+static void retract(void *out, enum rule rule, const struct stack *stack)
+{
+	text_format(out, PREFIX "the %s above", rule_name(rule));
+	if (stack) {
+		text_add(out, ", at ");
+		stack_lead_text(out, stack);
+		text_char(out, ',');
+	}
+	text_add(out, rule == RULE_GROWTH ? " came to an end, and is no finding after all\n"
+					  : " was made good, and is no finding after all\n");
+}
+
+void herald_conclude(const struct herald *herald, struct text *out, struct verdicts *final)
+{
+	for (size_t i = 0; i < final->findings.list.count; i++)
+		final->findings.list.items[i]->was_told =
+			certainty_has_told(&herald->certainty, final->findings.list.items[i]);
+	certainty_review(&herald->certainty, final, retract, out);
+}
+
+void herald_free(struct herald *herald)
+{
+	certainty_free(&herald->certainty);
+}
