@@ -59,12 +59,18 @@ static int make_folder(const char *path, char **out, struct error *err)
 	return 0;
 }
 
-/* Processes have folders of their own, so it is made absolute. Each fills in its pattern. */
+/* Processes have folders of their own, so it is made absolute. Each fills in its pattern, with
+ * variables that may not be set yet. */
 static int set_log_file(const char *pattern, struct error *err)
 {
-	char *here = *pattern == '/' ? NULL : getcwd(NULL, 0);
 	struct text whole = {0};
+	char *here = NULL;
+	int rc = path_expand(pattern, &here, err);
 
+	free(here);
+	if (rc < 0 && !strstr(pattern, "%q{"))
+		return rc;
+	here = *pattern == '/' ? NULL : getcwd(NULL, 0);
 	if (*pattern != '/' && !here)
 		return error_set(err, errno, "cannot tell where '%s' is", pattern);
 	if (here) {

@@ -110,12 +110,17 @@ static void send_injection(struct outlet *outlet, const char *spec,
 	text_free(&text);
 }
 
-/* Its forks may outlive it. One that has died before it made its image has no outcome. */
+/* Its forks may outlive it; and it may die before it has made its image. */
 static bool guest_has_left(struct collector *collector)
 {
-	return !collector->sources.count &&
-	       (collector->guest_outcome.ending != ENDING_RUNNING ||
-		fate_of(collector->guest, -1, &collector->guest_outcome) == FATE_ENDED);
+	struct outcome outcome;
+
+	if (collector->sources.count)
+		return false;
+	if (collector->guest_outcome.ending == ENDING_RUNNING &&
+	    fate_of(collector->guest, -1, &outcome) == FATE_ENDED)
+		collector->guest_outcome = outcome;
+	return collector->guest_outcome.ending != ENDING_RUNNING;
 }
 
 /* Until the command or the guest has ended. The relay is NULL for a guest. */
@@ -237,8 +242,8 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 		return rc;
 	collector->command_pid = relay.program;
 	pump(recorder, collector, recorder->guest ? NULL : &relay);
+	collector_finish(collector, relay.outcome);
 	recorder->outcome = recorder->guest ? collector->guest_outcome : relay.outcome;
-	collector_finish(collector, recorder->outcome);
 	for (uint32_t i = 0; injections && i < injections->count; i++)
 		send_injection(outlet, injections->specs[i], &control->injection_tallies[i]);
 	finished_ns = MOST(timebase_now(&outlet->timebase), outlet->latest_ns);
