@@ -25,34 +25,42 @@ set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
 # Sets OUT to a library's path, statically linked if CULENS_STATIC_DEPS is on.
-function(find_dependency out name header package)
+function(find_dependency out name header deb rpm)
   if(CULENS_STATIC_DEPS)
     set(name lib${name}.a)
   endif()
   find_library(${name}_LIBRARY ${name})
   find_path(${out}_INCLUDE ${header})
   if(NOT ${name}_LIBRARY OR NOT ${out}_INCLUDE)
-    message(FATAL_ERROR "${name} is missing: install ${package}, or run ./setup")
+    set(MISSING_DEBS "${MISSING_DEBS} ${deb}" PARENT_SCOPE)
+    set(MISSING_RPMS "${MISSING_RPMS} ${rpm}" PARENT_SCOPE)
   endif()
   set(${out} ${${name}_LIBRARY} PARENT_SCOPE)
 endfunction()
 
-find_dependency(ZSTD zstd zstd.h libzstd-dev)
-find_dependency(LZ4 lz4 lz4.h liblz4-dev)
-find_dependency(JANSSON jansson jansson.h libjansson-dev)
-find_dependency(SQLITE sqlite3 sqlite3.h libsqlite3-dev)
-find_dependency(DW dw elfutils/libdw.h libdw-dev)
-find_dependency(ELF elf libelf.h libelf-dev)
+find_dependency(ZSTD zstd zstd.h libzstd-dev libzstd-devel)
+find_dependency(LZ4 lz4 lz4.h liblz4-dev lz4-devel)
+find_dependency(JANSSON jansson jansson.h libjansson-dev jansson-devel)
+find_dependency(SQLITE sqlite3 sqlite3.h libsqlite3-dev sqlite-devel)
+find_dependency(DW dw elfutils/libdw.h libdw-dev elfutils-devel)
+find_dependency(ELF elf libelf.h libelf-dev elfutils-libelf-devel)
 if(CULENS_STATIC_DEPS)
-  find_dependency(Z z zlib.h zlib1g-dev)
-  find_dependency(LZMA lzma lzma.h liblzma-dev)
-  find_dependency(BZ2 bz2 bzlib.h libbz2-dev)
+  find_dependency(Z z zlib.h zlib1g-dev zlib-static)
+  find_dependency(LZMA lzma lzma.h liblzma-dev xz-static)
+  find_dependency(BZ2 bz2 bzlib.h libbz2-dev bzip2-static)
 endif()
 # The demangler, without the rest of the C++ runtime.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libsupc++.a
                 OUTPUT_VARIABLE DEMANGLER OUTPUT_STRIP_TRAILING_WHITESPACE)
 if(NOT IS_ABSOLUTE "${DEMANGLER}")
-  message(FATAL_ERROR "libsupc++.a is missing: install g++, or run ./setup")
+  string(APPEND MISSING_DEBS " g++")
+  string(APPEND MISSING_RPMS " libstdc++-static")
+endif()
+# All at once, since whoever installs with pip has no ./setup.
+if(MISSING_DEBS)
+  message(FATAL_ERROR "Libraries that culens needs are missing. Install them with one of:\n"
+          "  apt-get install${MISSING_DEBS}\n  dnf install${MISSING_RPMS}\n"
+          "In a checkout, ./setup does it. culens's own wheel needs none of them.")
 endif()
 
 # Sets OUT to the text of the files that match, which CMake then watches.
@@ -90,7 +98,7 @@ target_include_directories(core PRIVATE ${ZSTD_INCLUDE} ${LZ4_INCLUDE} ${JANSSON
 target_link_libraries(core PUBLIC ${DW} ${ELF} ${Z} ${LZMA} ${BZ2} ${ZSTD} ${LZ4} ${JANSSON}
                       ${SQLITE} m ${DEMANGLER} Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB CLI_SOURCES CONFIGURE_DEPENDS src/cli/*.c src/cli/*/*.c)
 add_executable(culens ${CLI_SOURCES})
 target_link_libraries(culens PRIVATE core)
 target_compile_definitions(culens PRIVATE CULENS_VERSION="${PROJECT_VERSION}"
@@ -101,6 +109,13 @@ add_executable(cl-witness src/witness/main.c)
 target_link_libraries(cl-witness PRIVATE core)
 target_link_options(cl-witness PRIVATE LINKER:--as-needed)
 set_target_properties(cl-witness PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS_FOLDER})
+
+# For `culens doctor`.
+add_executable(cl-probe src/probe/main.c src/agent/cupti_search.c)
+target_link_libraries(cl-probe PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(cl-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PARTS_FOLDER})
+add_library(cl-echo MODULE src/probe/echo.c)
+set_target_properties(cl-echo PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PARTS_FOLDER})
 
 file(GLOB AGENT_SOURCES CONFIGURE_DEPENDS src/agent/*.c)
 add_library(agent OBJECT ${AGENT_SOURCES} src/format/ring.c api/generated/tables.c)
@@ -134,8 +149,15 @@ if(CULENS_SANITIZE)
 endif()
 
 install(TARGETS culens RUNTIME DESTINATION bin)
-install(TARGETS culens-agent culens-agent-host cl-witness DESTINATION ${PARTS_FOLDER})
+install(TARGETS culens-agent culens-agent-host cl-witness cl-probe cl-echo
+        DESTINATION ${PARTS_FOLDER})
 install(FILES docs/culens.1 DESTINATION share/man/man1)
+# The manual refers to these.
+install(DIRECTORY docs/ DESTINATION share/doc/culens/docs FILES_MATCHING PATTERN *.md
+        PATTERN man3 EXCLUDE)
+install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions RENAME culens)
+install(FILES packaging/completion.zsh DESTINATION share/zsh/site-functions RENAME _culens)
+include(packaging/package.cmake)
 
 add_subdirectory(src/embed)
 

@@ -15,7 +15,7 @@ C_FILES = $(shell find api bench examples include src standin tests \( -name '*.
 MAKEFLAGS += --no-print-directory
 export CULENS_BUILD = $(abspath $(BUILD))
 
-.PHONY: all install demo test gpu-test bench lint format headers tables clean test-tools lint-tools
+.PHONY: all install wheel tarball dist demo test install-test gpu-test bench lint format headers tables clean test-tools lint-tools
 .NOTPARALLEL:
 
 all:
@@ -29,6 +29,13 @@ endif
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
+# One build makes both, so they hold the same programs.
+wheel tarball: dist
+
+dist:
+	@./setup dist
+	@JOBS=$(JOBS) scripts/build-portable
+
 demo: all
 	@scripts/demo
 
@@ -36,7 +43,10 @@ test-tools lint-tools:
 	@./setup $(@:-tools=)
 
 test: test-tools all
-	$(VENV)/python -m pytest -q -n $(JOBS) tests --ignore tests/gpu
+	$(VENV)/python -m pytest -q -n $(JOBS) tests --ignore tests/gpu --ignore tests/install
+
+install-test: test-tools all dist
+	$(VENV)/python -m pytest -q tests/install
 
 gpu-test: all
 	@$(PYTHON) -c 'from bench.machine import gpu; exit(not gpu() and "gpu-test needs a GPU, and nvidia-smi shows none")'
@@ -68,4 +78,4 @@ tables: headers
 	$(VENV)/python -m api.generator
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) build-portable dist

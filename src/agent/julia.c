@@ -4,18 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/interpreters.h"
 #include "base/macros.h"
 #include "base/prefix.h"
 
 #define VERSION_SYMBOL "ijl_ver_string"
 
 struct julia julia;
-
-static bool is_supported(const char *version)
-{
-	return starts_with(version, "1.10.") || starts_with(version, "1.11.") ||
-	       starts_with(version, "1.12.");
-}
 
 static const void *address_of(const char *name)
 {
@@ -48,7 +43,7 @@ static void find_runtime(void)
 	tables = (__typeof__(tables))address_of("_U_dyn_info_list_addr");
 	julia.tables = tables ? tables() : NULL;
 	julia.pid = getpid();
-	if (julia.tables && is_supported(version()))
+	if (julia.tables && julia_is_known(version()))
 		find_internals();
 	julia.version = version();
 }

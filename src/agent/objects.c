@@ -305,23 +305,20 @@ static struct object with_segments(const struct link_map *map, const ElfW(Ehdr) 
 	return object;
 }
 
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
+#ifndef DLFO_STRUCT_HAS_EH_DBASE
+/* As glibc 2.35 declares them: a build for an older one mostly runs on a newer. */
+struct dl_find_object {
+	unsigned long long dlfo_flags;
+	void *dlfo_map_start, *dlfo_map_end;
+	struct link_map *dlfo_link_map;
+	void *dlfo_eh_frame;
+	unsigned long long reserved[7];
+};
 
-/*
- * With no lock. Stacks are taken inside malloc and under the GIL, which another thread may be
- * waiting for in a callback of dl_iterate_phdr.
- */
-bool object_at(const void *address, struct object *out)
-{
-	struct dl_find_object found;
-
-	if (_dl_find_object((void *)address, &found))
-		return false;
-	*out = with_segments(found.dlfo_link_map, found.dlfo_map_start);
-	return true;
-}
-
-#else /* Before glibc 2.35. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+int _dl_find_object(void *address, struct dl_find_object *result);
+#endif
+#pragma weak _dl_find_object
 
 struct address_search {
 	uintptr_t address;
@@ -345,7 +342,7 @@ static int match_address(struct dl_phdr_info *info, size_t size, void *context)
 	return 0;
 }
 
-bool object_at(const void *address, struct object *out)
+static bool object_at_with_lock(const void *address, struct object *out)
 {
 	struct link_map *map;
 	Dl_info info;
@@ -359,7 +356,21 @@ bool object_at(const void *address, struct object *out)
 	return true;
 }
 
-#endif
+/*
+ * With no lock, where glibc allows. Stacks are taken inside malloc and under the GIL, which another
+ * thread may be waiting for in a callback of dl_iterate_phdr.
+ */
+bool object_at(const void *address, struct object *out)
+{
+	struct dl_find_object found;
+
+	if (!_dl_find_object)
+		return object_at_with_lock(address, out);
+	if (_dl_find_object((void *)address, &found))
+		return false;
+	*out = with_segments(found.dlfo_link_map, found.dlfo_map_start);
+	return true;
+}
 
 static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
 {

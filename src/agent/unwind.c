@@ -10,6 +10,7 @@
 
 #include "agent/installed.h"
 #include "agent/julia.h"
+#include "agent/unwind_index.h"
 #include "format/ring.h"
 
 #define SET_BITS (CPU_ADDRESS_BITS - 32)
@@ -64,14 +65,19 @@ const void *__real__Unwind_Find_FDE(void *address, struct fde_bases *bases);
 const void *__wrap__Unwind_Find_FDE(void *address, struct fde_bases *bases);
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 
-/* The linker sends libgcc's own searches here, so it reads Julia's tables as it does any other. */
+/*
+ * The linker sends libgcc's own searches here, so it reads Julia's tables as it does any other.
+ * Its search is the last resort: a libgcc that was built for an old glibc takes the loader's lock.
+ */
 const void *__wrap__Unwind_Find_FDE(void *address, struct fde_bases *bases)
 {
-	const void *fde = __real__Unwind_Find_FDE(address, bases);
+	const void *fde = NULL;
 
+	*bases = (struct fde_bases){0};
+	if (!unwind_index_search(address, &fde, &bases->function))
+		fde = __real__Unwind_Find_FDE(address, bases);
 	if (fde)
 		return fde;
-	*bases = (struct fde_bases){0};
 	return julia_find_fde((uintptr_t)address, &bases->function);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -23,6 +23,7 @@ int command_profile(char **words);
 int command_export(char **words);
 int command_params(char **words);
 int command_explain(char **words);
+int command_doctor(char **words);
 
 /* A line on standard error. Whatever the arguments hold is made safe for a terminal. */
 void complain(const char *pattern, ...) PRINTF_LIKE(1);

@@ -6,6 +6,7 @@
 
 #include "base/suggest.h"
 #include "cli/cli.h"
+#include "cli/completion.h"
 
 static const struct command {
 	const char *name;
@@ -20,6 +21,7 @@ static const struct command {
 	{"export", command_export, "recordings as a Perfetto timeline, SQLite or folded stacks"},
 	{"params", command_params, "what fills a kernel's parameter space; needs no GPU"},
 	{"explain", command_explain, "what a finding's rule means, with an example and its fix"},
+	{"doctor", command_doctor, "what culens finds on this machine, and what would not work"},
 };
 
 static void usage(FILE *to)
@@ -42,6 +44,30 @@ static void fill_closed_descriptors(void)
 			return;
 }
 
+/* `words` starts with COMPLETION_REQUEST. */
+static int complete(char **words)
+{
+	bool wants_help = words[1] && words[2] && !strcmp(words[1], "help");
+	char **name = words + 1 + wants_help;
+
+	if (!*name)
+		return STATUS_BAD_INPUT;
+	if (!name[1]) {
+		completion_begin_words();
+		completion_offer(*name, "--help", "list the commands");
+		completion_offer(*name, "--version", "print the version");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (!name[1]) {
+			completion_offer(*name, commands[i].name, commands[i].summary);
+		} else if (!wants_help && !strcmp(*name, commands[i].name)) {
+			*name = COMPLETION_REQUEST;
+			return commands[i].run(name);
+		}
+	}
+	return 0;
+}
+
 int main(int count, char **words)
 {
 	const char *name = count > 1 ? words[1] : "";
@@ -53,6 +79,8 @@ int main(int count, char **words)
 		puts("culens " CULENS_VERSION);
 		return 0;
 	}
+	if (!strcmp(name, COMPLETION_REQUEST))
+		return complete(words + 1);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		if (!strcmp(name, commands[i].name))
 			return commands[i].run(words + 2);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "cli/completion.h"
 
 static int show_help(const struct syntax *syntax)
 {
@@ -102,6 +103,10 @@ int options_parse(const struct syntax *syntax, char **words, struct parsed *out,
 	int rc = 0;
 
 	*out = (struct parsed){0};
+	if (*words && !strcmp(*words, COMPLETION_REQUEST) && words[1]) {
+		completion_answer(syntax, words + 1);
+		return OPTIONS_HELP_SHOWN;
+	}
 	for (; *words && rc == 0 && !out->command; words++) {
 		char *word = *words;
 

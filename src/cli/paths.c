@@ -11,13 +11,18 @@
 
 #define MAX_COMMAND_NAME 100
 
-int path_of_part(const char *name, char **out, struct error *err)
+char *path_of_self(void)
 {
 	char *program = realpath("/proc/self/exe", NULL);
+
+	return program ? program : realpath((const char *)getauxval(AT_EXECFN), NULL);
+}
+
+int path_of_part(const char *name, char **out, struct error *err)
+{
+	char *program = path_of_self();
 	struct text path = {0};
 
-	if (!program)
-		program = realpath((const char *)getauxval(AT_EXECFN), NULL);
 	if (!program)
 		return error_set(err, errno, "cannot find where culens is installed");
 	*strrchr(program, '/') = '\0';

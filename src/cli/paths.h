@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 
+/* This program, or NULL with errno set. */
+char *path_of_self(void);
+
 /* A file of the installation, found from this program so that the whole can be moved. */
 int path_of_part(const char *name, char **out, struct error *err);
 

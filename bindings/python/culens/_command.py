@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import json
 import os
 import re
@@ -27,7 +28,17 @@ def _is_agent(library: str) -> bool:
     return Path(library).name.startswith(AGENT_PREFIX)
 
 
+def _installed_with_this_module() -> Iterator[str]:
+    """The installer's record says where it put the command, under any scheme of folders."""
+    packages = Path(__file__).absolute().parent.parent
+    for record in packages.glob("culens-*.dist-info/RECORD"):
+        with record.open(newline="", encoding="utf-8") as rows:
+            paths = [row[0] for row in csv.reader(rows) if row]
+        yield from (os.path.realpath(packages / x) for x in paths if x.endswith("/bin/culens"))
+
+
 def _candidates() -> Iterator[str]:
+    yield from _installed_with_this_module()
     yield "culens"
     # The one that traces this process: P/lib/culens/ has the agent.
     for agent in filter(_is_agent, _preloads()):

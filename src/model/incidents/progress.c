@@ -8,7 +8,7 @@ struct stream {
 	uint64_t finished_ns;
 	bool is_blocking;
 	/* The latest for each other stream: what comes here after `since_ns` follows that point. */
-	LIST(struct wait {
+	LIST(struct stream_wait {
 		uint64_t since_ns;
 		struct stream_point point;
 	})
@@ -78,7 +78,7 @@ void progress_finish_context(struct progress *progress, uint64_t context, uint64
 	context_of(progress, context)->finished_ns = ns;
 }
 
-static void add_wait(struct stream *stream, struct wait wait)
+static void add_wait(struct stream *stream, struct stream_wait wait)
 {
 	size_t i = 0;
 
@@ -110,7 +110,8 @@ void progress_apply(struct progress *progress, const struct deed *deed, uint64_t
 	case ACTION_WAIT_EVENT:
 		event = map_get(&progress->events, deed->value, 0);
 		if (event)
-			add_wait(stream_of(progress, here), (struct wait){deed->end_ns, *event});
+			add_wait(stream_of(progress, here),
+				 (struct stream_wait){deed->end_ns, *event});
 		break;
 	case ACTION_AWAIT_EVENT:
 		event = map_get(&progress->events, deed->value, 0);
