@@ -224,6 +224,8 @@ def test_an_installation_can_be_moved_even_to_a_path_with_spaces():
         "lib/culens/libculens-agent.so",
         "lib/culens/libculens-agent-host.so",
         "lib/culens/cl-witness",
+        "lib/culens/cl-probe",
+        "lib/culens/libcl-echo.so",
     }
     assert "share/man/man1/culens.1" in installed
     Path("here").rename("some: where")
