@@ -176,6 +176,11 @@ def test_another_tool_in_the_environment(name):
     assert examine(env={name: tool})["environment"]["found"] == f"{name}={tool}"
 
 
+def test_under_culens_env_it_says_so_and_leaves_no_recording():
+    done = run("sh", "-c", f'eval "$({CULENS} env -o kept)" && {CULENS} doctor')
+    assert "`culens env` is in force" in done.stdout and not os.listdir("kept")
+
+
 @pytest.mark.parametrize("words", [["file"], ["--", "true"], ["--timeout", "0"], ["--jsn"]])
 def test_bad_usage(words):
     done = culens("doctor", *words, status=2)

@@ -72,7 +72,7 @@ static void answer_value(const struct option *option, const char *word, const ch
 	const char *after_colon = strstr(option->help, ": ");
 
 	if (option->set == set_path || option->set == set_command ||
-	    !strcmp(option->operand, "FILE")) {
+	    !strcmp(option->operand, "FILE") || !strcmp(option->operand, "DIR")) {
 		printf("%s %td\n", strcmp(option->operand, "OLD") ? "files" : "recordings",
 		       value - word);
 		return;

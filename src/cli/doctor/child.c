@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/prefix.h"
 #include "cli/cli.h"
+#include "format/channel.h"
 #include "probe/probe.h"
 
 #define MAX_OUTPUT MIB
@@ -26,6 +27,9 @@ static _Noreturn void become(const char *const *command, int output)
 	setpgid(0, 0);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+	/* Else a culens that records this shell would record the doctor's own tests. */
+	unsetenv(CHANNEL_VARIABLE);
+	unsetenv(CHANNEL_OUTPUT_VARIABLE);
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	dup2(output, STDOUT_FILENO);
 	dup2(output, STDERR_FILENO);

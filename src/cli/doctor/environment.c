@@ -17,6 +17,9 @@ static const struct variable {
 	{CHANNEL_VARIABLE, HEALTH_NOTE,
 	 "another culens is tracing this shell, and will not see what a new one traces",
 	 "none is needed if that is meant"},
+	{CHANNEL_OUTPUT_VARIABLE, HEALTH_NOTE,
+	 "`culens env` is in force, so each CUDA process records itself",
+	 "if that is not meant, `eval \"$(culens env --unset)\"`"},
 	{"LD_PRELOAD", HEALTH_NOTE,
 	 "these stay loaded, behind the agent; CUDA calls that they make themselves may go unseen",
 	 "unset it if calls are missing"},
@@ -39,7 +42,7 @@ static void check_variables(struct diagnosis *diagnosis)
 		const char *value = getenv(row->name);
 		const char *own = value ? strstr(value, OWN_AGENT) : NULL;
 
-		/* culens replaces its own agent, and CHANNEL_VARIABLE tells of that. */
+		/* culens replaces its own agent, and the first two rows tell of that. */
 		if (value && *value && strcmp(value, "0") != 0 && (!own || strpbrk(value, ": ")))
 			check_fault(diagnosis_add(diagnosis, NAME, "%s=%s", row->name, value),
 				    row->health, row->effect, row->fix);

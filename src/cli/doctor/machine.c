@@ -45,11 +45,13 @@ static void judge_part(struct check *check, const char *name)
 
 void check_installation(struct doctor *doctor)
 {
-	char *self = path_of_self();
-	struct check *check = diagnosis_add(&doctor->diagnosis, "culens", CULENS_VERSION ", at %s",
-					    self ? self : "an unknown place");
+	struct check *check;
 	struct error err;
+	char *self;
 
+	path_of_program(&self, &err);
+	check = diagnosis_add(&doctor->diagnosis, "culens", CULENS_VERSION ", at %s",
+			      self ? self : "an unknown place");
 	text_add(&check->version, CULENS_VERSION);
 	text_add(&check->path, self ? self : "");
 	for (size_t i = 0; i < ARRAY_SIZE(parts) && check->health == HEALTH_OK; i++)
