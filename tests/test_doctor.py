@@ -51,7 +51,8 @@ def on_path(name, script):
 
 @pytest.mark.any_driver
 def test_a_machine_that_can_trace():
-    checks = examine(env=on_path("python3", f'exec {sys.executable} "$@"'))
+    first = on_path("python3", f'exec {sys.executable} "$@"')["PATH"]
+    checks = examine(env={"PATH": f"{first}:{os.environ['PATH']}"})
     assert ("stand-in" in checks["driver"]["found"]) != REAL_DRIVER
     assert " x " in checks["driver"]["found"] and float(checks["driver"]["version"]) >= 12
     assert checks["culens"]["path"] == str(CULENS)

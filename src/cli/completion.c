@@ -137,7 +137,7 @@ static void answer_operand(const struct syntax *syntax, const char *typed)
 	if (strstr(usage, "RULE...")) {
 		completion_begin_words();
 		offer_rules(typed);
-	} else if (strstr(usage, "] FILE")) {
+	} else if (strstr(usage, "FILE")) {
 		printf("%s 0\n", strstr(usage, "-- BUILD LINE") ? "files" : "recordings");
 	} else {
 		answer_option(syntax, *typed ? typed : "-");

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 import tarfile
 import zipfile
 from pathlib import Path
@@ -92,6 +93,6 @@ def test_the_source_archive_has_what_a_build_needs_and_no_more():
     assert "bindings/python/pytest_culens.py" in names and sdist().stat().st_size < 2 << 20
     run("tar", "-xf", sdist(), "--strip-components", 1)
     run("cmake", "-S", ".", "-B", "build", "-DCMAKE_BUILD_TYPE=None")
-    run("cmake", "--build", "build", "-j", 2)
+    subprocess.run(["cmake", "--build", "build", "-j", "2"], check=True)  # With no time limit.
     run("cmake", "--install", "build", "--prefix", "prefix")
     check_finds_a_leak("prefix/bin/culens")
