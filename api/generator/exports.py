@@ -85,7 +85,9 @@ def _version_script(functions: list[Function]) -> str:
         f"\t{f.name};\n" for f in functions if f.symbol_versions and not f.library.is_watched
     )
     versions = dict.fromkeys(v for f in functions for v in f.library.symbol_versions)
-    first = "CULENS {\n" + (names and "global:\n" + names) + "local:\n\tversioned_*;\n};\n"
+    # An old glibc's start-up files would export the last two.
+    local = "local:\n\tversioned_*;\n\t_init;\n\t_fini;\n"
+    first = "CULENS {\n" + (names and "global:\n" + names) + local + "};\n"
     return BANNER + first + "".join(f"{version} {{}};\n" for version in versions)
 
 

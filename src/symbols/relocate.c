@@ -71,12 +71,15 @@ static char *join_groups(struct elf_file *file, const char *name)
 		}
 	}
 	if (gelf_getshdr(first, &header)) {
-		Elf_Data *data = elf_getdata(first, NULL);
+		/* libdw reads the raw data from 0.193 on, and the other before. */
+		Elf_Data *both[] = {elf_getdata(first, NULL), elf_rawdata(first, NULL)};
 
 		header.sh_flags &= ~SHF_GROUP;
 		gelf_update_shdr(first, &header);
-		data->d_buf = joined.bytes;
-		data->d_size = joined.length;
+		for (size_t i = 0; i < ARRAY_SIZE(both) && both[i]; i++) {
+			both[i]->d_buf = joined.bytes;
+			both[i]->d_size = joined.length;
+		}
 	}
 	return joined.bytes;
 }
