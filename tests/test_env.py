@@ -146,12 +146,14 @@ def test_a_kill_of_the_whole_group_leaves_a_whole_recording():
 def test_an_exec_gets_another_file_and_a_cleared_environment_does_no_harm():
     source = """
         kept = dict(os.environ); os.environ.clear(); os.chdir("/")
-        allocate()
+        for _ in range(50 if len(sys.argv) < 2 else 1): allocate()
         if len(sys.argv) < 2: os.execve(sys.executable, [sys.executable, __file__, "again"], kept)
     """
     run(*script(source), env=recording_itself())
-    eventually(lambda: report("recordings")["complete"])
-    assert sorted(x["ending"] for x in report("recordings")["processes"]) == ["exec", "exited"]
+    summary = report("recordings")
+    first, second = summary["processes"]
+    assert first["pid"] == second["pid"] and summary["calls"]["cuMemAlloc_v2"] == 51
+    assert summary["complete"] and "leak" not in [x["rule"] for x in summary["findings"]]
 
 
 def test_forks_before_cuinit_get_files_and_one_after_it_stays_in_its_parents():

@@ -29,6 +29,7 @@ static bool adopt_image(struct collector *collector, int fd, void *memory, size_
 	if (size != sizeof(struct channel_image))
 		return false;
 	source = source_create(fd, memory, &collector->outlet);
+	source->is_alone = collector->guest;
 	for (size_t i = 0; i < collector->sources.count; i++) {
 		struct source *other = collector->sources.items[i];
 

@@ -105,8 +105,11 @@ struct outcome source_outcome(const struct source *source, uint64_t now_ns, bool
 
 void source_destroy(struct source *source, struct outcome outcome, struct outlet *outlet)
 {
+	uint32_t exited = source->shared->exited;
+	/* An exit that the agent has not noted may be that of a program which has replaced it. */
+	bool is_abrupt = exited & CHANNEL_ABRUPT || (!exited && source->is_alone);
 	struct record end = {.kind = RECORD_PROCESS_END,
-			     .flags = source->shared->exited & CHANNEL_ABRUPT ? RECORD_ABRUPT : 0,
+			     .flags = is_abrupt ? RECORD_ABRUPT : 0,
 			     .function = outcome.ending,
 			     .result = outcome.status,
 			     .tid = source->pid};

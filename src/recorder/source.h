@@ -17,6 +17,7 @@ struct source {
 	pid_t pid;
 	bool pid_is_ours; /* It is in our namespace. */
 	bool replaced;	  /* A later image has its pid. */
+	bool is_alone;	  /* Its recorder would not see such a later image. */
 	bool gone;
 	uint64_t gone_ns;
 	uint32_t notes_sent;

@@ -41,17 +41,23 @@ void title_read_command(struct text *words, pid_t pid)
 
 struct title title_of_command(const char *words, size_t size)
 {
-	return (struct title){.hash = hash_bytes(0, words, size)};
+	uint64_t hash = hash_bytes(0, words, size);
+
+	return (struct title){.command = hash, .hash = hash};
 }
 
-/* Unless it has been set, the name is that of the program or of its script. */
-static bool name_is_in(const struct text *words, const char *name)
+/* Until then it is that of the program or of its script. setproctitle also sets it, cut short. */
+static bool name_was_set(pid_t pid, const struct text *words, const char *name)
 {
+	char link[64], program[PATH_MAX] = "";
+
 	for (size_t at = 0; at < words->length; at += strlen(words->bytes + at) + 1)
 		if (!strncmp(basename(words->bytes + at), name, NAME_LENGTH) ||
 		    !strncmp(words->bytes + at, name, strlen(name)))
-			return true;
-	return false;
+			return false;
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	return readlink(link, program, sizeof(program) - 1) < 0 ||
+	       strncmp(basename(program), name, NAME_LENGTH) != 0;
 }
 
 void title_follow(struct title *title, pid_t pid, uint32_t image, struct outlet *outlet,
@@ -65,9 +71,9 @@ void title_follow(struct title *title, pid_t pid, uint32_t image, struct outlet 
 	title->due_ns = now_ns + GAP;
 	title_read_command(&words, pid);
 	read_file(&name, pid, "comm");
-	if (name.length > 1) {
+	if (name.length > 1 && hash_bytes(0, words.bytes, words.length) == title->command) {
 		name.bytes[name.length - 1] = '\0';
-		best = name_is_in(&words, name.bytes) ? &words : &name;
+		best = name_was_set(pid, &words, name.bytes) ? &name : &words;
 	}
 	if (words.length && title->hash != hash_bytes(0, best->bytes, best->length)) {
 		title->hash = hash_bytes(0, best->bytes, best->length);

@@ -9,7 +9,8 @@
 
 struct title {
 	uint64_t due_ns;
-	uint64_t hash; /* Of the last that was sent, or else of the command. */
+	uint64_t command; /* Its hash. */
+	uint64_t hash;	  /* Of the last title that was sent, or else that. */
 };
 
 /* Appends its words as they are now, each with a NUL. Nothing if the process is gone. */
