@@ -1,6 +1,6 @@
 /*
- * libculens: a bounded log queue and a safe algorithm search, for authors of cuDNN bindings.
- * libculens(3) is the manual.
+ * libculens: marks and findings from inside a traced program; and a bounded log queue and a safe
+ * algorithm search, for authors of cuDNN bindings. libculens(3) is the manual.
  *
  * Functions return a negative errno value on failure. Arguments are borrowed for the call.
  * A struct that starts with `size` may grow: zero it, and set `size` to its sizeof.
@@ -17,6 +17,36 @@ extern "C" {
 #endif
 
 #pragma GCC visibility push(default)
+
+/* Names this moment in the recording. Returns 1, or 0 if culens does not trace the process. */
+int culens_mark(const char *name);
+
+enum culens_report_flag {
+	CULENS_REPORT_ALL = 1 /* Notes too. */
+};
+
+struct culens_report_options {
+	size_t size;
+	const char *since; /* A mark of this process. NULL means the whole run. */
+	uint64_t flags;
+};
+
+/* Fields may be added at the end. */
+struct culens_answer {
+	const char *text; /* As a terminal would show it; or why there is no report. */
+	const char *json; /* NULL if there is no report. */
+	size_t findings;
+	size_t held; /* With `since`: the places that still hold what they have acquired since. */
+};
+
+/*
+ * The findings so far. `options` may be NULL. Always sets *answer, which the caller then owns:
+ * with -ENOTCONN (not traced) and -ENOMSG (culens refused) its text says why, and with any other
+ * error it is NULL.
+ */
+int culens_report(const struct culens_report_options *options, struct culens_answer **answer);
+/* Accepts NULL. */
+void culens_answer_destroy(struct culens_answer *answer);
 
 struct culens_log;
 

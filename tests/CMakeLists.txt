@@ -24,6 +24,8 @@ list(REMOVE_ITEM ENGINE_OPTIONS -Wstrict-prototypes)
 set_target_properties(engine PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON
                       COMPILE_OPTIONS "${ENGINE_OPTIONS};-g;-O2")
 
+add_cuda_program(asking programs/asking.c)
+target_link_libraries(asking PRIVATE libculens)
 add_cuda_program(safe_search programs/safe_search.c)
 target_link_libraries(safe_search PRIVATE libculens standin_cudnn)
 

@@ -70,7 +70,9 @@ def test_it_exports_the_headers_functions_with_versions_and_needs_only_libc():
     symbols = run("nm", "-D", "--defined-only", LIBRARY).stdout
     exported = re.findall(r"^\w+ [^A] (\S+)$", symbols, re.M)
     assert len(FUNCTIONS) > 10
-    assert sorted(exported) == [f"{name}@@CULENS_0.1" for name in FUNCTIONS]
+    first = ("culens_log_", "culens_search_")
+    versions = {name: "0.1" if name.startswith(first) else "0.2" for name in FUNCTIONS}
+    assert sorted(exported) == [f"{name}@@CULENS_{versions[name]}" for name in FUNCTIONS]
     dynamic = run("readelf", "-d", LIBRARY).stdout
     assert "soname: [libculens.so.1]" in dynamic and "NODELETE" in dynamic
     glibc = {"libc.so.6", "libdl.so.2", "libpthread.so.0"}
