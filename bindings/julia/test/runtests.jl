@@ -33,7 +33,7 @@ end
 span = Span(C_NULL, (1, 2, 3))
 
 @testset "Culens" begin
-    foreach(include, ["types.jl", "type_names.jl", "calls.jl", "command.jl"])
+    foreach(include, ["types.jl", "type_names.jl", "calls.jl", "command.jl", "report.jl"])
     # Last, since a package cannot be unloaded.
     @eval using CUDA
     include("cuda.jl")
