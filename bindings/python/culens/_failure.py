@@ -51,7 +51,7 @@ class Failure:
     """The failures that the rate limit left out before this one."""
 
 
-def _frames(entries: list[dict[str, Any]]) -> tuple[Frame, ...]:
+def parse_frames(entries: list[dict[str, Any]]) -> tuple[Frame, ...]:
     return tuple(Frame(x.get("function"), x.get("file"), x.get("line")) for x in entries)
 
 
@@ -71,8 +71,8 @@ def parse_failure(line: bytes) -> Failure:
         symbol=told.get("symbol"),
         params=tuple(told.get("params", ())),
         named_params=tuple(told.get("named_params", ())),
-        stack=_frames(told.get("stack", [])),
-        library_stack=_frames(told.get("library_stack", [])),
+        stack=parse_frames(told.get("stack", [])),
+        library_stack=parse_frames(told.get("library_stack", [])),
         log=tuple(told.get("log", ())),
         kernels=tuple(map(Layout, told.get("kernels", ()))),
         skipped=told.get("skipped", 0),

@@ -14,7 +14,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 
-from ._command import CHANNEL_VARIABLE
+from . import _agent
 from ._failure import Failure, parse_failure
 
 DRAIN_SECONDS = 5.0
@@ -80,8 +80,8 @@ class Hook:
                 thread.join(DRAIN_SECONDS)
         self._is_removed = True
 
-    def _start(self) -> None:
-        connection = _connect(os.environ[CHANNEL_VARIABLE])
+    def _start(self, folder: str) -> None:
+        connection = _connect(folder)
         thread = threading.Thread(
             target=self._listen, args=[connection], name="culens", daemon=True
         )
@@ -93,8 +93,9 @@ class Hook:
         if self._listener:
             self._listener[0].close()
         self._listener = None
-        with contextlib.suppress(KeyError, OSError):
-            self._start()
+        if folder := _agent.folder():
+            with contextlib.suppress(OSError):
+                self._start(folder)
 
     def _listen(self, connection: socket.socket) -> None:
         with connection:
@@ -155,18 +156,18 @@ def _warn_once(reason: str) -> None:
 def on_failure(callback: Callable[[Failure], object]) -> Hook:
     """Calls `callback` when a launch, a module load or a compilation fails in this process.
 
-    The process has to run under `culens run` or `culens trace`. The call comes a moment after the
-    failure, on a thread of its own; an exception in it is printed and ignored. This is also a
-    decorator.
+    The process has to run under `culens run`, `culens trace` or `culens env`. The call comes a
+    moment after the failure, on a thread of its own; an exception in it is printed and ignored.
+    This is also a decorator.
     """
     if not callable(callback):
         raise TypeError(f"on_failure takes a function, not {type(callback).__name__}")
     hook = Hook(callback)
-    if not os.environ.get(CHANNEL_VARIABLE):
+    if not (folder := _agent.folder()):
         _warn_once("culens does not trace this process")
         return hook
     try:
-        hook._start()
+        hook._start(folder)
     except OSError as error:
         _warn_once(f"culens does not answer ({error.strerror or error})")
         return hook
