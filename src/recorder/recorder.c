@@ -113,9 +113,14 @@ static void send_injection(struct outlet *outlet, const char *spec,
 /* Its forks may outlive it. One that has died before it made its image has no outcome. */
 static bool guest_has_left(struct collector *collector)
 {
-	return !collector->sources.count &&
-	       (collector->guest_outcome.ending != ENDING_RUNNING ||
-		fate_of(collector->guest, -1, &collector->guest_outcome) == FATE_ENDED);
+	struct outcome outcome;
+
+	if (collector->sources.count)
+		return false;
+	if (collector->guest_outcome.ending == ENDING_RUNNING &&
+	    fate_of(collector->guest, -1, &outcome) == FATE_ENDED)
+		collector->guest_outcome = outcome;
+	return collector->guest_outcome.ending != ENDING_RUNNING;
 }
 
 /* Until the command or the guest has ended. The relay is NULL for a guest. */
