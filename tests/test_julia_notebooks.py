@@ -21,7 +21,7 @@ def test_julia_gets_findings_as_objects_and_bids_farewell_before_its_finalizers(
     )
     assert done.stdout == "done\n"
     assert summary["calls"]["cuMemFree_v2"] == 3
-    assert "4 KiB" in culens("memory", "--between", "époque 3", "end", "out.culens").stdout
+    assert "4 KiB" in culens("memory", "--between", "époque 3", "époque 4", "out.culens").stdout
 
 
 def test_a_leak_in_a_workers_cell_leads_with_that_cell():

@@ -250,11 +250,12 @@ def test_the_users_preload_configuration_and_files_are_left_alone(open_notebook)
     assert f"culens report {folder}" in said
     profile = Path(private()["IPYTHONDIR"], "profile_default")
     profile.mkdir(parents=True, exist_ok=True)
-    (profile / "ipython_config.py").write_text("c.InteractiveShellApp.extensions = ['autoreload']")
+    (profile / "ipython_config.py").write_text("c.InteractiveShellApp.extensions = ['mine']")
+    Path("mine.py").write_text("def load_ipython_extension(shell): pass")
     Path("json.py").write_text("raise SystemExit('a file beside the notebook was imported')")
-    notebook = open_notebook(LD_PRELOAD="libutil.so.1")
+    notebook = open_notebook(LD_PRELOAD="libutil.so.1", CULENS_CHANNEL="/of/the/server")
     notebook.run(START)
-    assert {"autoreload", "culens"} <= set(
+    assert {"mine", "culens"} <= set(
         notebook.value("[*get_ipython().extension_manager.loaded]")
     )
     assert "libutil.so.1" in notebook.value("__import__('os').environ['LD_PRELOAD']")

@@ -26,8 +26,8 @@ def default_folder() -> Path:
     return Path(state if os.path.isabs(state) else Path.home() / ".local/state") / "culens"
 
 
-def _tracing_variables(culens: str, folder: Path) -> dict[str, str]:
-    """On failure the kernel still starts, so that the notebook can show why."""
+def _tracing_variables(culens: str, folder: Path) -> dict[str, str | None]:
+    """None unsets one. On failure the kernel still starts, so that the notebook can show why."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         done = subprocess.run(
@@ -40,7 +40,7 @@ def _tracing_variables(culens: str, folder: Path) -> dict[str, str]:
     if done.returncode != 0:
         said = done.stderr.decode(errors="replace").strip()
         return {PROBLEM_VARIABLE: said or f"culens env ended with status {done.returncode}"}
-    variables: dict[str, str] = json.loads(done.stdout)
+    variables: dict[str, str | None] = json.loads(done.stdout)
     return variables
 
 
@@ -54,8 +54,8 @@ def _import_variables() -> dict[str, str]:
 
 def main(culens: str, folder: str, *command: str) -> None:
     recordings = default_folder() if folder == DEFAULT_FOLDER else Path(folder)
-    variables = _tracing_variables(culens, recordings) | _import_variables()
-    os.execve(command[0], command, os.environ | variables)
+    variables = {**os.environ, **_tracing_variables(culens, recordings), **_import_variables()}
+    os.execve(command[0], command, {k: v for k, v in variables.items() if v is not None})
 
 
 if __name__ == "__main__":
