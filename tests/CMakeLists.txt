@@ -38,6 +38,7 @@ if(CMOCKA)
     add_executable(unit_${name} ${source})
     target_link_libraries(unit_${name} PRIVATE core ${CMOCKA})
   endforeach()
+  target_sources(unit_embed_json PRIVATE ../src/embed/json.c)
   # These compile libculens in, so that it gets the sanitizers, and export a made-up cuDNN to it.
   file(GLOB EMBED_SOURCES CONFIGURE_DEPENDS ../src/embed/*.c)
   foreach(unit unit_embed_log unit_embed_search)

@@ -39,7 +39,8 @@ def test_a_leak_in_a_workers_cell_leads_with_that_cell():
 
     assert done.stdout == "InterruptException\n"
     exited, terminated = summary["processes"]
-    (leak,) = (x for x in summary["findings"] if exited["pid"] in x["pids"])
+    leak, indirect = (x for x in summary["findings"] if exited["pid"] in x["pids"])
+    assert own_places(indirect["stack"]) == [(cell(6), 1), (cell(7), 2)]
     assert (leak["rule"], leak["bytes"]) == ("leak", 40 * 4096)
     assert own_places(leak["stack"][:1]) == own_places(leak["stack"]) == [(cell(3), 3)]
     assert f"{cell(3)}:3" in done.stderr

@@ -174,7 +174,7 @@ def test_a_function_is_of_the_cell_that_defines_it_and_silent_code_is_no_cell(no
 def test_an_error_is_shown_once_below_the_cell_that_raised(notebook):
     (shown,) = notebook.run(f"{BAD_FREE}\nraise ValueError", error="ValueError").displays
     for text in shown["text/plain"], shown["text/html"]:
-        assert "bad-free" in text and "Cell In[2]:2" in text
+        assert "culens: " in text and "bad-free" in text and "Cell In[2]:2" in text
     assert notebook.run("raise ValueError", error="ValueError").displays == []
 
 
@@ -255,9 +255,7 @@ def test_the_users_preload_configuration_and_files_are_left_alone(open_notebook)
     Path("json.py").write_text("raise SystemExit('a file beside the notebook was imported')")
     notebook = open_notebook(LD_PRELOAD="libutil.so.1", CULENS_CHANNEL="/of/the/server")
     notebook.run(START)
-    assert {"mine", "culens"} <= set(
-        notebook.value("[*get_ipython().extension_manager.loaded]")
-    )
+    assert {"mine", "culens"} <= set(notebook.value("[*get_ipython().extension_manager.loaded]"))
     assert "libutil.so.1" in notebook.value("__import__('os').environ['LD_PRELOAD']")
     assert Path(notebook.value("culens.report().json['recordings'][0]['path']")).parent == folder
 

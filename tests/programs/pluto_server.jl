@@ -36,6 +36,11 @@ readline(worker.process)
 kill(worker.process, Base.SIGINT)
 println(deserialize(worker.connection))
 evaluate(worker, 3, leak(4096))
+evaluate(worker, 6, """
+    allocate(size) = @ccall "libcuda.so.1".cuMemAlloc_v2(out::Ptr{UInt64}, size::Csize_t)::Cint""")
+evaluate(worker, 7, """
+    size = 100
+    foreach(allocate, fill(size, 40))""")
 send(worker, 4, "exit()")
 wait(worker.process)
 

@@ -2,7 +2,7 @@
 # the page's colour, and tints are translucent, so that it suits a light theme and a dark one.
 
 const COLOURS = Dict("error" => "#e5484d", "warning" => "#d98a00", "note" => "#3e8ed0")
-const HEADLINE = r"^(?:culens: )?(error|warning|note): ([\w-]+): (.*)$"s
+const HEADLINE = r"^(error|warning|note): ([\w-]+): (.*)$"s
 const PRE_STYLE = "margin:0;padding:0;border:0;background:none;color:inherit;" *
                   "white-space:pre-wrap;overflow-wrap:anywhere"
 

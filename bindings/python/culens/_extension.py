@@ -85,9 +85,8 @@ class _Extension:
             key = (finding.rule, finding.json.get("first_ns"), finding.message, finding.count)
             if key not in self._shown:
                 self._shown.add(key)
-                self._shell.display_pub.publish(
-                    {"text/plain": finding.text, "text/html": render(finding.text)}
-                )
+                text = f"culens: {finding.text}"
+                self._shell.display_pub.publish({"text/plain": text, "text/html": render(text)})
 
 
 _loaded: dict[Any, _Extension] = {}

@@ -15,11 +15,17 @@ import warnings
 from collections.abc import Callable, Iterator
 
 from . import _agent
+from ._command import CHANNEL_VARIABLE
 from ._failure import Failure, parse_failure
 
 DRAIN_SECONDS = 5.0
 
 _hooks: list[Hook] = []
+
+
+def _folder() -> str | None:
+    """Under `culens env` only the agent knows it. Once culens has ended, only the variable does."""
+    return _agent.folder() or os.environ.get(CHANNEL_VARIABLE)
 
 
 def _connect(folder: str) -> socket.socket:
@@ -93,7 +99,7 @@ class Hook:
         if self._listener:
             self._listener[0].close()
         self._listener = None
-        if folder := _agent.folder():
+        if folder := _folder():
             with contextlib.suppress(OSError):
                 self._start(folder)
 
@@ -163,7 +169,7 @@ def on_failure(callback: Callable[[Failure], object]) -> Hook:
     if not callable(callback):
         raise TypeError(f"on_failure takes a function, not {type(callback).__name__}")
     hook = Hook(callback)
-    if not (folder := _agent.folder()):
+    if not (folder := _folder()):
         _warn_once("culens does not trace this process")
         return hook
     try:

@@ -12,7 +12,7 @@ from html import escape
 
 _COLOURS = {"error": "#e5484d", "warning": "#d98a00", "note": "#3e8ed0"}
 _NEUTRAL = "#888888"
-_HEADLINE = re.compile(r"(?:culens: )?(error|warning|note): ([\w-]+): (.*)")
+_HEADLINE = re.compile(r"(culens: |)(error|warning|note): ([\w-]+): (.*)")
 _PRE = (
     "margin:0;padding:0;border:0;background:none;color:inherit;"
     "white-space:pre-wrap;overflow-wrap:anywhere"
@@ -23,9 +23,9 @@ def _paragraph(text: str) -> str:
     first, _, rest = text.partition("\n")
     colour, head = _NEUTRAL, escape(first)
     if found := _HEADLINE.fullmatch(first):
-        severity, rule, message = found.groups()
+        speaker, severity, rule, message = found.groups()
         colour = _COLOURS[severity]
-        head = f'<b style="color:{colour}">{severity}</b> <b>{rule}</b>: {escape(message)}'
+        head = f'{speaker}<b style="color:{colour}">{severity}</b> <b>{rule}</b>: {escape(message)}'
     box = f"margin:4px 0;padding:4px 10px;border-left:4px solid {colour};background:{colour}18"
     lines = f"{head}\n{escape(rest)}" if rest else head
     # All is inside <pre>, where MathJax does not take a name with dollars for a formula.
