@@ -110,7 +110,7 @@ static void send_injection(struct outlet *outlet, const char *spec,
 	text_free(&text);
 }
 
-/* Its forks may outlive it. One that has died before it made its image has no outcome. */
+/* Its forks may outlive it; and it may die before it has made its image. */
 static bool guest_has_left(struct collector *collector)
 {
 	struct outcome outcome;
@@ -242,8 +242,8 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 		return rc;
 	collector->command_pid = relay.program;
 	pump(recorder, collector, recorder->guest ? NULL : &relay);
+	collector_finish(collector, relay.outcome);
 	recorder->outcome = recorder->guest ? collector->guest_outcome : relay.outcome;
-	collector_finish(collector, recorder->outcome);
 	for (uint32_t i = 0; injections && i < injections->count; i++)
 		send_injection(outlet, injections->specs[i], &control->injection_tallies[i]);
 	finished_ns = MOST(timebase_now(&outlet->timebase), outlet->latest_ns);
