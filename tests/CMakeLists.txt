@@ -24,6 +24,8 @@ list(REMOVE_ITEM ENGINE_OPTIONS -Wstrict-prototypes)
 set_target_properties(engine PROPERTIES CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON
                       COMPILE_OPTIONS "${ENGINE_OPTIONS};-g;-O2")
 
+add_cuda_program(asking programs/asking.c)
+target_link_libraries(asking PRIVATE libculens)
 add_cuda_program(safe_search programs/safe_search.c)
 target_link_libraries(safe_search PRIVATE libculens standin_cudnn)
 
@@ -36,6 +38,7 @@ if(CMOCKA)
     add_executable(unit_${name} ${source})
     target_link_libraries(unit_${name} PRIVATE core ${CMOCKA})
   endforeach()
+  target_sources(unit_embed_json PRIVATE ../src/embed/json.c)
   # These compile libculens in, so that it gets the sanitizers, and export a made-up cuDNN to it.
   file(GLOB EMBED_SOURCES CONFIGURE_DEPENDS ../src/embed/*.c)
   foreach(unit unit_embed_log unit_embed_search)
