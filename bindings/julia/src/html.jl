@@ -2,7 +2,7 @@
 # the page's colour, and tints are translucent, so that it suits a light theme and a dark one.
 
 const COLOURS = Dict("error" => "#e5484d", "warning" => "#d98a00", "note" => "#3e8ed0")
-const HEADLINE = r"^(error|warning|note): ([\w-]+): (.*)$"s
+const FINDING_LINE = r"^(error|warning|note): ([\w-]+): (.*)$"s
 const PRE_STYLE = "margin:0;padding:0;border:0;background:none;color:inherit;" *
                   "white-space:pre-wrap;overflow-wrap:anywhere"
 
@@ -11,7 +11,7 @@ escape_html(text) =
 
 function write_paragraph(io::IO, text)
     colour, lines = "#888888", escape_html(text)
-    found = match(HEADLINE, text)
+    found = match(FINDING_LINE, text)
     if !isnothing(found)
         severity, rule, rest = found.captures
         colour = COLOURS[severity]

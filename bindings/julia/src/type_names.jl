@@ -64,7 +64,8 @@ function look_up(name::Symbol)
         nameof(m) === name && return m
     end
     owners = IdDict{Any,Module}()
-    for m in foldl(add_modules!, packages; init = Module[])
+    # No kernel takes this package's own types, whose names are common ones.
+    for m in foldl(add_modules!, filter(!=(Culens), packages); init = Module[])
         value = constant(m, name)
         value isa Union{Type,Function,Module,Enum} && get!(owners, value, m)
     end

@@ -22,6 +22,7 @@ end
     @test !isdefined(Main, :Ocean) && !isdefined(Main, :Grid)
     @test params("Ocean.Grids.Grid{Float64, 4, Nothing}").size == 40
     @test params("grid::Grid{Float64, 4, Center}").size == 40
+    @test params("Frame").size == 2
     @test_throws "could be Ocean.Grids.Twin or Ocean.Twin" params("Twin")
     @test_throws "`Atmosphere` is not defined in any module" params("Tuple{Atmosphere.Grid}")
     @test_throws "`Ocean.Wave` is not defined" params("Ocean.Wave")

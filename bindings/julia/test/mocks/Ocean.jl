@@ -22,4 +22,9 @@ struct Twin
     a::Int64
 end
 
+"Culens has one too."
+struct Frame
+    a::Int16
+end
+
 end
