@@ -132,7 +132,8 @@ def marked(source, mark):
 
 
 def leads_to(stack, source, mark):
-    return stack[0]["file"].endswith(str(source)) and stack[0]["line"] in marked(source, mark)
+    file = stack[0]["file"] or ""
+    return file.endswith(str(source)) and stack[0]["line"] in marked(source, mark)
 
 
 def events(path, *filters):

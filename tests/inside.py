@@ -25,7 +25,7 @@ def line_of(mark, name="program.py"):
 
 
 def own_line(stack, name="program.py"):
-    return next(frame["line"] for frame in stack if frame.get("file", "").endswith(name))
+    return next(frame["line"] for frame in stack if (frame["file"] or "").endswith(name))
 
 
 def recording_itself(folder="recordings", *options):

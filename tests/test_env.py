@@ -50,6 +50,7 @@ def serve(*words):
     assert server.returncode == 0
     summary = report("recordings")
     assert summary["complete"] and len(summary["recordings"]) == 3
+    assert culens("report", "recordings").stdout.count(".culens: worker-") == 3
     return summary
 
 
@@ -70,7 +71,7 @@ def test_a_leak_for_each_request_is_one_growth_for_all_workers(words):
     assert all(f"(worker-{n})" in finding["text"] for n in range(3))
 
 
-def test_only_an_exit_with_no_handlers_is_spared_leak():
+def test_what_exit_would_leak_is_growth_after_an_exit_with_no_handlers():
     source = """
         void last(void) { _exit(0); }
         int main(int count, char **words) {
@@ -83,7 +84,7 @@ def test_only_an_exit_with_no_handlers_is_spared_leak():
     """
     program = build("exits", source, "-l:libcuda.so.1")
     assert [x["rule"] for x in record(program, "handlers")[1]["findings"]] == ["leak"]
-    assert "leak" not in [x["rule"] for x in record(program)[1]["findings"]]
+    assert [(x["rule"], x["count"]) for x in record(program)[1]["findings"]] == [("growth", 50)]
 
 
 def test_eval_records_what_starts_afterwards_and_unset_undoes_it():

@@ -222,7 +222,8 @@ def test_without_the_flag_nothing_is_loaded():
         @pytest.mark.culens_exempt
         def test_it():
             import sys
-            assert "culens" not in sys.modules and "culens-agent" not in open("/proc/self/maps").read()
+            assert "culens" not in sys.modules
+            assert "culens-agent" not in open("/proc/self/maps").read()
     """
     assert "culens:" not in run_suite(source, "--strict-markers", status=0).stdout
 

@@ -83,12 +83,12 @@ void checks_run_on(struct verdicts *verdicts, const struct model *model,
 		.refusals = &process->refusals,
 		.layouts = &model->layouts,
 		.exited = process->ended && process->ending == ENDING_EXITED && !model->stop_reason,
-		.is_asked = options->is_asked && !process->ended,
 		.skips_heap = options->sites != SITES_ALL,
 	};
 	struct findings found = {0};
 
 	survey.has_torn_down = survey.exited && !process->ended_abruptly;
+	survey.is_at_rest = process->ended ? survey.exited : options->is_asked;
 	if (options->sites != SITES_NONE)
 		survey_sites(&survey);
 	for (size_t row = 0, next = 0; row < ARRAY_SIZE(rules); row++) {

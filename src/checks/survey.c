@@ -173,8 +173,7 @@ static bool can_leak(const struct candidate *candidate, const struct survey *sur
 {
 	const struct site *site = candidate->site;
 
-	return (survey->has_torn_down || survey->is_asked) && !candidate->cached &&
-	       candidate->rise.trend.in_count &&
+	return survey->is_at_rest && !candidate->cached && candidate->rise.trend.in_count &&
 	       (double)site_unreleased(site).count >= candidate->rise.trend.rise.count * 0.6 &&
 	       (!site->pool || site->share == SHARE_ORDERED_TENSORS) &&
 	       !(candidate->managed && (site_is_of_tensors(site) || site_is_of_heap(site)));
@@ -234,11 +233,16 @@ static void give_verdicts(struct survey *survey, struct candidate *candidates, s
 		    (kept_on || is_no_warm_up(candidate) ||
 		     is_a_leaking_phase(candidate, holdings,
 					next_leak(survey, candidates, candidate)))) {
-			candidate->leaks = !site->in_log;
 			/* A log's messages are still in their queue, and no release is missing. */
-			judged->verdict =
-				site->in_log || survey->is_asked ? VERDICT_GROWTH : VERDICT_LEAK;
+			candidate->leaks = !site->in_log;
+			judged->verdict = candidate->leaks && survey->has_torn_down
+						  ? VERDICT_LEAK
+						  : VERDICT_GROWTH;
 			judged->rate = rate_of(candidate, holdings, site_unreleased(site));
+			/* The pace of a burst that is over says nothing of what is to come. */
+			judged->rate.has_room &=
+				survey->exited ||
+				(kept_on && is_worth_calling_growth(candidate, survey));
 		} else if (kept_on && is_worth_calling_growth(candidate, survey)) {
 			judged->verdict = VERDICT_GROWTH;
 			judged->rate = rate_of(candidate, holdings, site_held(site));

@@ -32,7 +32,9 @@ struct survey {
 	const struct layouts *layouts;
 	bool exited;	    /* Normally, and all that came before is known. */
 	bool has_torn_down; /* And not by _exit: what it still holds, it will never release. */
-	bool is_asked, skips_heap; /* See check_options. */
+	/* It has exited in any way, or asks: it chose this moment, and was cut off in nothing. */
+	bool is_at_rest;
+	bool skips_heap;
 	LIST(struct judged) sites; /* Those that hold anything, or have a verdict. */
 };
 

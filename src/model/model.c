@@ -319,6 +319,7 @@ static void take_command(struct model *model, const struct event *event)
 	replace_text(&model->host, event->record->payload);
 	free(model->command.bytes);
 	model->command = words_from(event->record, 1);
+	model->guest = (int)event->record->tid;
 }
 
 static void take_process(struct model *model, const struct event *event)

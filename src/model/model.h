@@ -93,6 +93,7 @@ struct model {
 
 	char *host;
 	struct words command;
+	int guest; /* Under `culens env`, the process that started the recorder; else 0. */
 	bool finished;
 	enum ending ending;
 	int status;

@@ -172,7 +172,7 @@ static void title(struct text *out, const char *before, const struct recording *
 	text_add(out, before);
 	escape_string(out, recording->path);
 	text_add(out, ": ");
-	name_command(out, recording->model->command, COMMAND_LENGTH);
+	name_run(out, recording->model, COMMAND_LENGTH);
 	text_char(out, '\n');
 	notices_of_gaps(out, "  ", recording->model);
 	notices_of_pools(out, "  ", recording->model);

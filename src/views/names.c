@@ -120,6 +120,14 @@ void name_title(struct text *out, const struct process *process, size_t limit)
 	text_add(out, length > limit ? "..." : "");
 }
 
+void name_run(struct text *out, const struct model *model, size_t limit)
+{
+	if (model->guest && model->processes.count)
+		name_title(out, model->processes.items[0], limit);
+	else
+		name_command(out, model->command, limit);
+}
+
 void name_title_json(struct text *out, const struct process *process)
 {
 	struct words words = process_title(process);

@@ -3,7 +3,7 @@
 #define CULENS_VIEWS_NAMES_H
 
 #include "base/text.h"
-#include "model/process.h"
+#include "model/model.h"
 
 /* "CUDA_SUCCESS", or the number where the tables have no name. */
 void name_result(struct text *out, const struct api_tables *api, uint32_t function, int32_t result);
@@ -25,6 +25,9 @@ void name_command(struct text *out, struct words command, size_t limit);
 
 /* Likewise for a process: its title, which needs no quotes; or else its command. */
 void name_title(struct text *out, const struct process *process, size_t limit);
+
+/* Likewise for a run: its command, or under `culens env` the title of its process. */
+void name_run(struct text *out, const struct model *model, size_t limit);
 
 /* The member "title". */
 void name_title_json(struct text *out, const struct process *process);

@@ -21,7 +21,7 @@ static void title(struct text *out, const struct recording *recording)
 
 	escape_string(out, recording->path);
 	text_add(out, ": ");
-	name_command(out, model->command, COMMAND_LENGTH);
+	name_run(out, model, COMMAND_LENGTH);
 	text_add(out, "\n  on ");
 	escape_string(out, model->host ? model->host : "an unknown host");
 	if (started && gmtime_r(&started, &utc) && strftime(when, sizeof(when), "%F %T UTC", &utc))

@@ -1,12 +1,15 @@
 """Training that marks its epochs and asks for its findings. It keeps the third epoch's losses."""
 
+import ctypes
 import json
 
+import culens
 import torch
 import torchvision
 
-import culens
+PR_SET_NAME = 15
 
+ctypes.CDLL(None).prctl(PR_SET_NAME, b"trainer", 0, 0, 0)
 model = torchvision.models.resnet18().cuda()
 asked = [culens.report()]
 optimizer, losses = torch.optim.SGD(model.parameters(), 0.01, 0.9), []
