@@ -180,15 +180,48 @@ def test_a_process_that_only_marks_leaves_no_file():
 def test_findings_go_to_the_log_and_failures_to_the_hook():
     env = recording_itself("recordings", "--log-file", "log", "--on-failure", "cat >>failures")
     for _ in range(2):
-        done = run(*script("assert launch(allocate(), 2048)"), env=env)
+        done = run(*script("os.environ.clear(); assert launch(allocate(), 2048)"), env=env)
     assert report("recordings")["complete"] and "culens:" not in done.stderr
-    assert Path("log").read_text().count("culens: error: launch-config") == 2
+    pids = [x["pid"] for x in report("recordings")["processes"]]
+    assert all(f"culens: [{pid}] error: launch-config" in Path("log").read_text() for pid in pids)
     assert len(Path("failures").read_text().splitlines()) == 2
 
 
 def test_the_heap_can_be_tracked_too():
-    run(*script("allocate()"), env=recording_itself("recordings", "--host"))
-    assert '"kind":"heap"' in culens("memory", "--json", "recordings").stdout
+    run(*script("allocate()"), env=(env := recording_itself("recordings", "--host")))
+    assert '"kind":"heap"' in culens("memory", "--json", "recordings", env=env).stdout
+    assert "ended after" in culens("memory", "--watch", "recordings", env=env).stdout
+    assert len(list(Path("recordings").iterdir())) == 1
+
+
+def test_a_log_that_cannot_be_written_costs_no_recording():
+    Path("gone").mkdir()
+    env = recording_itself("recordings", "--log-file", "gone/%p.log")
+    Path("gone").rmdir()
+    done = run(SAXPY, env=env)
+    (process,) = report("recordings")["processes"]
+    assert f"gone/{process['pid']}.log" in done.stderr and "recorded all the same" in done.stderr
+
+
+def test_a_subreaper_does_not_get_its_recorder_back():
+    source = """
+        libc, is_one = ctypes.CDLL(None), ctypes.c_int()
+        libc.prctl(36, 1, 0, 0, 0); allocate(); libc.prctl(37, ctypes.byref(is_one), 0, 0, 0)
+        try: os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError: print("no child", is_one.value)
+    """
+    assert run(*script(source), env=recording_itself()).stdout == "no child 1\n"
+
+
+def test_a_daemon_that_outlives_the_parent_which_initialised_cuda_is_told_of():
+    source = """
+        cuda = driver(); folder = _agent.folder()
+        if os.fork(): sys.exit()
+        while os.path.exists(folder): time.sleep(0.01)
+        assert cuda.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), 512)
+    """
+    run(*script(source), env=recording_itself())
+    assert [x["rule"] for x in report("recordings")["findings"]] == ["fork-after-init"]
 
 
 def test_culens_run_takes_precedence():
@@ -217,6 +250,7 @@ def test_a_process_that_cannot_be_recorded_says_so_and_runs_on(change, complaint
         (["-o", "file/below"], "Not a directory"),
         (["-o", "out", "--", "python"], "takes no command"),
         (["-o", "out", "--min-free", "lots"], "--min-free needs"),
+        (["-o", "out", "--log-file", "none/log"], "cannot write 'none/log'"),
         (["-o", "out", "--log-file", "%z"], "after % must come"),
     ],
 )

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import select
 import subprocess
 import termios
@@ -81,6 +82,22 @@ sys.exit(1)
     live = read_until(process.stderr, "fix: ")
     assert live.count("culens: ") == 1 and "bad-free" in live and "known" not in live
     assert "error: failed-call: cuDeviceGet" in finish(process)
+
+
+def test_a_slow_tuner_and_a_slow_load_get_nothing():
+    process = running(
+        """
+work, weights, source = allocate(), [], ctypes.create_string_buffer(512)
+for step in range(130):
+    weights.append(allocate(512)); time.sleep(0.1)
+    driver().cuMemcpyHtoD_v2(weights[-1], source, ctypes.c_size_t(512))
+for threads in (4096, 2048): launch(work, threads); time.sleep(2.5)
+launch(work)
+for pointer in weights * 3: launch(pointer)
+for pointer in weights: free(pointer)
+"""
+    )
+    assert not re.search("warning|error|above", finish(process))
 
 
 def watch(*words, **options):

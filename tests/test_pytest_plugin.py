@@ -1,12 +1,13 @@
 """`pytest --culens`, on suites that reach the driver through ctypes."""
 
 import re
+import shutil
 import sys
 import textwrap
 from pathlib import Path
 
 import pytest
-from harness import report, run
+from harness import ROOT, report, run
 from inside import WITH_BINDING, line_of, recording_itself
 
 pytestmark = pytest.mark.any_driver
@@ -170,7 +171,81 @@ def test_a_test_that_cannot_pass_twice_is_judged_by_what_it_leaves():
             KEPT.append(Buffer())
             assert len(KEPT) == 2
     """
-    assert outcomes(run_suite(source, "--culens"), "FAILED") == {"test_leaky"}
+    done = run_suite(source, "--culens")
+    assert outcomes(done, "FAILED") == {"test_leaky"}
+    assert re.findall(r"or a leak\? \S+::(\w+) does not pass when", done.stdout) == ["test_warm"]
+
+
+def test_what_a_second_run_breaks_is_laid_at_its_door():
+    source = """
+        @pytest.fixture(scope="module")
+        def pointer(): return allocate()
+        def test_appends(): KEPT.append(KEPT[0] if KEPT else Buffer())
+        def test_relies_on_that(): assert len(KEPT) == 1
+        def test_frees(pointer): create_event(); free(pointer)
+    """
+    done = run_suite(source, "--culens")
+    assert "ran again:\n  test_it.py::test_appends" in done.stdout
+    assert re.search("bad-free.*in the second run", failure_of(done, "test_frees"), re.S)
+    done = run_suite(source, "--culens", "--culens-once", status=0)
+    assert "::test_appends was not run again, and leaves behind:\n  1 block" in done.stdout
+
+
+def test_doctests_long_names_and_a_faked_open_are_judged_too():
+    source = """
+        from unittest import mock
+
+        def documented():
+            '>>> _ = allocate()'
+
+        @pytest.mark.parametrize("name", ["x" * 600])
+        def test_long(name): allocate()
+
+        class TestFaked(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls): mock.patch("builtins.open", mock.mock_open()).start()
+            @classmethod
+            def tearDownClass(cls): mock.patch.stopall()
+            def test_faked(self): pass
+    """
+    done = run_suite(source, "--culens", "--doctest-modules")
+    assert "2 failed, 1 passed" in done.stdout and done.stdout.count("\nculens: leak: ") == 2
+
+
+def test_subtests_are_reported_once():
+    source = """
+        class Test(unittest.TestCase):
+            def test_warm(self):
+                with self.subTest(): KEPT or KEPT.append(Buffer())
+            def test_failing(self):
+                with self.subTest(): self.fail(Buffer())
+    """
+    bare, traced = (
+        run_suite(source, "-v", *flag).stdout.splitlines()[-1] for flag in ([], ["--culens"])
+    )
+    assert re.findall(r"\d+ [a-z ]+", bare) == re.findall(r"\d+ [a-z ]+", traced)
+
+
+def test_an_error_counts_before_a_skip_and_in_a_wider_teardown():
+    source = """
+        def twice(): free(pointer := allocate()); free(pointer)
+        @pytest.fixture(scope="module")
+        def wide(): yield; twice()
+        def test_skips(): twice(); pytest.skip()
+        def test_last(wide): pass
+    """
+    done = run_suite(source, "--culens")
+    assert (outcomes(done, "FAILED"), outcomes(done, "ERROR")) == ({"test_skips"}, {"test_last"})
+
+
+def test_stopping_at_the_first_failure_reports_a_broken_teardown():
+    source = """
+        @pytest.fixture(scope="session")
+        def broken(): yield; raise RuntimeError
+        def test_leaks(broken): allocate()
+        def test_never_runs(): pass
+    """
+    assert "1 failed, 1 error" in run_suite(source, "--culens", "-x").stdout
 
 
 def test_a_fault_fails_the_test_that_launched_the_kernel():
@@ -215,6 +290,13 @@ def test_it_works_in_a_process_that_is_traced_already():
     done = run_suite("def test_it(): allocate()", "--culens", env=ALONE | recording_itself())
     assert outcomes(done, "FAILED") == {"test_it"}
     assert report("recordings")["calls"]["cuMemAlloc_v2"] == 3
+
+
+def test_a_copy_of_the_package_anywhere_judges_the_same():
+    shutil.copytree(ROOT / "bindings/python", "vendored")
+    env = ALONE | {"PYTHONPATH": f"{Path('vendored').resolve()}:{ROOT}/tests/programs"}
+    done = run_suite("def test_it(): allocate()", "--culens", "test_it.py", env=env)
+    assert outcomes(done, "FAILED") == {"test_it"}
 
 
 def test_without_the_flag_nothing_is_loaded():

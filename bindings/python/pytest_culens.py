@@ -16,6 +16,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         " or causes a CUDA error",
     )
     group.addoption(
+        "--culens-once",
+        action="store_true",
+        help="run no test again to tell warm-up from a leak: only list what each leaves behind",
+    )
+    group.addoption(
         "--culens-options",
         default="",
         metavar="WORDS",

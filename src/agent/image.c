@@ -111,10 +111,12 @@ static void open_channel(void)
 	on_exit(note_exit_handler, NULL);
 }
 
-/* A child that was forked after cuInit cannot use CUDA, and its story is in its parent's file. */
+/* A child that was forked after cuInit cannot use CUDA, and its story is in its parent's file,
+ * while that is open. */
 static void start_own_recorder(void)
 {
-	if (!has_own_recorder || forks_descends_from_init())
+	if (!has_own_recorder ||
+	    (forks_descends_from_init() && image_control && !image_control->closed))
 		return;
 	image_control =
 		own_recorder_start(shared_folder(), SHARED_FOLDER_SIZE) ? open_control() : NULL;

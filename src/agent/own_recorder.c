@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/prefix.h"
@@ -16,7 +17,9 @@
 #define PATIENCE_MS 30000
 #define MAX_VARIABLES 4096
 
-static char program[PATH_MAX], output[PATH_MAX];
+/* Those that `culens env` set, as they were at load: "NAME=VALUE", each with its NUL. */
+static char kept[4 * PATH_MAX];
+static const char *program, *output;
 
 /* On pages of its own, since the calling thread's stack may be small. */
 struct launch {
@@ -27,25 +30,39 @@ struct launch {
 	_Alignas(16) char stacks[2][STACK_SIZE];
 };
 
-static void keep_variable(char kept[PATH_MAX], const char *name)
-{
-	const char *value = getenv(name);
-
-	if (!kept[0] && value && strlen(value) < PATH_MAX)
-		memcpy(kept, value, strlen(value) + 1);
-}
-
-/* At load, as for the channel's variable. */
+/* At load, since the program may clear its environment; but a library's constructor may be first.
+ */
 __attribute__((constructor)) static void keep_variables(void)
 {
-	keep_variable(program, CHANNEL_PROGRAM_VARIABLE);
-	keep_variable(output, CHANNEL_OUTPUT_VARIABLE);
+	char *end = kept;
+
+	if (kept[0])
+		return;
+	for (char **variable = environ; variable && *variable; variable++) {
+		if (!starts_with(*variable, CHANNEL_ENV_PREFIX) ||
+		    strlen(*variable) + 2 > (size_t)(kept + sizeof(kept) - end))
+			continue;
+		if (starts_with(*variable, CHANNEL_PROGRAM_VARIABLE "="))
+			program = end + sizeof(CHANNEL_PROGRAM_VARIABLE);
+		if (starts_with(*variable, CHANNEL_OUTPUT_VARIABLE "="))
+			output = end + sizeof(CHANNEL_OUTPUT_VARIABLE);
+		end = stpcpy(end, *variable) + 1;
+	}
+}
+
+/* With --host, a culens that reads the folder would else record itself into it. */
+static bool is_culens_itself(void)
+{
+	struct stat own, named;
+
+	return !stat("/proc/self/exe", &own) && !stat(program, &named) &&
+	       own.st_ino == named.st_ino && own.st_dev == named.st_dev;
 }
 
 bool own_recorder_is_wanted(void)
 {
 	keep_variables();
-	return program[0] && output[0];
+	return program && *program && output && *output && !is_culens_itself();
 }
 
 /* These two share the program's memory, so they call nothing that another preload may have. */
@@ -77,14 +94,18 @@ static int start_orphan(void *context)
 
 static void describe(struct launch *launch)
 {
-	char *const words[] = {"culens", "env", CHANNEL_SERVE_WORD, launch->pid, output, NULL};
+	char *const words[] = {"culens",    "env",	    CHANNEL_SERVE_WORD,
+			       launch->pid, (char *)output, NULL};
 	size_t count = 0;
 
 	snprintf(launch->pid, sizeof(launch->pid), "%d", getpid());
 	memcpy(launch->words, words, sizeof(words));
+	for (char *variable = kept; *variable; variable += strlen(variable) + 1)
+		launch->variables[count++] = variable;
 	/* With the agent, the recorder would start one of its own. */
 	for (char **variable = environ; variable && *variable && count < MAX_VARIABLES; variable++)
-		if (!starts_with(*variable, "LD_PRELOAD="))
+		if (!starts_with(*variable, "LD_PRELOAD=") &&
+		    !starts_with(*variable, CHANNEL_ENV_PREFIX))
 			launch->variables[count++] = *variable;
 }
 
@@ -93,18 +114,23 @@ static int spawn(int answer)
 {
 	struct launch *launch = mmap(NULL, sizeof(*launch), PROT_READ | PROT_WRITE,
 				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+	int error, is_subreaper = 0;
 	pid_t child;
-	int error;
 
 	if (launch == MAP_FAILED)
 		return errno;
 	describe(launch);
 	launch->answer = answer;
+	/* The orphan would come back to it, and each might then wait for the other. */
+	if (!prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) && is_subreaper)
+		prctl(PR_SET_CHILD_SUBREAPER, 0);
 	/* With no signal at its end, the program's wait() does not see it either. */
 	child = clone(start_orphan, launch->stacks[0] + STACK_SIZE, CLONE_VM | CLONE_VFORK, launch);
 	error = child < 0 ? errno : launch->error;
 	if (child > 0)
 		waitpid(child, NULL, __WCLONE);
+	if (is_subreaper)
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	munmap(launch, sizeof(*launch));
 	return error;
 }

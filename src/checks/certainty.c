@@ -11,13 +11,16 @@
 #define LONGEST_LOADING (300 * SECOND)
 /* A step or a request has more, and the loading of a weight fewer. */
 #define LAUNCHES_OF_WORK 4
+/* No tuner goes on for longer after a refusal, or has more that are refused. */
+#define LAUNCHES_OF_A_TUNER 4
+#define REFUSALS_OF_A_TUNER 100
 #define NEVER UINT64_MAX
 
 /* A finding that every look has had since `since_ns`. */
 struct suspicion {
 	uint64_t identity, look, since_ns;
-	struct amount amount; /* Then; and the launches of its process. */
-	uint64_t launches;
+	struct amount amount; /* Then; and how far its process had got. */
+	struct moment at;
 	bool is_told;
 	enum rule rule;
 	enum severity severity;
@@ -38,29 +41,60 @@ static uint64_t identity_of(const struct finding *finding)
 	return hash_word(site, finding->kind);
 }
 
-/* Loading a model looks the same for as long as it lasts, but for the work in between. */
+/* It looks like growth for as long as it lasts: blocks come and are filled, with little work. */
+static bool may_be_loading(const struct finding *finding, const struct suspicion *first)
+{
+	const struct moment *now = &finding->holdings->now;
+	uint64_t blocks = finding->amount.count - LEAST(first->amount.count, finding->amount.count);
+	uint64_t launches = now->by[BY_LAUNCHES] - first->at.by[BY_LAUNCHES];
+
+	if (finding->kind == KIND_RESIDENT)
+		return true;
+	if (finding->kind == KIND_TENSOR || finding->pool)
+		return launches < LAUNCHES_OF_WORK * blocks;
+	/* Only a call can fill a block of the program's own. The ratios leave room for a step's
+	 * end. */
+	return finding->amount.bytes && 2 * launches < blocks &&
+	       2 * (now->by[BY_CALLS] - first->at.by[BY_CALLS]) > 3 * blocks;
+}
+
 static uint64_t patience_with_growth(const struct finding *finding, const struct suspicion *first)
 {
-	uint64_t launches = finding->holdings->now.by[BY_LAUNCHES] - first->launches;
 	struct amount now = finding->amount;
 
 	if (now.count < 2 * first->amount.count &&
 	    (!now.bytes || now.bytes < 2 * first->amount.bytes))
 		return NEVER;
-	if (finding->kind == KIND_RESIDENT)
-		return LONGEST_LOADING;
-	if (finding->kind != KIND_TENSOR && !finding->pool)
-		return STEADY;
-	return launches >= LAUNCHES_OF_WORK * (now.count - LEAST(first->amount.count, now.count))
-		       ? STEADY
-		       : LONGEST_LOADING;
+	return may_be_loading(finding, first) ? LONGEST_LOADING : STEADY;
+}
+
+/* A tuner may compile between its tries, so each further refusal starts the wait anew. */
+static uint64_t patience_with_refusal(const struct finding *finding, struct suspicion *first,
+				      uint64_t now_ns)
+{
+	uint64_t launches =
+		finding->holdings->incidents.launches - finding->incident->launches_before;
+
+	if (launches >= LAUNCHES_OF_A_TUNER || finding->amount.count >= REFUSALS_OF_A_TUNER ||
+	    finding->holdings->now.by[BY_LAUNCHES] - first->at.by[BY_LAUNCHES] >=
+		    REFUSALS_OF_A_TUNER)
+		return SETTLING;
+	if (finding->amount.count != first->amount.count)
+		first->since_ns = now_ns;
+	first->amount = finding->amount;
+	return STEADY;
 }
 
 /* For how long it must have held. */
-static uint64_t patience_with(const struct finding *finding, const struct suspicion *first)
+static uint64_t patience_with(const struct finding *finding, struct suspicion *first,
+			      uint64_t now_ns)
 {
-	if (finding->process->ended || finding->severity == SEVERITY_ERROR)
+	if (finding->process->ended)
 		return SETTLING;
+	if (finding->severity == SEVERITY_ERROR)
+		return finding->rule == RULE_LAUNCH_CONFIG
+			       ? patience_with_refusal(finding, first, now_ns)
+			       : SETTLING;
 	switch (finding->rule) {
 	case RULE_GROWTH:
 		return patience_with_growth(finding, first);
@@ -89,9 +123,9 @@ static bool has_become_certain(struct certainty *certainty, const struct finding
 		return false;
 	if (!suspicion->look || suspicion->look + 1 < certainty->looks)
 		*suspicion = (struct suspicion){identity, .since_ns = now_ns, finding->amount,
-						finding->holdings->now.by[BY_LAUNCHES]};
+						finding->holdings->now};
 	suspicion->look = certainty->looks;
-	patience = patience_with(finding, suspicion);
+	patience = patience_with(finding, suspicion, now_ns);
 	if (now_ns - suspicion->since_ns < patience) {
 		certainty->is_waiting |= patience != NEVER;
 		return false;

@@ -7,15 +7,19 @@
 #include "checks/rise.h"
 #include "model/ledger.h"
 
-/* PyTorch hands out 32 streams in turn, and keeps a plan for each shape. */
+/* PyTorch hands out 32 streams in turn, and keeps a plan for each shape and handles for each
+ * thread. */
+#define POOLED                                                                                     \
+	(1ULL << KIND_STREAM | 1ULL << KIND_PLAN | 1ULL << KIND_DESCRIPTOR |                       \
+	 1ULL << KIND_CUDNN_HANDLE | 1ULL << KIND_CUBLAS_HANDLE)
+
 static bool is_cache(const struct site *site, const struct path *path)
 {
 	enum voice voice = path_lead(path) ? site_voice(site, path) : VOICE_LIBRARY;
 
 	if (api_kinds[site->kind].flags & KIND_IS_CODE)
 		return voice != VOICE_OWN;
-	return voice == VOICE_LIBRARY && (site->kind == KIND_STREAM || site->kind == KIND_PLAN ||
-					  site->kind == KIND_DESCRIPTOR || site_is_of_heap(site));
+	return voice == VOICE_LIBRARY && (POOLED >> site->kind & 1 || site_is_of_heap(site));
 }
 
 static void add(struct leftovers *leftovers, const struct site *site, struct amount held,

@@ -1,5 +1,6 @@
 /* culens env */
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -59,18 +60,24 @@ static int make_folder(const char *path, char **out, struct error *err)
 	return 0;
 }
 
-/* Processes have folders of their own, so it is made absolute. Each fills in its pattern, with
- * variables that may not be set yet. */
+/* Each process fills the pattern in, with variables that may not be set yet. */
+static int check_log_file(const char *pattern, struct error *err)
+{
+	char *path = NULL;
+	int rc = strstr(pattern, "%q{") ? 0 : path_expand(pattern, getpid(), &path, err);
+
+	if (path && access(dirname(path), X_OK))
+		rc = error_set(err, errno, "cannot write '%s'", pattern);
+	free(path);
+	return rc;
+}
+
+/* Processes have folders of their own, so it is made absolute. */
 static int set_log_file(const char *pattern, struct error *err)
 {
+	char *here = *pattern == '/' ? NULL : getcwd(NULL, 0);
 	struct text whole = {0};
-	char *here = NULL;
-	int rc = path_expand(pattern, &here, err);
 
-	free(here);
-	if (rc < 0 && !strstr(pattern, "%q{"))
-		return rc;
-	here = *pattern == '/' ? NULL : getcwd(NULL, 0);
 	if (*pattern != '/' && !here)
 		return error_set(err, errno, "cannot tell where '%s' is", pattern);
 	if (here) {
@@ -81,7 +88,7 @@ static int set_log_file(const char *pattern, struct error *err)
 	setenv(GUEST_LOG_VARIABLE, text_string(&whole), 1);
 	text_free(&whole);
 	free(here);
-	return 0;
+	return check_log_file(pattern, err);
 }
 
 static int set_variables(const struct settings *settings, struct error *err)
@@ -100,7 +107,7 @@ static int set_variables(const struct settings *settings, struct error *err)
 			agent, folder);
 	if (rc == 0 && settings->log_file)
 		rc = set_log_file(settings->log_file, err);
-	if (rc == 0) {
+	if (rc == 0 && program && folder) {
 		setenv(CHANNEL_PROGRAM_VARIABLE, program, 1);
 		setenv(CHANNEL_OUTPUT_VARIABLE, folder, 1);
 	}

@@ -77,6 +77,9 @@ int guest_serve(char **words)
 	live.hook.command = nonempty(GUEST_HOOK_VARIABLE);
 	live.summary = SUMMARY_OF_FINDINGS;
 	live.trace.filter.level = LEVEL_CRITICAL;
+	/* Else it would keep the process's folder from being unmounted. A hook may need it. */
+	if (rc == 0 && !live.hook.command && chdir("/"))
+		rc = error_set(&err, errno, "cannot change to the root folder");
 	rc = rc == 0 ? live_run(&live) : fail(STATUS_OWN_FAILURE, &err);
 	filter_free(&live.trace.filter);
 	text_free(&pattern);

@@ -1,7 +1,6 @@
 #include "cli/herald.h"
 
 #include "base/clock.h"
-#include "cli/cli.h"
 #include "views/findings.h"
 #include "views/stack.h"
 
@@ -9,8 +8,8 @@
 /* Nothing is drained during a look, so looks take at most one part in this many. */
 #define REST 100
 
-void herald_tend(struct herald *herald, struct text *out, const struct model *model,
-		 const struct check_options *options, bool colour)
+void herald_tend(struct herald *herald, struct text *out, const char *prefix,
+		 const struct model *model, const struct check_options *options, bool colour)
 {
 	int64_t now = clock_ns(CLOCK_MONOTONIC), began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct verdicts verdicts = {0};
@@ -20,7 +19,7 @@ void herald_tend(struct herald *herald, struct text *out, const struct model *mo
 	certainty_look(&herald->certainty, &verdicts, model, options, now,
 		       FINDINGS_MOST_SHOWN - herald->printed);
 	for (size_t i = 0; i < verdicts.findings.list.count; i++, herald->printed++) {
-		text_add(out, PREFIX);
+		text_add(out, prefix);
 		finding_text(out, verdicts.findings.list.items[i], colour);
 	}
 	findings_free(&verdicts.findings);
@@ -28,9 +27,17 @@ void herald_tend(struct herald *herald, struct text *out, const struct model *mo
 		now + MOST(SHORTEST_GAP, REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
 }
 
-static void retract(void *out, enum rule rule, const struct stack *stack)
+struct lines {
+	struct text *out;
+	const char *prefix;
+};
+
+static void retract(void *context, enum rule rule, const struct stack *stack)
 {
-	text_format(out, PREFIX "the %s above", rule_name(rule));
+	const struct lines *lines = context;
+	struct text *out = lines->out;
+
+	text_format(out, "%sthe %s above", lines->prefix, rule_name(rule));
 	if (stack) {
 		text_add(out, ", at ");
 		stack_lead_text(out, stack);
@@ -40,12 +47,13 @@ static void retract(void *out, enum rule rule, const struct stack *stack)
 					  : " was made good, and is no finding after all\n");
 }
 
-void herald_conclude(const struct herald *herald, struct text *out, struct verdicts *final)
+void herald_conclude(const struct herald *herald, struct text *out, const char *prefix,
+		     struct verdicts *final)
 {
 	for (size_t i = 0; i < final->findings.list.count; i++)
 		final->findings.list.items[i]->was_told =
 			certainty_has_told(&herald->certainty, final->findings.list.items[i]);
-	certainty_review(&herald->certainty, final, retract, out);
+	certainty_review(&herald->certainty, final, retract, &(struct lines){out, prefix});
 }
 
 void herald_free(struct herald *herald)

@@ -11,11 +11,12 @@ struct herald {
 };
 
 /* As often as one likes, while all frames have their names. Appends whole lines. */
-void herald_tend(struct herald *herald, struct text *out, const struct model *model,
-		 const struct check_options *options, bool colour);
+void herald_tend(struct herald *herald, struct text *out, const char *prefix,
+		 const struct model *model, const struct check_options *options, bool colour);
 
 /* Notes which of the final findings have been printed, and takes back those that are not there. */
-void herald_conclude(const struct herald *herald, struct text *out, struct verdicts *final);
+void herald_conclude(const struct herald *herald, struct text *out, const char *prefix,
+		     struct verdicts *final);
 void herald_free(struct herald *herald);
 
 #endif

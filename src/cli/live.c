@@ -1,6 +1,7 @@
 #include "cli/live.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -24,6 +25,7 @@ struct live {
 	struct writer *writer; /* NULL without a recording. */
 	bool stop_announced;
 	int log_fd;
+	char prefix[32]; /* Of the lines on findings. Guests share their log, so it names them. */
 	struct log_queue *queue;
 	struct trace *trace; /* NULL without a log, as is the next. */
 	struct merge *merge;
@@ -91,10 +93,10 @@ static void tell_findings(struct live *live)
 	struct text lines = {0};
 
 	if (live->options->summary != SUMMARY_OF_FINDINGS || !live->is_settled ||
-	    (live->options->guest && !live->options->log_file))
+	    (live->options->guest && live->log_fd == STDERR_FILENO))
 		return;
-	herald_tend(&live->herald, &lines, live->model, &live->options->judging.checks,
-		    wants_colour(live->log_fd));
+	herald_tend(&live->herald, &lines, live->prefix, live->model,
+		    &live->options->judging.checks, wants_colour(live->log_fd));
 	if (lines.length)
 		log.write(log.context, &lines);
 	text_free(&lines);
@@ -133,7 +135,8 @@ static bool hear(void *context, const struct timebase *timebase)
 static int open_log(struct live *live, struct error *err)
 {
 	char *path;
-	int rc = path_expand(live->options->log_file, &path, err);
+	int rc = path_expand(live->options->log_file,
+			     live->options->guest ? live->options->guest : getpid(), &path, err);
 
 	if (rc < 0)
 		return rc;
@@ -155,12 +158,17 @@ static int open_files(struct live *live, struct error *err)
 	if (rc == 0)
 		rc = path_of_part("cl-witness", &live->witness, err);
 	if (rc == 0 && output)
-		rc = path_expand(output, &live->path, err);
+		rc = path_expand(output, getpid(), &live->path, err);
 	/* A mistyped command must not push the oldest recording out. */
 	if (rc == 0 && output && (options->guest || command_exists(options->command[0])))
 		rc = writer_create(live->path, options->min_free, &live->writer, err);
 	if (rc == 0 && options->log_file)
 		rc = open_log(live, err);
+	/* Nobody is there to correct it and start again, and the recording matters more. */
+	if (rc < 0 && options->guest && live->writer) {
+		complain("%s; process %d is recorded all the same", err->message, options->guest);
+		rc = 0;
+	}
 	free(usual);
 	return rc;
 }
@@ -230,14 +238,14 @@ static int sum_up(const struct live *live)
 	struct text text = {0};
 	int status;
 
-	herald_conclude(&live->herald, &text, &verdicts);
-	findings_text(&text, PREFIX, &verdicts, live->options->all_notes,
+	herald_conclude(&live->herald, &text, live->prefix, &verdicts);
+	findings_text(&text, live->prefix, &verdicts, live->options->all_notes,
 		      wants_colour(live->log_fd));
 	if (judging->writes_suppressions)
 		findings_as_suppressions(&text, &verdicts, live->options->all_notes);
-	notices_of_gaps(&text, PREFIX, live->model);
-	notices_of_pools(&text, PREFIX, live->model);
-	notices_of_run(&text, PREFIX, live->model, live->path);
+	notices_of_gaps(&text, live->prefix, live->model);
+	notices_of_pools(&text, live->prefix, live->model);
+	notices_of_run(&text, live->prefix, live->model, live->path);
 	text_flush(&text, live->log_fd);
 	status = judging_status(judging, &verdicts, &recording, 1);
 	text_free(&text);
@@ -329,7 +337,7 @@ static void release(struct live *live)
 
 int live_run(struct live_options *options)
 {
-	struct live live = {.options = options, .log_fd = STDERR_FILENO};
+	struct live live = {.options = options, .log_fd = STDERR_FILENO, .prefix = PREFIX};
 	struct recorder recorder = {
 		.command = options->command,
 		.guest = options->guest,
@@ -351,6 +359,8 @@ int live_run(struct live_options *options)
 	struct error err;
 	int rc, verdict = 0;
 
+	if (options->guest)
+		snprintf(live.prefix, sizeof(live.prefix), PREFIX "[%d] ", options->guest);
 	recorder_prepare(&recorder);
 	rc = filter_compile(&options->trace.filter, &api_builtin, &err);
 	if (rc == 0)

@@ -63,7 +63,7 @@ static int expand_variable(struct text *path, const char *pattern, const char **
 	return value ? 0 : -EINVAL;
 }
 
-int path_expand(const char *pattern, char **out, struct error *err)
+int path_expand(const char *pattern, int pid, char **out, struct error *err)
 {
 	char host[HOST_NAME_MAX + 1] = "";
 	struct text path = {0};
@@ -76,7 +76,7 @@ int path_expand(const char *pattern, char **out, struct error *err)
 		else if (*at == 'h')
 			text_add(&path, host);
 		else if (*at == 'p')
-			text_unsigned(&path, getpid());
+			text_unsigned(&path, pid);
 		else if (*at == 'q')
 			rc = expand_variable(&path, pattern, &at, err);
 		else

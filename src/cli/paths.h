@@ -14,7 +14,7 @@ int path_of_part(const char *name, char **out, struct error *err);
 int path_of_agent(bool host, char **out, struct error *err);
 
 /* Replaces %h, %p, %q{VARIABLE} and %%. */
-int path_expand(const char *pattern, char **out, struct error *err);
+int path_expand(const char *pattern, int pid, char **out, struct error *err);
 
 /* Appends what expands to that path. */
 void path_add_literally(struct text *pattern, const char *path);

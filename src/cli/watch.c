@@ -14,6 +14,9 @@
 /* For a file that a run which has just been started is yet to make. */
 #define PATIENCE (3 * SECOND)
 #define PAUSE (50 * MILLISECOND)
+/* A folder may come to have thousands of files. A round is followed by this many times its length.
+ */
+#define REST 10
 
 /* Long lines are cut, and not wrapped; and the screen is never blank in between. */
 #define FRAME_START "\033[H\033[?7l"
@@ -62,8 +65,8 @@ static bool try_to_open(struct lookout *lookout, const char *path, bool was_name
 	}
 	model = model_create(reader_tables(reader), (struct observer){0});
 	model_keep_holdings(model, lookout->options->scope);
-	*list_push(&lookout->recordings.list) =
-		(struct recording){.path = sighting->path, .model = model};
+	*list_push(&lookout->recordings.list) = (struct recording){
+		.path = sighting->path, .model = model, .started_ns = reader_started_ns(reader)};
 	*list_push(&lookout->recordings.readers) = reader;
 	*list_push(&lookout->has_ended) = false;
 	return false;
@@ -108,32 +111,43 @@ static bool catch_up(struct lookout *lookout, size_t index)
 	return !lookout->has_ended.items[index];
 }
 
+static bool has_a_screen(struct winsize *size)
+{
+	const char *terminal = getenv("TERM");
+
+	return !(terminal && !strcmp(terminal, "dumb")) && !ioctl(STDOUT_FILENO, TIOCGWINSZ, size);
+}
+
+/* Up to `lines` of them, or with 0 all. */
+static void add_in_place(struct text *out, const struct text *frame, size_t lines)
+{
+	text_add(out, FRAME_START);
+	for (size_t at = 0, done = 0; at < frame->length && (!lines || done < lines); at++) {
+		done += frame->bytes[at] == '\n';
+		if (frame->bytes[at] == '\n')
+			text_add(out, LINE_END);
+		else
+			text_char(out, frame->bytes[at]);
+	}
+	text_add(out, FRAME_END);
+}
+
 static int draw(struct dashboard *dashboard, struct frame_request request)
 {
 	struct winsize size = {0};
-	bool in_place = !request.json && isatty(STDOUT_FILENO) &&
-			!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) &&
-			strcmp(getenv("TERM") ? getenv("TERM") : "", "dumb") != 0;
-	struct text frame = {0}, out = {0};
-	size_t lines = 0;
+	bool in_place = !request.json && has_a_screen(&size);
+	struct text frame = {0}, screen = {0};
 	int rc;
 
 	request.lines = in_place ? size.ws_row : 0;
-	text_add(&out, in_place ? FRAME_START : dashboard->frames && !request.json ? "\n\n" : "");
+	text_add(&frame, !in_place && dashboard->frames && !request.json ? "\n\n" : "");
 	dashboard_frame(dashboard, &frame, &request);
-	for (size_t at = 0;
-	     at < frame.length && (request.is_last || !request.lines || lines + 1 < request.lines);
-	     at++) {
-		lines += frame.bytes[at] == '\n';
-		if (in_place && frame.bytes[at] == '\n')
-			text_add(&out, LINE_END);
-		else
-			text_char(&out, frame.bytes[at]);
-	}
-	text_add(&out, in_place ? FRAME_END : "");
-	rc = text_flush(&out, STDOUT_FILENO);
+	/* The cursor takes a line. The last frame may scroll. */
+	if (in_place)
+		add_in_place(&screen, &frame, request.is_last ? 0 : MOST(request.lines, 1) - 1);
+	rc = text_flush(in_place ? &screen : &frame, STDOUT_FILENO);
 	text_free(&frame);
-	text_free(&out);
+	text_free(&screen);
 	return rc;
 }
 
@@ -145,24 +159,30 @@ int watch_recordings(const struct parsed *parsed, const struct reading_options *
 	int64_t drawn_ns = 0;
 	int rc = 0;
 
-	for (bool goes_on = true; goes_on && rc == 0; clock_sleep(goes_on ? PAUSE : 0)) {
-		int64_t now = clock_ns(CLOCK_MONOTONIC);
+	for (bool goes_on = true; goes_on && rc == 0;) {
+		int64_t cost = -clock_ns(CLOCK_THREAD_CPUTIME_ID), now;
+		bool has_something;
 
 		goes_on = open_new_files(&lookout, parsed);
+		cost += clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		for (size_t i = 0; i < lookout.recordings.list.count; i++)
 			goes_on |= catch_up(&lookout, i);
-		if (goes_on && dashboard.frames && (uint64_t)(now - drawn_ns) < interval_ns)
-			continue;
-		if (!lookout.recordings.list.count &&
-		    !(goes_on && path_is_folder(parsed->files.items[0])))
-			continue;
 		now = clock_ns(CLOCK_MONOTONIC);
-		rc = draw(&dashboard,
-			  (struct frame_request){lookout.recordings.list.items,
-						 lookout.recordings.list.count, now - drawn_ns,
-						 !goes_on, options->json, options->all,
-						 .colour = wants_colour(STDOUT_FILENO)});
-		drawn_ns = now;
+		has_something = lookout.recordings.list.count ||
+				(goes_on && path_is_folder(parsed->files.items[0]));
+		if (has_something &&
+		    (!goes_on || !dashboard.frames || (uint64_t)(now - drawn_ns) >= interval_ns)) {
+			cost -= clock_ns(CLOCK_THREAD_CPUTIME_ID);
+			rc = draw(&dashboard, (struct frame_request){
+						      lookout.recordings.list.items,
+						      lookout.recordings.list.count, now - drawn_ns,
+						      !goes_on, options->json, options->all,
+						      .colour = wants_colour(STDOUT_FILENO)});
+			cost += clock_ns(CLOCK_THREAD_CPUTIME_ID);
+			drawn_ns = now;
+		}
+		if (goes_on)
+			clock_sleep(MOST(PAUSE, LEAST(REST * cost, 2 * SECOND)));
 	}
 	if (rc < 0 && rc != -EPIPE) {
 		complain("cannot write: %s", strerror(-rc));

@@ -23,8 +23,9 @@
  * Without that, these two have each process start a recorder of its own: they name culens and the
  * folder for recordings. It writes its private folder's path and a NUL to its standard output.
  */
-#define CHANNEL_PROGRAM_VARIABLE "CULENS_ENV_PROGRAM"
-#define CHANNEL_OUTPUT_VARIABLE "CULENS_ENV_OUTPUT"
+#define CHANNEL_ENV_PREFIX "CULENS_ENV_"
+#define CHANNEL_PROGRAM_VARIABLE CHANNEL_ENV_PREFIX "PROGRAM"
+#define CHANNEL_OUTPUT_VARIABLE CHANNEL_ENV_PREFIX "OUTPUT"
 #define CHANNEL_SERVE_WORD "--serve-process"
 
 #define CHANNEL_QUESTIONS "questions" /* A socket: see question.h. */

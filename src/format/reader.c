@@ -257,23 +257,34 @@ static int read_header(struct reader *reader, const char *path, struct error *er
 	return 0;
 }
 
+/* Most files have these, and a folder of a thousand would else have as many copies. */
+static const struct text *own_tables(void)
+{
+	static struct text packed;
+
+	if (!packed.length)
+		tables_pack(&api_builtin, &packed);
+	return &packed;
+}
+
 static int read_tables(struct reader *reader, const char *path, struct error *err)
 {
-	struct text own = {0};
-	bool found = find_chunk(reader), same;
+	const struct text *own = own_tables();
+	bool found = find_chunk(reader);
 
 	reader->chunk_waits = found && reader->chunk.kind != CHUNK_TABLES;
-	if (found && !reader->chunk_waits)
+	if (found && !reader->chunk_waits) {
+		if (reader->chunk.body_size == own->length &&
+		    !memcmp(reader->unpacked.bytes, own->bytes, own->length))
+			return 0;
 		reader->tables = tables_unpack(reader->unpacked.bytes, reader->chunk.body_size);
+	}
 	if (reader->tables)
 		return 0;
 	if (!found)
 		return error_explain(err, EINVAL, "'%s' is %s before its first record", path,
 				     reader->problem_count ? "corrupt" : "cut short: truncated");
-	tables_pack(&api_builtin, &own);
-	same = file_checksum(own.bytes, own.length) == reader->header.tables_sum;
-	text_free(&own);
-	if (same)
+	if (file_checksum(own->bytes, own->length) == reader->header.tables_sum)
 		return 0;
 	return error_explain(err, EINVAL,
 			     "'%s' is corrupt: the tables that describe its calls are damaged; the "

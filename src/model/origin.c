@@ -46,8 +46,8 @@ static const struct rule python_files[] = {
 	 PACKAGES "torch/*\0" PACKAGES "jax*/*\0" PACKAGES "cupy*/*\0" PACKAGES "cuda/*\0" PACKAGES
 		  "numba*/*\0" PACKAGES "triton/*\0" PACKAGES "numpy/*\0"},
 	{ORIGIN_PACKAGE, PACKAGES "*\0"},
-	/* Our own binding, also where it is not installed. */
-	{ORIGIN_PACKAGE, "*/python/culens/*\0*/python/pytest_culens.py\0"},
+	/* Our own binding, also where it is not installed: a test's runs must read the same. */
+	{ORIGIN_PACKAGE, "*/python/culens/*\0*/culens/_pytest_*.py\0*/pytest_culens.py\0"},
 	{ORIGIN_SYSTEM, "<frozen *\0*/lib/python3*/*\0*/lib64/python3*/*\0"},
 	{ORIGIN_USER, "*.py\0"},
 	/* What pip writes to start a package. */

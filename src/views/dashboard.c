@@ -68,6 +68,22 @@ static void gather_rates(struct scene *scene, const struct call_table *table)
 		      fastest_first);
 }
 
+/* From the first start to the last end. */
+static uint64_t span_of(const struct recording *recordings, size_t count)
+{
+	uint64_t first = UINT64_MAX, span = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (recordings[i].started_ns > 0)
+			first = LEAST(first, (uint64_t)recordings[i].started_ns);
+	for (size_t i = 0; i < count; i++)
+		span = MOST(span,
+			    recordings[i].model->duration_ns +
+				    (recordings[i].started_ns > 0 ? recordings[i].started_ns - first
+								  : 0));
+	return span;
+}
+
 static void gather(struct scene *scene)
 {
 	const struct frame_request *request = scene->request;
@@ -76,7 +92,6 @@ static void gather(struct scene *scene)
 	for (size_t i = 0; i < request->count; i++) {
 		const struct model *model = request->recordings[i].model;
 
-		scene->duration_ns = MOST(scene->duration_ns, model->duration_ns);
 		scene->dropped += model->dropped + model->unwritten;
 		call_table_add(&table, model->api, model->tallies);
 		checks_run(&scene->verdicts, model, request->recordings[i].has_holes,
@@ -90,6 +105,7 @@ static void gather(struct scene *scene)
 			leftovers_add_all(&scene->sites, process);
 		}
 	}
+	scene->duration_ns = span_of(request->recordings, request->count);
 	checks_finish(&scene->verdicts);
 	leftovers_sort(&scene->sites);
 	gather_rates(scene, &table);

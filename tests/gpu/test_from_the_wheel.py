@@ -32,7 +32,8 @@ ORDERS = {
 @pytest.fixture(scope="module")
 def tools(tmp_path_factory):
     """The bin folder of a new virtual environment, which also sees this Python's frameworks."""
-    python("pytorch_suite", "torchvision")
+    for package in ("torchvision", "cupy", "numba", "jax"):
+        python("pytorch_suite", package)
     wheels = sorted(ROOT.glob("dist/culens-*.whl"))
     if not wheels:
         pytest.skip("dist/ has no wheel: `make wheel` builds it")
@@ -64,6 +65,16 @@ def test_exactly_the_two_leaking_tests_fail(tools, order, workers):
     assert done.stdout.count("\nculens: leak: the test leaves behind 1 tensor (") == 2
     for name, mark in LEAKING.items():
         assert re.search(rf"at {name} \(\S+:{marked(SUITE, mark)[0]}\)", done.stdout)
+
+
+def test_slow_caches_pass_and_other_kinds_of_leak_fail(tools):
+    suite = copied("tests/gpu/workloads/frameworks_suite.py")
+    env = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.02", "OMP_NUM_THREADS": "1"}
+    done = run(tools / "python", "-m", "pytest", "--culens", "-q", "-rfs", suite, status=1, env=env)
+    print(done.stdout[:6000])
+    guilty = set(re.findall(r"def (test_guilty_\w+)", Path(suite).read_text()))
+    assert set(re.findall(r"^FAILED \S+::(\w+)", done.stdout, re.M)) == guilty, done.stdout
+    assert done.stdout.count("\nculens: error: async-fault") == 1
 
 
 def serve(tools, health):
@@ -107,4 +118,4 @@ def test_training_asks_and_is_told_only_once_it_leaks(tools):
     assert json.loads(done.stdout) == [[], [], [], ["growth"], ["growth"]]
     words = ["memory", "--json", "--between", "epoch 2", "epoch 3", "out.culens"]
     held = json.loads(run(tools / "culens", *words).stdout)["held"]
-    assert [x["count"] for x in held if leads_to(x["stack"], ASKING, "loss")] == [30]
+    assert [x["count"] for x in held if leads_to(x["stack"], ASKING, "loss")] == [12]

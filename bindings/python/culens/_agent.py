@@ -8,6 +8,7 @@ import errno
 import functools
 import json
 import os
+import posix
 from typing import Any
 
 from ._command import Error
@@ -64,6 +65,14 @@ def name_file(file: str, label: str) -> None:
         agent.culens_agent_name_file(_encode(file), _encode(label))
 
 
+def _read_and_close(descriptor: int) -> bytes:
+    """Not with open() or os, which a test may have replaced by fakes."""
+    try:
+        return b"".join(iter(lambda: posix.read(descriptor, 1 << 16), b""))
+    finally:
+        posix.close(descriptor)
+
+
 def ask(*, since: str | None = None, notes: bool = False) -> dict[str, Any]:
     agent = _agent()
     if not agent:
@@ -76,8 +85,7 @@ def ask(*, since: str | None = None, notes: bool = False) -> dict[str, Any]:
     if descriptor < 0:
         raise Error(f"cannot reach culens: {os.strerror(-descriptor)}")
     try:
-        with open(descriptor, "rb", buffering=0) as connection:
-            status, _, body = connection.readall().partition(b"\n")
+        status, _, body = _read_and_close(descriptor).partition(b"\n")
         if status == b"ok":
             answer: dict[str, Any] = json.loads(body)
             return answer

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any
 from . import _agent, _pytest_tidy
 
 Held = dict[str, dict[str, Any]]
+EXEMPT = "exempt the test with @pytest.mark.culens_exempt"
 
 
 def _grown(before: Held, after: Held) -> set[str]:
@@ -21,11 +23,31 @@ def _grown(before: Held, after: Held) -> set[str]:
     }
 
 
+def _ask_once_the_device_is_done(mark: str) -> dict[str, Any]:
+    answer = _agent.ask(since=mark, notes=True)
+    if not answer["launches"]:
+        return answer
+    _pytest_tidy.wait_for_the_device()
+    return _agent.ask(since=mark, notes=True)
+
+
+def _errors_in(answer: dict[str, Any]) -> str:
+    errors = [x["text"] for x in answer["findings"] if x["severity"] == "error"]
+    return "".join(f"culens: {text}" for text in errors).rstrip()
+
+
+def errors_during(mark: str, work: Callable[[], object]) -> str:
+    _agent.mark(mark)
+    work()
+    return _errors_in(_ask_once_the_device_is_done(mark))
+
+
 @dataclass
 class Verdict:
     used_cuda: bool = False
     was_repeated: bool = False
     complaint: str = ""  # Empty if the test may pass.
+    doubt: str = ""  # What it left behind, where a leak cannot be told from warm-up.
     findings: str = ""  # Of any severity, to explain a test that has failed by itself.
 
 
@@ -36,68 +58,87 @@ class Judge:
     mark: str
     # The files and names of fixtures that outlast the test, and were set up for it.
     wider_fixtures: set[tuple[str, str]] = field(default_factory=set)
-    dropped: int = 0
+    verdict: Verdict = field(default_factory=Verdict)
 
     def begin(self) -> None:
         _agent.mark(self.mark)
 
     def _is_the_tests(self, site: dict[str, Any]) -> bool:
-        frames = {(frame.get("file"), frame.get("function")) for frame in site["stack"]}
+        frames = {(frame["file"], frame["function"]) for frame in site["stack"]}
         return not site["cache"] and not frames & self.wider_fixtures
 
     def _held_in(self, answer: dict[str, Any]) -> Held:
-        self.dropped = answer["dropped"]
         return {site["key"]: site for site in answer["held"] if self._is_the_tests(site)}
 
-    def _held_after_collecting(self) -> Held:
-        _pytest_tidy.collect_garbage()
+    def _held(self) -> Held:
         return self._held_in(_agent.ask(since=self.mark))
 
-    def _leaks(self, repeat: Callable[[], object], verdict: Verdict) -> Held:
-        """Warm-up leaves something behind once, and a leak every time. Gives the last time's."""
-        first = self._held_after_collecting()
+    def _held_after_tidying(self) -> Held:
+        """Twice, since a finalizer can make more garbage."""
+        gc.collect()
+        gc.collect()
+        _pytest_tidy.empty_caches()
+        return self._held()
+
+    def _doubt(self, held: Held, reason: str) -> None:
+        sites = "".join(site["text"] for site in held.values())
+        self.verdict.doubt = f"{reason}, and leaves behind:\n{textwrap.indent(sites, '  ')}"
+
+    def _repeat(self, repeat: Callable[[], bool], which: str, first: Held) -> str:
+        """Gives its mark. The name comes last in that, since a long one is cut."""
+        mark = f"{which} run of {self.mark}"
+        self.verdict.was_repeated = True
+
+        def run() -> None:
+            if not repeat():
+                self._doubt(first, "does not pass when it is run again")
+
+        if errors := errors_during(mark, run):
+            self.verdict.complaint = (
+                f"{errors}\n    That was in the {which} run, which tells warm-up from a leak."
+                f"\n    If it cannot run twice, {EXEMPT}."
+            )
+        return mark
+
+    def _complain_of_leaks(self, answer: dict[str, Any], keys: set[str]) -> None:
+        sites = [site["text"] for site in answer["held"] if site["key"] in keys]
+        if not sites:
+            return
+        advice = "It was run three times, and left more each time, so this is no warm-up.\n"
+        advice += f"Release it, or {EXEMPT}."
+        if answer["dropped"]:
+            advice += f"\nThis is uncertain, since {answer['dropped']} calls were dropped."
+        lines = "".join(f"culens: leak: the test leaves behind {text}" for text in sites)
+        self.verdict.complaint = lines + textwrap.indent(advice, "    ")
+
+    def _look_for_leaks(self, repeat: Callable[[], bool] | None) -> None:
+        """Warm-up leaves something behind once, and a leak every time."""
+        gc.collect()
+        first = self._held()
         if not first:
-            return {}
-        repeat()
-        verdict.was_repeated = True
-        suspects = _grown(first, self._held_after_collecting())
+            return
+        if not repeat:
+            self._doubt(first, "was not run again")
+            return
+        self._repeat(repeat, "second", first)
+        if self.verdict.complaint or not _grown(first, self._held()):
+            return
+        gc.collect()
+        suspects = _grown(first, self._held())
         if not suspects:
-            return {}
+            return
         # A compiler may warm up on the first call and record a graph on the second.
-        _pytest_tidy.empty_caches()
-        second, last_mark = self._held_after_collecting(), f"{self.mark} (third run)"
-        _agent.mark(last_mark)
-        repeat()
-        _pytest_tidy.empty_caches()
-        suspects &= _grown(second, self._held_after_collecting())
-        last = self._held_in(_agent.ask(since=last_mark))
-        return {key: site for key, site in last.items() if key in suspects}
+        second = self._held_after_tidying()
+        mark = self._repeat(repeat, "third", first)
+        suspects &= _grown(second, self._held_after_tidying())
+        self._complain_of_leaks(_agent.ask(since=mark), suspects)
 
-    def _complaint_of_leaks(self, leaks: Held) -> str:
-        lines = [f"culens: leak: the test leaves behind {site['text']}" for site in leaks.values()]
-        advice = (
-            "It was run three times, and left more each time, so this is no warm-up.\n"
-            "Release it, or exempt the test with @pytest.mark.culens_exempt."
-        )
-        if self.dropped:
-            advice += f"\nThis is uncertain, since {self.dropped} calls were dropped."
-        return "".join(lines) + textwrap.indent(advice, "    ")
-
-    def judge(self, has_passed: bool, repeat: Callable[[], object]) -> Verdict:
-        answer = _agent.ask(since=self.mark, notes=True)
-        if answer["launches"]:
-            _pytest_tidy.wait_for_the_device()
-            answer = _agent.ask(since=self.mark, notes=True)
-        findings = answer["findings"]
-        errors = [finding for finding in findings if finding["severity"] == "error"]
-        verdict = Verdict(
-            used_cuda=answer["calls"] > 0,
-            complaint="".join(f"culens: {finding['text']}" for finding in errors).rstrip(),
-            findings="".join(finding["text"] for finding in findings),
-        )
+    def judge(self, has_passed: bool, repeat: Callable[[], bool] | None) -> Verdict:
+        answer, verdict = _ask_once_the_device_is_done(self.mark), self.verdict
+        verdict.used_cuda = answer["calls"] > 0
+        verdict.complaint = _errors_in(answer)
+        verdict.findings = "".join(finding["text"] for finding in answer["findings"])
         # A failure's traceback keeps the test's variables.
-        if errors or not has_passed or not self._held_in(answer):
-            return verdict
-        if leaks := self._leaks(repeat, verdict):
-            verdict.complaint = self._complaint_of_leaks(leaks)
+        if has_passed and not verdict.complaint and self._held_in(answer):
+            self._look_for_leaks(repeat)
         return verdict

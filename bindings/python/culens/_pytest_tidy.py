@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import gc
 import os
 import sys
 from collections.abc import Callable
@@ -20,12 +19,6 @@ def wait_for_the_device() -> None:
     context = ctypes.c_void_p()
     if driver.cuCtxGetCurrent(ctypes.byref(context)) == 0 and context:
         driver.cuCtxSynchronize()
-
-
-def collect_garbage() -> None:
-    # A finalizer can make more.
-    if gc.collect():
-        gc.collect()
 
 
 def _drop_cublas_workspaces(torch: Any) -> None:
