@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from harness import KIB, culens, events, record, run
+from harness import FIXTURES, KIB, culens, events, record, report, run
 from inside import WITH_BINDING, line_of, own_line, script
 
 pytestmark = pytest.mark.any_driver
@@ -219,3 +219,13 @@ def test_a_label_takes_the_place_of_a_files_name_before_and_after():
     )
     (finding,) = summary["findings"]
     assert own_line(finding["stack"], "Cell In[2]") == 2
+
+
+def test_real_training_that_recorded_itself_with_marks_and_a_title():
+    fixture = FIXTURES / "v1/marks.culens"
+    summary = report(fixture)
+    assert summary["complete"] and [x["title"] for x in summary["processes"]] == ["trainer"]
+    assert [(x["rule"], x["count"]) for x in summary["findings"]] == [("growth", 30)]
+    for first, second, losses in ((1, 2, []), (2, 3, [30])):
+        held = between(f"epoch {first}", f"epoch {second}", fixture)["held"]
+        assert [x["count"] for x in held if x["stack"][0]["function"] == "<module>"] == losses

@@ -118,4 +118,4 @@ def test_training_asks_and_is_told_only_once_it_leaks(tools):
     assert json.loads(done.stdout) == [[], [], [], ["growth"], ["growth"]]
     words = ["memory", "--json", "--between", "epoch 2", "epoch 3", "out.culens"]
     held = json.loads(run(tools / "culens", *words).stdout)["held"]
-    assert [x["count"] for x in held if leads_to(x["stack"], ASKING, "loss")] == [12]
+    assert [x["count"] for x in held if leads_to(x["stack"], ASKING, "loss")] == [30]

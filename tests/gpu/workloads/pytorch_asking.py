@@ -15,7 +15,7 @@ asked = [culens.report()]
 optimizer, losses = torch.optim.SGD(model.parameters(), 0.01, 0.9), []
 for epoch in range(4):
     culens.mark(f"epoch {epoch}")
-    for _ in range(12 if epoch < 3 else 0):
+    for _ in range(30 if epoch < 3 else 0):
         optimizer.zero_grad()
         loss = model(torch.randn(8, 3, 64, 64, device="cuda")).square().mean()  # site: loss
         loss.backward()
