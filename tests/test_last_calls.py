@@ -42,11 +42,12 @@ def hanging(*words, options=()):
 
 
 def once_stuck(count):
-    """The threads, once that many have been where they are for a second."""
+    """The threads, once that many have waited for a second. Starting up can take as long."""
 
     def check():
         threads = report("out.culens")["threads"]
-        return sum(x["elapsed_ns"] > SECOND for x in threads) == count and threads
+        waiting = (x for x in threads if named(x["in_flight"]) == ["cuStreamSynchronize"])
+        return sum(x["elapsed_ns"] > SECOND for x in waiting) == count and threads
 
     return eventually(check)
 

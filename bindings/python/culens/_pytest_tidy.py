@@ -28,9 +28,15 @@ def _drop_cublas_workspaces(torch: Any) -> None:
 
 
 def _free_deferred(driver: Any) -> None:
-    """Numba frees in batches of ten."""
-    if driver.driver.is_initialized and driver.driver.get_active_context():
-        sys.modules["numba.cuda"].current_context().deallocations.clear()
+    """Numba frees in batches of ten: handles from one queue, and memory from another."""
+    if not driver.driver.is_initialized:
+        return
+    with driver.driver.get_active_context() as active:
+        if not active:
+            return
+    context = sys.modules["numba.cuda"].current_context()
+    context.deallocations.clear()
+    context.memory_manager.deallocations.clear()
 
 
 CACHES: dict[str, Callable[[Any], None]] = {

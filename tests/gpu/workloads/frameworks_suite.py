@@ -79,6 +79,10 @@ def test_numba():
     assert pytest.importorskip("numba.cuda").to_device(np.ones(100)).copy_to_host().sum() == 100
 
 
+def test_numba_events():
+    pytest.importorskip("numba.cuda").event().record()
+
+
 def test_jax():
     ones = pytest.importorskip("jax.numpy").ones((8, 8))
     assert (ones @ ones).sum() == 8**3
