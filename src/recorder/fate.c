@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,8 +28,10 @@ struct pidfd_answer {
 /* Fields of /proc/PID/stat, as proc(5) numbers them, and PF_EXITING. */
 #define STATE_FIELD 3
 #define FLAGS_FIELD 9
+#define THREADS_FIELD 20
 #define EXIT_CODE_FIELD 52
 #define FLAG_EXITING 4
+#define STAT_SIZE 2048
 
 int fate_watch(pid_t pid)
 {
@@ -66,10 +69,31 @@ static const char *read_stat(pid_t pid, char *line, size_t size)
 	return name_end && name_end[1] ? name_end + 2 : NULL;
 }
 
+static bool is_reaped(pid_t pid)
+{
+	return kill(pid, 0) && errno == ESRCH;
+}
+
+static bool is_zombie(const char *state)
+{
+	return *state == 'Z' || *state == 'X';
+}
+
+bool fate_is_over(pid_t pid, int watch)
+{
+	char line[STAT_SIZE];
+	const char *state;
+
+	if (watch >= 0)
+		return poll(&(struct pollfd){watch, POLLIN, 0}, 1, 0) > 0;
+	state = read_stat(pid, line, sizeof(line));
+	return state ? is_zombie(state) && field(state, THREADS_FIELD) <= 1 : is_reaped(pid);
+}
+
 enum fate fate_of(pid_t pid, int watch, struct outcome *outcome)
 {
 	struct pidfd_answer answer = {.mask = PIDFD_HAS_EXIT_CODE};
-	char line[2048];
+	char line[STAT_SIZE];
 	const char *state = read_stat(pid, line, sizeof(line));
 
 	*outcome = (struct outcome){ENDING_UNKNOWN, 0};
@@ -78,8 +102,8 @@ enum fate fate_of(pid_t pid, int watch, struct outcome *outcome)
 		return FATE_ENDED;
 	}
 	if (!state)
-		return kill(pid, 0) && errno == ESRCH ? FATE_ENDED : FATE_RUNNING;
-	if (*state == 'Z' || *state == 'X') {
+		return is_reaped(pid) ? FATE_ENDED : FATE_RUNNING;
+	if (is_zombie(state)) {
 		/* 0 is also what the kernel shows where it will not tell. */
 		if (field(state, EXIT_CODE_FIELD))
 			*outcome = decode((int)field(state, EXIT_CODE_FIELD));

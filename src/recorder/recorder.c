@@ -118,6 +118,7 @@ static bool guest_has_left(struct collector *collector)
 	if (collector->sources.count)
 		return false;
 	if (collector->guest_outcome.ending == ENDING_RUNNING &&
+	    fate_is_over(collector->guest, -1) &&
 	    fate_of(collector->guest, -1, &outcome) == FATE_ENDED)
 		collector->guest_outcome = outcome;
 	return collector->guest_outcome.ending != ENDING_RUNNING;

@@ -28,15 +28,15 @@ struct source *source_create(int fd, struct channel_image *shared, struct outlet
 
 void source_check_if_gone(struct source *source, bool trust_lock, uint64_t now_ns)
 {
-	struct outcome unused;
-
 	if (source->gone)
 		return;
-	if (trust_lock)
-		source->gone = flock(source->fd, LOCK_SH | LOCK_NB) == 0;
-	else if (source->pid_is_ours)
-		source->gone = source->replaced ||
-			       fate_of(source->pid, source->watch, &unused) == FATE_ENDED;
+	/*
+	 * A lock that is held proves nothing: NVIDIA's driver keeps a dead process's mappings for
+	 * as long as a forked child has its descriptors.
+	 */
+	source->gone = trust_lock && flock(source->fd, LOCK_SH | LOCK_NB) == 0;
+	if (!source->gone && source->pid_is_ours)
+		source->gone = source->replaced || fate_is_over(source->pid, source->watch);
 	source->gone_ns = now_ns;
 }
 
