@@ -30,8 +30,7 @@ struct launch {
 	_Alignas(16) char stacks[2][STACK_SIZE];
 };
 
-/* At load, since the program may clear its environment; but a library's constructor may be first.
- */
+/* At load, since the program may clear its environment. Another constructor may come first. */
 __attribute__((constructor)) static void keep_variables(void)
 {
 	char *end = kept;
@@ -144,8 +143,7 @@ bool own_recorder_start(char *folder, size_t size)
 		close(ends[1]);
 	if (!error && poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, PATIENCE_MS) == 0)
 		error = ETIMEDOUT;
-	/* It is written at once. A recorder that fails writes nothing here, and tells why itself.
-	 */
+	/* It comes in one write. A recorder that fails writes none, and tells why itself. */
 	if (!error)
 		got = read(ends[0], folder, size);
 	if (ends[0] >= 0)

@@ -5,8 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Whether the process was started under culens. */
 #define SHARED_FOLDER_SIZE 448
+
+/* Whether the process was started under culens. */
 
 bool shared_folder_is_set(void);
 

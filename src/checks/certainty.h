@@ -16,8 +16,7 @@ struct certainty {
 	bool is_waiting;     /* For a finding that time alone may make certain. */
 };
 
-/* Leaves in the empty `verdicts` only what has become certain since the last look: `most` at most.
- */
+/* Puts in the empty `verdicts` up to `most` that have become certain since the last look. */
 void certainty_look(struct certainty *certainty, struct verdicts *verdicts,
 		    const struct model *model, const struct check_options *options, uint64_t now_ns,
 		    size_t most);

@@ -13,8 +13,7 @@ enum sites_judged {
 
 struct check_options {
 	enum sites_judged sites;
-	/* The program has asked, so in a process that runs, what would leak if it ended is growth.
-	 */
+	/* The program has asked: what would be a leak if it ended now is growth. */
 	bool is_asked;
 	uint64_t failed_since_ns; /* If not 0: only failures, and those that have occurred since. */
 	bool all_leaks;		  /* One-off survivors are warnings. */

@@ -37,8 +37,7 @@ struct reading_options {
 	{"pid", 0, "PIDS", add_ids, &(reading).scope.pids, "only these processes"}
 /* clang-format on */
 
-/* As options_parse, for a command that takes recordings. The second goes on to gather_recordings.
- */
+/* As options_parse, for a command that takes recordings. The second also gathers them. */
 int recordings_parse_words(const struct syntax *syntax, const char *command, char **words,
 			   struct parsed *parsed, struct error *err);
 int recordings_parse(const struct syntax *syntax, const char *command, char **words,

@@ -14,8 +14,7 @@
 /* For a file that a run which has just been started is yet to make. */
 #define PATIENCE (3 * SECOND)
 #define PAUSE (50 * MILLISECOND)
-/* A folder may come to have thousands of files. A round is followed by this many times its length.
- */
+/* A folder may gain thousands of files, so each round rests for this many times its length. */
 #define REST 10
 
 /* Long lines are cut, and not wrapped; and the screen is never blank in between. */

@@ -22,8 +22,7 @@ void ledger_want_span(struct ledger *ledger, struct span_names names);
 /* How far any process has come through that span. */
 enum span_stage ledger_span_stage(const struct ledger *ledger);
 
-/* As blocks_visit_since, up to the last mark of the recorder's. Mappings of the heap are left out.
- */
+/* As blocks_visit_since, up to the recorder's last mark, and without the heap's mappings. */
 void ledger_visit_since(struct ledger *ledger, uint32_t image, uint64_t ns,
 			void (*visit)(void *context, const struct block *block), void *context);
 

@@ -1,5 +1,4 @@
-/* The marks that one process has made, and what it acquired between two. A zeroed struct has none.
- */
+/* One process's marks, and what it acquired between two. A zeroed struct has none. */
 #ifndef CULENS_MODEL_MARKS_H
 #define CULENS_MODEL_MARKS_H
 
@@ -37,8 +36,7 @@ struct marks {
 	uint64_t count;
 
 	enum span_stage stage;
-	/* A process goes by another's marks, unless it comes to make the first of the two itself.
-	 */
+	/* A process goes by another's marks, unless it makes the first of the two itself. */
 	enum {
 		SPAN_NONE,
 		SPAN_OF_OTHERS,
