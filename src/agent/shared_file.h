@@ -8,7 +8,6 @@
 #define SHARED_FOLDER_SIZE 448
 
 /* Whether the process was started under culens. */
-
 bool shared_folder_is_set(void);
 
 /* Where its path is kept. */
