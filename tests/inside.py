@@ -1,11 +1,12 @@
 """Python programs that use the binding, and the driver through tests/programs/plain_cuda.py."""
 
 import json
+import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
-from harness import CULENS, ROOT, culens
+from harness import CULENS, ROOT, culens, environment
 
 PYTHON_PATH = f"{ROOT}/bindings/python:{ROOT}/tests/programs"
 WITH_BINDING = {"PYTHONPATH": PYTHON_PATH, "CULENS": str(CULENS)}
@@ -32,3 +33,9 @@ def recording_itself(folder="recordings", *options):
     """The variables of `culens env`, and those of the binding."""
     variables = json.loads(culens("env", "--json", "-o", folder, *options).stdout)
     return WITH_BINDING | variables
+
+
+def start_recording_itself(command):
+    """In the background, with pipes for its input and output."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    return subprocess.Popen(command, env=environment(recording_itself()), bufsize=0, **pipes)

@@ -1,14 +1,12 @@
 """A process's end is recorded when it comes, whatever stays behind and whatever ends first."""
 
 import signal
-import subprocess
 
 import pytest
-from harness import CULENS, TIMEOUT, environment, eventually, read_until, report
-from inside import WITH_BINDING, recording_itself, script
+from harness import TIMEOUT, eventually, read_until, report, start
+from inside import WITH_BINDING, script, start_recording_itself
 
 pytestmark = pytest.mark.any_driver
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
 # With the real driver, the first keeps its parent's mappings. The second does so with any.
 HEIRS = {
     "fork": "os.fork() or os._exit(len(os.read(0, 1)))",
@@ -28,9 +26,9 @@ def started(way, source):
     """The process, which stays until its input is closed, and where it is recorded."""
     command = [*SHELL, *script("libc = ctypes.CDLL(None)\n" + source)]
     if way == "env":
-        return subprocess.Popen(command, env=environment(recording_itself()), **PIPES), "recordings"
-    command = [CULENS, "run", "-o", "out.culens", "--", *command]
-    return subprocess.Popen(command, env=environment(WITH_BINDING), **PIPES), "out.culens"
+        return start_recording_itself(command), "recordings"
+    process = start("run", "-o", "out.culens", "--", *command, env=WITH_BINDING, stderr=None)
+    return process, "out.culens"
 
 
 def first_ending(path):

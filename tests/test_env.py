@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from harness import (
     TIMEOUT,
     build,
     culens,
-    environment,
     eventually,
     marked,
     read_until,
@@ -25,11 +23,10 @@ from harness import (
     report,
     run,
 )
-from inside import WITH_BINDING, own_line, recording_itself, script
+from inside import WITH_BINDING, own_line, recording_itself, script, start_recording_itself
 
 pytestmark = pytest.mark.any_driver
 SERVER = "tests/programs/server.py"
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
 
 
 def shell(commands, **options):
@@ -43,7 +40,7 @@ def titles_in(path):
 
 def serve(*words):
     command = [sys.executable, ROOT / SERVER, *words]
-    with subprocess.Popen(command, env=environment(recording_itself()), **PIPES) as server:
+    with start_recording_itself(command) as server:
         read_until(server.stdout, "served\n")
         eventually(lambda: titles_in("recordings") == ["worker-0", "worker-1", "worker-2"])
         server.communicate(b"\n", timeout=TIMEOUT)
@@ -129,7 +126,7 @@ def test_the_program_has_no_child_no_signal_and_no_descriptor_of_it():
         os.close(1)
         sys.stdin.readline()
     """
-    with subprocess.Popen(script(source), env=environment(recording_itself()), **PIPES) as program:
+    with start_recording_itself(script(source)) as program:
         # Its output ends while it and its recorder still run.
         assert program.stdout.read() == b"no child\n"
         program.stdin.close()
@@ -275,7 +272,7 @@ def test_a_title_that_is_written_over_the_arguments_is_shown():
         }
     """
     command = [build("titled", source, "-l:libcuda.so.1"), "x" * 40]
-    with subprocess.Popen(command, env=environment(recording_itself()), **PIPES) as program:
+    with start_recording_itself(command) as program:
         eventually(lambda: titles_in("recordings") == ["engine: rank 3 \033[2J"])
         program.communicate(b"\n", timeout=TIMEOUT)
     assert "engine: rank 3 \\x1b[2J: 1 call" in culens("report", "recordings").stdout
