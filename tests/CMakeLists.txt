@@ -1,4 +1,4 @@
-foreach(program arguments changes failures faults last_calls lives hot_path resources patterns heap overflow)
+foreach(program arguments changes failures faults last_calls lives hot_path resources patterns heap overflow marathon)
   add_cuda_program(${program} programs/${program}.c)
 endforeach()
 add_cuda_program(timed programs/timed.c)
@@ -15,6 +15,8 @@ add_cuda_program(limits programs/limits.c)
 target_link_libraries(limits PRIVATE standin_cudnn)
 add_executable(resolve programs/resolve.c)
 target_link_libraries(resolve PRIVATE core)
+add_executable(trim programs/trim.c ../src/cli/trimmer.c)
+target_link_libraries(trim PRIVATE core)
 
 # Only this program is C++. Its flags are fixed, because tests look for its lines and inlining.
 enable_language(CXX)

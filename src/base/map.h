@@ -24,6 +24,18 @@ void *map_get_or_add(struct map *map, uint64_t major, uint64_t minor, size_t siz
 void *map_put(struct map *map, uint64_t major, uint64_t minor, void *value);
 void *map_remove(struct map *map, uint64_t major, uint64_t minor);
 
+/* In no sure order. The map must not change meanwhile. */
+#define MAP_FOR_EACH(entry, map)                                                                   \
+	for (const struct map_entry *(entry) = map_next(map, NULL); (entry); (entry) = map_next(map, entry))
+
+static inline const struct map_entry *map_next(const struct map *map, const struct map_entry *after)
+{
+	for (size_t i = after ? after - map->entries + 1 : 0; i < map->capacity; i++)
+		if (map->entries[i].value)
+			return &map->entries[i];
+	return NULL;
+}
+
 /* Empties it, and keeps its room. */
 void map_clear(struct map *map);
 

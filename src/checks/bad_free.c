@@ -6,10 +6,11 @@
 void bad_free_check(const struct survey *survey, struct findings *findings)
 {
 	struct path path = {0};
+	const struct bad_free *bad;
 
-	for (size_t i = 0; i < survey->holdings->bad_frees.count; i++) {
-		const struct bad_free *bad = survey->holdings->bad_frees.items[i];
-
+	for (size_t i = 0; (bad = holdings_bad_free(survey->holdings, i)); i++) {
+		if (!bad->count)
+			continue;
 		path_expand_stack(&path, bad->actor.stack);
 		findings_add(findings,
 			     &(struct finding){

@@ -15,15 +15,30 @@ static const struct {
 	{search_clobber_check, search_clobber_describe},
 	{debug_logging_check, debug_logging_describe},
 	{param_overflow_check, param_overflow_describe},
-	{stale_pointer_check, stale_pointer_describe},
-	{async_fault_check, async_fault_describe},
-	{fork_after_init_check, fork_after_init_describe},
-	{launch_config_check, launch_config_describe},
-	{out_of_memory_check, out_of_memory_describe},
-	{capture_broken_check, capture_broken_describe},
-	{capture_missed_check, capture_missed_describe},
-	{autotune_check, autotune_describe},
-	{failed_call_check, failed_call_describe},
+	{earlier_check, NULL},
+	{stale_pointer_check, NULL},
+	{async_fault_check, NULL},
+	{fork_after_init_check, NULL},
+	{launch_config_check, NULL},
+	{out_of_memory_check, NULL},
+	{capture_broken_check, NULL},
+	{capture_missed_check, NULL},
+	{autotune_check, NULL},
+	{failed_call_check, NULL},
+};
+
+/* Merging can give a finding another incident, so that decides its words. */
+static rule_describe *const describers[] = {
+	[INCIDENT_FAILED_CALL] = failed_call_describe,
+	[INCIDENT_REFUSED_LAUNCH] = launch_config_describe,
+	[INCIDENT_FAULT] = async_fault_describe,
+	[INCIDENT_STALE_POINTER] = stale_pointer_describe,
+	[INCIDENT_CAPTURE_BROKEN] = capture_broken_describe,
+	[INCIDENT_CAPTURE_MISSED] = capture_missed_describe,
+	[INCIDENT_FORK] = fork_after_init_describe,
+	[INCIDENT_OUT_OF_MEMORY] = out_of_memory_describe,
+	[INCIDENT_RETUNED] = autotune_describe,
+	[INCIDENT_EARLIER] = earlier_describe,
 };
 
 static bool same_command(struct words a, struct words b)
@@ -158,9 +173,10 @@ void checks_finish(struct verdicts *verdicts)
 
 	for (size_t i = 0; i < findings->list.count; i++) {
 		struct finding *finding = findings->list.items[i];
+		const struct incident *incident = finding->incident;
 
-		finding->describe(finding);
-		if (finding->incident && finding->incident->injected)
+		(incident ? describers[incident->kind] : finding->describe)(finding);
+		if (incident && incident->injected && incident->kind != INCIDENT_EARLIER)
 			text_add(&finding->message, " (injected)");
 		if (finding->unrecorded)
 			text_format(&finding->message,

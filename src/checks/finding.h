@@ -55,24 +55,6 @@ struct log_cost {
 	uint64_t resident_rise;
 };
 
-/* Another place that a finding is about. */
-struct mention {
-	const char *role;  /* For JSON: "free". */
-	const char *label; /* For people: "freed at". NULL where there is only the detail. */
-	struct actor actor;
-	uint32_t tid;	      /* Or 0. */
-	struct text detail;   /* A line that goes before the stack, if it is not empty. Escaped. */
-	struct value params;  /* Of a launch; else it has no kernel. */
-	struct amount amount; /* Of memory that is held there, or zero. */
-	bool is_minor;	      /* Text has only the first few of these. */
-};
-
-/* A number of its arithmetic, for JSON. */
-struct figure {
-	const char *name;
-	uint64_t value;
-};
-
 struct finding {
 	enum rule rule;
 	enum severity severity;
@@ -85,6 +67,10 @@ struct finding {
 	uint64_t latest_ns; /* Of a failure: when it last occurred. */
 	bool uncertain;	    /* The recording has a gap that could explain it. */
 	struct text message, advice;
+	struct {
+		enum counting counting;
+		size_t from, to; /* In the message. */
+	} count_phrase;
 
 	const struct model *model;
 	const struct process *process;	 /* The first; or that of its incident. */
@@ -137,6 +123,11 @@ void mention_launch(const struct finding *finding, struct mention *mention,
 void findings_free(struct findings *findings);
 
 const char *rule_name(enum rule rule);
+
+static inline bool rule_is_on_incidents(enum rule rule)
+{
+	return rule >= RULE_LAUNCH_CONFIG || rule == RULE_SEARCH_CLOBBER;
+}
 
 /* In any letter case, with - or _ between words. Returns RULES if there is none. */
 enum rule rule_find(const char *name, size_t length);

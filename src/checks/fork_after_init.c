@@ -165,10 +165,10 @@ void fork_after_init_describe(struct finding *finding)
 	const struct lineage *lineage = lineage_of(incident);
 	struct text *out = &finding->message;
 
-	if (lineage->event == FORK_MADE || finding->amount.count == 1)
+	if (lineage->event == FORK_MADE)
 		text_add(out, "a child");
 	else
-		text_count(out, finding->amount.count, "child", "children");
+		describe_count(finding, COUNTING_CHILDREN);
 	text_add(out, " forked");
 	describe_line(out, &lineage->fork);
 	text_add(out, " cannot use CUDA, which the parent had initialised");

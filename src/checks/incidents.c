@@ -15,7 +15,10 @@ const struct incident *incident_after(const struct survey *survey, const struct 
 	const struct incident *incident =
 		previous ? previous->next : survey->holdings->incidents.first;
 
-	while (incident && (incident->kind != kind || incident->at.ns < survey->holdings->since_ns))
+	if (survey->holdings->earlier.is_final)
+		return NULL;
+	while (incident && (incident->kind != kind || incident->at.ns < survey->holdings->since_ns ||
+			    incident->count == incident->settled))
 		incident = incident->next;
 	return incident;
 }
@@ -55,10 +58,10 @@ struct finding *add_incident(struct findings *findings, const struct incident *i
 				    actor,
 				    KIND_NONE,
 				    incident->device,
-				    {incident->count, 0},
+				    {incident->count - incident->settled, 0},
 				    .incident = incident,
 				    .latest_ns = incident->latest_ns,
-				    .followers = incident->followers,
+				    .followers = incident->settled ? 0 : incident->followers,
 				    .label = actor.stack == at->actor.stack ? NULL : "near",
 				    .key = hash_word(hash_word(site, cause), incident->injected),
 			    },

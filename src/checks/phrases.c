@@ -11,12 +11,27 @@ void describe_amount(struct text *out, enum kind kind, struct amount amount)
 	}
 }
 
+void describe_count(struct finding *finding, enum counting counting)
+{
+	struct text *out = &finding->message;
+	uint64_t count = finding->amount.count;
+
+	finding->count_phrase.counting = counting;
+	finding->count_phrase.from = out->length;
+	if (counting == COUNTING_CHILDREN && count == 1) {
+		text_add(out, "a child");
+	} else if (counting == COUNTING_CHILDREN) {
+		text_count(out, count, "child", "children");
+	} else if (counting == COUNTING_TIMES && count > 1) {
+		text_add(out, "; ");
+		text_count(out, count, "time", "times");
+	}
+	finding->count_phrase.to = out->length;
+}
+
 void describe_repeats(struct finding *finding)
 {
-	if (finding->amount.count > 1) {
-		text_add(&finding->message, "; ");
-		text_count(&finding->message, finding->amount.count, "time", "times");
-	}
+	describe_count(finding, COUNTING_TIMES);
 }
 
 void describe_library_leak(struct finding *finding)

@@ -26,11 +26,18 @@ rule_describe launch_config_describe, out_of_memory_describe;
 rule_check failed_call_check;
 rule_describe failed_call_describe;
 
+/* The recorder's findings, in a trimmed recording. */
+rule_check earlier_check;
+rule_describe earlier_describe;
+
 /* "200 blocks of device memory (800 MiB)" */
 void describe_amount(struct text *out, enum kind kind, struct amount amount);
 
 /* The advice where a library keeps what it acquired for a handle. */
 void describe_library_leak(struct finding *finding);
+
+/* Notes where in the message that is, too. */
+void describe_count(struct finding *finding, enum counting counting);
 
 /* "; 200 times", unless it was once. */
 void describe_repeats(struct finding *finding);

@@ -12,14 +12,16 @@ static uint64_t hash_actor(uint64_t hash, struct path *path, struct actor actor)
 void search_clobber_check(const struct survey *survey, struct findings *findings)
 {
 	struct path path = {0};
+	const struct clobber *clobber;
 
-	for (size_t i = 0; i < survey->holdings->clobbers.count; i++) {
-		const struct clobber *clobber = survey->holdings->clobbers.items[i];
+	for (size_t i = 0; (clobber = holdings_clobber(survey->holdings, i)); i++) {
 		/* That plans were a tuning is inferred, and no call says so. */
 		enum severity severity = clobber->doubt	  ? SEVERITY_NOTE
 					 : clobber->plans ? SEVERITY_WARNING
 							  : SEVERITY_ERROR;
 
+		if (!clobber->count)
+			continue;
 		findings_add(findings,
 			     &(struct finding){
 				     RULE_SEARCH_CLOBBER,

@@ -20,14 +20,14 @@ static const char usage[] =
 	"whoever starts it. `culens report DIR` reads them. A process that is already running cannot be traced.";
 
 struct settings {
-	const char *folder, *log_file, *hook, *min_free;
+	const char *folder, *log_file, *hook, *min_free, *max_size;
 	bool host, unset, json, plain;
 };
 
 static const char *const variables[] = {
 	PRELOAD_VARIABLE,	 PRELOAD_ASAN_VARIABLE, CHANNEL_PROGRAM_VARIABLE,
 	CHANNEL_OUTPUT_VARIABLE, GUEST_LOG_VARIABLE,	GUEST_HOOK_VARIABLE,
-	GUEST_MIN_FREE_VARIABLE, CHANNEL_VARIABLE,
+	GUEST_MIN_FREE_VARIABLE, GUEST_MAX_SIZE_VARIABLE, CHANNEL_VARIABLE,
 };
 
 static const char *keep_size(void *target, const char *text)
@@ -36,6 +36,14 @@ static const char *keep_size(void *target, const char *text)
 
 	*(const char **)target = text;
 	return set_size(&unused, text);
+}
+
+static const char *keep_max_size(void *target, const char *text)
+{
+	uint64_t unused;
+
+	*(const char **)target = text;
+	return set_max_size(&unused, text);
 }
 
 /* As mkdir -p. Sets *out to its absolute path. */
@@ -113,6 +121,8 @@ static int set_variables(const struct settings *settings, struct error *err)
 	}
 	if (settings->hook)
 		setenv(GUEST_HOOK_VARIABLE, settings->hook, 1);
+	if (settings->max_size)
+		setenv(GUEST_MAX_SIZE_VARIABLE, settings->max_size, 1);
 	if (settings->min_free)
 		setenv(GUEST_MIN_FREE_VARIABLE, settings->min_free, 1);
 	free(program);
@@ -173,6 +183,7 @@ static int configure(struct settings *settings, char **words, struct error *err)
 		 "track the heap too: malloc, new and mmap"},
 		{"on-failure", 0, "CMD", set_command, &settings->hook,
 		 "run CMD, with JSON on stdin, when a launch, load or compilation fails"},
+		{"max-size", 0, "SIZE", keep_max_size, &settings->max_size, MAX_SIZE_HELP},
 		{"min-free", 0, "SIZE", keep_size, &settings->min_free,
 		 "stop recording with this much disk left (1%, up to 256M)"},
 		{"unset", 0, NULL, set_true, &settings->unset, "undo it"},

@@ -69,8 +69,11 @@ int guest_serve(char **words)
 	*list_push(&command) = NULL;
 	rc = choose_file(&pattern, words[1], title.bytes, live.guest, &err);
 	if (rc == 0)
-		rc = option_from_environment(GUEST_MIN_FREE_VARIABLE, set_size, &live.min_free,
+		rc = option_from_environment(GUEST_MIN_FREE_VARIABLE, set_size, &live.disk.min_free,
 					     &err);
+	if (rc == 0)
+		rc = option_from_environment(GUEST_MAX_SIZE_VARIABLE, set_max_size,
+					     &live.disk.max_size, &err);
 	live.command = command.items;
 	live.output = text_string(&pattern);
 	live.log_file = nonempty(GUEST_LOG_VARIABLE);

@@ -12,7 +12,7 @@
 #include "cli/log_queue.h"
 #include "cli/paths.h"
 #include "cli/questions.h"
-#include "format/merge.h"
+#include "cli/trimmer.h"
 #include "recorder/obstacle.h"
 #include "recorder/recorder.h"
 #include "views/findings.h"
@@ -23,6 +23,7 @@ struct live {
 	const struct live_options *options;
 	char *agent, *witness, *path;
 	struct writer *writer; /* NULL without a recording. */
+	struct trimmer trimmer;
 	bool stop_announced;
 	int log_fd;
 	char prefix[32]; /* Of the lines on findings. Guests share their log, so it names them. */
@@ -60,6 +61,8 @@ static void pass_mark(struct live *live, const struct event *mark)
 	live->is_settled = !mark->record->result;
 	if (live->trace)
 		trace_flush(live->trace);
+	if (live->is_settled)
+		trimmer_tend(&live->trimmer);
 	if (!live->questions || !questions_are_due(live->questions, mark))
 		return;
 	/* The program may go on to read the file. */
@@ -85,6 +88,11 @@ static void take(void *context, const struct event *events, size_t count)
 	failures_take(live->failures, events, count);
 	if (unlikely(is_mark))
 		pass_mark(live, events);
+	if (live->writer && unlikely(writer_wants_carry(live->writer)) &&
+	    writer_begin_carry(live->writer, live->model->duration_ns)) {
+		trimmer_carry(&live->trimmer);
+		writer_end_carry(live->writer);
+	}
 }
 
 static void tell_findings(struct live *live)
@@ -161,7 +169,7 @@ static int open_files(struct live *live, struct error *err)
 		rc = path_expand(output, getpid(), &live->path, err);
 	/* A mistyped command must not push the oldest recording out. */
 	if (rc == 0 && output && (options->guest || command_exists(options->command[0])))
-		rc = writer_create(live->path, options->min_free, &live->writer, err);
+		rc = writer_create(live->path, &api_builtin, options->disk, &live->writer, err);
 	if (rc == 0 && options->log_file)
 		rc = open_log(live, err);
 	/* Nobody is there to correct it and start again, and the recording matters more. */
@@ -184,15 +192,16 @@ static void connect_views(struct live *live, struct trace_options *trace)
 	live->trace = logs ? trace_create(trace, log_queue_sink(live->queue)) : NULL;
 	live->model = model_create(&api_builtin,
 				   logs ? trace_observer(live->trace) : (struct observer){0});
-	if (live->options->summary == SUMMARY_OF_FINDINGS)
+	if (live->options->summary == SUMMARY_OF_FINDINGS || live->writer)
 		model_keep_holdings(live->model, (struct scope){0});
 	if (live->options->summary == SUMMARY_OF_TIME) {
 		live->profile = profile_create(WHOLE_RUN, (struct ids){0});
 		live->profiler = profile_begin(live->profile, live->model);
 	}
-	live->viewer = model_sink(live->model);
+	live->trimmer = (struct trimmer){live->writer, .model = live->model};
+	live->viewer = live->writer ? trimmer_sink(&live->trimmer) : model_sink(live->model);
 	if (logs) {
-		live->merge = merge_create(live->viewer);
+		live->trimmer.ahead = live->merge = merge_create(live->viewer);
 		live->viewer = merge_sink(live->merge);
 		merge_wait_for(live->merge, trace_awaits(trace));
 	}
@@ -218,6 +227,9 @@ static void finish_log(struct live *live)
 	if (live->trace)
 		merge_finish(live->merge);
 	model_finish(live->model);
+	trimmer_finish(&live->trimmer);
+	if (live->writer)
+		live->model->horizon_ns = writer_horizon_ns(live->writer);
 	if (live->trace)
 		trace_finish(live->trace);
 	rc = log_queue_finish(live->queue, &left_out);
@@ -322,6 +334,7 @@ static void release(struct live *live)
 	failures_destroy(live->failures);
 	questions_destroy(live->questions);
 	herald_free(&live->herald);
+	trimmer_free(&live->trimmer);
 	writer_destroy(live->writer);
 	merge_destroy(live->merge);
 	profile_destroy(live->profile);

@@ -21,7 +21,7 @@ struct live_options {
 	pid_t guest;	      /* See recorder.guest. */
 	const char *output;   /* A pattern, or NULL for no recording. */
 	const char *log_file; /* A pattern, or NULL for standard error. */
-	uint64_t min_free;
+	struct disk_limits disk;
 	bool all_calls;
 	bool host, guard, sync;
 	struct injections injections;
@@ -36,7 +36,7 @@ struct live_options {
 
 #define LIVE_DEFAULTS                                                                              \
 	((struct live_options){                                                                    \
-		.min_free = WRITER_DEFAULT_MIN_FREE,                                               \
+		.disk = {WRITER_DEFAULT_MIN_FREE, WRITER_DEFAULT_MAX_SIZE},                                               \
 		.duration_ns = UINT64_MAX,                                                         \
 		.hook.timeout_ns = HOOK_DEFAULT_TIMEOUT,                                           \
 		.trace = {.filter = FILTER_EVERYTHING, .tail = TRACE_NO_TAIL},                     \
@@ -49,7 +49,8 @@ struct live_options {
 	{"duration", 0, "TIME", set_time, &(live).duration_ns, "and for this long"}
 
 #define RECORDING_OPTIONS(live) \
-	{"min-free", 0, "SIZE", set_size, &(live).min_free, \
+	{"max-size", 0, "SIZE", set_max_size, &(live).disk.max_size, MAX_SIZE_HELP}, \
+	{"min-free", 0, "SIZE", set_size, &(live).disk.min_free, \
 	 "stop recording with this much disk left (1%, up to 256M)"}, \
 	{"log-file", 0, "FILE", set_path, &(live).log_file, "write the lines to FILE"}
 

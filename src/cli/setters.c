@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "format/writer.h"
 #include "views/filter.h"
 
 struct spelling {
@@ -137,6 +138,17 @@ const char *set_size(void *target, const char *text)
 	};
 
 	return read_quantity(text, units, target) ? NULL : "a size such as 500M or 2G";
+}
+
+const char *set_max_size(void *target, const char *text)
+{
+	uint64_t *size = target;
+
+	*size = 0;
+	if (strcasecmp(text, "none") != 0 &&
+	    (set_size(size, text) || (*size && *size < WRITER_LEAST_MAX_SIZE)))
+		return "a size of at least 1M, such as 256M or 2G; or none";
+	return NULL;
 }
 
 const char *set_time(void *target, const char *text)

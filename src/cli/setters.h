@@ -14,6 +14,9 @@ option_setter set_size;	   /* uint64_t bytes, from 500M, 2GiB */
 option_setter set_time;	   /* uint64_t nanoseconds, from 1.5, 20ms */
 option_setter set_level;   /* enum level */
 
+#define MAX_SIZE_HELP "keep the newest calls within this much disk (1G); or none"
+option_setter set_max_size; /* Bytes too; 0 from "none" */
+
 /* These add to what is there. */
 option_setter add_ids;	      /* struct ids */
 option_setter add_expression; /* struct filter */

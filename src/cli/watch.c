@@ -36,6 +36,16 @@ struct sighting {
 	char path[];
 };
 
+static struct recording begin_recording(const struct lookout *lookout, const char *path,
+					const struct reader *reader)
+{
+	struct model *model = model_create(reader_tables(reader), (struct observer){0});
+
+	model_keep_holdings(model, lookout->options->scope);
+	return (struct recording){
+		.path = path, .model = model, .started_ns = reader_started_ns(reader)};
+}
+
 /* Returns whether it is still to be tried again. */
 static bool try_to_open(struct lookout *lookout, const char *path, bool was_named)
 {
@@ -43,7 +53,6 @@ static bool try_to_open(struct lookout *lookout, const char *path, bool was_name
 						   sizeof(*sighting) + strlen(path) + 1);
 	int64_t now = clock_ns(CLOCK_MONOTONIC);
 	struct reader *reader;
-	struct model *model;
 	struct error err;
 	int rc;
 
@@ -62,10 +71,7 @@ static bool try_to_open(struct lookout *lookout, const char *path, bool was_name
 			lookout->status = fail(STATUS_BAD_INPUT, &err);
 		return false;
 	}
-	model = model_create(reader_tables(reader), (struct observer){0});
-	model_keep_holdings(model, lookout->options->scope);
-	*list_push(&lookout->recordings.list) = (struct recording){
-		.path = sighting->path, .model = model, .started_ns = reader_started_ns(reader)};
+	*list_push(&lookout->recordings.list) = begin_recording(lookout, sighting->path, reader);
 	*list_push(&lookout->recordings.readers) = reader;
 	*list_push(&lookout->has_ended) = false;
 	return false;
@@ -93,19 +99,36 @@ static bool open_new_files(struct lookout *lookout, const struct parsed *parsed)
 	return is_expecting;
 }
 
+/* The trimmed file that has taken its name has all that matters, so that is read afresh. */
+static bool turn_to_successor(struct lookout *lookout, size_t index)
+{
+	struct recording *recording = &lookout->recordings.list.items[index];
+	struct reader **reader = &lookout->recordings.readers.items[index], *successor;
+	struct error unused;
+
+	if (!reader_was_outrun(*reader) || reader_create(recording->path, &successor, &unused) < 0)
+		return false;
+	model_destroy((struct model *)recording->model);
+	reader_destroy(*reader);
+	*reader = successor;
+	*recording = begin_recording(lookout, recording->path, successor);
+	return true;
+}
+
 /* Returns whether it goes on. */
 static bool catch_up(struct lookout *lookout, size_t index)
 {
 	struct recording *recording = &lookout->recordings.list.items[index];
-	struct reader *reader = lookout->recordings.readers.items[index];
-	struct model *model = (struct model *)recording->model;
+	struct reader *const *reader = &lookout->recordings.readers.items[index];
 
-	while (!lookout->has_ended.items[index] && !reader_has_to_wait(reader)) {
-		if (reader_next(reader, model_sink(model)))
+	while (!lookout->has_ended.items[index] && !reader_has_to_wait(*reader)) {
+		struct model *model = (struct model *)recording->model;
+
+		if (reader_next(*reader, model_sink(model)) || turn_to_successor(lookout, index))
 			continue;
 		lookout->has_ended.items[index] = true;
 		model_finish(model);
-		recording_note_problems(recording, reader);
+		recording_note_problems(recording, *reader);
 	}
 	return !lookout->has_ended.items[index];
 }

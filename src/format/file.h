@@ -7,11 +7,14 @@
 #define FILE_MAGIC "\211CULENS\n"
 #define FILE_VERSION 1
 
+/* Its first calls were let go, and it begins with what is carried forward from them. */
+#define FEATURE_TRIMMED 1ULL
+
 struct file_header {
 	char magic[8];
 	uint32_t version;
 	uint32_t header_size;
-	uint64_t features;   /* A reader must know every bit that is set. None is defined. */
+	uint64_t features;   /* A reader must know every bit that is set. */
 	int64_t started_ns;  /* Since 1970, UTC. */
 	uint32_t tables_sum; /* Lets a reader use its own tables if the file's are damaged. */
 	uint32_t check;

@@ -179,6 +179,18 @@ struct event_sink merge_sink(struct merge *merge)
 	return (struct event_sink){take, merge};
 }
 
+void merge_show(const struct merge *merge, struct event_sink to)
+{
+	for (size_t at = 0; at < merge->store.length;) {
+		const struct waiting *waiting = (const void *)(merge->store.bytes + at);
+		struct event event = waiting->event;
+
+		event.record = (const void *)(waiting + 1);
+		event_send(to, &event);
+		at += size_of(waiting);
+	}
+}
+
 size_t merge_backlog(const struct merge *merge)
 {
 	return merge->store.length;

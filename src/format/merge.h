@@ -24,6 +24,9 @@ struct event_sink merge_sink(struct merge *merge);
 /* Takes an event that is no mark, by a time of the caller's choice. */
 void merge_add(struct merge *merge, const struct event *event, uint64_t when_ns);
 
+/* Shows each event that waits, in the order in which they came. */
+void merge_show(const struct merge *merge, struct event_sink to);
+
 /* The bytes that wait. */
 size_t merge_backlog(const struct merge *merge);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -16,15 +17,21 @@
 #define MAX_DEFAULT_MIN_FREE (256 * MIB)
 
 /* A link stays a link, as /dev/stdout must: it is the file behind it that moves. */
-static int move_aside(struct output *output, const char *path, struct error *err)
+static void follow_links(struct output *output)
 {
-	struct text old = {0};
-	char *real = realpath(path, NULL);
+	char *real = realpath(output->path, NULL);
 
 	if (real) {
 		free(output->path);
 		output->path = real;
 	}
+}
+
+static int move_aside(struct output *output, const char *path, struct error *err)
+{
+	struct text old = {0};
+
+	follow_links(output);
 	text_format(&old, "%s.old", output->path);
 	output->old_path = text_string(&old);
 	if (rename(output->path, output->old_path))
@@ -32,26 +39,52 @@ static int move_aside(struct output *output, const char *path, struct error *err
 	return 0;
 }
 
+/* The kernel's own rule for links and pipes in shared folders, which not every system turns on. */
+static bool is_planted(const char *path, const struct stat *name)
+{
+	char *copy = memory_string(path, strlen(path));
+	struct stat folder;
+	bool is = !S_ISREG(name->st_mode) && name->st_uid != geteuid() &&
+		  !stat(dirname(copy), &folder) && folder.st_mode & (S_IWGRP | S_IWOTH) &&
+		  name->st_uid != folder.st_uid;
+
+	free(copy);
+	return is;
+}
+
+/* Tells a reader that the file is still growing. Not every file system can. */
+static void lock(int fd)
+{
+	flock(fd, LOCK_EX | LOCK_NB);
+}
+
 int output_open(struct output *output, const char *path, uint64_t min_free, struct error *err)
 {
 	struct statvfs disk;
-	struct stat status;
-	bool exists = stat(path, &status) == 0;
+	struct stat name, status;
+	bool is_named = lstat(path, &name) == 0, exists = stat(path, &status) == 0;
+	/* What another has put there meanwhile would keep its owner and its mode. */
+	int making = exists && !S_ISREG(status.st_mode) ? 0
+		     : is_named && !exists		? O_CREAT
+							: O_CREAT | O_EXCL;
 
-	*output = (struct output){.fd = -1, .min_free = min_free};
+	*output = (struct output){.fd = -1, .regular = making, .min_free = min_free};
 	output->path = memory_string(path, strlen(path));
-	output->regular = !exists || S_ISREG(status.st_mode);
+	if (is_named && is_planted(path, &name))
+		return error_explain(err, EACCES,
+				     "will not record through '%s', which is another user's", path);
 	if (exists && output->regular) {
 		int rc = move_aside(output, path, err);
 
 		if (rc < 0)
 			return rc;
 	}
-	output->fd = open(output->path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+	output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY | making, 0600);
 	if (output->fd < 0)
 		return error_set(err, errno, "cannot create '%s'", path);
-	/* Tells a reader that the file is still growing. Not every file system can. */
-	flock(output->fd, LOCK_EX | LOCK_NB);
+	if (output->regular)
+		follow_links(output);
+	lock(output->fd);
 	if (min_free == WRITER_DEFAULT_MIN_FREE)
 		output->min_free = fstatvfs(output->fd, &disk)
 					   ? 0
@@ -90,6 +123,75 @@ int output_write(struct output *output, struct text *bytes, struct error *err)
 	if (output->regular && ftruncate(output->fd, (off_t)output->size) == 0)
 		lseek(output->fd, (off_t)output->size, SEEK_SET);
 	return error_set(err, -rc, "the file could not be written");
+}
+
+int output_open_successor(const struct output *output, struct output *successor, struct error *err)
+{
+	char *copy = memory_string(output->path, strlen(output->path));
+	struct text path = {0};
+
+	text_format(&path, "%s.next", output->path);
+	*successor = (struct output){
+		.fd = open(dirname(copy), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600),
+		.regular = true,
+		.path = text_string(&path),
+		.min_free = output->min_free,
+	};
+	free(copy);
+	successor->nameless = successor->fd >= 0;
+	/* One that a killed run has left. */
+	unlink(successor->path);
+	if (!successor->nameless)
+		successor->fd = open(successor->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (successor->fd < 0)
+		return error_set(err, errno, "'%s' could not be made", successor->path);
+	lock(successor->fd);
+	return 0;
+}
+
+/* Another run with the same name has moved it aside. */
+static bool has_lost_its_name(const struct output *output)
+{
+	struct stat mine, named;
+
+	return !lstat(output->path, &named) && !fstat(output->fd, &mine) &&
+	       mine.st_ino != named.st_ino;
+}
+
+int output_replace(struct output *output, struct output *successor, struct error *err)
+{
+	char by_descriptor[32];
+	struct stat status;
+
+	if (has_lost_its_name(output))
+		return error_explain(err, EEXIST, "another file has taken its name");
+	/* Its owner may have let colleagues read it since. */
+	if (!fstat(output->fd, &status) && !fchown(successor->fd, (uid_t)-1, status.st_gid))
+		fchmod(successor->fd, status.st_mode & ACCESSPERMS);
+	snprintf(by_descriptor, sizeof(by_descriptor), "/proc/self/fd/%d", successor->fd);
+	if ((successor->nameless &&
+	     linkat(AT_FDCWD, by_descriptor, AT_FDCWD, successor->path, AT_SYMLINK_FOLLOW)) ||
+	    rename(successor->path, output->path))
+		return error_set(err, errno, "'%s' could not take its place", successor->path);
+	close(output->fd);
+	output->fd = successor->fd;
+	output->size = successor->size;
+	free(successor->path);
+	*successor = (struct output){.fd = -1};
+	return 0;
+}
+
+void output_discard(struct output *successor)
+{
+	bool is_its_own = successor->fd >= 0 && !has_lost_its_name(successor);
+
+	/* Closed first, or NFS would keep it under another name. */
+	if (successor->fd >= 0)
+		close(successor->fd);
+	if (is_its_own)
+		unlink(successor->path);
+	free(successor->path);
+	*successor = (struct output){.fd = -1};
 }
 
 void output_withdraw(struct output *output)

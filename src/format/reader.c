@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -17,6 +18,7 @@
 #define MAX_PROBLEMS 8
 
 struct reader {
+	char *path;
 	int fd;
 	bool growing;
 	struct file_header header;
@@ -33,7 +35,7 @@ struct reader {
 	bool chunk_waits; /* It was read in the search for tables. */
 	uint64_t chunk_offset;
 
-	bool finished, torn, ended, skipped;
+	bool finished, torn, ended, skipped, outrun;
 	struct error problems[MAX_PROBLEMS];
 	size_t problem_count;
 };
@@ -160,13 +162,33 @@ static void give_events(struct reader *reader, struct event_sink sink)
 			    reader->chunk_offset);
 }
 
+/* Its name has gone to its successor, which is of the same run. */
+static bool was_replaced(const struct reader *reader)
+{
+	struct stat mine, named;
+	struct file_header header;
+	bool was;
+	int fd;
+
+	if (stat(reader->path, &named) || !S_ISREG(named.st_mode) ||
+	    (!fstat(reader->fd, &mine) && mine.st_ino == named.st_ino))
+		return false;
+	fd = open(reader->path, O_RDONLY | O_CLOEXEC);
+	was = fd >= 0 && read(fd, &header, sizeof(header)) == sizeof(header) &&
+	      header.started_ns == reader->header.started_ns;
+	if (fd >= 0)
+		close(fd);
+	return was;
+}
+
 static void explain_end(struct reader *reader)
 {
 	reader->skipped = reader->problem_count;
-	if (reader->read_errno)
+	reader->outrun = !reader->finished && was_replaced(reader);
+	if (reader->read_errno && !reader->outrun)
 		add_problem(reader, "reading failed at offset %" PRIu64 ": %s", reader->offset,
 			    strerror(reader->read_errno));
-	else if (reader->growing && !reader->finished)
+	else if ((reader->growing || reader->outrun) && !reader->finished)
 		add_problem(reader, "it is still being written");
 	else if (reader->torn)
 		add_problem(reader, "it is cut short: truncated in a chunk, at %" PRIu64 " bytes",
@@ -248,7 +270,7 @@ static int read_header(struct reader *reader, const char *path, struct error *er
 		add_problem(reader, "it is corrupt: its header fails its check");
 		header->started_ns = 0;
 		header->header_size = sizeof(*header);
-	} else if (header->features) {
+	} else if (header->features & ~FEATURE_TRIMMED) {
 		return error_explain(err, ENOTSUP,
 				     "'%s' uses features of a newer culens: upgrade to read it",
 				     path);
@@ -297,6 +319,7 @@ int reader_create(const char *path, struct reader **out, struct error *err)
 	struct reader *reader = memory_zeroed(1, sizeof(*reader));
 	int rc;
 
+	reader->path = memory_string(path, strlen(path));
 	reader->decompressor = memory_check(ZSTD_createDCtx());
 	reader->fd = strcmp(path, "-") != 0 ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
 	if (reader->fd < 0) {
@@ -335,11 +358,17 @@ bool reader_skipped_any(const struct reader *reader)
 	return reader->skipped;
 }
 
+bool reader_was_outrun(const struct reader *reader)
+{
+	return reader->outrun;
+}
+
 void reader_destroy(struct reader *reader)
 {
 	if (!reader)
 		return;
 	release_input(reader);
+	free(reader->path);
 	free(reader->tables);
 	free(reader);
 }

@@ -26,6 +26,9 @@ const char *reader_problem(const struct reader *reader, size_t index);
 /* Whether anything is missing from the middle, and not just from the end. */
 bool reader_skipped_any(const struct reader *reader);
 
+/* At its end: whether the run goes on in a trimmed file, which now has its name. */
+bool reader_was_outrun(const struct reader *reader);
+
 void reader_destroy(struct reader *reader);
 
 #endif

@@ -51,7 +51,10 @@ bool record_other_is_valid(const struct api_tables *api, const struct record *re
 	case RECORD_COUNTS:
 		return counts_are_valid(api, record);
 	case RECORD_DROPS:
+	case RECORD_HORIZON:
 		return record->words >= 1;
+	case RECORD_CARRIED:
+		return (uint32_t)record->result <= record->words * 8U;
 	case RECORD_LINK:
 		return record->function < api->function_count;
 	case RECORD_WORK:

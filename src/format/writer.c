@@ -3,120 +3,35 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <zstd.h>
 
 #include "base/clock.h"
-#include "format/file.h"
+#include "format/chunk.h"
 #include "format/output.h"
 #include "format/tables.h"
 
 #define CHUNK_TARGET_SIZE (256 * KIB)
-#define BODY_LEVEL 1
-/* Times are noise with few repeats, which are not worth the search. */
-#define TIMES_LEVEL (-1000)
 /* Of the records that are held back for the trailer. */
 #define TRAILER_MAX_SIZE (256 * KIB)
 
-/* A chunk being filled. Each starts afresh, so that it decodes without the others. */
-struct chunk {
-	struct text body, times;
-	uint64_t previous_end;
-	uint32_t image;
-};
+/* Left under max_size for the trailer, and for the file system's rounding. */
+#define RESERVE (64 * KIB)
 
 struct writer {
 	struct output output;
-	ZSTD_CCtx *compressor;
+	uint64_t max_size;
+	struct text preamble; /* The file's header, and its tables. */
 	struct chunk chunk;
-	struct text packed;
+	struct packer packer;
+
+	struct output successor;
+	bool is_carrying;      /* Chunks go to the successor alone. */
+	struct error obstacle; /* Why there is no successor, and will be none; or empty. */
+	uint64_t horizon_ns, next_horizon_ns;
+
 	uint64_t latest_ns;
 	struct error stop; /* Empty while all is well. */
 	uint64_t lost_calls;
 };
-
-/* Most records are this small, and two moves that may overlap beat a call. */
-static ALWAYS_INLINE char *copy_record(char *to, const void *record, size_t size)
-{
-	if (size < 32 || size > 64)
-		return mempcpy(to, record, size);
-	memcpy(to, record, 32);
-	memcpy(to + size - 32, (const char *)record + size - 32, 32);
-	return to + size;
-}
-
-/* Works on copies of the chunk's state: through the bytes that it writes, any field might change.
- */
-static void chunk_put(struct chunk *chunk, const struct event *events, size_t count)
-{
-	uint64_t previous_end = chunk->previous_end;
-	uint32_t image = chunk->image;
-	size_t room = 0;
-	uint8_t *times;
-	char *body;
-
-	for (size_t i = 0; i < count; i++)
-		room += sizeof(struct record) + record_size(events[i].record);
-	body = text_room(&chunk->body, room);
-	times = (uint8_t *)text_room(&chunk->times, count * 2 * VARINT_MAX_SIZE);
-	for (const struct event *event = events; event < events + count; event++) {
-		size_t size = record_size(event->record);
-
-		if (unlikely(event->image != image)) {
-			image = event->image;
-			body = mempcpy(
-				body,
-				&(struct record){.kind = RECORD_SOURCE, .result = (int32_t)image},
-				sizeof(struct record));
-		}
-		body = copy_record(body, event->record, size);
-		times = varint_put(times, zigzag(event->start_ns - previous_end));
-		times = varint_put(times, event->duration_ns);
-		previous_end = event->start_ns + event->duration_ns;
-	}
-	chunk->body.length = body - chunk->body.bytes;
-	chunk->times.length = (char *)times - chunk->times.bytes;
-	chunk->previous_end = previous_end;
-	chunk->image = image;
-}
-
-static void chunk_clear(struct chunk *chunk)
-{
-	chunk->body.length = chunk->times.length = 0;
-	chunk->previous_end = chunk->image = 0;
-}
-
-static void chunk_free(struct chunk *chunk)
-{
-	text_free(&chunk->body);
-	text_free(&chunk->times);
-}
-
-static void pack_frame(struct writer *writer, struct text *from, int level)
-{
-	size_t bound = ZSTD_compressBound(from->length);
-	size_t size;
-
-	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, level);
-	size = ZSTD_compress2(writer->compressor, text_room(&writer->packed, bound), bound,
-			      text_string(from), from->length);
-	/* With room for the bound, only memory can run out. */
-	memory_check(ZSTD_isError(size) ? NULL : from);
-	writer->packed.length += size;
-}
-
-static void pack_chunk(struct writer *writer, enum chunk_kind kind, struct chunk *chunk)
-{
-	struct chunk_header header = {CHUNK_MAGIC,	   kind, 0, chunk->body.length,
-				      chunk->times.length, 0};
-	size_t at = writer->packed.length;
-
-	text_append(&writer->packed, &header, sizeof(header));
-	pack_frame(writer, &chunk->body, BODY_LEVEL);
-	pack_frame(writer, &chunk->times, TIMES_LEVEL);
-	header.packed_size = writer->packed.length - at - sizeof(header);
-	header.check = file_checksum(&header, offsetof(struct chunk_header, check));
-	memcpy(writer->packed.bytes + at, &header, sizeof(header));
-}
 
 /* Once stopped, only the processes and their ends are kept, for the trailer. */
 static void add_while_stopped(struct writer *writer, const struct event *event)
@@ -131,20 +46,29 @@ static void add_while_stopped(struct writer *writer, const struct event *event)
 		chunk_put(&writer->chunk, event, 1);
 }
 
-/* A small chunk of its own, which may use the space that was kept free. */
+/* The trailer may use the space that was kept free. */
+static void write_trailing(struct writer *writer, struct chunk *chunk)
+{
+	struct text *packed = &writer->packer.packed;
+	struct error ignored;
+
+	packer_add(&writer->packer, CHUNK_RECORDS, chunk);
+	if (writer->output.size + packed->length <= writer->max_size)
+		output_write(&writer->output, packed, &ignored);
+	packed->length = 0;
+}
+
 static void write_stop(struct writer *writer)
 {
 	union record_buffer buffer = {.record.kind = RECORD_STOPPED};
 	struct chunk chunk = {0};
 	struct text payload = {0};
-	struct error ignored;
 
 	text_append(&payload, &writer->lost_calls, sizeof(writer->lost_calls));
 	text_add(&payload, writer->stop.message);
 	record_set_text(&buffer, payload.bytes, payload.length);
 	chunk_put(&chunk, &(struct event){&buffer.record, writer->latest_ns, 0, 0}, 1);
-	pack_chunk(writer, CHUNK_RECORDS, &chunk);
-	output_write(&writer->output, &writer->packed, &ignored);
+	write_trailing(writer, &chunk);
 	text_free(&payload);
 	chunk_free(&chunk);
 }
@@ -155,21 +79,76 @@ static void stop(struct writer *writer)
 	struct chunk_cursor cursor = chunk_cursor(unwritten.body.bytes, unwritten.body.length,
 						  unwritten.times.bytes, unwritten.times.length);
 
+	output_discard(&writer->successor);
 	writer->chunk = (struct chunk){0};
-	writer->packed.length = 0;
 	while (chunk_next(&cursor))
 		add_while_stopped(writer, &cursor.event);
 	chunk_free(&unwritten);
 	write_stop(writer);
 }
 
+/* Leaves the bytes as they are, for the other file. */
+static int append(struct output *output, struct text bytes, struct error *err)
+{
+	int rc = output_check_space(output, bytes.length, err);
+
+	return rc < 0 ? rc : output_write(output, &bytes, err);
+}
+
+static bool has_successor(const struct writer *writer)
+{
+	return writer->successor.fd >= 0;
+}
+
+static uint64_t size_with(const struct writer *writer, uint64_t more)
+{
+	return writer->output.size + writer->successor.size + more + RESERVE;
+}
+
+/* A carry that left less than an eighth for calls would be written again and again. */
+static void write_carried(struct writer *writer, struct text bytes)
+{
+	if (!has_successor(writer))
+		return;
+	if (size_with(writer, bytes.length) > writer->max_size - writer->max_size / 8)
+		error_explain(&writer->obstacle, EFBIG,
+			      "what has to outlast the old calls needs a larger one");
+	if (writer->obstacle.message[0] || append(&writer->successor, bytes, &writer->obstacle) < 0)
+		output_discard(&writer->successor);
+}
+
+static int write_to_both(struct writer *writer, struct text bytes)
+{
+	int rc;
+
+	if (has_successor(writer) && size_with(writer, 2 * bytes.length) > writer->max_size) {
+		if (output_replace(&writer->output, &writer->successor, &writer->obstacle) == 0)
+			writer->horizon_ns = writer->next_horizon_ns;
+		output_discard(&writer->successor);
+	}
+	if (size_with(writer, bytes.length) > writer->max_size)
+		return error_explain(&writer->stop, EFBIG, "the file reached --max-size%s%.900s",
+				     writer->obstacle.message[0] ? ", and " : "",
+				     writer->obstacle.message);
+	rc = append(&writer->output, bytes, &writer->stop);
+	if (rc == 0 && has_successor(writer) &&
+	    append(&writer->successor, bytes, &writer->obstacle) < 0)
+		output_discard(&writer->successor);
+	return rc;
+}
+
 void writer_flush(struct writer *writer)
 {
+	struct text bytes;
+
 	if (writer->stop.message[0] || !writer->chunk.body.length)
 		return;
-	pack_chunk(writer, CHUNK_RECORDS, &writer->chunk);
-	if (output_check_space(&writer->output, writer->packed.length, &writer->stop) < 0 ||
-	    output_write(&writer->output, &writer->packed, &writer->stop) < 0)
+	packer_add(&writer->packer, CHUNK_RECORDS, &writer->chunk);
+	bytes = writer->packer.packed;
+	writer->packer.packed.length = 0;
+	if (writer->is_carrying)
+		write_carried(writer, bytes);
+	if (!writer->is_carrying && write_to_both(writer, bytes) < 0)
 		stop(writer);
 	else
 		chunk_clear(&writer->chunk);
@@ -194,49 +173,90 @@ const char *writer_stopped(const struct writer *writer, uint64_t *lost_calls)
 	return writer->stop.message[0] ? writer->stop.message : NULL;
 }
 
+bool writer_wants_carry(const struct writer *writer)
+{
+	return writer->output.size >= writer->max_size / 3 && !has_successor(writer) &&
+	       !writer->obstacle.message[0] && !writer->stop.message[0];
+}
+
+static void seal(struct file_header *header)
+{
+	header->check = file_checksum(header, offsetof(struct file_header, check));
+}
+
+bool writer_begin_carry(struct writer *writer, uint64_t horizon_ns)
+{
+	struct file_header *header = (struct file_header *)writer->preamble.bytes;
+
+	writer_flush(writer);
+	if (writer->stop.message[0])
+		return false;
+	if (output_open_successor(&writer->output, &writer->successor, &writer->obstacle) < 0) {
+		output_discard(&writer->successor);
+		return false;
+	}
+	writer->is_carrying = true;
+	writer->next_horizon_ns = horizon_ns;
+	header->features |= FEATURE_TRIMMED;
+	seal(header);
+	write_carried(writer, writer->preamble);
+	return true;
+}
+
+void writer_end_carry(struct writer *writer)
+{
+	writer_flush(writer);
+	writer->is_carrying = false;
+}
+
+uint64_t writer_horizon_ns(const struct writer *writer)
+{
+	return writer->horizon_ns;
+}
+
 void writer_finish(struct writer *writer)
 {
-	struct error ignored;
-
 	writer_flush(writer);
 	if (!writer->stop.message[0])
 		return;
 	write_stop(writer);
-	pack_chunk(writer, CHUNK_RECORDS, &writer->chunk);
-	output_write(&writer->output, &writer->packed, &ignored);
+	write_trailing(writer, &writer->chunk);
 }
 
-static void begin(struct writer *writer)
+static void begin(struct writer *writer, const struct api_tables *api)
 {
 	struct file_header header = {
 		FILE_MAGIC, FILE_VERSION, sizeof(header), 0, clock_ns(CLOCK_REALTIME), 0, 0};
+	struct text *packed = &writer->packer.packed;
 	struct chunk tables = {0};
 
-	tables_pack(&api_builtin, &tables.body);
+	tables_pack(api, &tables.body);
 	header.tables_sum = file_checksum(tables.body.bytes, tables.body.length);
-	header.check = file_checksum(&header, offsetof(struct file_header, check));
-	text_append(&writer->packed, &header, sizeof(header));
-	if (output_write(&writer->output, &writer->packed, &writer->stop) == 0) {
-		pack_chunk(writer, CHUNK_TABLES, &tables);
-		output_write(&writer->output, &writer->packed, &writer->stop);
+	seal(&header);
+	text_append(packed, &header, sizeof(header));
+	text_append(&writer->preamble, &header, sizeof(header));
+	if (output_write(&writer->output, packed, &writer->stop) == 0) {
+		packer_add(&writer->packer, CHUNK_TABLES, &tables);
+		text_append(&writer->preamble, packed->bytes, packed->length);
+		output_write(&writer->output, packed, &writer->stop);
 	}
 	chunk_free(&tables);
 }
 
-int writer_create(const char *path, uint64_t min_free, struct writer **out, struct error *err)
+int writer_create(const char *path, const struct api_tables *api, struct disk_limits limits, struct writer **out,
+		  struct error *err)
 {
 	struct writer *writer = memory_zeroed(1, sizeof(*writer));
-	int rc = output_open(&writer->output, path, min_free, err);
+	int rc = output_open(&writer->output, path, limits.min_free, err);
 
+	writer->successor.fd = -1;
 	if (rc < 0) {
 		writer_destroy(writer);
 		return rc;
 	}
-	writer->compressor = memory_check(ZSTD_createCCtx());
-	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
-	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_minMatch, 7);
+	writer->max_size = writer->output.regular && limits.max_size ? limits.max_size : UINT64_MAX;
 	/* A disk that is full from the start is no reason not to run the program. */
-	begin(writer);
+	begin(writer, api);
 	*out = writer;
 	return 0;
 }
@@ -250,9 +270,10 @@ void writer_destroy(struct writer *writer)
 {
 	if (!writer)
 		return;
+	output_discard(&writer->successor);
 	output_close(&writer->output);
-	ZSTD_freeCCtx(writer->compressor);
+	packer_free(&writer->packer);
 	chunk_free(&writer->chunk);
-	text_free(&writer->packed);
+	text_free(&writer->preamble);
 	free(writer);
 }

@@ -107,6 +107,17 @@ void blocks_visit_since(const struct blocks *blocks, uint64_t ns,
 	}
 }
 
+void blocks_visit_unreleased(const struct blocks *blocks,
+			     void (*visit)(void *context, const struct block *block), void *context)
+{
+	for (size_t i = 0; i < capacity(blocks); i++) {
+		const struct block *block = block_at(blocks, i);
+
+		if (block->state == BLOCK_LIVE || block->state == BLOCK_ABANDONED)
+			visit(context, block);
+	}
+}
+
 /* What goes with its context was never released, so its owner stays charged. */
 static void let_go(struct blocks *blocks, struct block *block, enum block_state state)
 {
@@ -158,6 +169,21 @@ static void remember(struct blocks *blocks, struct block *block)
 	if ((*oldest)->state != BLOCK_LIVE)
 		forget(blocks, *oldest);
 	*oldest = block;
+}
+
+void blocks_resume(struct blocks *blocks, const struct block *from)
+{
+	struct block *block, *next;
+
+	if (blocks_find(blocks, from->site->kind, from->value))
+		return;
+	block = insert(blocks, from->value);
+	next = block->next;
+	*block = *from;
+	block->next = next;
+	block->space = api_kinds[from->site->kind].space;
+	if (block->state != BLOCK_LIVE)
+		remember(blocks, block);
 }
 
 static void end_block(struct blocks *blocks, struct block *block, enum block_state state,

@@ -65,6 +65,13 @@ const struct block *blocks_around(const struct blocks *blocks, uint64_t address)
 void blocks_visit_since(const struct blocks *blocks, uint64_t ns,
 			void (*visit)(void *context, const struct block *block), void *context);
 
+/* Likewise for each that is live or abandoned. */
+void blocks_visit_unreleased(const struct blocks *blocks,
+			     void (*visit)(void *context, const struct block *block), void *context);
+
+/* Takes one of those, which its site has counted already. */
+void blocks_resume(struct blocks *blocks, const struct block *from);
+
 /* One that has the value already is taken to be released: its release is late, or was lost. */
 struct block *blocks_acquire(struct blocks *blocks, struct site *site, uint64_t value,
 			     uint64_t bytes, uint64_t ns, bool replaces);

@@ -28,6 +28,11 @@ static bool is_inside(const struct offer *offer, const struct block *handle,
 	       (handle->site->kind == KIND_COMMUNICATOR && offer->block->site->in_nccl);
 }
 
+static bool is_still_live(const struct offer *offer)
+{
+	return offer->block->state == BLOCK_LIVE && offer->block->acquired_ns == offer->ns;
+}
+
 void charges_collect(struct charges *charges, const struct block *handle, const struct deed *deed)
 {
 	if (!handle || !(api_kinds[handle->site->kind].flags & KIND_IS_CHARGED))
@@ -38,8 +43,7 @@ void charges_collect(struct charges *charges, const struct block *handle, const 
 
 		if (offer->ns < deed->start_ns)
 			break;
-		if (block->state != BLOCK_LIVE || block->acquired_ns != offer->ns ||
-		    block->site == handle->site || !is_inside(offer, handle, deed))
+		if (!is_still_live(offer) || block->site == handle->site || !is_inside(offer, handle, deed))
 			continue;
 		/* One handle may be made inside another, and the outer one is the program's. */
 		if (block->charged_to)
@@ -48,6 +52,18 @@ void charges_collect(struct charges *charges, const struct block *handle, const 
 		handle->site->charged += block->bytes;
 	}
 	handle->site->charged_at_top = handle->site->charged;
+}
+
+void charges_visit(const struct charges *charges,
+		   void (*visit)(void *context, const struct block *block, uint32_t tid),
+		   void *context)
+{
+	for (uint64_t back = LEAST(charges->count, REMEMBERED); back; back--) {
+		const struct offer *offer = &charges->recent[(charges->count - back) % REMEMBERED];
+
+		if (is_still_live(offer))
+			visit(context, offer->block, offer->tid);
+	}
 }
 
 void charges_free(struct charges *charges)

@@ -19,6 +19,11 @@ void charges_offer(struct charges *charges, struct block *block, const struct de
 /* After a call that made or completed `handle`, which may be NULL. */
 void charges_collect(struct charges *charges, const struct block *handle, const struct deed *deed);
 
+/* Those that are kept in mind and still live, the oldest first, each with its thread. */
+void charges_visit(const struct charges *charges,
+		   void (*visit)(void *context, const struct block *block, uint32_t tid),
+		   void *context);
+
 void charges_free(struct charges *charges);
 
 #endif

@@ -2,25 +2,11 @@
 
 #include <stdlib.h>
 
-struct context {
-	uint64_t handle;
-	int device;
-	uint64_t retains;
-};
-
-/* Pushes that are never popped lose the oldest entries. */
-#define STACK_DEPTH 16
-
-struct context_stack {
-	uint64_t depth;
-	uint64_t handles[STACK_DEPTH];
-};
-
 static void push(struct contexts *contexts, uint32_t tid, uint64_t handle)
 {
 	struct context_stack *stack = map_get_or_add(&contexts->by_thread, tid, 0, sizeof(*stack));
 
-	stack->handles[stack->depth++ % STACK_DEPTH] = handle;
+	stack->handles[stack->depth++ % CONTEXT_STACK_DEPTH] = handle;
 }
 
 void contexts_forget_thread(struct contexts *contexts, uint32_t tid)
@@ -40,7 +26,7 @@ uint64_t contexts_current(const struct contexts *contexts, uint32_t tid)
 {
 	const struct context_stack *stack = map_get(&contexts->by_thread, tid, 0);
 
-	return stack ? stack->handles[(stack->depth - 1) % STACK_DEPTH] : 0;
+	return stack ? stack->handles[(stack->depth - 1) % CONTEXT_STACK_DEPTH] : 0;
 }
 
 int contexts_device(const struct contexts *contexts, uint64_t context)

@@ -4,6 +4,20 @@
 
 #include "model/deed.h"
 
+struct context {
+	uint64_t handle;
+	int device;
+	uint64_t retains;
+};
+
+/* Pushes that are never popped lose the oldest entries. */
+#define CONTEXT_STACK_DEPTH 16
+
+struct context_stack {
+	uint64_t depth;
+	uint64_t handles[CONTEXT_STACK_DEPTH];
+};
+
 struct contexts {
 	struct map by_handle, primary_by_device, by_thread;
 	int latest_device; /* Stands in where a thread's context is not known. */

@@ -65,8 +65,13 @@ static void catch_up(struct course *course)
 	since = now_ns - LEAST(now_ns, course->start_ns);
 	while (since / course->slice_ns >= COURSE_SLICES)
 		join_pairs(course);
-	while (course->slices.count <= since / course->slice_ns)
+	while (course->slices.count <= since / course->slice_ns) {
+		/* No site is told apart in what a carry has of the time before it. */
+		if (course->holdings->is_resumed && !course->latest.change)
+			course->latest.reading = timeline_at(
+				timeline, course->start_ns + course->slices.count * course->slice_ns);
 		*list_push(&course->slices) = course->latest;
+	}
 }
 
 /* Whether a slice's moment is from one change up to another. */

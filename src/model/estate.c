@@ -276,6 +276,14 @@ void estate_apply_block(struct estate *estate, const struct event *event, const 
 			       event->start_ns, replaces);
 }
 
+const char *estate_hook_named(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+		if (!strcmp(sources[i].acquire, name))
+			return sources[i].acquire;
+	return NULL;
+}
+
 void estate_close(struct estate *estate, bool crashed)
 {
 	if (crashed)

@@ -42,6 +42,9 @@ void estate_apply(struct estate *estate, const struct deed *deed, const char *re
 void estate_apply_block(struct estate *estate, const struct event *event,
 			const struct stack *stack);
 
+/* The name that the sites of a hook have, if this is one; or NULL. */
+const char *estate_hook_named(const char *name);
+
 /* Lets go of all but the holdings. */
 void estate_close(struct estate *estate, bool crashed);
 void estate_destroy(void *estate);

@@ -2,13 +2,6 @@
 
 #include <stdlib.h>
 
-struct capture_state {
-	uint64_t origin, into;
-	/* A stream joins by waiting for an event that was recorded in it. Values mean nothing. */
-	struct map members;
-	struct plan plan;
-};
-
 static struct capture_state *capture_with(const struct graphs *graphs, enum kind kind,
 					  uint64_t value)
 {
@@ -143,6 +136,15 @@ void graphs_apply(struct graphs *graphs, const struct deed *deed)
 		if (deed->action == ACTION_INSTANTIATE)
 			copy_plan(graphs, graphs_plan(graphs, deed->owner), deed->value);
 	}
+}
+
+void graphs_resume_deed(struct graphs *graphs, uint64_t graph, uint64_t origin,
+			const struct deed *deed)
+{
+	struct capture_state *capture = capture_with(graphs, KIND_STREAM, origin);
+
+	if (graph || capture)
+		add_deed(graph ? plan_of(graphs, graph) : &capture->plan, deed, deed->action);
 }
 
 void graphs_free(struct graphs *graphs)

@@ -12,6 +12,13 @@ struct plan {
 	LIST(struct deed) deeds;
 };
 
+struct capture_state {
+	uint64_t origin, into;
+	/* A stream joins by waiting for an event that was recorded in it. Values mean nothing. */
+	struct map members;
+	struct plan plan;
+};
+
 struct graphs {
 	LIST(struct capture_state *) captures;
 	struct map plans; /* By graph or executable graph. */
@@ -34,6 +41,10 @@ void graphs_forget_stream(struct graphs *graphs, uint64_t stream);
 
 /* Takes any other of the actions on graphs, but a launch. */
 void graphs_apply(struct graphs *graphs, const struct deed *deed);
+
+/* Adds to the plan of a graph; or with 0 for that, of the capture that began on `origin`. */
+void graphs_resume_deed(struct graphs *graphs, uint64_t graph, uint64_t origin,
+			const struct deed *deed);
 
 static inline const struct plan *graphs_plan(const struct graphs *graphs, uint64_t executable)
 {

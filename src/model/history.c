@@ -42,6 +42,19 @@ void history_add(struct history *history, const struct moment *now, struct amoun
 	beat_add(&history->beat, now);
 }
 
+void history_resume(struct history *history, uint32_t limit)
+{
+	uint64_t count = history->beat.count;
+	uint32_t room = 1;
+
+	for (; count > limit; history->doublings++)
+		count = (count + 1) / 2;
+	while (room < count)
+		room *= 2;
+	history->window_count = count;
+	history->windows = count ? memory_zeroed(room, sizeof(struct window)) : NULL;
+}
+
 static double between(uint64_t from, uint64_t to, double share)
 {
 	return (double)from + ((double)to - (double)from) * share;

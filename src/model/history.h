@@ -62,6 +62,9 @@ struct history {
 void history_add(struct history *history, const struct moment *now, struct amount reading,
 		 uint32_t limit);
 
+/* Gives one that has only its beat the windows that go with that many readings, zeroed. */
+void history_resume(struct history *history, uint32_t limit);
+
 struct height {
 	double count, bytes, ns;
 };

@@ -4,10 +4,6 @@
 
 #include "base/hash.h"
 
-#define SITE_WINDOWS 32
-/* More, since the part of a run that matters may be a short one. */
-#define RESIDENT_WINDOWS 1024
-
 void holdings_advance(struct holdings *holdings, uint64_t ns)
 {
 	holdings->now.by[BY_TIME] = MOST(holdings->now.by[BY_TIME], ns);
@@ -26,7 +22,7 @@ struct account *holdings_find_account(const struct holdings *holdings, int devic
 	return NULL;
 }
 
-static struct account *account_of(struct holdings *holdings, int device)
+struct account *holdings_account(struct holdings *holdings, int device)
 {
 	struct account *account = holdings_find_account(holdings, device);
 	size_t at = holdings->accounts.count;
@@ -55,23 +51,41 @@ static enum share share_of(const struct site *site)
 	return for_tensors && site->kind != KIND_GRAPH_MEMORY ? SHARE_POOL : SHARE_OTHER;
 }
 
+/* A stack ends in one call, so only a site without one needs the call to tell it apart. */
+static uint64_t major_key(struct actor actor)
+{
+	return actor.stack ? actor.stack->shape : (uintptr_t)actor.call;
+}
+
+static uint8_t open_span(const struct holdings *holdings)
+{
+	return holdings->marks.stage == SPAN_OPEN ? holdings->marks.span : SPAN_NONE;
+}
+
+static uint64_t minor_key(const struct holdings *holdings, enum kind kind, int device)
+{
+	return (uint64_t)(uint32_t)device << 32 | open_span(holdings) << 16 | kind << 1 | holdings->counting;
+}
+
+struct site *holdings_find_site(const struct holdings *holdings, struct actor actor, enum kind kind,
+				int device)
+{
+	return map_get(&holdings->sites_by_key, major_key(actor),
+		       minor_key(holdings, kind, device));
+}
+
 struct site *holdings_site(struct holdings *holdings, struct actor actor, enum kind kind,
 			   int device)
 {
-	/* A stack ends in one call, so only a site without one needs the call to tell it apart. */
-	uint64_t major = actor.stack ? actor.stack->shape : (uintptr_t)actor.call;
-	uint8_t span = holdings->marks.stage == SPAN_OPEN ? holdings->marks.span : SPAN_NONE;
-	uint64_t minor =
-		(uint64_t)(uint32_t)device << 32 | span << 16 | kind << 1 | holdings->counting;
-	struct site *site = map_get(&holdings->sites_by_key, major, minor);
+	struct site *site = holdings_find_site(holdings, actor, kind, device);
 
 	if (likely(site))
 		return site;
 	site = memory_zeroed(1, sizeof(*site));
 	site->actor = actor;
 	site->kind = kind;
-	site->span = span;
-	site->account = account_of(holdings, device);
+	site->span = open_span(holdings);
+	site->account = holdings_account(holdings, device);
 	if (api_kinds[kind].place == PLACE_DEVICE && device != DEVICE_HOST && kind != KIND_TENSOR)
 		site->pool = stack_pool(actor.stack);
 	if (site->pool && holdings->lacks_tensors && kind != KIND_STREAM_ORDERED)
@@ -79,26 +93,19 @@ struct site *holdings_site(struct holdings *holdings, struct actor actor, enum k
 	site->share = share_of(site);
 	site->in_nccl = !site_is_of_heap(site) && kind != KIND_TENSOR &&
 			stack_enters(actor.stack, "libnccl");
-	map_put(&holdings->sites_by_key, major, minor, site);
+	map_put(&holdings->sites_by_key, major_key(actor), minor_key(holdings, kind, device), site);
 	if (holdings->counting && !(api_kinds[kind].flags & KIND_IS_PART))
 		*list_push(&holdings->sites) = site;
 	return site;
 }
 
-static void tell(const struct holdings *holdings, const struct account *account,
-		 const struct site *site)
-{
-	if (unlikely(holdings->observer.changed))
-		holdings->observer.changed(holdings->observer.context, holdings, account, site);
-}
-
 void holdings_sample(struct holdings *holdings, int device, const struct record_sample *sample)
 {
 	struct history *resident = &holdings->resident;
-	struct account *account = account_of(holdings, device);
+	struct account *account = holdings_account(holdings, device);
 
 	account_sample(account, sample, holdings->now.by[BY_TIME]);
-	tell(holdings, account, NULL);
+	holdings_tell(holdings, account, NULL);
 	if (device != DEVICE_HOST || !holdings->counting)
 		return;
 	/* A sample comes only with a change, so the last one has held until now. */
@@ -134,7 +141,7 @@ void holdings_add(struct holdings *holdings, struct site *site, uint64_t bytes, 
 	site->released_at = UINT64_MAX;
 	if (bytes)
 		account_add(site->account, site->share, bytes, holdings->now.by[BY_TIME]);
-	tell(holdings, site->account, site);
+	holdings_tell(holdings, site->account, site);
 }
 
 void holdings_remove(struct holdings *holdings, struct site *site, struct amount amount)
@@ -151,7 +158,7 @@ void holdings_remove(struct holdings *holdings, struct site *site, struct amount
 		site->halved_at = holdings->now.by[BY_EVENTS];
 	if (amount.bytes)
 		account_remove(site->account, site->share, amount.bytes, holdings->now.by[BY_TIME]);
-	tell(holdings, site->account, site);
+	holdings_tell(holdings, site->account, site);
 }
 
 void holdings_split(struct site *site)
@@ -182,6 +189,23 @@ void holdings_add_clobber(struct holdings *holdings, const struct clobber *clobb
 	kept->all_overlaps += clobber->overlap;
 }
 
+#define EARLIER_THEN_OWN(holdings, list, index)                                                    \
+	((index) < (holdings)->earlier.list.count ? (holdings)->earlier.list.items[index]          \
+	 : !(holdings)->earlier.is_final &&                                                        \
+			 (index) - (holdings)->earlier.list.count < (holdings)->list.count         \
+		 ? (holdings)->list.items[(index) - (holdings)->earlier.list.count]                \
+		 : NULL)
+
+const struct bad_free *holdings_bad_free(const struct holdings *holdings, size_t index)
+{
+	return EARLIER_THEN_OWN(holdings, bad_frees, index);
+}
+
+const struct clobber *holdings_clobber(const struct holdings *holdings, size_t index)
+{
+	return EARLIER_THEN_OWN(holdings, clobbers, index);
+}
+
 static void free_site(void *site)
 {
 	history_free(&((struct site *)site)->history);
@@ -199,6 +223,7 @@ void holdings_free(struct holdings *holdings)
 	free(holdings->accounts.items);
 	free(holdings->sites.items);
 	free(holdings->bad_frees.items);
+	earlier_clear(&holdings->earlier);
 	incidents_free(&holdings->incidents);
 	marks_free(&holdings->marks);
 	history_free(&holdings->resident);

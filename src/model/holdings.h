@@ -5,9 +5,12 @@
 #include "api/resources.h"
 #include "base/memory.h"
 #include "model/account.h"
-#include "model/history.h"
-#include "model/incidents/incident.h"
+#include "model/earlier.h"
 #include "model/marks.h"
+
+#define SITE_WINDOWS 32
+/* More, since the part of a run that matters may be a short one. */
+#define RESIDENT_WINDOWS 1024
 
 /* All that one stack acquires of one kind, on one device. */
 struct site {
@@ -45,11 +48,12 @@ struct site {
 	uint64_t peak_serial;
 };
 
+/* On disk. */
 enum bad_free_cause {
-	FREED_TWICE,
-	FREED_BY_WRONG_FUNCTION,
-	FREED_INSIDE,
-	FREED_NOTHING,
+	FREED_TWICE = 0,
+	FREED_BY_WRONG_FUNCTION = 1,
+	FREED_INSIDE = 2,
+	FREED_NOTHING = 3,
 };
 
 /* The first of `count` with one stack and one cause. */
@@ -97,11 +101,13 @@ struct holdings {
 	uint64_t first_call_ns;
 	struct beat launches;
 	bool has_heap;
+	bool is_resumed; /* From a carry: its observer has not heard of what came before. */
 	LIST(struct account *) accounts;
 	LIST(struct site *) sites;
 	LIST(struct bad_free *) bad_frees;
 	LIST(struct clobber *) clobbers;
 	struct incidents incidents;
+	struct earlier earlier;
 	struct marks marks;
 	struct history resident; /* Its bytes are anonymous memory, and its count all other. */
 	struct map beats;	 /* Of each function, and each kernel: struct beat. */
@@ -111,7 +117,11 @@ struct holdings {
 void holdings_advance(struct holdings *holdings, uint64_t ns);
 struct site *holdings_site(struct holdings *holdings, struct actor actor, enum kind kind,
 			   int device);
-/* NULL where nothing has been acquired or sampled. */
+struct account *holdings_account(struct holdings *holdings, int device);
+
+/* These two give NULL where nothing has been acquired or sampled. */
+struct site *holdings_find_site(const struct holdings *holdings, struct actor actor, enum kind kind,
+				int device);
 struct account *holdings_find_account(const struct holdings *holdings, int device);
 void holdings_sample(struct holdings *holdings, int device, const struct record_sample *sample);
 
@@ -124,6 +134,18 @@ void holdings_split(struct site *site);
 
 /* Counts one more of it. */
 void holdings_add_clobber(struct holdings *holdings, const struct clobber *clobber);
+
+/* The earlier ones, and then those since, of which some may have a count of 0. NULL at the end. */
+const struct bad_free *holdings_bad_free(const struct holdings *holdings, size_t index);
+const struct clobber *holdings_clobber(const struct holdings *holdings, size_t index);
+
+static inline void holdings_tell(const struct holdings *holdings, const struct account *account,
+				 const struct site *site)
+{
+	if (unlikely(holdings->observer.changed))
+		holdings->observer.changed(holdings->observer.context, holdings, account, site);
+}
+
 void holdings_free(struct holdings *holdings);
 
 static inline struct amount site_at_peak(const struct site *site)

@@ -9,11 +9,6 @@
 #define ENDED_REMEMBERED 256
 #define TID_REUSED_AFTER SECOND
 
-struct known_kernel {
-	struct record *record;
-	uint64_t since_ns; /* Before that, the handle meant another. */
-};
-
 static struct thread_calls *thread_of(struct last_calls *last, uint32_t tid)
 {
 	struct thread_calls *thread = map_get_or_add(&last->threads, tid, 0, sizeof(*thread));

@@ -19,6 +19,11 @@ struct thread_calls {
 	} ring[LAST_CALLS];
 };
 
+struct known_kernel {
+	struct record *record;
+	uint64_t since_ns; /* Before that, the handle meant another. */
+};
+
 struct last_calls {
 	struct map threads; /* By tid. */
 	struct thread_calls *latest;

@@ -384,6 +384,11 @@ void ledger_want_span(struct ledger *ledger, struct span_names names)
 	ledger->span_names = names;
 }
 
+void ledger_count_since(struct ledger *ledger, uint64_t since_ns)
+{
+	ledger->since_ns = since_ns;
+}
+
 enum span_stage ledger_span_stage(const struct ledger *ledger)
 {
 	return ledger->span_stage;
@@ -414,6 +419,16 @@ void ledger_finish(struct ledger *ledger, uint64_t end_ns)
 const struct holdings *ledger_holdings(struct ledger *ledger, uint32_t image)
 {
 	return &estate_of(ledger, image)->holdings;
+}
+
+struct estate *ledger_estate(struct ledger *ledger, uint32_t image)
+{
+	return estate_of(ledger, image);
+}
+
+void ledger_show_waiting(const struct ledger *ledger, struct event_sink to)
+{
+	merge_show(ledger->merge, to);
 }
 
 void ledger_destroy(struct ledger *ledger)

@@ -18,6 +18,7 @@ struct ledger *ledger_create(const struct api_tables *api, const struct stacks *
 /* Before the first event. */
 void ledger_observe(struct ledger *ledger, struct holdings_observer observer);
 void ledger_want_span(struct ledger *ledger, struct span_names names);
+void ledger_count_since(struct ledger *ledger, uint64_t since_ns);
 
 /* How far any process has come through that span. */
 enum span_stage ledger_span_stage(const struct ledger *ledger);
@@ -56,6 +57,11 @@ void ledger_finish(struct ledger *ledger, uint64_t end_ns);
 
 /* Complete once the ledger is finished, and there for as long as it is. */
 const struct holdings *ledger_holdings(struct ledger *ledger, uint32_t image);
+
+/* For a carry: what has been replayed, and the events that have yet to be. */
+struct estate *ledger_estate(struct ledger *ledger, uint32_t image);
+void ledger_show_waiting(const struct ledger *ledger, struct event_sink to);
+
 void ledger_destroy(struct ledger *ledger);
 
 #endif

@@ -4,7 +4,6 @@
 
 #include "base/escape.h"
 
-#define WINDOWS 256
 /* Longer than this, the library was loading a part of itself. */
 #define LONGEST_COMPOSING MILLISECOND
 
@@ -78,7 +77,7 @@ void verbose_logs_count(struct verbose_logs *logs, const struct api_tables *api,
 	amount_add(&total, (struct amount){event->record->result != 0, record->bytes});
 	now = log->volume.beat.last;
 	now.by[BY_TIME] = MOST(now.by[BY_TIME], event->start_ns);
-	history_add(&log->volume, &now, total, WINDOWS);
+	history_add(&log->volume, &now, total, VERBOSE_LOG_WINDOWS);
 	log->consumer_ns += record->consumer_ns;
 	if (!(event->record->flags & RECORD_UNTIMED) && composing_ns < LONGEST_COMPOSING) {
 		log->composing_ns += composing_ns;

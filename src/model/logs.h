@@ -6,6 +6,8 @@
 #include "model/history.h"
 #include "model/stacks.h"
 
+#define VERBOSE_LOG_WINDOWS 256
+
 struct verbose_log {
 	const char *library; /* As in JSON. */
 	/* A function, or variables; fit for a terminal. NULL where a parent process turned it on.

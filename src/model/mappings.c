@@ -5,36 +5,30 @@
 
 #include "base/x86_64.h"
 
-struct range {
-	uint64_t start, end;
-	struct site *site;
-	uint64_t acquired_ns;
-};
-
 /* Ranges in the tree never overlap, so a search finds one that overlaps its key. */
 static int compare(const void *left, const void *right)
 {
-	const struct range *a = left, *b = right;
+	const struct mapping *a = left, *b = right;
 
 	return a->end <= b->start ? -1 : b->end <= a->start;
 }
 
-static struct range whole_pages(uint64_t address, uint64_t size)
+static struct mapping whole_pages(uint64_t address, uint64_t size)
 {
 	uint64_t end = address + ROUND_UP(size, CPU_PAGE);
 
-	return (struct range){.start = address, .end = MOST(end, address)};
+	return (struct mapping){.start = address, .end = MOST(end, address)};
 }
 
-static void insert(struct mappings *mappings, const struct range *range)
+static void insert(struct mappings *mappings, const struct mapping *range)
 {
 	memory_check(tsearch(memory_copy(range, sizeof(*range)), &mappings->tree, compare));
 }
 
-static void cut(struct mappings *mappings, struct range *range, uint64_t start, uint64_t end)
+static void cut(struct mappings *mappings, struct mapping *range, uint64_t start, uint64_t end)
 {
 	bool keeps_front = range->start < start, keeps_back = end < range->end;
-	struct range back = {end, range->end, range->site, range->acquired_ns};
+	struct mapping back = {end, range->end, range->site, range->acquired_ns};
 
 	holdings_remove(mappings->holdings, range->site,
 			(struct amount){!keeps_front && !keeps_back,
@@ -53,7 +47,7 @@ static void cut(struct mappings *mappings, struct range *range, uint64_t start, 
 
 bool mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size, uint64_t ns)
 {
-	struct range gone = whole_pages(address, size), **found;
+	struct mapping gone = whole_pages(address, size), **found;
 	bool any = false;
 
 	while (gone.start < gone.end && (found = tfind(&gone, &mappings->tree, compare))) {
@@ -69,7 +63,7 @@ bool mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size,
 void mappings_add(struct mappings *mappings, struct site *site, uint64_t address, uint64_t size,
 		  uint64_t ns, bool replaces)
 {
-	struct range range = whole_pages(address, size);
+	struct mapping range = whole_pages(address, size);
 
 	if (range.start == range.end)
 		return;
@@ -78,6 +72,33 @@ void mappings_add(struct mappings *mappings, struct site *site, uint64_t address
 	range.acquired_ns = ns;
 	insert(mappings, &range);
 	holdings_add(mappings->holdings, site, range.end - range.start, replaces);
+}
+
+/* twalk takes no context, and twalk_r needs glibc 2.30. */
+static _Thread_local struct {
+	void (*visit)(void *context, const struct mapping *mapping);
+	void *context;
+} walk;
+
+static void step(const void *node, VISIT order, int depth)
+{
+	(void)depth;
+	if (order == postorder || order == leaf)
+		walk.visit(walk.context, *(const struct mapping *const *)node);
+}
+
+void mappings_visit(const struct mappings *mappings,
+		    void (*visit)(void *context, const struct mapping *mapping), void *context)
+{
+	walk.visit = visit;
+	walk.context = context;
+	twalk(mappings->tree, step);
+}
+
+void mappings_resume(struct mappings *mappings, const struct mapping *mapping)
+{
+	if (mapping->start < mapping->end && !tfind(mapping, &mappings->tree, compare))
+		insert(mappings, mapping);
 }
 
 void mappings_free(struct mappings *mappings)

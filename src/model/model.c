@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "model/carry/carry.h"
 #include "model/ledger.h"
 
-#define MAX_LOG_LINES 100
 #define MAX_NOTES 1000
 #define MAX_MARK_NAMES 100
 
@@ -81,20 +81,23 @@ static void observe_call(struct model *model, const struct event *event, enum ca
 	model->observer.call(model->observer.context, &call);
 }
 
+struct failure *model_failure(struct model *model, uint32_t function, int32_t result)
+{
+	struct failure *failure = map_get(&model->failures_by_result, function, (uint32_t)result);
+
+	if (!failure) {
+		failure = *list_push(&model->failures) = memory_zeroed(1, sizeof(*failure));
+		*failure = (struct failure){function, result, .first_ns = UINT64_MAX};
+		map_put(&model->failures_by_result, function, (uint32_t)result, failure);
+	}
+	return failure;
+}
+
 static void count_failure(struct model *model, const struct event *event)
 {
 	const struct record *record = event->record;
-	struct failure *failure =
-		map_get(&model->failures_by_result, record->function, (uint32_t)record->result);
+	struct failure *failure = model_failure(model, record->function, record->result);
 
-	if (!failure) {
-		failure = memory_zeroed(1, sizeof(*failure));
-		*failure =
-			(struct failure){record->function, record->result, .first_ns = UINT64_MAX};
-		map_put(&model->failures_by_result, record->function, (uint32_t)record->result,
-			failure);
-		*list_push(&model->failures) = failure;
-	}
 	failure->count++;
 	failure->injected += !!(record->flags & RECORD_INJECTED);
 	model->tallies[record->function].failed++;
@@ -253,7 +256,7 @@ static void take_range(struct model *model, const struct event *event)
 static void take_log(struct model *model, const struct event *event)
 {
 	add_remark(event->record->function ? &model->library_log : &model->log, event->record,
-		   MAX_LOG_LINES);
+		   MODEL_MAX_LOG_LINES);
 }
 
 static void take_log_switch(struct model *model, const struct event *event)
@@ -377,6 +380,24 @@ static void take_finish(struct model *model, const struct event *event)
 	model->status = event->record->result;
 }
 
+/* What came before it cannot be told apart by time, so a scope cannot start in there. */
+static void take_horizon(struct model *model, const struct event *event)
+{
+	if (model->processes.count)
+		return;
+	model->horizon_ns = MOST(event->record->payload[0], 1);
+	model->duration_ns = MOST(model->duration_ns, model->horizon_ns);
+	if (model->scope.since_ns) {
+		model->scope.since_ns = MOST(model->scope.since_ns, model->horizon_ns);
+		ledger_count_since(model->ledger, model->scope.since_ns);
+	}
+}
+
+static void take_carried(struct model *model, const struct event *event)
+{
+	carry_read(model, event->image ? process_of(model, event) : NULL, event);
+}
+
 static void (*const takers[])(struct model *, const struct event *) = {
 	[RECORD_OPEN] = take_open,
 	[RECORD_CLOSED] = take_closed,
@@ -397,6 +418,8 @@ static void (*const takers[])(struct model *, const struct event *) = {
 	[RECORD_THREAD_END] = take_thread_end,
 	[RECORD_RANGE] = take_range,
 	[RECORD_TITLE] = take_title,
+	[RECORD_HORIZON] = take_horizon,
+	[RECORD_CARRIED] = take_carried,
 };
 
 /* What came before the scope is still replayed, so that its releases are understood. */
@@ -487,6 +510,8 @@ void model_destroy(struct model *model)
 	ledger_destroy(model->ledger);
 	stacks_free(&model->stacks);
 	layouts_free(&model->layouts);
+	map_free(&model->carried.names, NULL);
+	arena_free(&model->carried.strings);
 	map_free(&model->left_out, NULL);
 	map_free(&model->processes_by_image, NULL);
 	map_free(&model->failures_by_result, free);

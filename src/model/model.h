@@ -6,8 +6,11 @@
 #ifndef CULENS_MODEL_MODEL_H
 #define CULENS_MODEL_MODEL_H
 
+#include "base/arena.h"
 #include "model/layouts.h"
 #include "model/process.h"
+
+#define MODEL_MAX_LOG_LINES 100
 
 enum call_state {
 	CALL_RETURNED,
@@ -98,6 +101,7 @@ struct model {
 	enum ending ending;
 	int status;
 	uint64_t duration_ns;
+	uint64_t horizon_ns; /* The calls up to this time were let go, for --max-size; or 0. */
 
 	LIST(struct process *) processes;
 	struct tally *tallies; /* By function. */
@@ -121,6 +125,10 @@ struct model {
 	struct process *last_process;
 	uint32_t last_image;
 	struct values *values;
+	struct {
+		struct map names; /* By their hashes. */
+		struct arena strings;
+	} carried;
 };
 
 struct model *model_create(const struct api_tables *api, struct observer observer);
@@ -128,6 +136,9 @@ struct model *model_create(const struct api_tables *api, struct observer observe
 /* Before the first event: each process is to have its holdings. */
 void model_keep_holdings(struct model *model, struct scope scope);
 struct event_sink model_sink(struct model *model);
+
+/* Made on first mention, with no count. */
+struct failure *model_failure(struct model *model, uint32_t function, int32_t result);
 
 /* After the last event: what is still open is unfinished. */
 void model_finish(struct model *model);

@@ -5,6 +5,23 @@
 #include "base/hash.h"
 #include "model/value.h"
 
+static struct refusal *refusal_like(struct refusals *refusals, const struct refusal *like)
+{
+	uint64_t site = hash_word((uintptr_t)like->actor.stack, like->function);
+	struct refusal *refusal = map_get(&refusals->by_key, like->code, site);
+
+	if (!refusal) {
+		refusal = *list_push(&refusals->list) = memory_copy(like, sizeof(*like));
+		map_put(&refusals->by_key, like->code, site, refusal);
+	}
+	return refusal;
+}
+
+void refusals_resume(struct refusals *refusals, const struct refusal *from)
+{
+	refusal_like(refusals, from);
+}
+
 void refusals_add(struct refusals *refusals, const struct api_tables *api,
 		  const struct stacks *stacks, const struct event *event)
 {
@@ -16,16 +33,16 @@ void refusals_add(struct refusals *refusals, const struct api_tables *api,
 
 	if (!recorded->code)
 		return;
-	refusal = map_get_or_add(&refusals->by_key, recorded->code,
-				 hash_word(recorded->stack, record->function), sizeof(*refusal));
+	refusal = refusal_like(
+		refusals,
+		&(struct refusal){
+			{api_text(api, function->base_name), stacks_find(stacks, recorded->stack)},
+			record->function,
+			api_constant_name(api, results, (uint32_t)record->result),
+			.code = recorded->code,
+		});
 	refusal->latest_ns = MOST(refusal->latest_ns, event->start_ns);
-	if (refusal->count++)
-		return;
-	refusal->actor = (struct actor){api_text(api, function->base_name),
-					stacks_find(stacks, recorded->stack)};
-	refusal->result = api_constant_name(api, results, (uint32_t)record->result);
-	refusal->code = recorded->code;
-	*list_push(&refusals->list) = refusal;
+	refusal->count++;
 }
 
 void refusals_free(struct refusals *refusals)

@@ -7,6 +7,7 @@
 /* Of one piece of code, at one site. */
 struct refusal {
 	struct actor actor;
+	uint32_t function;
 	const char *result; /* Its name, or NULL. */
 	uint64_t code;	    /* See layouts_of_refused. */
 	uint64_t count, latest_ns;
@@ -20,6 +21,9 @@ struct refusals {
 /* Takes a REFUSAL record. */
 void refusals_add(struct refusals *refusals, const struct api_tables *api,
 		  const struct stacks *stacks, const struct event *event);
+
+/* Takes one as it stood, from a carry. */
+void refusals_resume(struct refusals *refusals, const struct refusal *from);
 void refusals_free(struct refusals *refusals);
 
 #endif

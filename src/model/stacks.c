@@ -106,16 +106,16 @@ static void define_place(struct stacks *stacks, const struct record *record)
 		add_to_script(stacks, frame);
 }
 
-static void sum_up(struct stack *stack, uint64_t key)
+static void sum_up(struct stack *stack)
 {
 	const struct frame *frames[STACK_MAX_FRAMES];
 	size_t count = stack_frames(stack, frames, ARRAY_SIZE(frames));
 	uint64_t shape = count ? (uintptr_t)frames[0] : 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (frames[i]->last_stack != key)
+		if (frames[i]->last_stack != stack->key)
 			shape += hash_word(0, (uintptr_t)frames[i]);
-		((struct frame *)frames[i])->last_stack = key;
+		((struct frame *)frames[i])->last_stack = stack->key;
 		stack->has_python |= !frames[i]->native;
 	}
 	stack->shape = shape;
@@ -139,7 +139,8 @@ static void define_stack(struct stacks *stacks, const struct record *record)
 	stack->base = stack->shared ? base : NULL;
 	for (; stack->count < count; stack->count++)
 		stack->frames[stack->count] = frame_of(stacks, definition->frames[stack->count]);
-	sum_up(stack, definition->key);
+	stack->key = definition->key;
+	sum_up(stack);
 	map_put(&stacks->stacks, definition->key, 0, stack);
 }
 

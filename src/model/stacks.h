@@ -34,6 +34,7 @@ struct frame {
 /* Its own frames, innermost first; then the `shared` outermost ones of its base. */
 struct stack {
 	const struct stack *base;
+	uint64_t key;
 	uint64_t shape; /* The same for stacks that differ only in how they recurse. */
 	uint32_t count, shared;
 	bool has_python;

@@ -68,6 +68,21 @@ static void state_loss(struct text *out, const char *prefix, const struct model 
 	}
 }
 
+static void state_horizon(struct text *out, const char *prefix, const struct model *model)
+{
+	if (!model->horizon_ns)
+		return;
+	text_format(out, "%sto stay within --max-size, the recording has single calls only from ",
+		    prefix);
+	name_time(out, model->horizon_ns);
+	if (model->scope.since_ns)
+		text_add(out, " s on, and --since cannot start earlier\n");
+	else if (model->scope.pids.count)
+		text_add(out, " s on, and with --pid only those are counted by function\n");
+	else
+		text_add(out, " s on; `report` and `memory` are of the whole run\n");
+}
+
 void notices_of_gaps(struct text *out, const char *prefix, const struct model *model)
 {
 	if (model->finished && !model->processes.count && !model->left_out.count)
@@ -90,6 +105,7 @@ void notices_of_gaps(struct text *out, const char *prefix, const struct model *m
 	}
 	if (model_has_note(model, NOTE_STAND_IN))
 		text_format(out, "%sthis ran on the stand-in driver, not on a GPU\n", prefix);
+	state_horizon(out, prefix, model);
 	list_not_traced(out, prefix, model);
 	list_survivors(out, prefix, model);
 	state_loss(out, prefix, model);

@@ -63,6 +63,7 @@ static void put_recording(struct text *out, const struct recording *recording, s
 	put_command(out, model->command);
 	json_number(out, "started", recording->started_ns / SECOND);
 	json_number(out, "duration_ns", model->duration_ns);
+	json_number(out, "calls_from_ns", model->horizon_ns);
 	put_ending(out, model->finished, model->ending, model->status);
 	json_bool(out, "stand_in", model_has_note(model, NOTE_STAND_IN));
 	put_notes(out, "libraries", model, 1 << NOTE_LIBRARY | 1 << NOTE_STAND_IN);

@@ -1,6 +1,7 @@
 /* Follows the work that a process gives its devices, for faults and for stale pointers. */
 #include "model/incidents/stale.h"
 #include "model/incidents/suspects.h"
+#include "model/incidents/watch.h"
 
 /* From cuda.h. */
 #define STREAM_NON_BLOCKING 1
@@ -167,6 +168,11 @@ static struct incident *claim(void *context, struct estate *estate, const struct
 	if (call->meaning->job == JOB_COPY && seen_result_is(call, "*_INVALID_VALUE\0"))
 		return stale_check_job(&state->finder, estate, call);
 	return NULL;
+}
+
+struct regions *faults_regions(struct estate *estate)
+{
+	return &((struct state *)watch_state(estate, &faults_watcher))->finder.regions;
 }
 
 static void close_state(void *context, struct estate *estate)

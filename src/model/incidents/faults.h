@@ -46,4 +46,9 @@ struct fault {
 	bool was_awaited;	       /* By --sync. */
 };
 
+struct estate;
+
+/* Of one that is not closed. */
+struct regions *faults_regions(struct estate *estate);
+
 #endif

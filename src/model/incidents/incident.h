@@ -25,6 +25,7 @@ enum incident_kind {
 	INCIDENT_FORK,
 	INCIDENT_OUT_OF_MEMORY,
 	INCIDENT_RETUNED,
+	INCIDENT_EARLIER, /* See model/earlier.h. */
 };
 
 /* The first of `count` with one kind, one stack and one cause. */
@@ -34,6 +35,7 @@ struct incident {
 	struct occasion at;
 	int device;
 	uint64_t count, latest_ns;
+	uint64_t settled; /* Of that count, those that an earlier finding stands for. */
 	uint64_t launches_before; /* Successful ones in the process, up to its latest time. */
 
 	/* These are NULL, empty or 0 where no call failed. */

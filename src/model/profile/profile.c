@@ -278,6 +278,8 @@ static void take_at_once(struct profile *profile, const struct event *event)
 	const struct record *record = event->record;
 	struct process_time *process;
 
+	if (record->kind == RECORD_HORIZON)
+		profile->window.from_ns = MOST(profile->window.from_ns, record->payload[0]);
 	if (record->kind == RECORD_TIMING)
 		take_timing(profile, event);
 	if (!event->image)
