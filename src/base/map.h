@@ -26,7 +26,8 @@ void *map_remove(struct map *map, uint64_t major, uint64_t minor);
 
 /* In no sure order. The map must not change meanwhile. */
 #define MAP_FOR_EACH(entry, map)                                                                   \
-	for (const struct map_entry *(entry) = map_next(map, NULL); (entry); (entry) = map_next(map, entry))
+	for (const struct map_entry *(entry) = map_next(map, NULL); (entry);                       \
+	     (entry) = map_next(map, entry))
 
 static inline const struct map_entry *map_next(const struct map *map, const struct map_entry *after)
 {

@@ -46,7 +46,7 @@ void earlier_write(struct model *model, struct process *process, struct event_si
 	if (!has_failures(process->holdings))
 		return;
 	checks_run_on(&verdicts, model, process, false,
-		      &(struct check_options){.sites = SITES_NONE, .failed_since_ns = 1});
+		      &(struct check_options){.sites = SITES_NONE});
 	checks_finish(&verdicts);
 	for (size_t i = 0; i < verdicts.findings.list.count; i++)
 		if (verdicts.findings.list.items[i]->incident)

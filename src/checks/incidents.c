@@ -17,8 +17,9 @@ const struct incident *incident_after(const struct survey *survey, const struct 
 
 	if (survey->holdings->earlier.is_final)
 		return NULL;
-	while (incident && (incident->kind != kind || incident->at.ns < survey->holdings->since_ns ||
-			    incident->count == incident->settled))
+	while (incident &&
+	       (incident->kind != kind || incident->at.ns < survey->holdings->since_ns ||
+		incident->count == incident->settled))
 		incident = incident->next;
 	return incident;
 }

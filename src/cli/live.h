@@ -36,7 +36,7 @@ struct live_options {
 
 #define LIVE_DEFAULTS                                                                              \
 	((struct live_options){                                                                    \
-		.disk = {WRITER_DEFAULT_MIN_FREE, WRITER_DEFAULT_MAX_SIZE},                                               \
+		.disk = {WRITER_DEFAULT_MIN_FREE, WRITER_DEFAULT_MAX_SIZE},                        \
 		.duration_ns = UINT64_MAX,                                                         \
 		.hook.timeout_ns = HOOK_DEFAULT_TIMEOUT,                                           \
 		.trace = {.filter = FILTER_EVERYTHING, .tail = TRACE_NO_TAIL},                     \

@@ -6,6 +6,8 @@
 #include "base/hash.h"
 #include "checks/earlier.h"
 #include "model/carry/carry.h"
+#include "model/estate.h"
+#include "model/ledger.h"
 
 #define SHORTEST_GAP SECOND
 /* Nothing is drained meanwhile, so settling takes at most one part in this many. */
@@ -59,8 +61,7 @@ static void write_if_changed(struct trimmer *trimmer, struct process *process)
 		writer_add(trimmer->writer, &(struct event){record, 0, 0, image}, 1);
 		at += record_size(record);
 	}
-	/* The ledger may be a mark behind the process's end. */
-	*settled = (struct settled){hash, process->ended && hash == settled->hash};
+	*settled = (struct settled){hash, ledger_estate(trimmer->model->ledger, image)->closed};
 	text_free(&records);
 }
 

@@ -142,7 +142,8 @@ int output_open_successor(const struct output *output, struct output *successor,
 	/* One that a killed run has left. */
 	unlink(successor->path);
 	if (!successor->nameless)
-		successor->fd = open(successor->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		successor->fd =
+			open(successor->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (successor->fd < 0)
 		return error_set(err, errno, "'%s' could not be made", successor->path);
 	lock(successor->fd);

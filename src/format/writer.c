@@ -243,8 +243,8 @@ static void begin(struct writer *writer, const struct api_tables *api)
 	chunk_free(&tables);
 }
 
-int writer_create(const char *path, const struct api_tables *api, struct disk_limits limits, struct writer **out,
-		  struct error *err)
+int writer_create(const char *path, const struct api_tables *api, struct disk_limits limits,
+		  struct writer **out, struct error *err)
 {
 	struct writer *writer = memory_zeroed(1, sizeof(*writer));
 	int rc = output_open(&writer->output, path, limits.min_free, err);

@@ -25,8 +25,8 @@ struct disk_limits {
 struct writer;
 
 /* A regular file that is in the way is kept as PATH.old. */
-int writer_create(const char *path, const struct api_tables *api, struct disk_limits limits, struct writer **out,
-		  struct error *err);
+int writer_create(const char *path, const struct api_tables *api, struct disk_limits limits,
+		  struct writer **out, struct error *err);
 void writer_add(struct writer *writer, const struct event *events, size_t count);
 void writer_flush(struct writer *writer);
 

@@ -67,7 +67,8 @@ void blocks_visit_since(const struct blocks *blocks, uint64_t ns,
 
 /* Likewise for each that is live or abandoned. */
 void blocks_visit_unreleased(const struct blocks *blocks,
-			     void (*visit)(void *context, const struct block *block), void *context);
+			     void (*visit)(void *context, const struct block *block),
+			     void *context);
 
 /* Takes one of those, which its site has counted already. */
 void blocks_resume(struct blocks *blocks, const struct block *from);

@@ -43,7 +43,8 @@ void charges_collect(struct charges *charges, const struct block *handle, const 
 
 		if (offer->ns < deed->start_ns)
 			break;
-		if (!is_still_live(offer) || block->site == handle->site || !is_inside(offer, handle, deed))
+		if (!is_still_live(offer) || block->site == handle->site ||
+		    !is_inside(offer, handle, deed))
 			continue;
 		/* One handle may be made inside another, and the outer one is the program's. */
 		if (block->charged_to)

@@ -68,8 +68,9 @@ static void catch_up(struct course *course)
 	while (course->slices.count <= since / course->slice_ns) {
 		/* No site is told apart in what a carry has of the time before it. */
 		if (course->holdings->is_resumed && !course->latest.change)
-			course->latest.reading = timeline_at(
-				timeline, course->start_ns + course->slices.count * course->slice_ns);
+			course->latest.reading =
+				timeline_at(timeline, course->start_ns + course->slices.count *
+										 course->slice_ns);
 		*list_push(&course->slices) = course->latest;
 	}
 }

@@ -64,7 +64,8 @@ static uint8_t open_span(const struct holdings *holdings)
 
 static uint64_t minor_key(const struct holdings *holdings, enum kind kind, int device)
 {
-	return (uint64_t)(uint32_t)device << 32 | open_span(holdings) << 16 | kind << 1 | holdings->counting;
+	return (uint64_t)(uint32_t)device << 32 | open_span(holdings) << 16 | kind << 1 |
+	       holdings->counting;
 }
 
 struct site *holdings_find_site(const struct holdings *holdings, struct actor actor, enum kind kind,

@@ -1,9 +1,11 @@
-/* Long runs, in which every call is recorded. Each says how many calls it made and blocks it lost. */
+/* Long runs, in which every call is recorded. Each says how many calls it made and blocks it lost.
+ */
 #include <poll.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "tests/programs/program.h"
 
 #define BLOCK 4096
@@ -44,7 +46,8 @@ static void step(bool leaks)
 		if (i % 4)
 			OK(cuEventRecord(event, stream));
 		else
-			OK(launch_one(kernel, stream, (void *[]){&count, &factor, &scratch, &scratch}));
+			OK(launch_one(kernel, stream,
+				      (void *[]){&count, &factor, &scratch, &scratch}));
 	}
 	if (leaks)
 		OK(cuMemAlloc_v2(&lost, BLOCK)); /* site: leak */
@@ -56,9 +59,10 @@ static void step(bool leaks)
 	leaked += leaks;
 }
 
+/* Its wait keeps the pace within that of any reader. */
 static bool is_told_to_end(void)
 {
-	return poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, 0);
+	return poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, 10);
 }
 
 /* With 0 for `until`, up to a line on its input, or the end of that. */
@@ -100,6 +104,53 @@ static void stuck_thread(long count)
 	abort();
 }
 
+static NEVER_INLINE void ask_of_no_device(void)
+{
+	CUdevice device;
+
+	REQUIRE(cuDeviceGet(&device, 1000));
+}
+
+/* Failures at the very end: of a block from the start, and at a line that failed then too. */
+static void last_words(long count)
+{
+	CUdeviceptr block;
+	float factor = 2;
+	int none = 0;
+
+	start();
+	OK(cuMemAlloc_v2(&block, BLOCK));
+	for (volatile int half = 0; half < 2; half++) {
+		ask_of_no_device();
+		run(half ? 1 : count, 10000);
+	}
+	OK(cuMemFree_v2(block));
+	OK(launch_one(kernel, stream, (void *[]){&none, &factor, &block, &block}));
+	REQUIRE(cuMemFree_v2(block));
+}
+
+/* Its pauses let marks pass while the capture is open, and again before the launch. */
+static void slow_capture(long count)
+{
+	CUdeviceptr early, late;
+	CUgraphExec executable;
+	CUstream captured;
+	CUgraph graph;
+
+	start();
+	OK(cuStreamCreate(&captured, CU_STREAM_NON_BLOCKING));
+	OK(cuStreamBeginCapture_v2(captured, CU_STREAM_CAPTURE_MODE_RELAXED));
+	OK(cuMemAllocAsync(&early, BLOCK, captured));
+	clock_sleep(250 * MILLISECOND);
+	run(count, 10000);
+	OK(cuMemAllocAsync(&late, BLOCK, captured));
+	OK(cuStreamEndCapture(captured, &graph));
+	OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+	clock_sleep(250 * MILLISECOND);
+	run(2 * count, 10000);
+	OK(cuGraphLaunch(executable, captured));
+}
+
 static void hoard(long count)
 {
 	CUdeviceptr block;
@@ -111,10 +162,9 @@ static void hoard(long count)
 }
 
 static const struct scenario scenarios[] = {
-	{"leak-seldom", leak_seldom},
-	{"leak-often", leak_often},
-	{"stuck-thread", stuck_thread},
-	{"hoard", hoard},
+	{"leak-seldom", leak_seldom},	{"leak-often", leak_often},
+	{"stuck-thread", stuck_thread}, {"last-words", last_words},
+	{"slow-capture", slow_capture}, {"hoard", hoard},
 };
 
 SCENARIO_MAIN(scenarios)

@@ -30,7 +30,8 @@ static void take(void *context, const struct event *event, size_t one)
 		writer_add(job->trimmer.writer, event, one);
 	event_send(trimmer_sink(&job->trimmer), event);
 	job->trimmer.due_ns = 0;
-	if (job->always_settles && event->record->kind == RECORD_MARK)
+	if (job->always_settles && (event->record->kind == RECORD_FINISH ||
+				    (event->record->kind == RECORD_MARK && !event->record->result)))
 		trimmer_tend(&job->trimmer);
 }
 
@@ -60,7 +61,7 @@ int main(int word_count, char **words)
 
 	require(reader_create(words[1], &reader, &err), &err);
 	require(writer_create(words[2], reader_tables(reader), (struct disk_limits){0},
-				   &job.trimmer.writer, &err),
+			      &job.trimmer.writer, &err),
 		&err);
 	job.trimmer.model = model_create(reader_tables(reader), (struct observer){0});
 	model_keep_holdings(job.trimmer.model, (struct scope){0});

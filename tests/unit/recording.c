@@ -50,7 +50,8 @@ TEST(any_events_come_back_as_they_were_written)
 	struct error err;
 	uint64_t seed = 5;
 
-	assert_int_equal(writer_create(path, &api_builtin, (struct disk_limits){0}, &writer, &err), 0);
+	assert_int_equal(writer_create(path, &api_builtin, (struct disk_limits){0}, &writer, &err),
+			 0);
 	for (int i = 0; i < EVENTS; i++) {
 		struct event event = random_event(&seed, &buffer);
 

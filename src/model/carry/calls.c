@@ -61,7 +61,8 @@ void read_waiting(struct coder *coder)
 
 static void write_thread(struct coder *coder, const struct thread_calls *thread)
 {
-	for (uint64_t i = thread->count - LEAST(thread->count, LAST_CALLS); i < thread->count; i++) {
+	for (uint64_t i = thread->count - LEAST(thread->count, LAST_CALLS); i < thread->count;
+	     i++) {
 		const struct kept_call *kept = &thread->ring[i % LAST_CALLS];
 
 		write_inside(coder, SUBJECT_LAST_CALL,

@@ -117,7 +117,8 @@ void carry_read(struct model *model, struct process *process, const struct event
 {
 	const struct record *record = event->record;
 	const uint8_t *bytes = (const uint8_t *)record->payload;
-	struct coder coder = {model, .is_reading = true, .at = bytes, .end = bytes + record->result};
+	struct coder coder = {model, .is_reading = true, .at = bytes,
+			      .end = bytes + record->result};
 	enum need met = 0;
 
 	/* A file that has not been trimmed yet has its successor's verdicts too. */

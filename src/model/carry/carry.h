@@ -2,9 +2,9 @@
  * What a recording keeps of calls that it lets go. A model that reads a carry, and then the rest of
  * the run, ends with the counts and the holdings of one that read all of it.
  *
- * Failures are another matter: their causes lie in calls, which are gone. So the recorder, which has
- * seen every call, keeps *settling* them: it writes its findings, which stand in for whatever the
- * reader has made of the calls so far.
+ * Failures are another matter: their causes lie in calls, which are gone. So the recorder, which
+ * has seen every call, keeps *settling* them: it writes its findings, which stand in for whatever
+ * the reader has made of the calls so far.
  */
 #ifndef CULENS_MODEL_CARRY_CARRY_H
 #define CULENS_MODEL_CARRY_CARRY_H

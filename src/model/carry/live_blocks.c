@@ -156,7 +156,8 @@ void read_offers(struct coder *coder)
 static void write_offer(void *coder, const struct block *block, uint32_t tid)
 {
 	coder_next_row(coder);
-	code_offer(coder, &(struct deed){.kind = block->site->kind, .tid = tid, .value = block->value});
+	code_offer(coder,
+		   &(struct deed){.kind = block->site->kind, .tid = tid, .value = block->value});
 }
 
 void live_blocks_write(struct coder *coder)

@@ -58,8 +58,8 @@ static void code_graph_deed(struct coder *coder, uint64_t *graph, uint64_t *orig
 {
 	CODE(coder, *graph);
 	CODE(coder, *origin);
-	deed->action =
-		code_number(coder, deed->action == ACTION_RELEASE) ? ACTION_RELEASE : ACTION_ACQUIRE;
+	deed->action = code_number(coder, deed->action == ACTION_RELEASE) ? ACTION_RELEASE
+									  : ACTION_ACQUIRE;
 	code_actor(coder, &deed->actor);
 	CODE(coder, deed->tid);
 	CODE(coder, deed->nested);

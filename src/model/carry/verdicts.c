@@ -130,8 +130,8 @@ static void code_finding(struct coder *coder, struct earlier_finding *finding)
 	code_prose(coder, &finding->advice);
 	CODE(coder, figures);
 	for (size_t i = 0; i < figures; i++) {
-		struct figure figure = coder->is_reading ? (struct figure){0}
-							 : finding->figures.items[i];
+		struct figure figure =
+			coder->is_reading ? (struct figure){0} : finding->figures.items[i];
 
 		code_name(coder, &figure.name);
 		CODE(coder, figure.value);
@@ -173,7 +173,8 @@ static const struct kernel *code_kernel(struct coder *coder, const struct kernel
 	for (uint32_t i = 0; i < record_kernel_params(definition); i++) {
 		definition->params[i].offset =
 			code_number(coder, kernel ? kernel->params[i].offset : 0);
-		definition->params[i].size = code_number(coder, kernel ? kernel->params[i].size : 0);
+		definition->params[i].size =
+			code_number(coder, kernel ? kernel->params[i].size : 0);
 	}
 	memcpy((char *)record_kernel_symbol(definition), symbol, strlen(symbol) + 1);
 	if (coder->is_reading)

@@ -35,7 +35,7 @@ struct incident {
 	struct occasion at;
 	int device;
 	uint64_t count, latest_ns;
-	uint64_t settled; /* Of that count, those that an earlier finding stands for. */
+	uint64_t settled;	  /* Of that count, those that an earlier finding stands for. */
 	uint64_t launches_before; /* Successful ones in the process, up to its latest time. */
 
 	/* These are NULL, empty or 0 where no call failed. */
