@@ -174,6 +174,6 @@ def test_damaged_text_is_read_or_refused():
 
 
 def test_the_manual_shows_what_its_layout_gives():
-    manual = (ROOT / "docs/params.md").read_text()
+    manual = (ROOT / "docs/layouts.md").read_text()
     layout, shown = re.search(r"```json\n(.*?)```.*?```\n(.*?)```", manual, re.S).groups()
     assert culens("params", "--layout", "-", input=layout, status=1).stdout == shown

@@ -1,6 +1,6 @@
 /*
  * Looks at a run again and again, and picks out each finding once, when it has become certain.
- * docs/findings.md says when that is. A zeroed struct has not looked yet.
+ * docs/thresholds.md says when that is. A zeroed struct has not looked yet.
  */
 #ifndef CULENS_CHECKS_CERTAINTY_H
 #define CULENS_CHECKS_CERTAINTY_H

@@ -1,6 +1,6 @@
 /*
  * Which of a process's sites keep acquiring. `leak` and `growth` share this, since a site gets one
- * verdict. docs/findings.md gives the reasons for its thresholds.
+ * verdict. docs/thresholds.md gives the reasons for its thresholds.
  */
 #ifndef CULENS_CHECKS_SURVEY_H
 #define CULENS_CHECKS_SURVEY_H
