@@ -18,7 +18,6 @@ static const struct versioned {
 	char version[MAX_VERSION];
 } versioned_exports[] = {API_VERSIONED_EXPORTS(VERSIONED_EXPORT)};
 
-struct binding bindings[BINDINGS];
 static _Atomic uint32_t spares_taken;
 _Atomic bool bindings_in_use;
 

@@ -25,7 +25,6 @@ enum api_library_row {
 #define BINDINGS (EXPORTED_BINDINGS + SPARE_BINDINGS)
 #define BINDING_SIZE 48
 #define SIMPLE_MAX_OUTPUTS 2
-#define LAUNCH_WORDS 11
 #define MAX_FOLLOWED 4
 
 enum path {
@@ -36,7 +35,7 @@ enum path {
 	PATH_SITED,  /* Likewise, with a cheap stack. */
 	PATH_QUEUES, /* Likewise, with a site. */
 	PATH_SETTER, /* Recorded, with nothing to follow but short input arrays of one length. */
-	PATH_LAUNCH, /* LAUNCH_WORDS integers, with nothing to follow but a kernel's parameters. */
+	PATH_LAUNCH, /* cuLaunchKernel's. Only its own entry has the shortcut. */
 	PATH_CONFIGURED_LAUNCH,
 	PATH_SCALED, /* Wide, with nothing to follow but cuDNN's alphas and betas. */
 	PATH_CREATE, /* These three are counted for a fleeting descriptor, and else recorded. */

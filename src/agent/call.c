@@ -15,10 +15,14 @@
 
 #define ERROR_INVALID_CONTEXT 201
 
-static ALWAYS_INLINE void attach_stack(struct ring_call *call, uint64_t (*take)(struct cpu_frame))
+static ALWAYS_INLINE void attach_stack(struct ring_call *call, const struct api_function *function)
 {
-	if (!(relaxed_load(&call->flags) & RECORD_OWN))
-		open_call_set_stack(call, take(CPU_CALLER()));
+	if (function->flags & API_ORDERED)
+		open_call_set_stack(call, stacks_take(CPU_LINK()));
+	else if (function->flags & API_SITED)
+		open_call_set_stack(call, stacks_take_with_caller(CPU_LINK()));
+	else if (function->flags & API_QUEUES)
+		open_call_set_stack(call, stacks_take_site(CPU_LINK()));
 }
 
 static NEVER_INLINE void look_into_failure(struct ring_call *call,
@@ -30,7 +34,7 @@ static NEVER_INLINE void look_into_failure(struct ring_call *call,
 	/* The whole stack, in the place of a cheap one. */
 	if (!(relaxed_load(&call->flags) & RECORD_OWN) &&
 	    (!(function->flags & API_ORDERED) || !(relaxed_load(&call->flags) & RECORD_STACKED)))
-		open_call_set_stack(call, stacks_take(CPU_CALLER()));
+		open_call_set_stack(call, stacks_take(CPU_LINK()));
 	if (!(relaxed_load(&call->flags) & RECORD_OWN))
 		inquiry_hold(call, result);
 	if (function->library != LIBRARY_CUDNN)
@@ -148,14 +152,10 @@ static ALWAYS_INLINE int record_call(struct binding *binding, void *real,
 		open_call_start_counting(call, binding->function);
 		return call_finish_counted(call, make_call(binding, real, arguments));
 	}
-	if (ordered) {
-		attach_stack(call, stacks_take);
+	if (!(flags & RECORD_OWN))
+		attach_stack(call, function);
+	if (ordered)
 		capture_before(function, open_call_words(call));
-	} else if (function->flags & API_SITED) {
-		attach_stack(call, stacks_take_with_caller);
-	} else if (function->flags & API_QUEUES) {
-		attach_stack(call, stacks_take_site);
-	}
 	ordered_store(&call->token, image_now(ordered));
 	if (likely(!result))
 		result = make_call(binding, real, arguments);

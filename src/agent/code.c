@@ -188,7 +188,7 @@ static void tell_of_refusal(struct ring_call *call, const struct code_arguments 
 		refusal.code = send(CODE_LOG, said, strlen(said));
 	compiler_log_record(log);
 	if (!(relaxed_load(&call->flags) & RECORD_STACKED))
-		open_call_set_stack(call, stacks_take(CPU_CALLER()));
+		open_call_set_stack(call, stacks_take(CPU_LINK()));
 	refusal.stack = relaxed_load(&call->stack);
 	thread_publish_text(
 		&(struct record){.kind = RECORD_REFUSAL, .function = function, .result = result},

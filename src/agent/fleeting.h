@@ -28,8 +28,8 @@ struct fleeting {
 
 static ALWAYS_INLINE uint64_t *fleeting_find(struct fleeting *fleeting, uint64_t descriptor)
 {
-	for (uint8_t i = fleeting->count; i--;)
-		if (fleeting->unrecorded[i] == descriptor)
+	for (size_t i = fleeting->count; likely(i--);)
+		if (likely(fleeting->unrecorded[i] == descriptor))
 			return &fleeting->unrecorded[i];
 	return NULL;
 }

@@ -53,7 +53,7 @@ static void before_fork(void)
 		return;
 	attached = thread_enter();
 	if (thread_can_record()) {
-		forking_stack = stacks_take(CPU_CALLER());
+		forking_stack = stacks_take(CPU_LINK());
 		publish(FORK_MADE, forking_stack, 0);
 	}
 	thread_leave(attached);
@@ -71,7 +71,7 @@ void forks_see_init(void)
 
 	if (!thread_can_record() || atomic_exchange(&is_seen, true))
 		return;
-	origin.init_stack = stacks_take(CPU_CALLER());
+	origin.init_stack = stacks_take(CPU_LINK());
 	origin.pid = image.pid;
 	origin.epoch = image.epoch;
 	pthread_atfork(before_fork, NULL, after_fork_in_child);
@@ -105,7 +105,7 @@ static bool is_about_to_raise(void)
 	return !strcmp(source.function, RAISING_CALLER);
 }
 
-static NEVER_INLINE void see_bad_fork(struct cpu_frame caller)
+static NEVER_INLINE void see_bad_fork(const struct cpu_link *caller)
 {
 	bool attached;
 
@@ -130,6 +130,6 @@ bool is_in_bad_fork(int8_t device_type)
 	}
 	is_bad = next && next(device_type);
 	if (unlikely(is_bad) && device_type == DEVICE_TYPE_CUDA)
-		see_bad_fork(CPU_CALLER());
+		see_bad_fork(CPU_LINK());
 	return is_bad;
 }

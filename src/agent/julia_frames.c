@@ -72,7 +72,7 @@ static bool may_ask(union frame_scratch *scratch)
 	/* In the child of a fork, the lock may be held by a thread that is not there. */
 	if (image.pid != julia.pid || image.shared->exited)
 		return false;
-	count = unwind(CPU_CALLER(), scratch->frames, limit, limit);
+	count = unwind(cpu_follow(CPU_LINK()), scratch->frames, limit, limit);
 	for (size_t i = 0; i < count; i++) {
 		uintptr_t resume = scratch->frames[i].resume;
 

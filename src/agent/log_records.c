@@ -63,7 +63,7 @@ static void publish_switch(enum api_library_row library, bool on, uint64_t stack
 
 void log_record_switch(enum api_library_row library, enum api_row function, bool on)
 {
-	publish_switch(library, on, on && thread_can_record() ? stacks_take(CPU_CALLER()) : 0,
+	publish_switch(library, on, on && thread_can_record() ? stacks_take(CPU_LINK()) : 0,
 		       api_function_name(&api_builtin, function));
 }
 

@@ -72,7 +72,7 @@ static enum path plan_configured_launch(struct binding *binding)
 
 static enum path plan_shortcut(struct binding *binding, const struct api_function *function)
 {
-	uint8_t count = 0, outputs = 0, arrays = 0, scales = 0, kernel_params = 0;
+	uint8_t count = 0, outputs = 0, arrays = 0, scales = 0;
 
 	for (uint32_t i = 0; i < function->param_count; i++) {
 		const struct api_member *param = &api_builtin.members[function->first_param + i];
@@ -87,7 +87,6 @@ static enum path plan_shortcut(struct binding *binding, const struct api_functio
 		outputs += is_simple_output(param);
 		arrays += plan_array(binding, function, param);
 		scales += is_scale(param);
-		kernel_params += param->role == API_ROLE_KERNEL_PARAMS;
 	}
 	binding->followed_count = count;
 	if (count && scales == count && count <= ARRAY_SIZE(binding->followed) &&
@@ -104,8 +103,8 @@ static enum path plan_shortcut(struct binding *binding, const struct api_functio
 	if (binding->function == API_cuLaunchKernelEx ||
 	    binding->function == API_cuLaunchKernelEx_ptsz)
 		return plan_configured_launch(binding);
-	return count == 1 && kernel_params && binding->words == LAUNCH_WORDS &&
-			       !function->float_words
+	return binding->function == API_cuLaunchKernel ||
+			       binding->function == API_cuLaunchKernel_ptsz
 		       ? PATH_LAUNCH
 		       : PATH_GENERAL;
 }

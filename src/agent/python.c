@@ -1,5 +1,8 @@
 #include "agent/python.h"
 
+#include <limits.h>
+#include <pthread.h>
+
 #include "agent/peek.h"
 #include "agent/python_layout.h"
 
@@ -17,6 +20,52 @@ struct walk {
 	bool has_state;
 };
 
+/*
+ * CPython keeps a thread's state under a pthread key, and clears that before it frees the state.
+ * Asking CPython takes three cold functions, so the keys that hold the state are looked for once.
+ * pybind11 has one too, which it may leave as it is: the state stands while both still hold it.
+ */
+static _Thread_local struct {
+	const char *state;
+	pthread_key_t first_key, last_key;
+	uint32_t key_count;
+} kept __attribute__((tls_model("initial-exec")));
+
+static ALWAYS_INLINE bool keys_hold(const char *state)
+{
+	return pthread_getspecific(kept.first_key) == state &&
+	       (kept.key_count == 1 || pthread_getspecific(kept.last_key) == state);
+}
+
+static NEVER_INLINE const char *ask_thread_state(void)
+{
+	const char *state = python.thread_state();
+
+	kept.state = NULL;
+	if (state && !kept.key_count) {
+		uint32_t count = 0;
+
+		for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
+			if (pthread_getspecific(key) != state)
+				continue;
+			if (!count++)
+				kept.first_key = key;
+			kept.last_key = key;
+		}
+		kept.key_count = count ? count : PTHREAD_KEYS_MAX;
+	}
+	if (state && kept.key_count <= 2 && keys_hold(state))
+		kept.state = state;
+	return state;
+}
+
+static ALWAYS_INLINE const char *thread_state(void)
+{
+	const char *state = kept.state;
+
+	return likely(state && keys_hold(state)) ? state : ask_thread_state();
+}
+
 static ALWAYS_INLINE struct walk start_walk(void)
 {
 	const char *finalizing = atomic_load_explicit(&python.finalizing, memory_order_acquire);
@@ -29,7 +78,7 @@ static ALWAYS_INLINE struct walk start_walk(void)
 		return walk;
 	if (!python_is_alive(finalizing) || !SHARED(int, finalizing, -python.started_before))
 		return walk;
-	thread = python.thread_state();
+	thread = thread_state();
 	if (!thread)
 		return walk;
 	walk.has_state = true;
@@ -165,21 +214,26 @@ static ALWAYS_INLINE uint64_t hash_plain_frames(const char *innermost, size_t li
 	return unlikely(frame) ? hash_any_frames(innermost, limit) : hash;
 }
 
-HOT bool python_knows_thread(void)
+HOT struct python_top python_top(void)
 {
-	return start_walk().has_state;
+	struct walk walk = start_walk();
+
+	return (struct python_top){walk.frame, walk.has_state};
 }
 
-HOT uint64_t python_stack_hash(size_t limit)
+HOT uint64_t python_hash_from(const void *frame, size_t limit)
 {
-	const char *frame = start_walk().frame;
-
-	/* Without a frame, another thread may be writing the layout. */
-	if (!frame)
-		return 0;
 	if (likely(python.layout.minor >= 12) && likely(!python.layout.code.copies))
 		return hash_plain_frames(frame, limit);
 	return hash_any_frames(frame, limit);
+}
+
+uint64_t python_stack_hash(size_t limit)
+{
+	const void *frame = python_top().frame;
+
+	/* Without a frame, another thread may be writing the layout. */
+	return frame ? python_hash_from(frame, limit) : 0;
 }
 
 /* Before 3.11 a loop runs one frame. In 3.11 each cframe names the innermost of its own. */

@@ -50,11 +50,18 @@ const char *python_unsupported(void);
  */
 bool python_is_readable_in_release(void);
 
-/* Whether the interpreter has a state for this thread, which may be running no frame. */
-bool python_knows_thread(void);
+struct python_top {
+	const void *frame; /* The innermost, or NULL. */
+	bool has_state;	   /* The interpreter knows this thread, which may be running no frame. */
+};
+
+struct python_top python_top(void);
 
 /* Stands for the identities of the innermost `limit` frames. 0 if there are none. */
 uint64_t python_stack_hash(size_t limit);
+
+/* The same, given the innermost frame, which is not NULL. */
+uint64_t python_hash_from(const void *frame, size_t limit);
 
 /* Innermost first. Returns how many. */
 size_t python_frames(struct python_frame *frames, size_t limit);

@@ -80,10 +80,7 @@ uint64_t python_hash_source(const char *code);
 
 static ALWAYS_INLINE uint64_t python_mix(uint64_t a, uint64_t b)
 {
-	unsigned __int128 product =
-		(unsigned __int128)(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xc2b2ae3d27d4eb4f);
-
-	return (uint64_t)product ^ (uint64_t)(product >> 64);
+	return cpu_fold_product(a ^ 0x9e3779b97f4a7c15, b ^ 0xc2b2ae3d27d4eb4f);
 }
 
 #endif

@@ -4,19 +4,23 @@
 
 #include "agent/call.h"
 #include "agent/open_call.h"
+#include "agent/stacks.h"
 
 #define NARROW_WORDS 5
 #define NARROW_PARAMS                                                                              \
 	uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, struct binding *binding
 #define NARROW_ARGUMENTS a, b, c, d, e, binding
 
+#define SIMPLE_RECORD                                                                              \
+	(sizeof(struct ring_record) + 8L * (NARROW_WORDS + 1) +                                    \
+	 SIMPLE_MAX_OUTPUTS * capture_span(8))
+
 typedef int narrow_shortcut(NARROW_PARAMS);
 typedef int wide_shortcut(struct binding *binding, struct cpu_arguments *arguments);
 
-narrow_shortcut shortcut_counted, shortcut_simple, shortcut_sited, shortcut_queues;
+narrow_shortcut call_narrow, shortcut_simple, shortcut_sited, shortcut_queues;
 
 /* In shortcuts_launch.c. */
-wide_shortcut shortcut_launch;
 narrow_shortcut shortcut_configured_launch;
 
 /* In shortcuts_cudnn.c. */
@@ -87,5 +91,85 @@ static ALWAYS_INLINE int finish_record(struct ring_call *call, struct ring_recor
 	open_call_pop(call);
 	return 0;
 }
+
+static ALWAYS_INLINE int count_narrow(NARROW_PARAMS, uint16_t function)
+{
+	struct ring_call *call = push_narrow(function, a, b, c, d, e);
+	_Atomic uint64_t *count = open_call_start_counting(call, function);
+
+	return finish_counted(call, binding, count, call_real(binding, a, b, c, d, e));
+}
+
+/* The launches inside a call whose stack was taken with its caller share that walk. */
+static ALWAYS_INLINE void start_timing(struct ring_call *call, bool has_walked)
+{
+	uint64_t start = cpu_ticks();
+
+	ordered_store(&call->token, start);
+	if (has_walked)
+		self.walked.token = start;
+}
+
+enum site {
+	NO_SITE,
+	SITE,
+	SITE_WITH_CALLER
+};
+
+static ALWAYS_INLINE int record_outputs(NARROW_PARAMS, uint16_t function, enum site site,
+					uint64_t stack)
+{
+	struct ring_call *call = push_narrow(function, a, b, c, d, e);
+	struct ring_record *out;
+	uint64_t end, *word;
+	int result;
+
+	if (site != NO_SITE)
+		open_call_set_stack(call, stack);
+	start_timing(call, site == SITE_WITH_CALLER);
+	result = call_real(binding, a, b, c, d, e);
+	end = cpu_ticks();
+	out = begin_record(call, end, result, SIMPLE_RECORD);
+	if (unlikely(!out))
+		return call_finish_recorded(call, end, result);
+
+	memcpy(out->record.payload, open_call_words(call), 8L * NARROW_WORDS);
+	word = out->record.payload + binding->words;
+	for (int i = 0; unlikely(i < binding->followed_count); i++) {
+		struct followed output = binding->followed[i];
+		const void *written = (const void *)open_call_words(call)[output.word];
+
+		if (unlikely(!written))
+			continue;
+		*(struct capture *)word++ = (struct capture){output.member, output.size, 0, 0};
+		*word++ = output.size == 8 ? api_load(written, 8) : api_load(written, 4);
+	}
+	if (site != NO_SITE)
+		*word++ = stack;
+	return finish_record(call, out, word);
+}
+
+static ALWAYS_INLINE int record_sited(NARROW_PARAMS, uint16_t function)
+{
+	return record_outputs(NARROW_ARGUMENTS, function, SITE_WITH_CALLER,
+			      stacks_take_with_caller(CPU_LINK()));
+}
+
+static ALWAYS_INLINE bool can_take(struct binding *binding, enum path path)
+{
+	return likely(atomic_load_explicit(&binding->path, memory_order_acquire) == path) &&
+	       thread_can_record();
+}
+
+/* See stubs.h. */
+#define NARROW_ENTRY(name, its_binding, path, shortcut)                                            \
+	HOT int enter_##name(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e)           \
+	{                                                                                          \
+		struct binding *binding = its_binding;                                             \
+                                                                                                   \
+		if (likely(can_take(binding, path)))                                               \
+			return shortcut(NARROW_ARGUMENTS, API_##name);                             \
+		return call_narrow(NARROW_ARGUMENTS);                                              \
+	}
 
 #endif

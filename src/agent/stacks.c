@@ -200,35 +200,55 @@ static ALWAYS_INLINE uint64_t take_unwound(struct stack_cache *cache, struct cpu
 	return likely(key) ? key : define_stack(cache, hash, depth.python);
 }
 
-static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, struct cpu_frame start,
-					   struct depth depth)
+static NEVER_INLINE uint64_t take_for_memo(struct stack_cache *cache, const struct cpu_link *link,
+					   bool by_memo, bool with_caller)
 {
-	uint64_t key = take_unwound(cache, start, FOR_MEMO);
+	uint64_t key = take_unwound(cache, cpu_follow(link), FOR_MEMO);
 	/* Again, since the interpreter may have been found just now. */
 	uint64_t python_hash = python_stack_hash(MAX_EACH);
 
-	if (!python_hash || depth.by_memo)
+	if (!python_hash || by_memo)
 		memo_add(&cache->memo, cache->native, cache->native_count, python_hash, key);
 	else
-		key = take_unwound(cache, start,
-				   (struct depth){depth.with_caller, 1, .python = MAX_EACH});
+		key = take_unwound(cache, cpu_follow(link),
+				   (struct depth){with_caller, 1, .python = MAX_EACH});
 	return key;
 }
 
+/*
+ * While a library's call is open, the frame that made it waits, and so do all further out. The
+ * call's launches need no walk of their own, unless a callback has put other frames on top.
+ */
+static ALWAYS_INLINE uint64_t hash_python(const void *frame, struct depth depth)
+{
+	struct walked *walked = &self.walked;
+	uint64_t hash;
+
+	if (depth.is_site && walked->frame == frame && walked->token &&
+	    walked->token == relaxed_load(&self.writer.ring->calls[0].token))
+		return walked->hash;
+	hash = python_hash_from(frame, MAX_EACH);
+	if (depth.with_caller)
+		*walked = (struct walked){frame, hash, 0};
+	return hash;
+}
+
 static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
-						     struct cpu_frame start, struct depth depth)
+						     const struct cpu_link *link,
+						     struct depth depth)
 {
 	bool with_caller = depth.with_caller;
-	uint64_t hash = python_stack_hash(MAX_EACH), key;
-	struct native_frame caller = {start.resume, start.sp};
+	struct python_top top = python_top();
+	uint64_t hash = top.frame ? hash_python(top.frame, depth) : 0, key;
+	struct native_frame caller = {link->resume, cpu_follow(link).sp};
 
-	if (depth.is_site && !hash && relaxed_load(&image.report_usage) && python_knows_thread())
+	if (depth.is_site && !hash && top.has_state && relaxed_load(&image.report_usage))
 		return 0;
 	if (with_caller || (depth.is_site && !hash))
-		caller = unwind_caller(start);
+		caller = unwind_caller(link);
 	if (!hash || depth.by_memo) {
 		key = memo_find(&cache->memo, caller.bottom, hash);
-		return likely(key) ? key : take_for_memo(cache, start, depth);
+		return likely(key) ? key : take_for_memo(cache, link, depth.by_memo, with_caller);
 	}
 	if (with_caller)
 		hash = hash_word(hash, caller.resume);
@@ -241,7 +261,7 @@ static ALWAYS_INLINE uint64_t take_without_unwinding(struct stack_cache *cache,
 }
 
 /* Meanwhile the cache is in use, so a signal handler's calls are dropped. */
-static ALWAYS_INLINE uint64_t take(struct cpu_frame start, struct depth depth)
+static ALWAYS_INLINE uint64_t take(const struct cpu_link *link, struct depth depth)
 {
 	struct ring_call *open = self.open;
 	struct stack_cache *cache;
@@ -251,41 +271,42 @@ static ALWAYS_INLINE uint64_t take(struct cpu_frame start, struct depth depth)
 	order_for_signals();
 	cache = current_cache();
 	if (likely(cache))
-		key = depth.native ? take_unwound(cache, start, depth)
-				   : take_without_unwinding(cache, start, depth);
+		key = depth.native ? take_unwound(cache, cpu_follow(link), depth)
+				   : take_without_unwinding(cache, link, depth);
 	thread_end_record(open);
 	return key;
 }
 
-uint64_t stacks_take(struct cpu_frame start)
+uint64_t stacks_take(const struct cpu_link *link)
 {
-	return unlikely(julia.eval_size) ? take(start, WHOLE) : take(start, WHOLE_BY_MEMO);
+	return unlikely(julia.eval_size) ? take(link, WHOLE) : take(link, WHOLE_BY_MEMO);
 }
 
-uint64_t stacks_take_thinned(struct cpu_frame start)
+uint64_t stacks_take_thinned(const struct cpu_link *link)
 {
-	return take(start, (struct depth){MAX_EACH, INNERMOST, MAX_EACH, .statement = true});
+	return take(link, (struct depth){MAX_EACH, INNERMOST, MAX_EACH, .statement = true});
 }
 
-uint64_t stacks_take_short(struct cpu_frame start)
+uint64_t stacks_take_short(const struct cpu_link *link)
 {
-	return take(start, (struct depth){INNERMOST, .unthinned = INNERMOST});
+	return take(link, (struct depth){INNERMOST, .unthinned = INNERMOST});
 }
 
-HOT uint64_t stacks_take_quickly(struct cpu_frame start)
+HOT uint64_t stacks_take_quickly(const struct cpu_link *link)
 {
-	return take(start, (struct depth){0});
+	return take(link, (struct depth){0});
 }
 
-HOT uint64_t stacks_take_site(struct cpu_frame start)
+HOT uint64_t stacks_take_site(const struct cpu_link *link)
 {
-	return take(start, (struct depth){.is_site = true});
+	return take(link, (struct depth){.is_site = true});
 }
 
-HOT uint64_t stacks_take_with_caller(struct cpu_frame start)
+HOT uint64_t stacks_take_with_caller(const struct cpu_link *link)
 {
+	self.walked.frame = NULL;
 	/* Its top-level statement is in no return address. */
 	if (unlikely(julia.eval_size))
-		return stacks_take(start);
-	return take(start, (struct depth){.with_caller = true});
+		return stacks_take(link);
+	return take(link, (struct depth){.with_caller = true});
 }

@@ -28,7 +28,8 @@ void tensors_forget_library(void)
 	image.report_usage = NULL;
 }
 
-static ALWAYS_INLINE void record(void *address, int64_t size, int device, struct cpu_frame caller)
+static ALWAYS_INLINE void record(void *address, int64_t size, int device,
+				 const struct cpu_link *caller)
 {
 	struct record_block block = {(uintptr_t)address, size > 0 ? size : -size, 0};
 	enum record_kind kind = size > 0 ? RECORD_ACQUIRE : RECORD_RELEASE;
@@ -41,7 +42,7 @@ static ALWAYS_INLINE void record(void *address, int64_t size, int device, struct
 }
 
 static NEVER_INLINE void record_without_ring(void *address, int64_t size, int device,
-					     struct cpu_frame caller)
+					     const struct cpu_link *caller)
 {
 	if (thread_attach()) {
 		record(address, size, device, caller);
@@ -58,9 +59,9 @@ HOT void report_usage(void *address, int64_t size, size_t allocated, size_t rese
 
 	if (likely(device.type == DEVICE_TYPE_CUDA && size && !image.times_only)) {
 		if (thread_can_record())
-			record(address, size, device.index, CPU_CALLER());
+			record(address, size, device.index, CPU_LINK());
 		else
-			record_without_ring(address, size, device.index, CPU_CALLER());
+			record_without_ring(address, size, device.index, CPU_LINK());
 	}
 	if (unlikely(!next)) {
 		bindings_in_use = true;

@@ -21,6 +21,11 @@ struct thread {
 	uint32_t tid;
 	struct lane *lane;
 	uint64_t last_end; /* Of its last record. */
+	/* The last Python stack that was taken with its caller, and the call that it was for. */
+	struct walked {
+		const void *frame;
+		uint64_t hash, token;
+	} walked;
 	uint32_t calls_until_retry;
 	uint32_t own_calls;   /* How many of the agent's own calls are open. */
 	uint16_t block_flags; /* For the heap's records. */

@@ -229,12 +229,12 @@ size_t unwind(struct cpu_frame start, struct native_frame *frames, size_t limit,
 	return count;
 }
 
-HOT struct native_frame unwind_caller(struct cpu_frame start)
+HOT struct native_frame unwind_caller(const struct cpu_link *link)
 {
-	struct native_frame caller = {start.resume, start.sp};
+	struct native_frame caller = {link->resume, cpu_follow(link).sp};
 
-	if (is_in_agent(start.resume))
-		unwind(start, &caller, 1, 1);
+	if (unlikely(is_in_agent(caller.resume)))
+		unwind(cpu_follow(link), &caller, 1, 1);
 	return caller;
 }
 

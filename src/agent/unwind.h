@@ -12,8 +12,8 @@
  */
 size_t unwind(struct cpu_frame start, struct native_frame *frames, size_t limit, size_t unthinned);
 
-/* The first of those frames, which is `start` itself unless that is the agent's. */
-struct native_frame unwind_caller(struct cpu_frame start);
+/* The first of those frames, which is where the link leads unless that is the agent's. */
+struct native_frame unwind_caller(const struct cpu_link *link);
 
 /* Whether it takes more than offsets to get past this frame, as it does for a signal's. */
 bool unwind_is_irregular(uintptr_t resume);

@@ -59,6 +59,13 @@ static ALWAYS_INLINE void cpu_prefetch_for_write(const void *address)
 	__asm__ volatile("prefetchw (%0)" : : "r"(address));
 }
 
+/* The two halves of the product, xored. In a loop, GCC takes a 128-bit integer through memory. */
+static ALWAYS_INLINE uint64_t cpu_fold_product(uint64_t a, uint64_t b)
+{
+	__asm__("mulq %1" : "+a"(a), "+d"(b) : : "cc");
+	return a ^ b;
+}
+
 /* The registers that lead from a frame to its caller's, and their numbers in DWARF. */
 struct cpu_frame {
 	uintptr_t resume, sp, fp;
@@ -70,11 +77,20 @@ struct cpu_frame {
 #define CPU_DWARF_REGISTERS 17
 #define CPU_ADDRESS_BITS 47
 
-/* The frame that called the function in which this stands. */
-#define CPU_CALLER()                                                                               \
-	((struct cpu_frame){(uintptr_t)__builtin_return_address(0),                                \
-			    (uintptr_t)__builtin_frame_address(0) + 16,                            \
-			    *(const uintptr_t *)__builtin_frame_address(0)})
+/*
+ * Leads to the caller of the function in which it stands, and unlike a frame fits a register. It
+ * lasts no longer than that function's frame, so it must not be given to a call in tail position.
+ */
+#define CPU_LINK() ((const struct cpu_link *)__builtin_frame_address(0))
+
+struct cpu_link {
+	uintptr_t fp, resume;
+};
+
+static ALWAYS_INLINE struct cpu_frame cpu_follow(const struct cpu_link *link)
+{
+	return (struct cpu_frame){link->resume, (uintptr_t)(link + 1), link->fp};
+}
 
 /* Where a frame's return address lies, given its stack pointer. */
 static ALWAYS_INLINE uintptr_t cpu_resume_below(uintptr_t sp)

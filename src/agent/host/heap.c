@@ -92,7 +92,7 @@ static ALWAYS_INLINE void end(void)
 }
 
 static ALWAYS_INLINE void *acquired(enum block_source source, void *address, size_t size,
-				    struct cpu_frame caller)
+				    const struct cpu_link *caller)
 {
 	if (address && address != MAP_FAILED && begin()) {
 		struct record_block block = {(uintptr_t)address, size, stacks_take_thinned(caller)};
@@ -104,11 +104,11 @@ static ALWAYS_INLINE void *acquired(enum block_source source, void *address, siz
 	return address;
 }
 
-#define ALLOCATED(address, size) acquired(BLOCK_HEAP, address, size, CPU_CALLER())
+#define ALLOCATED(address, size) acquired(BLOCK_HEAP, address, size, CPU_LINK())
 
 /* A bad free of a mapping does no harm, so only the heap's need a stack. */
 static ALWAYS_INLINE void releasing(enum block_source source, void *address, size_t size,
-				    struct cpu_frame caller)
+				    const struct cpu_link *caller)
 {
 	if (address && begin()) {
 		struct record_block block = {(uintptr_t)address, size, 0};
@@ -161,7 +161,7 @@ EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
 
 EXPORT void free(void *address)
 {
-	releasing(BLOCK_HEAP, address, 0, CPU_CALLER());
+	releasing(BLOCK_HEAP, address, 0, CPU_LINK());
 	REAL(free, address);
 }
 
@@ -170,15 +170,15 @@ EXPORT void *realloc(void *address, size_t size)
 {
 	void *moved;
 
-	releasing(BLOCK_REALLOC, address, 0, CPU_CALLER());
+	releasing(BLOCK_REALLOC, address, 0, CPU_LINK());
 	moved = REAL(realloc, address, size);
 	if (address && !moved && size)
-		acquired(BLOCK_REALLOC, address, malloc_usable_size(address), CPU_CALLER());
-	return acquired(address ? BLOCK_REALLOC : BLOCK_HEAP, moved, size, CPU_CALLER());
+		acquired(BLOCK_REALLOC, address, malloc_usable_size(address), CPU_LINK());
+	return acquired(address ? BLOCK_REALLOC : BLOCK_HEAP, moved, size, CPU_LINK());
 }
 
 static ALWAYS_INLINE void *note_mapping(void *address, size_t size, int protection, int flags,
-					struct cpu_frame caller)
+					const struct cpu_link *caller)
 {
 	/* Addresses that cannot be touched are a reservation, and no memory. */
 	if (flags & MAP_ANONYMOUS && protection != PROT_NONE)
@@ -191,7 +191,7 @@ static ALWAYS_INLINE void *note_mapping(void *address, size_t size, int protecti
 EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset)
 {
 	return note_mapping(REAL(mmap, hint, size, protection, flags, fd, offset), size, protection,
-			    flags, CPU_CALLER());
+			    flags, CPU_LINK());
 }
 
 EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
@@ -199,7 +199,7 @@ EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
 EXPORT int munmap(void *address, size_t size)
 {
 	if ((uintptr_t)address % CPU_PAGE == 0)
-		releasing(BLOCK_MMAP, address, size, CPU_CALLER());
+		releasing(BLOCK_MMAP, address, size, CPU_LINK());
 	return REAL(munmap, address, size);
 }
 
@@ -212,9 +212,9 @@ EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
 	va_start(arguments, flags);
 	target = va_arg(arguments, void *);
 	va_end(arguments);
-	releasing(BLOCK_MREMAP, address, old_size, CPU_CALLER());
+	releasing(BLOCK_MREMAP, address, old_size, CPU_LINK());
 	moved = REAL(mremap, address, old_size, size, flags, target);
 	if (moved == MAP_FAILED)
-		acquired(BLOCK_MREMAP, address, old_size, CPU_CALLER());
-	return acquired(BLOCK_MREMAP, moved, size, CPU_CALLER());
+		acquired(BLOCK_MREMAP, address, old_size, CPU_LINK());
+	return acquired(BLOCK_MREMAP, moved, size, CPU_LINK());
 }
