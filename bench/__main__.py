@@ -3,17 +3,16 @@
 import argparse
 import importlib.util
 import itertools
-import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import leaks, machine, params
-from .machine import BUILD, CULENS, STAND_IN
+from . import leaks, machine, params, readers
+from .machine import BUILD, STAND_IN
 from .turns import Tally, take_turns
-from .workers import Setup, Worker, team, under_culens
+from .workers import Setup, Worker, side_by_side, team, under_culens
 
 CALLS = [str(BUILD / "bench/calls")]
 TRAIN = [sys.executable, str(Path(__file__).with_name("train.py"))]
@@ -33,10 +32,15 @@ CUPTI = "CUPTI, empty callback"
 # Of bare and culens; peers get one. Training needs more than fit at once, so it has sittings.
 SQUADS = 6
 SITTINGS = 3
+# In a sitting of training. With two controls, that is a process for each of 16 cores to start.
+TRAINING_SQUADS, CONTROLS = 7, 2
 TRAINING_TURNS = ("steps", 5, 30)
 # A turn is longer than the period of culens's flushes, so that the median has them in it.
 PROFILE_TURNS = ("steps", 20, 10)
 FILE_STEPS = 100
+MIX_CALLS = 2_000_000
+# A peak depends a little on how the recorder's marks fell.
+SAME_MEMORY = 1.1
 
 missed: list[str] = []
 # Other builds, which run beside this one in the groups that train.
@@ -91,9 +95,7 @@ def bytes_per_call(worker: Worker) -> float:
 
 
 def check_nothing_lost(squads: list[list[Worker]]) -> None:
-    for worker in itertools.chain(*squads):
-        if worker.records:
-            worker.finish()
+    side_by_side(Worker.finish, (x for x in itertools.chain(*squads) if x.records))
 
 
 def stand_in() -> None:
@@ -107,17 +109,27 @@ def stand_in() -> None:
 
 
 def recorder() -> None:
-    count, rounds = 2_000_000, 9
     with team([[ALL_CALLS]], CALLS, STAND_IN) as [[worker]]:
-        ns = take_turns([[worker]], "mix", count, rounds).times()[ALL_CALLS.name]
+        ns = take_turns([[worker]], "mix", MIX_CALLS, 9).times()[ALL_CALLS.name]
         size = bytes_per_call(worker)
-        start = time.perf_counter()
-        subprocess.run([CULENS, "report", worker.output], check=True, capture_output=True)
-        seconds = time.perf_counter() - start
     print("\nPyTorch's mix of calls on the stand-in driver, all recorded, none dropped")
     verdict("the recorder on one core", 1e3 / ns, " million/s", least=3)
     verdict("a call on disk", size, " bytes", most=16)
-    verdict("report", count * (rounds + 1) / seconds / 1e6, " million/s", least=5)
+
+
+def reading() -> None:
+    counts = (MIX_CALLS, 10 * MIX_CALLS)
+    print("\n`culens report` on that mix")
+    with team([[ALL_CALLS, ALL_CALLS]], CALLS, STAND_IN) as [squad]:
+        for worker, count in zip(squad, counts, strict=True):
+            worker.ask("mix", count)
+        check_nothing_lost([squad])
+        peaks = [readers.peak_mib(worker.output) for worker in squad]
+        seconds = readers.seconds(squad[1].output)
+    for count, peak in zip(counts, peaks, strict=True):
+        print(f"  {count:12,} calls {peak:8.1f} MiB")
+    verdict("report", counts[1] / seconds / 1e6, " million/s", least=5)
+    verdict("memory for ten times the calls", peaks[1] / peaks[0], "x", most=SAME_MEMORY)
 
 
 def calls() -> None:
@@ -146,22 +158,28 @@ def has_torchvision(group: str) -> bool:
 
 def train_in_sittings(environment: dict[str, str]) -> Tally:
     tally = Tally()
+    setups = [[BARE, RUN, *rivals, *[CONTROL] * (n < CONTROLS)] for n in range(TRAINING_SQUADS)]
     for _ in range(SITTINGS):
-        with team([[BARE, CONTROL, RUN, *rivals]] * SQUADS, TRAIN, environment) as squads:
+        with team(setups, TRAIN, environment) as squads:
             tally.play(squads, *TRAINING_TURNS)
             check_nothing_lost(squads)
     return tally
 
 
 def training() -> None:
-    if not has_torchvision("training"):
+    if has_torchvision("training"):
+        tally = train_in_sittings({})
+        judge_run("A launch-bound ResNet-18 training step", tally, "a training step", most=1.05)
+
+
+def training_peers() -> None:
+    if not has_torchvision("peers"):
         return
-    tally = train_in_sittings({})
     with team([[BARE, ALL_CALLS, HOST, SNAPSHOT, *peers()]], TRAIN) as [squad]:
-        tally.play([squad], *TRAINING_TURNS)
+        tally = take_turns([squad], *TRAINING_TURNS)
         size = bytes_per_call(squad[1])
         check_nothing_lost([squad[2:]])
-    judge_run("A launch-bound ResNet-18 training step", tally, "a training step", most=1.05)
+    show("That step with more recorded, and under the peers", tally.times(), tally)
     verdict("a call of that training on disk, all recorded", size, " bytes", most=16)
 
 
@@ -181,8 +199,15 @@ def check_all_timed(worker: Worker) -> dict[str, Any]:
     return found
 
 
-def compare_files(setups: list[Setup]) -> None:
-    with team([setups], TRAIN, {"FIRST_STEPS": "1"}) as [squad]:
+def profilers() -> list[Setup]:
+    return [*under_nsys(), *TORCH_PROFILERS]
+
+
+def files() -> None:
+    if not has_torchvision("files"):
+        return
+    ours = [PROFILE, GPU_TIMES] if machine.cupti() else []
+    with team([ours + profilers()], TRAIN, {"FIRST_STEPS": "1"}) as [squad]:
         for worker in squad:
             worker.ask("steps", FILE_STEPS)
             worker.dismiss()
@@ -198,24 +223,25 @@ def profile() -> None:
     if not cupti or not has_torchvision("profile"):
         return
     timing = Setup("CUPTI, kernel timing", environment=cupti | {"CUPTI_TOOL_KERNELS": "1"})
-    profilers, tally, estimates = [*under_nsys(), *TORCH_PROFILERS], Tally(), []
-    for _ in range(SITTINGS):
-        squads = [[timing, PROFILE]] * SQUADS + [[timing, PROFILE, BARE, GPU_TIMES, *profilers]]
+    tally, estimates = Tally(), []
+    pairs = [[timing, PROFILE]] * (TRAINING_SQUADS + 1)
+    with_peers = [*pairs[:5], [timing, PROFILE, BARE, GPU_TIMES, *profilers()]]
+    for squads in [with_peers, *[pairs] * (SITTINGS - 1)]:
         with team(squads, TRAIN, {"TOOLS_APART": "1"}) as workers:
             tally.play(workers, *PROFILE_TURNS)
             check_nothing_lost(workers)
-            estimates += [check_all_timed(squad[1])["own_cost"] for squad in workers]
+            found = side_by_side(check_all_timed, (squad[1] for squad in workers))
+            estimates += [each["own_cost"] for each in found]
     times = tally.times()
     show("A launch-bound ResNet-18 step, with GPU times", times, tally, timing.name)
     ours, error = times[PROFILE.name], tally.errors()[PROFILE.name]
     verdict("profile over kernel timing", ours / times[timing.name], "x", most=1.05, error=error)
-    for peer in profilers:
+    for peer in profilers():
         verdict(f"profile over {peer.name}", ours / times[peer.name], "x", most=1)
     steps = 20 + PROFILE_TURNS[1] * (PROFILE_TURNS[2] + 1)
     least, most = (estimates[0][x] / steps for x in ("least_ns", "most_ns"))
     added = ours - times[BARE.name]
     print(f"  It adds {added:,.0f} ns to a step, and estimates {least:,.0f} to {most:,.0f}")
-    compare_files([PROFILE, GPU_TIMES, *profilers])
 
 
 def heap() -> None:
@@ -294,14 +320,17 @@ def parameters() -> None:
 ANYWHERE: dict[str, Callable[[], None]] = {
     "stand-in": stand_in,
     "recorder": recorder,
+    "reading": reading,
     "heap": heap,
     "params": parameters,
 }
 ON_A_GPU: dict[str, Callable[[], None]] = {
     "calls": calls,
     "training": training,
+    "peers": training_peers,
     "libraries": libraries,
     "profile": profile,
+    "files": files,
     "sanitizer": sanitizer,
     "sync": sync,
 }
@@ -328,7 +357,9 @@ def main() -> int:
         if name in ON_A_GPU and not gpu:
             print(f"\n{name} is left out: it needs a GPU")
         else:
+            start = time.monotonic()
             groups[name]()
+            print(f"  ({name} took {time.monotonic() - start:.0f} s)")
         sys.stdout.flush()
     return 1 if missed else 0
 

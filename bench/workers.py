@@ -1,17 +1,17 @@
 """Processes that stay alive side by side, and take turns on one core."""
 
 import contextlib
-import itertools
 import json
 import os
 import select
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 from .machine import CULENS
 
@@ -20,6 +20,8 @@ WORKER_CORE = CORES[-1]
 # Neither the neighbour nor half-way round, which is where a core's other thread is numbered.
 RECORDER_CORE = CORES[len(CORES) // 4]
 PATIENCE = 180
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -117,20 +119,27 @@ class Worker:
         self._process.wait()
 
 
+def side_by_side(job: Callable[[Worker], Answer], workers: Iterable[Worker]) -> list[Answer]:
+    """For what ends a worker: one that has the device takes a second or more to go."""
+    with ThreadPoolExecutor(2 * len(CORES)) as pool:
+        return list(pool.map(job, workers))
+
+
 @contextlib.contextmanager
 def team(
     squads: list[list[Setup]], program: list[str], environment: dict[str, str] | None = None
 ) -> Iterator[list[list[Worker]]]:
     with TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        numbers = itertools.count()
+        started: list[Worker] = []
+        stack.callback(side_by_side, Worker.kill, started)
 
         def start(setup: Setup) -> Worker:
-            worker = Worker(setup, program, environment or {}, Path(folder, str(next(numbers))))
-            stack.callback(worker.kill)
-            return worker
+            stem = Path(folder, str(len(started)))
+            started.append(Worker(setup, program, environment or {}, stem))
+            return started[-1]
 
         workers = [[start(setup) for setup in squad] for squad in squads]
         # Each says when it is ready, so that no turn is taken while another is still starting.
-        for worker in itertools.chain(*workers):
+        for worker in started:
             worker.await_reply()
         yield workers
