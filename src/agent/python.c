@@ -1,8 +1,5 @@
 #include "agent/python.h"
 
-#include <limits.h>
-#include <pthread.h>
-
 #include "agent/peek.h"
 #include "agent/python_layout.h"
 
@@ -20,52 +17,6 @@ struct walk {
 	bool has_state;
 };
 
-/*
- * CPython keeps a thread's state under a pthread key, and clears that before it frees the state.
- * Asking CPython takes three cold functions, so the keys that hold the state are looked for once.
- * pybind11 has one too, which it may leave as it is: the state stands while both still hold it.
- */
-static _Thread_local struct {
-	const char *state;
-	pthread_key_t first_key, last_key;
-	uint32_t key_count;
-} kept __attribute__((tls_model("initial-exec")));
-
-static ALWAYS_INLINE bool keys_hold(const char *state)
-{
-	return pthread_getspecific(kept.first_key) == state &&
-	       (kept.key_count == 1 || pthread_getspecific(kept.last_key) == state);
-}
-
-static NEVER_INLINE const char *ask_thread_state(void)
-{
-	const char *state = python.thread_state();
-
-	kept.state = NULL;
-	if (state && !kept.key_count) {
-		uint32_t count = 0;
-
-		for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
-			if (pthread_getspecific(key) != state)
-				continue;
-			if (!count++)
-				kept.first_key = key;
-			kept.last_key = key;
-		}
-		kept.key_count = count ? count : PTHREAD_KEYS_MAX;
-	}
-	if (state && kept.key_count <= 2 && keys_hold(state))
-		kept.state = state;
-	return state;
-}
-
-static ALWAYS_INLINE const char *thread_state(void)
-{
-	const char *state = kept.state;
-
-	return likely(state && keys_hold(state)) ? state : ask_thread_state();
-}
-
 static ALWAYS_INLINE struct walk start_walk(void)
 {
 	const char *finalizing = atomic_load_explicit(&python.finalizing, memory_order_acquire);
@@ -78,7 +29,7 @@ static ALWAYS_INLINE struct walk start_walk(void)
 		return walk;
 	if (!python_is_alive(finalizing) || !SHARED(int, finalizing, -python.started_before))
 		return walk;
-	thread = thread_state();
+	thread = python.thread_state();
 	if (!thread)
 		return walk;
 	walk.has_state = true;

@@ -8,7 +8,7 @@
 #define TARGET_wide "enter_wide"
 
 /* Here, since the assembler can give a row a name only beside the definition. */
-struct binding bindings[BINDINGS];
+struct binding bindings[BINDINGS] __attribute__((nocommon));
 
 /* clang-format off */
 #define MARK_OWN(name, path, shortcut) ".set .Lown_" #name ",1\n"
