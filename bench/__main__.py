@@ -43,7 +43,7 @@ MIX_CALLS = 2_000_000
 SAME_MEMORY = 1.1
 
 missed: list[str] = []
-# Other builds, which run beside this one in the groups that train.
+# Other builds, which run beside this one in `calls`, `training` and `libraries`.
 rivals: list[Setup] = []
 
 
@@ -133,7 +133,8 @@ def reading() -> None:
 
 
 def calls() -> None:
-    with team([[BARE, CONTROL, RUN, ALL_CALLS]] * SQUADS + [[BARE, *peers()]], CALLS) as squads:
+    setups = [[BARE, CONTROL, RUN, ALL_CALLS, *rivals]] * SQUADS + [[BARE, *peers()]]
+    with team(setups, CALLS) as squads:
         queries = take_turns(squads, "call", 100_000, 15)
         launches = take_turns(squads, "launch", 2000, 40)
         check_nothing_lost(squads)
@@ -341,7 +342,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(groups))
     parser.add_argument(
-        "--against", type=Path, metavar="CULENS", help="another build to train under"
+        "--against", type=Path, metavar="CULENS", help="another build to run beside"
     )
     arguments = parser.parse_args()
     chosen = arguments.groups or list(groups)
