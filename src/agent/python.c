@@ -165,21 +165,26 @@ static ALWAYS_INLINE uint64_t hash_plain_frames(const char *innermost, size_t li
 	return unlikely(frame) ? hash_any_frames(innermost, limit) : hash;
 }
 
-HOT bool python_knows_thread(void)
+HOT struct python_top python_top(void)
 {
-	return start_walk().has_state;
+	struct walk walk = start_walk();
+
+	return (struct python_top){walk.frame, walk.has_state};
 }
 
-HOT uint64_t python_stack_hash(size_t limit)
+HOT uint64_t python_hash_from(const void *frame, size_t limit)
 {
-	const char *frame = start_walk().frame;
-
-	/* Without a frame, another thread may be writing the layout. */
-	if (!frame)
-		return 0;
 	if (likely(python.layout.minor >= 12) && likely(!python.layout.code.copies))
 		return hash_plain_frames(frame, limit);
 	return hash_any_frames(frame, limit);
+}
+
+uint64_t python_stack_hash(size_t limit)
+{
+	const void *frame = python_top().frame;
+
+	/* Without a frame, another thread may be writing the layout. */
+	return frame ? python_hash_from(frame, limit) : 0;
 }
 
 /* Before 3.11 a loop runs one frame. In 3.11 each cframe names the innermost of its own. */
