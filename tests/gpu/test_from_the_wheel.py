@@ -1,6 +1,7 @@
 """A test suite, a server and a script that asks: with the wheel in dist/, outside the checkout."""
 
 import json
+import os
 import random
 import re
 import shutil
@@ -13,11 +14,13 @@ from pathlib import Path
 
 import pytest
 from frameworks import python
-from harness import ROOT, TIMEOUT, environment, leads_to, marked, read_until, run
+from harness import MIB, ROOT, TIMEOUT, environment, leads_to, marked, read_until, run
+
+from bench.soak import FLAT, follow, rise
 
 pytestmark = pytest.mark.any_driver
-SUITE, SERVER, ASKING = (
-    f"tests/gpu/workloads/pytorch_{name}.py" for name in ("suite", "server", "asking")
+SUITE, SERVER, ASKING, MARATHON = (
+    f"tests/gpu/workloads/pytorch_{name}.py" for name in ("suite", "server", "asking", "marathon")
 )
 LEAKING = {"test_leaks_a_product": "product", "test_leaks_into_a_cache": "cache"}
 ORDERS = {
@@ -119,3 +122,25 @@ def test_training_asks_and_is_told_only_once_it_leaks(tools):
     words = ["memory", "--json", "--between", "epoch 2", "epoch 3", "out.culens"]
     held = json.loads(run(tools / "culens", *words).stdout)["held"]
     assert [x["count"] for x in held if leads_to(x["stack"], ASKING, "loss")] == [30]
+
+
+def test_long_training_has_flat_memory_and_a_bounded_file(tools):
+    seconds = int(os.environ.get("CULENS_TEST_SECONDS", "40"))
+    size = max(2, seconds // 20) * MIB
+    command = [tools / "culens", "run", "-o", "out.culens", f"--max-size={size}", "--"]
+    command += [tools / "python", copied(MARATHON), str(seconds)]
+    with subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE) as process:
+        readings = follow(process, Path.cwd().resolve(), 0.1)
+        steps = int(process.stdout.read())
+    # Without the imports before it, and the exit after.
+    end = readings[-1].seconds - 5
+    training = [x for x in readings if end - seconds + 5 <= x.seconds <= end]
+    rises = {whose: rise(training, whose) for whose in ("recorder", "program")}
+    summary = json.loads(run(tools / "culens", "report", "--json", "--all", "out.culens").stdout)
+    disk, calls = max(x.disk for x in readings), sum(summary["calls"].values())
+    print(f"{steps} steps, {calls} calls, {disk} B of disk, rises {rises}, last {training[-1]}")
+    assert process.returncode == 0 and disk <= size and max(rises.values()) <= FLAT
+    assert summary["complete"] and summary["recordings"][0]["calls_from_ns"]
+    assert [x["text"] for x in summary["findings"] if x["severity"] != "note"] == []
+    (early,) = (x for x in summary["findings"] if x["rule"] == "out-of-memory")
+    assert leads_to(early["stack"], MARATHON, "too much")
