@@ -83,14 +83,20 @@ static void note_exit_handler(int status, void *unused)
 static struct channel_control *open_control(void)
 {
 	struct channel_control *control = shared_file_open(CHANNEL_CONTROL, sizeof(*control));
+	bool is_short = !control && errno == EPROTO;
 
 	/* With no folder, culens has ended. Any other failure only the user can be told about. */
-	if (!control && errno != ENOENT)
+	if (!control && errno == EPERM)
+		dprintf(STDERR_FILENO,
+			"culens: process %d is not traced: the folder that " CHANNEL_VARIABLE
+			" names is not this user's alone\n",
+			getpid());
+	else if (!control && errno != ENOENT && !is_short)
 		dprintf(STDERR_FILENO, "culens: process %d is not traced: %m\n", getpid());
-	if (control && control->layout != CHANNEL_LAYOUT) {
+	if (control ? control->layout != CHANNEL_LAYOUT : is_short) {
 		dprintf(STDERR_FILENO,
 			"culens: process %d is not traced: its agent is from another "
-			"build of culens\n",
+			"build of culens, or the control file is damaged\n",
 			getpid());
 		return NULL;
 	}
@@ -125,21 +131,18 @@ static void start_own_recorder(void)
 		image_control->images = inherited_epoch;
 }
 
-static bool announce(const char *name, void *memory, size_t size)
+static void *publish(struct shared_file *file)
 {
-	if (!shared_file_reveal(name)) {
-		munmap(memory, size);
-		return false;
-	}
-	if (fork_wipes)
-		madvise(memory, size, MADV_DONTFORK);
-	atomic_fetch_add(&image_control->announced, 1);
-	channel_ring_doorbell(image_control);
-	return true;
+	void *memory = shared_file_publish(file, image_control);
+
+	if (memory && fork_wipes)
+		madvise(memory, file->head_size + file->data_size, MADV_DONTFORK);
+	return memory;
 }
 
-static void describe_process(struct channel_image *shared)
+static void describe_process(void *memory, const struct shared_file *file)
 {
+	struct channel_image *shared = memory;
 	int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
 	ssize_t size = fd < 0 ? 0 : read(fd, shared->command, sizeof(shared->command));
 
@@ -148,34 +151,32 @@ static void describe_process(struct channel_image *shared)
 	if (size <= 0)
 		size = snprintf(shared->command, sizeof(shared->command), "%.255s",
 				program_invocation_name);
-	shared->command_size = size;
-	shared->pid = image.pid;
-	shared->parent = getppid();
-	shared->pid_namespace = channel_pid_namespace();
-	shared->start = image_now(false);
+	shared->identity = (struct channel_identity){.number = file->image,
+						     .pid = image.pid,
+						     .parent = getppid(),
+						     .command_size = size,
+						     .pid_namespace = channel_pid_namespace(),
+						     .start = image_now(false)};
 }
 
 static bool create_image(void)
 {
-	uint32_t number = atomic_fetch_add(&image_control->images, 1) + 1;
-	struct channel_image *shared;
-	char name[32];
+	struct shared_file file = {
+		.image = atomic_fetch_add(&image_control->images, 1) + 1,
+		.head_size = sizeof(struct channel_image),
+		.tells_pid = channel_pid_namespace() != image_control->pid_namespace,
+		.fill = describe_process,
+	};
 
-	snprintf(name, sizeof(name), CHANNEL_IMAGE "%u", number);
-	shared = shared_file_create(name, sizeof(*shared));
-	if (!shared)
-		return false;
+	snprintf(file.name, sizeof(file.name), CHANNEL_IMAGE "%u", file.image);
 	image.pid = getpid();
 	image.all_calls = image_control->all_calls;
 	image.times_only = image_control->times_only;
 	image.use_ticks = image_control->use_ticks;
-	shared->number = number;
-	describe_process(shared);
-	if (!announce(name, shared, sizeof(*shared)))
-		return false;
-	image.shared = shared;
-	image.epoch = inherited_epoch = number;
-	return true;
+	image.shared = publish(&file);
+	if (image.shared)
+		image.epoch = inherited_epoch = file.image;
+	return image.shared;
 }
 
 bool image_attach(void)
@@ -201,21 +202,26 @@ bool image_attach(void)
 	return !image.failed;
 }
 
+static void describe_ring(void *memory, const struct shared_file *file)
+{
+	struct ring *ring = memory;
+
+	ring->image = file->image;
+	ring->size = file->data_size;
+}
+
 static struct lane *create_lane(void)
 {
-	size_t size = RING_SIZE;
+	struct shared_file file = {.image = image.epoch,
+				   .head_size = sizeof(struct ring),
+				   .data_size = RING_SIZE,
+				   .least_data_size = RING_MIN_SIZE,
+				   .fill = describe_ring};
 	struct ring *ring;
-	char name[32];
 
-	while (size > RING_MIN_SIZE && !shared_file_fits(sizeof(*ring) + size))
-		size /= 2;
-	snprintf(name, sizeof(name), CHANNEL_RING "%u.%u", image.epoch, image.lane_count);
-	ring = shared_file_create(name, sizeof(*ring) + size);
+	snprintf(file.name, sizeof(file.name), CHANNEL_RING "%u.%u", image.epoch, image.lane_count);
+	ring = publish(&file);
 	if (!ring)
-		return NULL;
-	ring->image = image.epoch;
-	ring->size = size;
-	if (!announce(name, ring, sizeof(*ring) + size))
 		return NULL;
 	image.lanes[image.lane_count].ring = ring;
 	return &image.lanes[image.lane_count++];
@@ -230,7 +236,7 @@ struct lane *image_take_lane(void)
 	lane = image.free_lanes;
 	if (lane)
 		image.free_lanes = lane->next_free;
-	else if (image.lane_count < IMAGE_MAX_RINGS && !image_control->closed)
+	else if (image.lane_count < CHANNEL_MAX_RINGS && !image_control->closed)
 		lane = create_lane();
 	unlock(&aside);
 	return lane;
@@ -256,7 +262,7 @@ void image_note(enum note_kind kind, const char *text)
 		return;
 	lock(&aside);
 	notes = image.shared->notes;
-	used = image.shared->notes_size;
+	used = LEAST(image.shared->notes_size, sizeof(image.shared->notes));
 	while (at < used && (notes[at] != (char)kind || strcmp(notes + at + 1, text) != 0))
 		at += strlen(notes + at + 1) + 2;
 	if (at == used && used + 1 + size <= sizeof(image.shared->notes)) {

@@ -8,8 +8,6 @@
 #include "base/clock.h"
 #include "format/channel.h"
 
-#define IMAGE_MAX_RINGS 1024
-
 /* A ring, with what its threads keep beside it. */
 struct lane {
 	struct ring *ring;
@@ -43,7 +41,7 @@ struct image {
 	pthread_mutex_t lock;
 	struct lane *free_lanes;
 	uint32_t lane_count;
-	struct lane lanes[IMAGE_MAX_RINGS];
+	struct lane lanes[CHANNEL_MAX_RINGS];
 };
 
 extern struct image image __attribute__((visibility("hidden")));

@@ -1,9 +1,8 @@
-/* Files in the channel's folder. Each function returns NULL or false with errno set. */
+/* The files that the recorder maps too. Each function returns NULL or false with errno set. */
 #ifndef CULENS_AGENT_SHARED_FILE_H
 #define CULENS_AGENT_SHARED_FILE_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "format/channel.h"
 
 #define SHARED_FOLDER_SIZE 448
 
@@ -13,13 +12,23 @@ bool shared_folder_is_set(void);
 /* Where its path is kept. */
 char *shared_folder(void);
 
+/* Fails with EPERM in a folder that is not this user's alone, and with EPROTO if it is too small.
+ */
 void *shared_file_open(const char *name, size_t size);
 
-/* Whether a file of this size is within the limits, and leaves the program room for its own. */
-bool shared_file_fits(size_t size);
+struct shared_file {
+	char name[CHANNEL_NAME_SIZE];
+	uint32_t image;
+	size_t head_size;
+	size_t data_size, least_data_size; /* The first is halved while there is little room. */
+	bool tells_pid; /* The recorder is to learn from the kernel who made it. */
+	void (*fill)(void *memory, const struct shared_file *file);
+};
 
-/* Zeroed, backed by memory from the start, locked for as long as it is mapped, and not yet seen. */
-void *shared_file_create(const char *name, size_t size);
-bool shared_file_reveal(const char *name);
+/*
+ * Makes it, has it filled, and announces it. It is zeroed, backed by memory from the start, and
+ * locked for as long as it is mapped.
+ */
+void *shared_file_publish(struct shared_file *file, struct channel_control *control);
 
 #endif

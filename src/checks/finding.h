@@ -36,7 +36,8 @@ struct rate {
 	uint64_t iterations;
 	double measured_ns;
 	bool has_room;
-	uint64_t room; /* Bytes that were left on the device or the host. */
+	uint64_t room;	       /* Bytes that were left on the device or the host. */
+	uint64_t cgroup_limit; /* If that is what leaves so little; else 0. */
 };
 
 /* The kind of a finding about resident memory as a whole. */

@@ -170,6 +170,7 @@ static const struct judged *holder_of(const struct survey *survey, const struct 
 static void check_resident(const struct survey *survey, struct findings *findings)
 {
 	const struct holdings *holdings = survey->holdings;
+	const struct account *host;
 	const struct judged *holder;
 	struct finding finding = {RULE_GROWTH,	 SEVERITY_WARNING, {"resident memory", NULL},
 				  KIND_RESIDENT, DEVICE_HOST,	   .key = KIND_RESIDENT};
@@ -179,14 +180,16 @@ static void check_resident(const struct survey *survey, struct findings *finding
 
 	if (!holdings->resident.beat.count || !resident_rises(survey, &trend))
 		return;
+	/* The host's account is the last. */
+	host = holdings->accounts.items[holdings->accounts.count - 1];
 	whole = trend.rise.bytes / TREND_SHARE;
 	finding.amount = (struct amount){1, (uint64_t)whole};
 	finding.rate = (struct rate){
 		.per_second = trend.rise.bytes * SECOND / trend.rise.ns,
 		.iterations = cycle_during(holdings, &trend, NULL).iterations,
 		.has_room = true,
-		/* The host's account is the last. */
-		.room = holdings->accounts.items[holdings->accounts.count - 1]->sample.available,
+		.room = host->sample.available,
+		.cgroup_limit = account_cgroup_limit(host),
 	};
 	finding.rate.per_iteration = whole / (double)MOST(finding.rate.iterations, 1);
 	cause = explanation(findings, finding.rate.per_second);

@@ -45,6 +45,13 @@ static void describe_room(struct text *out, const struct rate *rate, int device)
 {
 	if (!rate->has_room)
 		return;
+	if (rate->cgroup_limit) {
+		text_add(out, ", so it would reach its cgroup's limit of ");
+		text_rough_size(out, (double)rate->cgroup_limit);
+		text_add(out, " in ");
+		describe_time(out, (double)rate->room / rate->per_second);
+		return;
+	}
 	if (device == DEVICE_HOST)
 		text_add(out, ", so the host");
 	else

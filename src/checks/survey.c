@@ -196,6 +196,7 @@ static struct rate rate_of(const struct candidate *candidate, const struct holdi
 	struct rate rate = {.per_second = risen * SECOND / MOST(rise->ns, 1),
 			    .has_room = held.bytes && sample->used && piles_up,
 			    .measured_ns = rise->ns,
+			    .cgroup_limit = account_cgroup_limit(candidate->site->account),
 			    .room = sample->available};
 
 	if (cycle.companions || trend.even)

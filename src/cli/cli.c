@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/planted.h"
 #include "format/file.h"
 
 void complain(const char *pattern, ...)
@@ -67,16 +68,22 @@ int spare_recording(const char *path, struct error *err)
 	if (is_recording(path))
 		return error_explain(err, EEXIST, "'%s' is a recording: it will not be overwritten",
 				     path);
-	return 0;
+	return refuse_planted(path, err);
 }
 
 static int open_for_text(const char *path, int flags, struct error *err)
 {
-	int fd = spare_recording(path, err);
+	int fd;
 
-	if (fd < 0)
-		return fd;
-	fd = open(path, O_WRONLY | O_CREAT | flags | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
+	/* A name that is found taken is looked at before it is opened. */
+	flags |= O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY;
+	fd = open(path, flags | O_EXCL, 0600);
+	if (fd < 0 && errno == EEXIST) {
+		fd = spare_recording(path, err);
+		if (fd < 0)
+			return fd;
+		fd = open(path, flags, 0600);
+	}
 	return fd < 0 ? error_set(err, errno, "cannot write '%s'", path) : fd;
 }
 

@@ -37,7 +37,7 @@ int status_of_bad_usage(char **words);
 
 bool wants_colour(int fd);
 
-/* Fails if a recording has that path. */
+/* Fails if a recording has that path, or another user has planted something there. */
 int spare_recording(const char *path, struct error *err);
 
 /* Opens a file for a command's text. Refuses to overwrite a recording. Returns it, or -errno. */

@@ -10,7 +10,7 @@
 #include "cli/guest.h"
 #include "cli/paths.h"
 #include "cli/setters.h"
-#include "format/channel.h"
+#include "recorder/folder.h"
 #include "recorder/preload.h"
 
 static const char usage[] =
@@ -20,14 +20,14 @@ static const char usage[] =
 	"whoever starts it. `culens report DIR` reads them. A process that is already running cannot be traced.";
 
 struct settings {
-	const char *folder, *log_file, *hook, *min_free;
+	const char *folder, *log_file, *hook, *min_free, *tmpdir;
 	bool host, unset, json, plain;
 };
 
 static const char *const variables[] = {
 	PRELOAD_VARIABLE,	 PRELOAD_ASAN_VARIABLE, CHANNEL_PROGRAM_VARIABLE,
 	CHANNEL_OUTPUT_VARIABLE, GUEST_LOG_VARIABLE,	GUEST_HOOK_VARIABLE,
-	GUEST_MIN_FREE_VARIABLE, CHANNEL_VARIABLE,
+	GUEST_MIN_FREE_VARIABLE, CHANNEL_VARIABLE,	GUEST_TMPDIR_VARIABLE,
 };
 
 static const char *keep_size(void *target, const char *text)
@@ -91,6 +91,19 @@ static int set_log_file(const char *pattern, struct error *err)
 	return check_log_file(pattern, err);
 }
 
+/* Tried now, when someone is there to hear that it will not do. */
+static int set_tmpdir(const char *path, struct error *err)
+{
+	struct folder folder;
+	int rc = folder_create(&folder, path, err);
+
+	if (rc < 0)
+		return rc;
+	folder_remove(&folder);
+	setenv(GUEST_TMPDIR_VARIABLE, dirname(folder.path), 1);
+	return 0;
+}
+
 static int set_variables(const struct settings *settings, struct error *err)
 {
 	char *program = NULL, *agent = NULL, *folder = NULL;
@@ -107,6 +120,8 @@ static int set_variables(const struct settings *settings, struct error *err)
 			agent, folder);
 	if (rc == 0 && settings->log_file)
 		rc = set_log_file(settings->log_file, err);
+	if (rc == 0 && settings->tmpdir)
+		rc = set_tmpdir(settings->tmpdir, err);
 	if (rc == 0 && program && folder) {
 		setenv(CHANNEL_PROGRAM_VARIABLE, program, 1);
 		setenv(CHANNEL_OUTPUT_VARIABLE, folder, 1);
@@ -175,6 +190,8 @@ static int configure(struct settings *settings, char **words, struct error *err)
 		 "run CMD, with JSON on stdin, when a launch, load or compilation fails"},
 		{"min-free", 0, "SIZE", keep_size, &settings->min_free,
 		 "stop recording with this much disk left (1%, up to 256M)"},
+		{"tmpdir", 0, "DIR", set_path, &settings->tmpdir,
+		 "keep the private folders in DIR (/dev/shm)"},
 		{"unset", 0, NULL, set_true, &settings->unset, "undo it"},
 		{"plain", 0, NULL, set_true, &settings->plain,
 		 "NAME=VALUE lines, for systemd or a container"},

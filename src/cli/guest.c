@@ -74,6 +74,7 @@ int guest_serve(char **words)
 	live.command = command.items;
 	live.output = text_string(&pattern);
 	live.log_file = nonempty(GUEST_LOG_VARIABLE);
+	live.tmpdir = nonempty(GUEST_TMPDIR_VARIABLE);
 	live.hook.command = nonempty(GUEST_HOOK_VARIABLE);
 	live.summary = SUMMARY_OF_FINDINGS;
 	live.trace.filter.level = LEVEL_CRITICAL;

@@ -1,12 +1,11 @@
 #include "cli/listeners.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
+
+#include "recorder/folder.h"
 
 #define SOCKET_NAME "failures"
 #define MAX_LISTENERS 1024
@@ -14,22 +13,26 @@
 
 int socket_listen_in(const char *folder, const char *name)
 {
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	int parent = open(folder, O_PATH | O_CLOEXEC);
+	int fd = folder_bind(folder, name, SOCK_STREAM);
 
-	if (snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", folder, name) >=
-	    (int)sizeof(address.sun_path))
-		snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", parent,
-			 name);
-	if (fd >= 0 &&
-	    (bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, MAX_LISTENERS))) {
+	if (fd >= 0 && listen(fd, MAX_LISTENERS)) {
 		close(fd);
 		fd = -1;
 	}
-	if (parent >= 0)
-		close(parent);
 	return fd;
+}
+
+int socket_accept(int socket)
+{
+	int fd = accept4(socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct ucred peer;
+
+	/* The modes keep others out already, but the program can change those. */
+	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) ||
+	    peer.uid == geteuid() || !peer.uid)
+		return fd;
+	close(fd);
+	return -1;
 }
 
 void listeners_open(struct listeners *listeners, const char *folder)
@@ -39,8 +42,9 @@ void listeners_open(struct listeners *listeners, const char *folder)
 
 void listeners_accept(struct listeners *listeners)
 {
-	for (int fd; listeners->socket >= 0 && (fd = accept4(listeners->socket, NULL, NULL,
-							     SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
+	/* Not for ever, though the program may never stop connecting. */
+	for (int fd, left = 2 * MAX_LISTENERS;
+	     left-- && (fd = socket_accept(listeners->socket)) >= 0;) {
 		listeners->joined++;
 		if (listeners->list.count < MAX_LISTENERS)
 			*list_push(&listeners->list) = (struct listener){.fd = fd};

@@ -25,6 +25,9 @@ struct listeners {
 /* A socket that does not block, or -1. */
 int socket_listen_in(const char *folder, const char *name);
 
+/* The next client, which does not block; or -1 if there is none, or it was another user's. */
+int socket_accept(int socket);
+
 /* If it cannot, the program finds no socket. */
 void listeners_open(struct listeners *listeners, const char *folder);
 void listeners_accept(struct listeners *listeners);

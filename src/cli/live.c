@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/planted.h"
 #include "cli/cli.h"
 #include "cli/failures.h"
 #include "cli/herald.h"
 #include "cli/log_queue.h"
 #include "cli/paths.h"
 #include "cli/questions.h"
+#include "cli/refuge.h"
 #include "format/merge.h"
 #include "recorder/obstacle.h"
 #include "recorder/recorder.h"
@@ -152,16 +154,20 @@ static int open_files(struct live *live, struct error *err)
 {
 	const struct live_options *options = live->options;
 	char *usual = options->summary ? path_default_pattern(options->command[0]) : NULL;
-	const char *output = options->output ? options->output : usual;
+	uint64_t min_free = options->min_free;
+	const char *output = options->output ? options->output
+					     : refuge_place(&usual, options->tmpdir, &min_free);
 	int rc = path_of_agent(options->host, &live->agent, err);
 
 	if (rc == 0)
 		rc = path_of_part("cl-witness", &live->witness, err);
 	if (rc == 0 && output)
 		rc = path_expand(output, getpid(), &live->path, err);
+	if (rc == 0 && output)
+		rc = refuse_planted(live->path, err);
 	/* A mistyped command must not push the oldest recording out. */
 	if (rc == 0 && output && (options->guest || command_exists(options->command[0])))
-		rc = writer_create(live->path, options->min_free, &live->writer, err);
+		rc = writer_create(live->path, min_free, &live->writer, err);
 	if (rc == 0 && options->log_file)
 		rc = open_log(live, err);
 	/* Nobody is there to correct it and start again, and the recording matters more. */
@@ -341,6 +347,7 @@ int live_run(struct live_options *options)
 	struct recorder recorder = {
 		.command = options->command,
 		.guest = options->guest,
+		.tmpdir = options->tmpdir,
 		.all_calls = options->all_calls,
 		.guard = options->guard,
 		.sync = options->sync,

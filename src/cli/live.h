@@ -21,6 +21,7 @@ struct live_options {
 	pid_t guest;	      /* See recorder.guest. */
 	const char *output;   /* A pattern, or NULL for no recording. */
 	const char *log_file; /* A pattern, or NULL for standard error. */
+	const char *tmpdir;   /* Or NULL. */
 	uint64_t min_free;
 	bool all_calls;
 	bool host, guard, sync;
@@ -51,6 +52,7 @@ struct live_options {
 #define RECORDING_OPTIONS(live) \
 	{"min-free", 0, "SIZE", set_size, &(live).min_free, \
 	 "stop recording with this much disk left (1%, up to 256M)"}, \
+	{"tmpdir", 0, "DIR", set_path, &(live).tmpdir, "keep the private folder in DIR (/dev/shm)"}, \
 	{"log-file", 0, "FILE", set_path, &(live).log_file, "write the lines to FILE"}
 
 /* The rows that `run` and `trace` have. */

@@ -79,8 +79,7 @@ bool questions_tend(struct questions *questions, const struct timebase *timebase
 	bool any_waits = false;
 
 	for (int fd;
-	     questions->askers.count < MAX_ASKERS &&
-	     (fd = accept4(questions->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;)
+	     questions->askers.count < MAX_ASKERS && (fd = socket_accept(questions->socket)) >= 0;)
 		*list_push(&questions->askers) = (struct asker){fd, ASKING, .since_ns = now_ns};
 	for (size_t i = questions->askers.count; i--;) {
 		struct asker *asker = &questions->askers.items[i];

@@ -304,8 +304,12 @@ struct record_block {
 /* Of a device as a whole; or of the process's resident memory, and what the host has left. */
 struct record_sample {
 	uint64_t used, available;
-	uint64_t part;	    /* Of `used`: the driver's pool; or on the host, anonymous memory. */
-	uint64_t part_peak; /* The driver's pool alone has this. */
+	uint64_t part; /* Of `used`: the driver's pool; or on the host, anonymous memory. */
+	union {
+		uint64_t part_peak; /* Of the driver's pool. */
+		uint64_t
+			cgroup_limit; /* On the host, if `available` is what that leaves; else 0. */
+	};
 };
 
 /* A verbose log went on or off. */

@@ -9,6 +9,7 @@
 #define CULENS_FORMAT_RING_H
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "api/generated/functions.h"
 #include "base/x86_64.h"
@@ -103,26 +104,48 @@ static inline void ring_release(struct ring_reader *reader)
 	atomic_store_explicit(&reader->ring->tail, reader->tail, memory_order_release);
 }
 
-/* The next record that ring_read took in, or NULL. */
-static inline struct ring_record *ring_next(struct ring_reader *reader)
+/* Most records are no larger, and a copy of a fixed size takes neither a call nor a branch. */
+#define RING_USUAL_RECORD 128
+
+/*
+ * Copies the next record that ring_read took in to `out`, which has room for RING_MAX_RECORD
+ * bytes. Returns its size, or 0 if there is none. Only the copy is ever looked at, so what the
+ * program writes meanwhile cannot undo a check.
+ */
+static ALWAYS_INLINE size_t ring_next(struct ring_reader *reader, struct ring_record *out)
 {
 	while (reader->tail != reader->head) {
 		uint64_t offset = reader->tail & (reader->size - 1), left = reader->size - offset;
-		struct ring_record *next = (void *)(reader->ring->data + offset);
-		bool wraps = left < sizeof(*next) || next->record.kind == RECORD_WRAP;
-		uint64_t size = wraps ? left : sizeof(*next) + (uint64_t)next->record.words * 8;
+		uint64_t ready = LEAST(left, reader->head - reader->tail), size = left;
+		const uint8_t *next = reader->ring->data + offset;
+		bool wraps = left < sizeof(*out);
 
-		if (unlikely(size > LEAST(left, reader->head - reader->tail) ||
-			     (!wraps && size > RING_MAX_RECORD))) {
+		if (likely(ready >= RING_USUAL_RECORD))
+			memcpy(out, next, RING_USUAL_RECORD);
+		else if (ready >= sizeof(*out))
+			memcpy(out, next, ready);
+		/* Else the compiler may read the ring again in place of the copy. */
+		atomic_signal_fence(memory_order_seq_cst);
+		if (likely(ready >= sizeof(*out))) {
+			wraps = out->record.kind == RECORD_WRAP;
+			size = wraps ? left : sizeof(*out) + (uint64_t)out->record.words * 8;
+		}
+		if (unlikely(size > ready || size > RING_MAX_RECORD)) {
 			reader->damaged++;
 			reader->tail = reader->head;
 			break;
 		}
 		reader->tail += size;
-		if (!wraps)
-			return next;
+		if (unlikely(wraps))
+			continue;
+		if (size > RING_USUAL_RECORD) {
+			memcpy((uint8_t *)out + RING_USUAL_RECORD, next + RING_USUAL_RECORD,
+			       size - RING_USUAL_RECORD);
+			atomic_signal_fence(memory_order_seq_cst);
+		}
+		return size;
 	}
-	return NULL;
+	return 0;
 }
 
 /* Copies an open call as an OPEN record. Returns its token, or 0 if it is over. */

@@ -47,6 +47,13 @@ void account_add(struct account *account, enum share share, uint64_t bytes, uint
 void account_remove(struct account *account, enum share share, uint64_t bytes, uint64_t ns);
 void account_sample(struct account *account, const struct record_sample *sample, uint64_t ns);
 
+/* The limit that the latest sample's `available` is measured against, or 0 if it is the machine's.
+ */
+static inline uint64_t account_cgroup_limit(const struct account *account)
+{
+	return account->device == DEVICE_HOST ? account->sample.cgroup_limit : 0;
+}
+
 /* What the program had not released when it ended. */
 struct balance account_at_end(const struct account *account);
 struct breakdown balance_break_down(const struct balance *balance);

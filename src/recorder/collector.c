@@ -1,15 +1,17 @@
 #include "recorder/collector.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
-#include "base/prefix.h"
+#include "recorder/mapping.h"
 
 #define IDLE_MARK_SHARE 100
+/* The count of announcements is in the program's hands. */
+#define LOOK_PERIOD SECOND
+#define DAMAGE                                                                                     \
+	"the program wrote over culens's control file or private folder, so some processes and "   \
+	"threads may not be traced"
 
 static struct source *find_source(const struct collector *collector, uint32_t number)
 {
@@ -19,86 +21,109 @@ static struct source *find_source(const struct collector *collector, uint32_t nu
 	return NULL;
 }
 
-/* Each returns whether it has taken over the mapping and the descriptor. */
-typedef bool adopter(struct collector *collector, int fd, void *memory, size_t size);
-
-static bool adopt_image(struct collector *collector, int fd, void *memory, size_t size)
+static bool is_taken(const struct collector *collector, uint32_t number)
 {
+	return (uintptr_t)map_get(&collector->numbers, number / 64, 0) >> number % 64 & 1;
+}
+
+static void take_number(struct collector *collector, uint32_t number)
+{
+	uintptr_t bits = (uintptr_t)map_get(&collector->numbers, number / 64, 0);
+
+	map_put(&collector->numbers, number / 64, 0, (void *)(bits | 1UL << number % 64));
+}
+
+static void *map_arrival(struct collector *collector, const struct arrival *arrival)
+{
+	void *memory = mapping_create(arrival->fd, arrival->size);
+
+	if (!memory)
+		collector->arrivals.lost = errno;
+	return memory;
+}
+
+/* Returns whether it has taken over the descriptor. */
+static bool adopt_image(struct collector *collector, const struct arrival *arrival)
+{
+	struct channel_image *shared;
 	struct source *source;
 
-	if (size != sizeof(struct channel_image))
+	if (arrival->size != sizeof(*shared) || is_taken(collector, arrival->image)) {
+		collector->is_damaged = true;
 		return false;
-	source = source_create(fd, memory, &collector->outlet);
+	}
+	take_number(collector, arrival->image);
+	shared = map_arrival(collector, arrival);
+	if (!shared)
+		return false;
+	source = source_create(arrival, shared, &collector->outlet);
 	source->is_alone = collector->guest;
 	for (size_t i = 0; i < collector->sources.count; i++) {
 		struct source *other = collector->sources.items[i];
 
-		if (other->pid == source->pid &&
-		    other->shared->pid_namespace == source->shared->pid_namespace)
+		if (sources_share_a_process(other, source))
 			(other->number < source->number ? other : source)->replaced = true;
 	}
 	*list_push(&collector->sources) = source;
 	return true;
 }
 
-/* A ring whose image is not known yet is left: the announcement of both is still to be seen. */
-static bool adopt_ring(struct collector *collector, int fd, void *memory, size_t size)
+static void adopt_ring(struct collector *collector, const struct arrival *arrival)
 {
-	struct ring *ring = memory;
-	size_t data_size = size - sizeof(*ring);
-	struct source *source = size > sizeof(*ring) ? find_source(collector, ring->image) : NULL;
+	struct source *source = find_source(collector, arrival->image);
+	size_t size = arrival->size - sizeof(struct ring);
+	struct ring *ring;
 
-	if (!source || data_size & (data_size - 1))
-		return false;
-	*list_push(&source->taps) = tap_create(ring, size);
-	close(fd);
-	return true;
+	if (!source && collector->arrivals.postponed)
+		collector->arrivals.lost = collector->arrivals.postponed;
+	/* A process can be killed before it has announced a ring, which is then empty. */
+	if (!source && (is_taken(collector, arrival->image) || collector->arrivals.lost))
+		return;
+	if (!source || size < RING_MIN_SIZE || size > RING_SIZE || size & (size - 1) ||
+	    source->taps.count == CHANNEL_MAX_RINGS) {
+		collector->is_damaged = true;
+		return;
+	}
+	ring = map_arrival(collector, arrival);
+	if (ring)
+		*list_push(&source->taps) = tap_create(ring, size, source->number);
 }
 
-static void adopt(struct collector *collector, int folder, const char *name, adopter *take)
+static void adopt(void *collector, const struct arrival *arrival)
 {
-	int fd = openat(folder, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-	void *memory = MAP_FAILED;
-	struct stat status;
-
-	if (fd >= 0 && !fstat(fd, &status))
-		memory = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE,
-			      MAP_SHARED | MAP_POPULATE, fd, 0);
-	if (memory == MAP_FAILED) {
-		collector->adopt_errno = errno;
-	} else if (take(collector, fd, memory, status.st_size)) {
-		unlinkat(folder, name, 0);
+	if (arrival->is_ring)
+		adopt_ring(collector, arrival);
+	else if (adopt_image(collector, arrival))
 		return;
-	} else {
-		munmap(memory, status.st_size);
-	}
-	if (fd >= 0)
-		close(fd);
+	close(arrival->fd);
+}
+
+void collector_start(struct collector *collector)
+{
+	collector->arrivals = (struct arrivals){
+		.folder = &collector->folder, .take = adopt, .context = collector};
+	memcpy(collector->settings, collector->folder.control, sizeof(collector->settings));
 }
 
 static void discover(struct collector *collector)
 {
-	static const struct {
-		const char *prefix;
-		adopter *take;
-	} kinds[] = {{CHANNEL_IMAGE, adopt_image}, {CHANNEL_RING, adopt_ring}};
-	struct dirent **files = NULL;
-	int folder, count;
-
 	collector->announced = collector->folder.control->announced;
-	folder = open(collector->folder.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	/* Images before rings, and each by its number, so that a parent comes before its child. */
-	count = folder < 0 ? -1 : scandirat(folder, ".", &files, NULL, versionsort);
-	collector->adopt_errno = count < 0 ? errno : 0;
-	for (int i = 0; i < count; i++) {
-		for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
-			if (starts_with(files[i]->d_name, kinds[kind].prefix))
-				adopt(collector, folder, files[i]->d_name, kinds[kind].take);
-		free(files[i]);
+	arrivals_take(&collector->arrivals);
+}
+
+/* Puts the settings back, for the processes that are yet to start. */
+static void look_for_damage(struct collector *collector, uint64_t now_ns)
+{
+	if (memcmp(collector->folder.control, collector->settings, sizeof(collector->settings)) !=
+	    0) {
+		memcpy(collector->folder.control, collector->settings, sizeof(collector->settings));
+		collector->is_damaged = true;
 	}
-	free(files);
-	if (folder >= 0)
-		close(folder);
+	if (collector->damage_told ||
+	    !(collector->is_damaged || collector->arrivals.has_strays || mappings_were_cut()))
+		return;
+	collector->damage_told = true;
+	outlet_note(&collector->outlet, NOTE_BLIND_SPOT, 0, now_ns, DAMAGE, strlen(DAMAGE));
 }
 
 static bool has_news(const struct collector *collector)
@@ -131,7 +156,7 @@ static struct outcome outcome_of(const struct collector *collector, const struct
 {
 	struct outcome outcome = source_outcome(source, now_ns, command);
 
-	if (!source->pid_is_ours || source->pid != collector->command_pid ||
+	if (!source->local_pid || source->local_pid != collector->command_pid ||
 	    outcome.ending == ENDING_EXEC)
 		return outcome;
 	return command ? *command : (struct outcome){ENDING_RUNNING, 0};
@@ -155,13 +180,15 @@ static void survey(struct collector *collector, const struct outcome *command)
 
 	collector->unsurveyed = 0;
 	/* Images first, so that those of a process that has come and gone are found to be gone. */
-	if (command || has_news(collector))
+	if (command || has_news(collector) || now_ns > collector->looked_ns + LOOK_PERIOD) {
+		collector->looked_ns = now_ns;
 		discover(collector);
+	}
 	for (size_t i = 0; i < collector->sources.count; i++)
 		source_check_if_gone(collector->sources.items[i],
 				     collector->folder.mappings_hold_locks, now_ns);
 	/* And again, for a ring that was made in between. */
-	if (has_news(collector) || collector->adopt_errno)
+	if (has_news(collector) || collector->arrivals.postponed)
 		discover(collector);
 	for (size_t i = 0; i < collector->sources.count; i++) {
 		struct source *source = collector->sources.items[i];
@@ -169,7 +196,7 @@ static void survey(struct collector *collector, const struct outcome *command)
 		struct outcome outcome = outcome_of(collector, source, now_ns, command);
 
 		settled_ns = LEAST(settled_ns, source_ns);
-		if (source->pid == collector->guest)
+		if (collector->guest && source->local_pid == collector->guest)
 			collector->guest_outcome = outcome;
 		if (command || outcome.ending != ENDING_RUNNING)
 			source_destroy(source, outcome, outlet);
@@ -177,6 +204,7 @@ static void survey(struct collector *collector, const struct outcome *command)
 			collector->sources.items[kept++] = source;
 	}
 	collector->sources.count = kept;
+	look_for_damage(collector, now_ns);
 	mark.result = outlet_send_answers(outlet, now_ns, 0);
 	if ((outlet->latest_ns >= collector->marked_ns || mark.result != collector->mark_result ||
 	     collector->is_awaited || is_time_for_idle_mark(collector, settled_ns)) &&
@@ -204,18 +232,20 @@ static void note_loss(struct collector *collector, const char *what, int error)
 void collector_finish(struct collector *collector, struct outcome command)
 {
 	const struct channel_control *control = collector->folder.control;
+	const struct arrivals *arrivals = &collector->arrivals;
 
 	survey(collector, &command);
 	free(collector->sources.items);
+	map_free(&collector->numbers, NULL);
 	if (control->lost_images)
 		note_loss(collector, "a CUDA process got no shared memory, and is not traced",
 			  control->lost_errno);
-	if (collector->adopt_errno == ENOENT)
+	if (!folder_is_in_place(&collector->folder))
 		note_loss(
 			collector,
 			"culens's private folder was removed, so later processes and threads are not traced",
 			ENOENT);
-	else if (collector->adopt_errno)
+	else if (arrivals->lost || arrivals->postponed)
 		note_loss(collector, "the shared memory of some threads could not be read",
-			  collector->adopt_errno);
+			  arrivals->lost ? arrivals->lost : arrivals->postponed);
 }

@@ -2,7 +2,8 @@
 #ifndef CULENS_RECORDER_COLLECTOR_H
 #define CULENS_RECORDER_COLLECTOR_H
 
-#include "recorder/folder.h"
+#include "base/map.h"
+#include "recorder/arrivals.h"
 #include "recorder/source.h"
 
 struct collector {
@@ -12,13 +13,20 @@ struct collector {
 	struct outcome guest_outcome;
 	bool is_awaited; /* Someone waits for a mark, so even an idle survey sends one. */
 	LIST(struct source *) sources;
+	struct map numbers; /* Those that images have had: a word of bits for each 64. */
+	struct arrivals arrivals;
 	uint32_t announced;
-	int adopt_errno;     /* Why the last attempt to take in a file failed, or 0. */
-	uint64_t unsurveyed; /* Bytes drained since the last survey. */
+	uint64_t looked_ns; /* For arrivals, though none was announced. */
+	char settings[CHANNEL_SETTINGS_SIZE];
+	bool is_damaged, damage_told; /* Of the control file and the folder. */
+	uint64_t unsurveyed;	      /* Bytes drained since the last survey. */
 	uint64_t marked_ns;
 	int mark_result;
 	struct outlet outlet;
 };
+
+/* Once the control file has its settings, and before the program starts. */
+void collector_start(struct collector *collector);
 
 /* Sends the records that are ready. Returns the size of the largest batch. */
 uint64_t collector_drain(struct collector *collector);

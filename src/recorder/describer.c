@@ -1,6 +1,5 @@
 #include "recorder/describer.h"
 
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -11,11 +10,14 @@
 #include "params/layout_json.h"
 #include "params/limit.h"
 #include "recorder/errands.h"
+#include "recorder/object.h"
 #include "symbols/binary.h"
 
 #define MOST_REFUSED 20
 /* Code that waits to be read. Past this, more is passed over. */
 #define MAX_BACKLOG (4 * CODE_MAX_SIZE)
+/* Distinct cubins and binaries. Past this, more are passed over. */
+#define MAX_CODES 65536
 
 /* A cubin or a binary. Once it has been loaded, only the errands' thread touches it. */
 struct code {
@@ -25,8 +27,9 @@ struct code {
 	struct map unsent;	/* Those, by fingerprint. */
 };
 
-/* What one image has loaded. Only the errands' thread touches its contents. */
+/* What one image has loaded. Only the errands' thread touches it, but for its keys. */
 struct loaded {
+	struct map keys;
 	LIST(struct code *) unread;
 	struct map candidates; /* By fingerprint and a count from 0: code with such a kernel. */
 };
@@ -45,8 +48,8 @@ struct question {
 struct describer {
 	struct errands *errands;
 	struct map code, images; /* By key; and what each has loaded. */
-	struct map known; /* Keys, with 0 once they are read and with an image once it has loaded
-			     them. */
+	struct map compiled;	 /* The keys of code without types that has been read lately. */
+	bool is_full;
 	/* A kernel's code may have been loaded by a thread whose ring has yet to be drained. */
 	LIST(struct question) held;
 	_Atomic size_t backlog;
@@ -63,7 +66,7 @@ struct describer *describer_create(void)
 static void note_loss(void *unused, struct text *answers)
 {
 	static const char note[] =
-		"some device code was too large, or came too fast, for its kernels' parameters to be described";
+		"some device code was too large, or came too fast or in too many parts, for its kernels' parameters to be described";
 	size_t start =
 		answer_begin(answers, &(struct record){.kind = RECORD_NOTE, .result = NOTE_LIMIT});
 
@@ -153,8 +156,8 @@ static void read_bytes(void *context, struct text *answers)
 static void read_binary(struct code *code)
 {
 	const struct record_object *object = (const void *)code->object->payload;
-	struct binary *binary = binary_open(open(object->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK),
-					    object->path, object->build_id, code->object->function);
+	struct binary *binary = binary_open(object_open(object), object->path, object->build_id,
+					    code->object->function);
 	struct error ignored;
 
 	if (binary)
@@ -211,6 +214,7 @@ static void free_loaded(void *context)
 	struct loaded *loaded = context;
 
 	free(loaded->unread.items);
+	map_free(&loaded->keys, NULL);
 	map_free(&loaded->candidates, NULL);
 	free(loaded);
 }
@@ -221,12 +225,51 @@ static void forget_image(void *context, struct text *answers)
 	free_loaded(((struct question *)context)->loaded);
 }
 
+/* NULL if there is no room for more. */
 static struct code *add_code(struct describer *describer, uint64_t key)
 {
-	struct code *code = map_get_or_add(&describer->code, key, 0, sizeof(*code));
+	struct code *code;
 
+	if (describer->code.count == MAX_CODES) {
+		if (!describer->is_full)
+			errands_add(describer->errands, note_loss, "", 0);
+		describer->is_full = true;
+		return NULL;
+	}
+	code = map_get_or_add(&describer->code, key, 0, sizeof(*code));
 	code->key = key;
 	return code;
+}
+
+static void see_object(struct describer *describer, const struct record *record)
+{
+	uint64_t key = record->payload[0];
+	struct code *code = map_get(&describer->code, key, 0) ? NULL : add_code(describer, key);
+
+	if (code)
+		code->object = memory_copy(record, record_size(record));
+}
+
+/* Returns whether that code is new, and there is room for it. */
+static bool admit(struct question *question)
+{
+	struct describer *describer = question->describer;
+
+	if (map_get(&describer->compiled, question->key, 0) ||
+	    map_get(&describer->code, question->key, 0))
+		return false;
+	if (describer->backlog + question->bytes.length > MAX_BACKLOG) {
+		errands_add(describer->errands, note_loss, "", 0);
+		return false;
+	}
+	if (question->kind == CODE_WITH_TYPES) {
+		question->code = add_code(describer, question->key);
+		return question->code;
+	}
+	if (describer->compiled.count == MAX_CODES)
+		map_clear(&describer->compiled);
+	map_put(&describer->compiled, question->key, 0, describer);
+	return true;
 }
 
 static void see_piece(struct question question, const struct record_piece *piece,
@@ -239,20 +282,12 @@ static void see_piece(struct question question, const struct record_piece *piece
 	question.key = piece->key;
 	question.bytes = pieces->whole;
 	pieces->whole = (struct text){0};
-	if (map_get(&describer->known, piece->key, 0) || map_get(&describer->code, piece->key, 0)) {
+	if (!question.bytes.length || !admit(&question)) {
 		text_free(&question.bytes);
 		return;
 	}
-	question.run = describer->backlog + piece->size > MAX_BACKLOG ? note_loss : read_bytes;
-	if (question.run == note_loss) {
-		text_free(&question.bytes);
-	} else {
-		map_put(&describer->known, piece->key, 0, describer);
-		describer->backlog += piece->size;
-		if (question.kind == CODE_WITH_TYPES)
-			question.code = add_code(describer, piece->key);
-	}
-	errands_add(describer->errands, question.run, &question, sizeof(question));
+	describer->backlog += question.bytes.length;
+	errands_add(describer->errands, read_bytes, &question, sizeof(question));
 }
 
 static void see_load(struct question question, const struct record_loaded *loaded)
@@ -260,11 +295,12 @@ static void see_load(struct question question, const struct record_loaded *loade
 	struct describer *describer = question.describer;
 
 	question.code = map_get(&describer->code, loaded->code, 0);
-	if (!question.code || map_put(&describer->known, loaded->code, question.image, describer))
+	if (!question.code)
 		return;
 	question.loaded =
 		map_get_or_add(&describer->images, question.image, 0, sizeof(*question.loaded));
-	errands_add(describer->errands, add_loaded, &question, sizeof(question));
+	if (!map_put(&question.loaded->keys, loaded->code, 0, describer))
+		errands_add(describer->errands, add_loaded, &question, sizeof(question));
 }
 
 void describer_see(struct describer *describer, uint32_t image, const struct record *record,
@@ -273,9 +309,8 @@ void describer_see(struct describer *describer, uint32_t image, const struct rec
 	struct question question = {.describer = describer, .image = image};
 	const void *payload = record->payload;
 
-	if (record->kind == RECORD_OBJECT && !map_get(&describer->code, record->payload[0], 0)) {
-		add_code(describer, record->payload[0])->object =
-			memory_copy(record, record_size(record));
+	if (record->kind == RECORD_OBJECT) {
+		see_object(describer, record);
 	} else if (record->kind == RECORD_CODE) {
 		question.kind = record->function;
 		see_piece(question, payload, pieces);
@@ -324,7 +359,7 @@ void describer_destroy(struct describer *describer)
 	errands_destroy(describer->errands);
 	map_free(&describer->images, free_loaded);
 	map_free(&describer->code, free_code);
-	map_free(&describer->known, NULL);
+	map_free(&describer->compiled, NULL);
 	free(describer->held.items);
 	free(describer);
 }

@@ -1,7 +1,7 @@
 #include "recorder/fate.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "recorder/proc.h"
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
@@ -52,19 +54,12 @@ static unsigned long field(const char *state, int number)
 }
 
 /* The fields from the state on, or NULL. */
-static const char *read_stat(pid_t pid, char *line, size_t size)
+static const char *read_stat(pid_t pid, char line[STAT_SIZE])
 {
+	char path[PROC_PATH_SIZE];
 	const char *name_end;
-	ssize_t got;
-	int fd;
 
-	snprintf(line, size, "/proc/%d/stat", pid);
-	fd = open(line, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return NULL;
-	got = read(fd, line, size - 1);
-	close(fd);
-	line[MOST(got, 0)] = '\0';
+	proc_read(proc_path(path, pid, "stat"), line, STAT_SIZE);
 	name_end = strrchr(line, ')');
 	return name_end && name_end[1] ? name_end + 2 : NULL;
 }
@@ -79,37 +74,63 @@ static bool is_zombie(const char *state)
 	return *state == 'Z' || *state == 'X';
 }
 
-bool fate_is_over(pid_t pid, int watch)
+static enum fate fate_of_thread(const char *state)
 {
-	char line[STAT_SIZE];
-	const char *state;
+	if (!state || is_zombie(state) || field(state, FLAGS_FIELD) & FLAG_EXITING)
+		return FATE_EXITING;
+	return *state == 'T' ? FATE_STOPPED : FATE_RUNNING;
+}
 
-	if (watch >= 0)
-		return poll(&(struct pollfd){watch, POLLIN, 0}, 1, 0) > 0;
-	state = read_stat(pid, line, sizeof(line));
-	return state ? is_zombie(state) && field(state, THREADS_FIELD) <= 1 : is_reaped(pid);
+/* The first thread has ended, so any other that has not speaks for the process. */
+static enum fate fate_of_other_threads(pid_t pid)
+{
+	char path[PROC_PATH_SIZE], line[STAT_SIZE];
+	DIR *threads = opendir(proc_path(path, pid, "task"));
+	enum fate fate = FATE_EXITING;
+
+	for (struct dirent *thread; threads && fate == FATE_EXITING && (thread = readdir(threads));)
+		fate = fate_of_thread(read_stat((pid_t)strtol(thread->d_name, NULL, 10), line));
+	if (threads)
+		closedir(threads);
+	return fate;
+}
+
+/* `state` is NULL unless it is that of the zombie. */
+static struct outcome outcome_of(int watch, const char *state)
+{
+	struct pidfd_answer answer = {.mask = PIDFD_HAS_EXIT_CODE};
+
+	if (watch >= 0 && !ioctl(watch, PIDFD_ASK, &answer) && answer.mask & PIDFD_HAS_EXIT_CODE)
+		return decode(answer.exit_code);
+	/* 0 is also what the kernel shows where it will not tell. */
+	if (field(state, EXIT_CODE_FIELD))
+		return decode((int)field(state, EXIT_CODE_FIELD));
+	return (struct outcome){ENDING_UNKNOWN, 0};
+}
+
+static bool watch_has_fired(int watch)
+{
+	return watch >= 0 && poll(&(struct pollfd){watch, POLLIN, 0}, 1, 0) > 0;
 }
 
 enum fate fate_of(pid_t pid, int watch, struct outcome *outcome)
 {
-	struct pidfd_answer answer = {.mask = PIDFD_HAS_EXIT_CODE};
 	char line[STAT_SIZE];
-	const char *state = read_stat(pid, line, sizeof(line));
+	const char *state;
+	bool has_ended;
 
-	*outcome = (struct outcome){ENDING_UNKNOWN, 0};
-	if (watch >= 0 && !ioctl(watch, PIDFD_ASK, &answer) && answer.mask & PIDFD_HAS_EXIT_CODE) {
-		*outcome = decode(answer.exit_code);
+	if (!outcome && watch >= 0)
+		return watch_has_fired(watch) ? FATE_ENDED : FATE_RUNNING;
+	state = read_stat(pid, line);
+	/* Asked second, since by then the pid may have been another's. */
+	has_ended = watch_has_fired(watch) ||
+		    (state ? is_zombie(state) && field(state, THREADS_FIELD) <= 1 : is_reaped(pid));
+	if (outcome)
+		*outcome = has_ended ? outcome_of(watch, state && is_zombie(state) ? state : NULL)
+				     : (struct outcome){ENDING_UNKNOWN, 0};
+	if (has_ended)
 		return FATE_ENDED;
-	}
 	if (!state)
-		return is_reaped(pid) ? FATE_ENDED : FATE_RUNNING;
-	if (is_zombie(state)) {
-		/* 0 is also what the kernel shows where it will not tell. */
-		if (field(state, EXIT_CODE_FIELD))
-			*outcome = decode((int)field(state, EXIT_CODE_FIELD));
-		return FATE_ENDED;
-	}
-	if (field(state, FLAGS_FIELD) & FLAG_EXITING)
-		return FATE_EXITING;
-	return *state == 'T' ? FATE_STOPPED : FATE_RUNNING;
+		return FATE_RUNNING;
+	return is_zombie(state) ? fate_of_other_threads(pid) : fate_of_thread(state);
 }

@@ -21,10 +21,11 @@ enum fate {
 /* A descriptor that outlives the process and can tell how it ended, or -1. */
 int fate_watch(pid_t pid);
 
-/* Whether every thread has ended, not just the first. With `watch`, this costs next to nothing. */
-bool fate_is_over(pid_t pid, int watch);
-
-/* With FATE_ENDED, sets the outcome, which may be unknown. `watch` may be -1. */
+/*
+ * A process has ended once all its threads have, not just the first. It then sets the outcome,
+ * which may be unknown. `watch` may be -1. With no `outcome`, all that has not ended may be said to
+ * run, which with a `watch` costs next to nothing.
+ */
 enum fate fate_of(pid_t pid, int watch, struct outcome *outcome);
 
 #endif

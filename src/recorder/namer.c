@@ -1,30 +1,42 @@
 #include "recorder/namer.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/map.h"
 #include "recorder/errands.h"
+#include "recorder/object.h"
 #include "symbols/binary.h"
 
 #define MAX_NAME (4 * KIB)
+/* A program that compiles as it runs may load a new library every few seconds, for days. */
+#define MAX_OPEN_FILES 256
+#define MAX_FILES 65536
+/* Past this they are forgotten, and one that comes again is named again. */
+#define MAX_FRAMES (1 << 18)
 
 /* Once a frame in it has been asked for, only the naming thread touches it. */
-struct file {
+struct opened {
 	int fd; /* Until the binary is opened. */
 	struct binary *binary;
 	struct record *record;
 };
 
+struct file {
+	struct record *record;
+	struct opened *opened; /* Or NULL. */
+	uint64_t last_use;
+};
+
 struct question {
-	struct file *file;
+	struct opened *file;
 	uint64_t frame, offset;
 };
 
 struct namer {
 	struct map files, frames; /* By key. The values of the second mean nothing. */
+	LIST(struct file *) open;
+	uint64_t uses;
 	struct errands *errands;
 };
 
@@ -58,7 +70,7 @@ static void name_frame(void *context, struct text *answers)
 {
 	const struct question *question = context;
 	struct source_place places[BINARY_MAX_INLINED];
-	struct file *file = question->file;
+	struct opened *file = question->file;
 	const struct record_object *object = (const void *)file->record->payload;
 	size_t count = 0;
 
@@ -73,29 +85,97 @@ static void name_frame(void *context, struct text *answers)
 		append_place(answers, question->frame, i, &places[i]);
 }
 
+static void close_opened(void *context, struct text *answers)
+{
+	struct opened *opened = ((struct question *)context)->file;
+
+	(void)answers;
+	if (opened->fd >= 0)
+		close(opened->fd);
+	binary_close(opened->binary);
+	free(opened->record);
+	free(opened);
+}
+
+/* It is closed after the frames that have been asked for. */
+static void close_least_used(struct namer *namer)
+{
+	struct file **open = namer->open.items;
+	size_t least = 0;
+
+	for (size_t i = 1; i < namer->open.count; i++)
+		if (open[i]->last_use < open[least]->last_use)
+			least = i;
+	errands_add(namer->errands, close_opened, &(struct question){.file = open[least]->opened},
+		    sizeof(struct question));
+	open[least]->opened = NULL;
+	open[least] = open[--namer->open.count];
+}
+
+static struct opened *use_file(struct namer *namer, struct file *file)
+{
+	const struct record_object *object = (const void *)file->record->payload;
+
+	file->last_use = ++namer->uses;
+	if (file->opened)
+		return file->opened;
+	if (namer->open.count == MAX_OPEN_FILES)
+		close_least_used(namer);
+	file->opened = memory_zeroed(1, sizeof(*file->opened));
+	file->opened->record = memory_copy(file->record, record_size(file->record));
+	file->opened->fd = object_open(object);
+	*list_push(&namer->open) = file;
+	return file->opened;
+}
+
+static void free_file(void *context)
+{
+	struct file *file = context;
+
+	if (file->opened)
+		close_opened(&(struct question){.file = file->opened}, NULL);
+	free(file->record);
+	free(file);
+}
+
+/* Those that were used longest ago: at least half, since each use is of one file. */
+static void forget_old_files(struct namer *namer)
+{
+	struct map kept = {0};
+
+	for (size_t i = 0; i < namer->files.capacity; i++) {
+		struct file *file = namer->files.entries[i].value;
+
+		if (file && (file->opened || file->last_use + MAX_FILES / 2 > namer->uses))
+			map_put(&kept, namer->files.entries[i].major, 0, file);
+		else if (file)
+			free_file(file);
+	}
+	map_free(&namer->files, NULL);
+	namer->files = kept;
+}
+
 static void see_object(struct namer *namer, const struct record *record)
 {
-	const struct record_object *object = (const void *)record->payload;
-	struct stat status;
 	struct file *file;
 
-	if (map_get(&namer->files, object->key, 0))
-		return;
-	file = memory_zeroed(1, sizeof(*file));
-	file->record = memory_copy(record, record_size(record));
-	file->fd = !stat(object->path, &status) && S_ISREG(status.st_mode)
-			   ? open(object->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-			   : -1;
-	map_put(&namer->files, object->key, 0, file);
+	if (namer->files.count == MAX_FILES)
+		forget_old_files(namer);
+	file = map_get_or_add(&namer->files, record->payload[0], 0, sizeof(*file));
+	if (!file->record)
+		file->record = memory_copy(record, record_size(record));
+	use_file(namer, file);
 }
 
 static void see_frame(struct namer *namer, const struct record_frame *frame)
 {
 	struct file *file = map_get(&namer->files, frame->object, 0);
 
+	if (namer->frames.count == MAX_FRAMES)
+		map_clear(&namer->frames);
 	if (file && !map_put(&namer->frames, frame->key, 0, namer))
 		errands_add(namer->errands, name_frame,
-			    &(struct question){file, frame->key, frame->offset},
+			    &(struct question){use_file(namer, file), frame->key, frame->offset},
 			    sizeof(struct question));
 }
 
@@ -112,23 +192,13 @@ bool namer_send(struct namer *namer, struct event_sink sink, uint64_t now_ns, in
 	return errands_send(namer->errands, sink, now_ns, patience_ns);
 }
 
-static void close_file(void *context)
-{
-	struct file *file = context;
-
-	if (file->fd >= 0)
-		close(file->fd);
-	binary_close(file->binary);
-	free(file->record);
-	free(file);
-}
-
 void namer_destroy(struct namer *namer)
 {
 	if (!namer)
 		return;
 	errands_destroy(namer->errands);
-	map_free(&namer->files, close_file);
+	map_free(&namer->files, free_file);
+	free(namer->open.items);
 	map_free(&namer->frames, NULL);
 	free(namer);
 }

@@ -8,7 +8,8 @@ struct namer;
 
 struct namer *namer_create(void);
 
-/* Takes any definition. An object's file is opened at once. Signals must be blocked. */
+/* Takes any definition. An object's file is opened at once, and again by its path if it has
+ * been closed to make room. Signals must be blocked. */
 void namer_see(struct namer *namer, const struct record *record);
 
 /* As errands_send, of PLACE records. */

@@ -2,10 +2,13 @@
 #ifndef CULENS_RECORDER_OUTLET_H
 #define CULENS_RECORDER_OUTLET_H
 
-#include "format/record.h"
+#include "format/ring.h"
 #include "recorder/describer.h"
 #include "recorder/namer.h"
 #include "recorder/timebase.h"
+
+/* A batch is closed once its records take this much. */
+#define OUTLET_BATCH_SIZE (12 * KIB)
 
 struct outlet {
 	struct timebase timebase;
@@ -14,6 +17,7 @@ struct outlet {
 	struct describer *describer;
 	uint64_t latest_ns; /* The end of the latest event. */
 	union record_buffer scratch;
+	uint64_t copies[(OUTLET_BATCH_SIZE + RING_MAX_RECORD) / 8]; /* Of a batch's records. */
 };
 
 /* Events come from one ring, in order of their end. A kernel's is earlier, but its call follows. */

@@ -1,6 +1,7 @@
 #include "recorder/preload.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/prefix.h"
@@ -19,7 +20,10 @@ static bool can_be_listed(const char *path)
 static bool link_to(const char *agent, const char *link)
 {
 	char *real = realpath(link, NULL);
-	bool is_there = real && !strcmp(real, agent);
+	struct stat status;
+	/* Another user could turn a link of theirs to any code. */
+	bool is_there =
+		real && !strcmp(real, agent) && !lstat(link, &status) && status.st_uid == geteuid();
 
 	free(real);
 	if (!is_there)

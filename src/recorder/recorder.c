@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "recorder/collector.h"
+#include "recorder/mapping.h"
 #include "recorder/obstacle.h"
 #include "recorder/relay.h"
 
@@ -118,7 +119,6 @@ static bool guest_has_left(struct collector *collector)
 	if (collector->sources.count)
 		return false;
 	if (collector->guest_outcome.ending == ENDING_RUNNING &&
-	    fate_is_over(collector->guest, -1) &&
 	    fate_of(collector->guest, -1, &outcome) == FATE_ENDED)
 		collector->guest_outcome = outcome;
 	return collector->guest_outcome.ending != ENDING_RUNNING;
@@ -151,6 +151,7 @@ static void pump(const struct recorder *recorder, struct collector *collector,
 		if (now >= next_flush) {
 			recorder->flush(recorder->sink.context);
 			timebase_calibrate(&collector->outlet.timebase);
+			folder_touch(&collector->folder);
 			next_flush = now + FLUSH_PERIOD;
 		}
 		pause = batch > GOOD_BATCH ? MOST(pause / 2, SHORTEST_PAUSE)
@@ -204,6 +205,7 @@ static void welcome_guest(const struct recorder *recorder, struct collector *col
 	const char *folder = collector->folder.path;
 
 	collector->guest = recorder->guest;
+	mappings_guard(NULL);
 	if (write(STDOUT_FILENO, folder, strlen(folder) + 1) < 0)
 		collector->guest_outcome.ending = ENDING_UNKNOWN;
 	program_release_descriptors();
@@ -235,6 +237,7 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	if (recorder->gpu_times)
 		ask_for_gpu_times(recorder, outlet, control);
 	recorder->flush(recorder->sink.context);
+	collector_start(collector);
 	if (recorder->guest)
 		welcome_guest(recorder, collector);
 	else
@@ -270,7 +273,7 @@ int recorder_run(struct recorder *recorder, struct error *err)
 	collector->outlet.namer = recorder->names_frames ? namer_create() : NULL;
 	collector->outlet.describer = describer_create();
 	if (rc == 0)
-		rc = folder_create(&collector->folder, err);
+		rc = folder_create(&collector->folder, recorder->tmpdir, err);
 	if (rc == 0) {
 		rc = record(recorder, collector, err);
 		folder_remove(&collector->folder);

@@ -21,6 +21,7 @@ struct recorder {
 	 */
 	pid_t guest;
 	const char *agent, *witness; /* Absolute paths. */
+	const char *tmpdir;	     /* Where the private folder goes, or NULL. */
 	bool all_calls, guard, sync, gpu_times, times_only;
 	uint64_t timed_from_ns, timed_until_ns;
 	const struct injections *injections; /* Or NULL. */

@@ -2,6 +2,11 @@
 
 #include <sys/wait.h>
 
+#include "recorder/mapping.h"
+
+/* For the handler of SIGBUS. */
+static const struct relay *running;
+
 void relay_raise(int signal)
 {
 	sigset_t set, old;
@@ -81,15 +86,27 @@ static void *run(void *context)
 	return NULL;
 }
 
+/* The recorder's thread cannot block this one, so it may get it in the relay's place. */
+static void pass_on_bus_error(int sender)
+{
+	if (sender != running->program && !running->ended)
+		pthread_kill(running->thread, SIGBUS);
+}
+
 int relay_start(struct relay *relay, struct error *err)
 {
 	int error = pthread_create(&relay->thread, NULL, run, relay);
 
-	return error ? error_set(err, error, "cannot start a thread") : 0;
+	if (error)
+		return error_set(err, error, "cannot start a thread");
+	running = relay;
+	mappings_guard(pass_on_bus_error);
+	return 0;
 }
 
 void relay_finish(struct relay *relay)
 {
+	mappings_guard(NULL);
 	pthread_join(relay->thread, NULL);
 	witness_dismiss(&relay->witness);
 	waitpid(relay->program, NULL, 0);

@@ -1,31 +1,14 @@
 #include "recorder/resident.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/prefix.h"
+#include "recorder/proc.h"
 
 #define SHORTEST_GAP (50 * MILLISECOND)
+#define CGROUP_GAP (2 * SECOND)
 
-/* The numbers that follow `label` on the first line that starts with it. */
-static bool read_numbers(const char *path, const char *label, uint64_t *numbers, int count)
-{
-	FILE *file = fopen(path, "re");
-	char line[256], *at = NULL;
-
-	while (file && !at && fgets(line, sizeof(line), file))
-		if (starts_with(line, label))
-			at = line + strlen(label);
-	for (int i = 0; at && i < count; i++)
-		numbers[i] = strtoull(at, &at, 10);
-	if (file)
-		fclose(file);
-	return at;
-}
-
-void resident_sample(struct resident *resident, pid_t pid, uint32_t image, struct outlet *outlet,
-		     uint64_t now_ns)
+static bool read_use(pid_t pid, struct record_sample *sample)
 {
 	enum {
 		MAPPED,
@@ -33,23 +16,55 @@ void resident_sample(struct resident *resident, pid_t pid, uint32_t image, struc
 		SHARED,
 		FIELDS
 	};
-	uint64_t pages[FIELDS], available_kib = 0, page = sysconf(_SC_PAGESIZE);
+	uint64_t pages[FIELDS], page = sysconf(_SC_PAGESIZE);
+	char path[PROC_PATH_SIZE], line[256], *at = line;
+
+	proc_read(proc_path(path, pid, "statm"), line, sizeof(line));
+	for (int i = 0; i < FIELDS; i++)
+		pages[i] = strtoull(at, &at, 10);
+	sample->used = pages[RESIDENT] * page;
+	sample->part = sample->used - LEAST(pages[SHARED], pages[RESIDENT]) * page;
+	return sample->used;
+}
+
+/* What the host has left, or the process's cgroup if that has less. */
+static void read_room(struct resident *resident, pid_t pid, struct record_sample *sample,
+		      uint64_t now_ns)
+{
+	char path[PROC_PATH_SIZE], text[512];
+	uint64_t host_kib = 0, left;
+	bool knows_host;
+
+	proc_read("/proc/meminfo", text, sizeof(text));
+	knows_host = proc_number(text, "MemAvailable:", &host_kib);
+	sample->available = host_kib * KIB;
+	if (now_ns >= resident->room_due_ns) {
+		resident->room_due_ns = now_ns + CGROUP_GAP;
+		resident->room =
+			cgroup_room_of(proc_path(path, pid, "cgroup"), "/proc/self/mountinfo");
+		resident->anonymous_then = sample->part;
+	}
+	left = resident->room.available + resident->anonymous_then;
+	left = LEAST(left - LEAST(sample->part, left), resident->room.limit);
+	if (resident->room.limit && (!knows_host || left <= sample->available)) {
+		sample->available = left;
+		sample->cgroup_limit = resident->room.limit;
+	}
+}
+
+void resident_sample(struct resident *resident, pid_t pid, uint32_t image, struct outlet *outlet,
+		     uint64_t now_ns)
+{
 	struct record *record = &outlet->scratch.record;
 	struct record_sample sample = {0};
-	char path[64];
 
 	if (now_ns < resident->due_ns)
 		return;
 	resident->due_ns = now_ns + SHORTEST_GAP;
-	snprintf(path, sizeof(path), "/proc/%d/statm", pid);
-	if (!read_numbers(path, "", pages, FIELDS) || !pages[RESIDENT])
+	if (!read_use(pid, &sample) ||
+	    (sample.used == resident->sent.used && sample.part == resident->sent.part))
 		return;
-	sample.used = pages[RESIDENT] * page;
-	sample.part = sample.used - LEAST(pages[SHARED], pages[RESIDENT]) * page;
-	if (sample.used == resident->sent.used && sample.part == resident->sent.part)
-		return;
-	read_numbers("/proc/meminfo", "MemAvailable:", &available_kib, 1);
-	sample.available = available_kib * KIB;
+	read_room(resident, pid, &sample, now_ns);
 	resident->sent = sample;
 	*record = (struct record){
 		.kind = RECORD_SAMPLE, .words = sizeof(sample) / 8, .result = SAMPLE_HOST};

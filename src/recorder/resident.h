@@ -4,12 +4,16 @@
 
 #include <sys/types.h>
 
+#include "recorder/cgroup.h"
 #include "recorder/outlet.h"
 
 /* Zeroed, it has taken none yet. */
 struct resident {
 	uint64_t due_ns;
 	struct record_sample sent;
+	/* That takes many files to read, so in between it follows the process's own memory. */
+	struct cgroup_room room;
+	uint64_t room_due_ns, anonymous_then;
 };
 
 /* Sends a SAMPLE record if one is due, and differs from the last. */

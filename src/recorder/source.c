@@ -1,29 +1,50 @@
 #include "recorder/source.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/mman.h>
+
+#include "recorder/mapping.h"
 
 /* Where the kernel does not show that a process is exiting, one that outlasts this has exec'd. */
 #define EXEC_AFTER SECOND
 
-struct source *source_create(int fd, struct channel_image *shared, struct outlet *outlet)
+struct source *source_create(const struct arrival *arrival, struct channel_image *shared,
+			     struct outlet *outlet)
 {
 	struct source *source = memory_zeroed(1, sizeof(*source));
-	struct record header = {
-		.kind = RECORD_PROCESS, .tid = shared->pid, .result = shared->parent};
-	size_t size = LEAST(shared->command_size, sizeof(shared->command));
+	const struct channel_identity *identity = &source->identity;
+	struct record header = {.kind = RECORD_PROCESS};
+	uint64_t start_ns, now_ns = timebase_now(&outlet->timebase);
+	size_t size;
 
+	source->identity = shared->identity;
+	atomic_signal_fence(memory_order_seq_cst);
 	source->shared = shared;
-	source->fd = fd;
-	source->number = shared->number;
-	source->pid = shared->pid;
-	source->pid_is_ours = shared->pid_namespace == channel_pid_namespace();
-	source->watch = source->pid_is_ours ? fate_watch(source->pid) : -1;
+	source->fd = arrival->fd;
+	source->number = arrival->image;
+	source->is_damaged = identity->number != source->number || identity->pid <= 0;
+	source->local_pid = identity->pid_namespace == channel_pid_namespace()
+				    ? MOST(identity->pid, 0)
+				    : arrival->sender;
+	source->watch = source->local_pid ? fate_watch(source->local_pid) : -1;
+	size = LEAST(identity->command_size, sizeof(shared->command));
 	source->title = title_of_command(shared->command, size);
-	outlet_text(outlet, &header, source->number,
-		    timebase_convert(&outlet->timebase, shared->start), shared->command, size);
+	header.tid = identity->pid;
+	header.result = identity->parent;
+	start_ns = timebase_convert(&outlet->timebase, identity->start);
+	outlet_text(outlet, &header, source->number, LEAST(start_ns, now_ns), shared->command,
+		    size);
 	return source;
+}
+
+/* A namespace's number is used again once it has gone, and is 0 where there is no /proc. */
+bool sources_share_a_process(const struct source *a, const struct source *b)
+{
+	if (a->local_pid && b->local_pid)
+		return a->local_pid == b->local_pid;
+	return a->identity.pid == b->identity.pid && a->identity.pid_namespace &&
+	       a->identity.pid_namespace == b->identity.pid_namespace;
 }
 
 void source_check_if_gone(struct source *source, bool trust_lock, uint64_t now_ns)
@@ -35,22 +56,61 @@ void source_check_if_gone(struct source *source, bool trust_lock, uint64_t now_n
 	 * as long as a forked child has its descriptors.
 	 */
 	source->gone = trust_lock && flock(source->fd, LOCK_SH | LOCK_NB) == 0;
-	if (!source->gone && source->pid_is_ours)
-		source->gone = source->replaced || fate_is_over(source->pid, source->watch);
+	if (!source->gone && source->local_pid)
+		source->gone = source->replaced ||
+			       fate_of(source->local_pid, source->watch, NULL) == FATE_ENDED;
 	source->gone_ns = now_ns;
 }
 
 static void send_notes(struct source *source, struct outlet *outlet, uint64_t now_ns)
 {
-	uint32_t size = LEAST(source->shared->notes_size, sizeof(source->shared->notes));
+	uint32_t size = source->shared->notes_size;
 
+	if (size > sizeof(source->shared->notes) || size < source->notes_sent) {
+		source->is_damaged = true;
+		return;
+	}
 	while (source->notes_sent + 1 < size) {
 		const char *note = source->shared->notes + source->notes_sent;
 		size_t length = strnlen(note + 1, size - source->notes_sent - 1);
+		uint8_t kind = *(const volatile char *)note;
 
-		outlet_note(outlet, (uint8_t)note[0], source->number, now_ns, note + 1, length);
+		/* The kinds past this are the recorder's. */
+		if (kind <= NOTE_LIMIT && length)
+			outlet_note(outlet, kind, source->number, now_ns, note + 1, length);
+		else
+			source->is_damaged = true;
 		source->notes_sent += length + 2;
 	}
+}
+
+static void send_drops(struct source *source, struct outlet *outlet, uint64_t now_ns)
+{
+	uint64_t dropped = relaxed_load(&source->shared->dropped);
+
+	if (!count_is_plausible(dropped, source->drops_sent, now_ns)) {
+		source->is_damaged = true;
+		return;
+	}
+	outlet_drops(outlet, source->number, now_ns, dropped - source->drops_sent);
+	source->drops_sent = dropped;
+}
+
+/* How much was lost is not known. A drop is what makes the checks doubt their findings. */
+static void tell_of_damage(struct source *source, struct outlet *outlet, uint64_t now_ns)
+{
+	char note[160];
+
+	if (source->damage_told ||
+	    (!source->is_damaged &&
+	     !memcmp(&source->identity, &source->shared->identity, sizeof(source->identity))))
+		return;
+	source->damage_told = true;
+	snprintf(note, sizeof(note),
+		 "process %d wrote over culens's buffers, so some of its calls are lost or wrong",
+		 source->identity.pid);
+	outlet_note(outlet, NOTE_BLIND_SPOT, source->number, now_ns, note, strlen(note));
+	outlet_drops(outlet, source->number, now_ns, 1);
 }
 
 static void destroy_taps(struct source *source)
@@ -61,7 +121,7 @@ static void destroy_taps(struct source *source)
 
 uint64_t source_survey(struct source *source, struct outlet *outlet, uint64_t now_ns, bool last)
 {
-	uint64_t settled_ns = now_ns, dropped = relaxed_load(&source->shared->dropped);
+	uint64_t settled_ns = now_ns;
 
 	send_notes(source, outlet, now_ns);
 	for (size_t i = 0; i < source->taps.count; i++) {
@@ -69,14 +129,16 @@ uint64_t source_survey(struct source *source, struct outlet *outlet, uint64_t no
 			tap_survey(source->taps.items[i], outlet, now_ns, last || source->gone);
 
 		settled_ns = LEAST(settled_ns, tap_ns);
+		source->is_damaged |= tap_is_damaged(source->taps.items[i]);
 	}
-	outlet_drops(outlet, source->number, now_ns, dropped - source->drops_sent);
-	source->drops_sent = dropped;
+	send_drops(source, outlet, now_ns);
+	tell_of_damage(source, outlet, now_ns);
 	if (source->gone) {
 		destroy_taps(source);
-	} else if (source->pid_is_ours) {
-		resident_sample(&source->resident, source->pid, source->number, outlet, now_ns);
-		title_follow(&source->title, source->pid, source->number, outlet, now_ns);
+	} else if (source->local_pid) {
+		resident_sample(&source->resident, source->local_pid, source->number, outlet,
+				now_ns);
+		title_follow(&source->title, source->local_pid, source->number, outlet, now_ns);
 	}
 	return settled_ns;
 }
@@ -91,8 +153,8 @@ struct outcome source_outcome(const struct source *source, uint64_t now_ns, bool
 		return undecided;
 	if (source->replaced && !exited)
 		return (struct outcome){ENDING_EXEC, 0};
-	if (source->pid_is_ours)
-		fate = fate_of(source->pid, source->watch, &outcome);
+	if (source->local_pid)
+		fate = fate_of(source->local_pid, source->watch, &outcome);
 	if (fate != FATE_ENDED && !last &&
 	    (fate == FATE_EXITING || now_ns < source->gone_ns + EXEC_AFTER))
 		return undecided;
@@ -112,14 +174,14 @@ void source_destroy(struct source *source, struct outcome outcome, struct outlet
 			     .flags = is_abrupt ? RECORD_ABRUPT : 0,
 			     .function = outcome.ending,
 			     .result = outcome.status,
-			     .tid = source->pid};
+			     .tid = source->identity.pid};
 	uint64_t now_ns = timebase_now(&outlet->timebase);
 
 	outlet_state(outlet, &end, source->number, MOST(now_ns, outlet->latest_ns));
 	describer_forget(outlet->describer, source->number);
 	destroy_taps(source);
 	free(source->taps.items);
-	munmap(source->shared, sizeof(*source->shared));
+	mapping_destroy(source->shared);
 	close(source->fd);
 	if (source->watch >= 0)
 		close(source->watch);

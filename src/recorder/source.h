@@ -3,7 +3,7 @@
 #define CULENS_RECORDER_SOURCE_H
 
 #include "base/memory.h"
-#include "format/channel.h"
+#include "recorder/arrivals.h"
 #include "recorder/fate.h"
 #include "recorder/resident.h"
 #include "recorder/tap.h"
@@ -14,10 +14,11 @@ struct source {
 	int fd;	   /* Of the image's file, to try its lock. */
 	int watch; /* See fate_watch. */
 	uint32_t number;
-	pid_t pid;
-	bool pid_is_ours; /* It is in our namespace. */
-	bool replaced;	  /* A later image has its pid. */
-	bool is_alone;	  /* Its recorder would not see such a later image. */
+	struct channel_identity identity; /* As it was at first. */
+	pid_t local_pid;		  /* In our namespace, or 0 if that is not known. */
+	bool is_damaged, damage_told;
+	bool replaced; /* A later image has its pid. */
+	bool is_alone; /* Its recorder would not see such a later image. */
 	bool gone;
 	uint64_t gone_ns;
 	uint32_t notes_sent;
@@ -28,7 +29,10 @@ struct source {
 };
 
 /* Takes over the descriptor and the mapping, and sends the PROCESS record. */
-struct source *source_create(int fd, struct channel_image *shared, struct outlet *outlet);
+struct source *source_create(const struct arrival *arrival, struct channel_image *shared,
+			     struct outlet *outlet);
+
+bool sources_share_a_process(const struct source *a, const struct source *b);
 
 void source_check_if_gone(struct source *source, bool trust_lock, uint64_t now_ns);
 

@@ -1,14 +1,21 @@
 #include "recorder/tap.h"
 
+#include <limits.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/memory.h"
+#include "recorder/mapping.h"
 
 #define BLOCKED_AFTER (50 * MILLISECOND)
 /* Small enough for a batch to stay in the first-level cache from one sink to the next. */
 #define BATCH 128
 #define READ_AHEAD (32L * CPU_CACHE_LINE)
+/* No clock is this far ahead of ours, not even the device's. */
+#define MOST_AHEAD (10 * SECOND)
+/* No honest slot holds a mark back for this long past the survey before. */
+#define LONGEST_HOLD SECOND
+/* The kernel's PID_MAX_LIMIT. */
+#define LARGEST_TID (1U << 22)
 
 /* What is known of one slot in the stack of open calls. */
 struct watch {
@@ -22,30 +29,38 @@ struct watch {
 struct tap {
 	struct ring_reader reader;
 	uint32_t image;
-	uint64_t drops_sent, unreadable;
+	uint64_t dropped, unreadable, drops_sent;
+	uint64_t surveyed_ns;
+	bool is_damaged;
 	struct pieces code;
 	struct watch watches[RING_MAX_DEPTH];
 	uint64_t counts_sent[API_FUNCTION_COUNT];
 };
 
-struct tap *tap_create(struct ring *ring, size_t mapped_size)
+struct tap *tap_create(struct ring *ring, uint32_t size, uint32_t image)
 {
 	struct tap *tap = memory_zeroed(1, sizeof(*tap));
 
-	ring_reader_init(&tap->reader, ring, mapped_size - sizeof(*ring));
-	tap->image = ring->image;
+	ring_reader_init(&tap->reader, ring, size);
+	tap->image = image;
 	return tap;
+}
+
+bool tap_is_damaged(const struct tap *tap)
+{
+	return tap->is_damaged || tap->reader.damaged || tap->unreadable;
 }
 
 void tap_destroy(struct tap *tap)
 {
-	munmap(tap->reader.ring, sizeof(struct ring) + tap->reader.size);
+	mapping_destroy(tap->reader.ring);
 	text_free(&tap->code.whole);
 	free(tap);
 }
 
 #define BIT(kind) (1ULL << RECORD_##kind)
 
+/* Every other kind is the recorder's own, whatever its number: readers trust it more. */
 static inline bool is_from_an_agent(const struct record *record)
 {
 	static const uint64_t kinds =
@@ -55,7 +70,8 @@ static inline bool is_from_an_agent(const struct record *record)
 		BIT(LINK) | BIT(WORK) | BIT(NAME) | BIT(TIMING) | BIT(RANGE) | BIT(LABEL);
 
 	return record->kind < 64 && kinds >> record->kind & 1 && record->depth < RING_MAX_DEPTH &&
-	       record_is_valid(&api_builtin, record);
+	       record->tid <= LARGEST_TID && record_is_valid(&api_builtin, record) &&
+	       !(record->kind == RECORD_SAMPLE && record->result < 0);
 }
 
 static void stop_watching(struct tap *tap, struct outlet *outlet, int depth, uint64_t now_ns)
@@ -76,7 +92,8 @@ static NEVER_INLINE uint64_t settle_watch(struct tap *tap, struct outlet *outlet
 	struct watch *watch = &tap->watches[call->record.depth];
 
 	/* A query that is recorded leaves its count, and so its token, to the next one. */
-	if (watch->token & RING_COUNTED)
+	if (watch->token & RING_COUNTED ||
+	    (watch->sent && watch->token == call->start && watch->tid != call->record.tid))
 		stop_watching(tap, outlet, call->record.depth, start_ns);
 	if (watch->token != call->start)
 		return start_ns;
@@ -97,27 +114,39 @@ static inline bool needs_looking_into(const struct record *record)
 static NEVER_INLINE bool look_into(struct tap *tap, struct outlet *outlet,
 				   const struct record *record)
 {
+	/* Both keep it, and no file has such a path. */
+	if (record->kind == RECORD_OBJECT &&
+	    record_size(record) > sizeof(*record) + sizeof(struct record_object) + PATH_MAX + 8)
+		return true;
 	if (outlet->namer)
 		namer_see(outlet->namer, record);
 	describer_see(outlet->describer, tap->image, record, &tap->code);
 	return record->kind != RECORD_CODE;
 }
 
-static size_t fill_batch(struct tap *tap, struct outlet *outlet, struct event batch[BATCH])
+static size_t fill_batch(struct tap *tap, struct outlet *outlet, uint64_t horizon_ns,
+			 struct event batch[BATCH])
 {
 	/* Copies, which can stay in registers. */
 	const struct timebase timebase = outlet->timebase;
 	struct ring_reader reader = tap->reader;
 	size_t count = 0;
 
-	for (struct ring_record *next; count < BATCH && (next = ring_next(&reader));) {
-		uint64_t start_ns = timebase_convert(&timebase, next->start);
-		uint64_t end_ns = timebase_convert(&timebase, next->end);
+	for (size_t used = 0, size; count < BATCH && used < OUTLET_BATCH_SIZE; used += size) {
+		struct ring_record *next = (void *)((char *)outlet->copies + used);
+		uint64_t start_ns, end_ns;
 
+		size = ring_next(&reader, next);
+		if (!size)
+			break;
 		/* Not past the head: the writer would have to get those lines back. */
 		if (reader.head - reader.tail > READ_AHEAD)
-			__builtin_prefetch((const char *)next + READ_AHEAD);
-		if (unlikely(!is_from_an_agent(&next->record))) {
+			__builtin_prefetch(reader.ring->data +
+					   ((reader.tail + READ_AHEAD) & (reader.size - 1)));
+		start_ns = timebase_convert(&timebase, next->start);
+		end_ns = timebase_convert(&timebase, next->end);
+		if (unlikely(!is_from_an_agent(&next->record) ||
+			     MOST(start_ns, end_ns) > horizon_ns)) {
 			tap->unreadable++;
 			continue;
 		}
@@ -138,17 +167,21 @@ static size_t fill_batch(struct tap *tap, struct outlet *outlet, struct event ba
 
 uint64_t tap_drain(struct tap *tap, struct outlet *outlet)
 {
-	uint64_t size = ring_read(&tap->reader);
+	uint64_t tail = tap->reader.tail, size = ring_read(&tap->reader), horizon_ns;
 	struct event batch[BATCH];
 
-	if (!size && !tap->reader.damaged)
+	if (tap->reader.head == tail)
 		return 0;
-	for (size_t count = BATCH; count == BATCH;) {
-		count = fill_batch(tap, outlet, batch);
+	horizon_ns = timebase_now(&outlet->timebase) + MOST_AHEAD;
+	/* With a wrong tail, the writer may have overtaken us. */
+	tap->is_damaged |= relaxed_load(&tap->reader.ring->tail) != tail;
+	do {
+		size_t count = fill_batch(tap, outlet, horizon_ns, batch);
+
+		ring_release(&tap->reader);
 		if (count)
 			outlet_send(outlet, batch, count);
-		ring_release(&tap->reader);
-	}
+	} while (tap->reader.tail != tap->reader.head);
 	return size;
 }
 
@@ -179,6 +212,12 @@ static uint64_t watch_slot(struct tap *tap, struct outlet *outlet, int depth, ui
 		watch->start_ns =
 			token & RING_COUNTED ? now_ns : timebase_convert(&outlet->timebase, token);
 	}
+	if (token &&
+	    (watch->start_ns > timebase_now(&outlet->timebase) + MOST_AHEAD ||
+	     relaxed_load(&tap->reader.ring->calls[depth].function) >= API_FUNCTION_COUNT)) {
+		tap->is_damaged = true;
+		return now_ns;
+	}
 	if (!token || watch->sent)
 		return now_ns;
 	if ((!last && now_ns < watch->start_ns + BLOCKED_AFTER) ||
@@ -194,21 +233,30 @@ static uint64_t watch_slot(struct tap *tap, struct outlet *outlet, int depth, ui
 static void send_counts(struct tap *tap, struct outlet *outlet, uint64_t now_ns)
 {
 	struct record *record = &outlet->scratch.record;
-	uint64_t drops =
-		relaxed_load(&tap->reader.ring->dropped) + tap->reader.damaged + tap->unreadable;
+	uint64_t dropped = relaxed_load(&tap->reader.ring->dropped), drops;
+	uint64_t latest_ns = timebase_now(&outlet->timebase);
 
 	*record = (struct record){.kind = RECORD_COUNTS};
 	for (uint32_t function = 0; function < API_FUNCTION_COUNT; function++) {
 		uint64_t count = relaxed_load(&tap->reader.ring->counts[function]);
 
-		if (count <= tap->counts_sent[function])
+		if (count == tap->counts_sent[function])
 			continue;
+		if (!count_is_plausible(count, tap->counts_sent[function], latest_ns)) {
+			tap->is_damaged = true;
+			continue;
+		}
 		record->payload[record->words++] = function;
 		record->payload[record->words++] = count - tap->counts_sent[function];
 		tap->counts_sent[function] = count;
 	}
 	if (record->words)
 		outlet_state(outlet, record, tap->image, now_ns);
+	if (count_is_plausible(dropped, tap->dropped, latest_ns))
+		tap->dropped = dropped;
+	else
+		tap->is_damaged = true;
+	drops = tap->dropped + tap->reader.damaged + tap->unreadable;
 	if (drops > tap->drops_sent) {
 		outlet_drops(outlet, tap->image, now_ns, drops - tap->drops_sent);
 		tap->drops_sent = drops;
@@ -218,6 +266,7 @@ static void send_counts(struct tap *tap, struct outlet *outlet, uint64_t now_ns)
 uint64_t tap_survey(struct tap *tap, struct outlet *outlet, uint64_t now_ns, bool last)
 {
 	uint64_t tokens[RING_MAX_DEPTH], settled_ns = now_ns;
+	uint64_t earliest_ns = tap->surveyed_ns - LEAST(tap->surveyed_ns, LONGEST_HOLD);
 
 	/* Slots first: a call that began before now is then in this copy or in the drain. */
 	for (int depth = 0; depth < RING_MAX_DEPTH; depth++)
@@ -229,5 +278,7 @@ uint64_t tap_survey(struct tap *tap, struct outlet *outlet, uint64_t now_ns, boo
 		settled_ns = LEAST(settled_ns, slot_ns);
 	}
 	send_counts(tap, outlet, now_ns);
-	return settled_ns;
+	tap->is_damaged |= tap->reader.ring->size != tap->reader.size;
+	tap->surveyed_ns = now_ns;
+	return MOST(settled_ns, earliest_ns);
 }

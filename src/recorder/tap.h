@@ -7,8 +7,8 @@
 
 struct tap;
 
-/* Takes over the mapping. */
-struct tap *tap_create(struct ring *ring, size_t mapped_size);
+/* Takes over the mapping. `size` is that of its data. */
+struct tap *tap_create(struct ring *ring, uint32_t size, uint32_t image);
 
 /* Sends the records that are ready. Returns their size. */
 uint64_t tap_drain(struct tap *tap, struct outlet *outlet);
@@ -19,6 +19,15 @@ uint64_t tap_drain(struct tap *tap, struct outlet *outlet);
  * call. Returns the time up to which this ring has nothing more to send.
  */
 uint64_t tap_survey(struct tap *tap, struct outlet *outlet, uint64_t now_ns, bool last);
+
+/* Whether it has held something that no agent writes. */
+bool tap_is_damaged(const struct tap *tap);
+
+/* The counts that a program keeps only rise, and no call is over in a nanosecond. */
+static inline bool count_is_plausible(uint64_t count, uint64_t earlier, uint64_t now_ns)
+{
+	return count >= earlier && count <= now_ns + SECOND;
+}
 
 void tap_destroy(struct tap *tap);
 

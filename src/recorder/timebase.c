@@ -13,6 +13,11 @@
 #define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 #define FIRST_BASELINE (200 * MICROSECOND)
 #define SAMPLE_TRIES 5
+/* An error is made up over about this long, at no more than this share of the rate. */
+#define STEERING_TIME SECOND
+#define STEERING_SHARE 1000
+/* No time server moves a clock so far between two readings. A suspend does. */
+#define LEAST_JUMP SECOND
 
 /* The kernel takes the counter off this list once it finds that the cores disagree. */
 static bool ticks_are_sound(void)
@@ -31,8 +36,9 @@ static bool ticks_are_sound(void)
 }
 
 /* Both clocks at one moment: the tightest of a few tries, since any one may be interrupted. */
-static void sample(uint64_t *ticks, int64_t *ns)
+static struct timebase_reading sample(void)
 {
+	struct timebase_reading reading = {0};
 	uint64_t tightest = UINT64_MAX;
 
 	for (int i = 0; i < SAMPLE_TRIES; i++) {
@@ -42,29 +48,51 @@ static void sample(uint64_t *ticks, int64_t *ns)
 
 		if (i == 0 || spread < tightest) {
 			tightest = spread;
-			*ticks = before + spread / 2;
-			*ns = now;
+			reading = (struct timebase_reading){before + spread / 2, now};
 		}
 	}
+	return reading;
+}
+
+static int64_t slope_between(struct timebase_reading from, struct timebase_reading to)
+{
+	return (int64_t)(((__int128)(to.ns - from.ns) << TIMEBASE_FRACTION_BITS) /
+			 (to.ticks - from.ticks));
+}
+
+/*
+ * The mean rate alone would let errors add up: a time server changes the pace of CLOCK_MONOTONIC
+ * by some millionths, which in a week are seconds. So each line also leans towards that clock.
+ */
+void timebase_adjust(struct timebase *timebase, struct timebase_reading now)
+{
+	struct timebase_line next = {.ticks = now.ticks};
+	int64_t passed_ns = now.ns - timebase->latest.ns, jump_ns, behind_ns;
+
+	if (now.ticks <= timebase->current.ticks)
+		return;
+	if (!timebase->current.slope)
+		timebase->current.slope = slope_between(timebase->origin, now);
+	next.ns = timebase_convert(timebase, now.ticks);
+	jump_ns = (int64_t)(next.ns - timebase->current.ns) - passed_ns;
+	if (llabs(jump_ns) > LEAST_JUMP + passed_ns / 100) {
+		timebase->lead_ns += jump_ns;
+		timebase->origin.ns -= jump_ns;
+	}
+	behind_ns = now.ns - timebase->first_ns + timebase->lead_ns - (int64_t)next.ns;
+	behind_ns = MOST(LEAST(behind_ns, STEERING_TIME / STEERING_SHARE),
+			 -STEERING_TIME / STEERING_SHARE);
+	next.slope = slope_between(timebase->origin, now);
+	next.slope += next.slope * behind_ns / STEERING_TIME;
+	timebase->latest = now;
+	timebase->previous = timebase->current;
+	timebase->current = next;
 }
 
 void timebase_calibrate(struct timebase *timebase)
 {
-	struct timebase_line next;
-	int64_t ns;
-
-	if (!timebase->use_ticks)
-		return;
-	sample(&next.ticks, &ns);
-	if (next.ticks <= timebase->current.ticks)
-		return;
-	next.slope = (int64_t)(((__int128)(ns - timebase->first_ns) << TIMEBASE_FRACTION_BITS) /
-			       (next.ticks - timebase->first_ticks));
-	if (!timebase->current.slope)
-		timebase->current.slope = next.slope;
-	next.ns = timebase_convert(timebase, next.ticks);
-	timebase->previous = timebase->current;
-	timebase->current = next;
+	if (timebase->use_ticks)
+		timebase_adjust(timebase, sample());
 }
 
 int timebase_init(struct timebase *timebase, struct error *err)
@@ -84,8 +112,9 @@ int timebase_init(struct timebase *timebase, struct error *err)
 			timebase->first_ns, 0, 1LL << TIMEBASE_FRACTION_BITS};
 		return 0;
 	}
-	sample(&timebase->first_ticks, &timebase->first_ns);
-	timebase->current.ticks = timebase->first_ticks;
+	timebase->origin = timebase->latest = sample();
+	timebase->first_ns = timebase->origin.ns;
+	timebase->current.ticks = timebase->origin.ticks;
 	clock_sleep(FIRST_BASELINE);
 	timebase_calibrate(timebase);
 	return 0;

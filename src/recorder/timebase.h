@@ -11,8 +11,13 @@
 
 struct timebase {
 	bool use_ticks;
-	uint64_t first_ticks;
 	int64_t first_ns;
+	/* The clocks as read together: where the rate is measured from, and last of all. */
+	struct timebase_reading {
+		uint64_t ticks;
+		int64_t ns;
+	} origin, latest;
+	int64_t lead_ns; /* Ticks that passed while CLOCK_MONOTONIC stood still. */
 	/* Each calibration starts a line where the last one had got to, so time never jumps. */
 	struct timebase_line {
 		uint64_t ticks, ns;
@@ -22,6 +27,9 @@ struct timebase {
 
 int timebase_init(struct timebase *timebase, struct error *err);
 void timebase_calibrate(struct timebase *timebase);
+
+/* What timebase_calibrate does with the clocks that it has read. */
+void timebase_adjust(struct timebase *timebase, struct timebase_reading now);
 uint64_t timebase_now(const struct timebase *timebase);
 
 static inline uint64_t timebase_convert(const struct timebase *timebase, uint64_t ticks)

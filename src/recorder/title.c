@@ -1,10 +1,8 @@
 #include "recorder/title.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
 #include "base/hash.h"
 #include "format/channel.h"
+#include "recorder/proc.h"
 
 #define GAP (50 * MILLISECOND)
 #define MAX_SIZE sizeof(((struct channel_image *)0)->command)
@@ -13,17 +11,10 @@
 
 static void read_file(struct text *out, pid_t pid, const char *name)
 {
-	char path[64];
-	ssize_t got;
-	int fd;
+	char path[PROC_PATH_SIZE];
+	char *room = text_room(out, MAX_SIZE + 1);
 
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return;
-	got = read(fd, text_room(out, MAX_SIZE), MAX_SIZE);
-	out->length += MOST(got, 0);
-	close(fd);
+	out->length += proc_read(proc_path(path, pid, name), room, MAX_SIZE + 1);
 }
 
 /* A title that is shorter than the command was is padded, with NULs or with spaces. */
@@ -49,14 +40,13 @@ struct title title_of_command(const char *words, size_t size)
 /* Until then it is that of the program or of its script. setproctitle also sets it, cut short. */
 static bool name_was_set(pid_t pid, const struct text *words, const char *name)
 {
-	char link[64], program[PATH_MAX] = "";
+	char link[PROC_PATH_SIZE], program[PATH_MAX] = "";
 
 	for (size_t at = 0; at < words->length; at += strlen(words->bytes + at) + 1)
 		if (!strncmp(basename(words->bytes + at), name, NAME_LENGTH) ||
 		    !strncmp(words->bytes + at, name, strlen(name)))
 			return false;
-	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-	return readlink(link, program, sizeof(program) - 1) < 0 ||
+	return readlink(proc_path(link, pid, "exe"), program, sizeof(program) - 1) < 0 ||
 	       strncmp(basename(program), name, NAME_LENGTH) != 0;
 }
 

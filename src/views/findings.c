@@ -206,6 +206,8 @@ static void rate_json(struct text *out, const struct finding *finding)
 	}
 	if (rate->has_room)
 		json_real(out, "seconds_left", (double)rate->room / rate->per_second);
+	if (rate->has_room && rate->cgroup_limit)
+		json_number(out, "cgroup_limit", rate->cgroup_limit);
 }
 
 static void clobber_json(struct text *out, const struct clobber *clobber)

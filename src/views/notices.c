@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "views/holders.h"
+#include "views/launchers.h"
 #include "views/names.h"
 #include "views/threads.h"
 
@@ -68,12 +69,24 @@ static void state_loss(struct text *out, const char *prefix, const struct model 
 	}
 }
 
+/* With --host, a launcher's own process is recorded. */
+static bool saw_no_cuda(const struct model *model)
+{
+	for (size_t i = 0; i < model->processes.count; i++)
+		if (model->processes.items[i]->calls || model->processes.items[i]->dropped)
+			return false;
+	return model->finished && !model->left_out.count && !model->stop_reason &&
+	       !model->scope.since_ns;
+}
+
 void notices_of_gaps(struct text *out, const char *prefix, const struct model *model)
 {
 	if (model->finished && !model->processes.count && !model->left_out.count)
 		text_format(out, "%sno process used CUDA%s\n", prefix,
 			    model_has_note(model, NOTE_BLIND_SPOT) ? ", as far as culens could see"
 								   : "");
+	if (saw_no_cuda(model))
+		launchers_advise(out, prefix, model->command);
 	for (size_t i = 0; i < model->notes.list.count; i++) {
 		const struct remark *note = &model->notes.list.items[i];
 

@@ -21,7 +21,6 @@ int main(void)
 {
 	struct pollfd socket = {.fd = STDIN_FILENO, .events = POLLIN};
 	struct witness_brief brief;
-	struct outcome unused;
 	int request = 0;
 
 	if (recv(socket.fd, &brief, sizeof(brief), 0) != sizeof(brief))
@@ -29,7 +28,7 @@ int main(void)
 	for (;;) {
 		if (poll(&socket, 1, request == WITNESS_KEEP_VIGIL ? VIGIL_PERIOD_MS : -1) <= 0) {
 			if (request == WITNESS_KEEP_VIGIL &&
-			    fate_of(brief.program, -1, &unused) != FATE_STOPPED)
+			    fate_of(brief.program, -1, NULL) != FATE_STOPPED)
 				kill(brief.recorder, SIGCONT);
 			continue;
 		}

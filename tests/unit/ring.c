@@ -18,6 +18,13 @@ static struct ring *ring_create(void)
 	return ring;
 }
 
+static struct ring_record *copy_room(void)
+{
+	static uint64_t words[RING_MAX_RECORD / 8];
+
+	return (struct ring_record *)words;
+}
+
 static uint16_t next_length(uint64_t *seed)
 {
 	return random_below(seed, random_below(seed, 200) ? 20 : (RECORD_MAX_SIZE - 16) / 8 + 1);
@@ -61,7 +68,7 @@ TEST(records_of_all_sizes_arrive_whole_and_in_order)
 	while (number < RECORDS) {
 		if (!ring_read(&reader))
 			sched_yield();
-		for (struct ring_record *next; (next = ring_next(&reader)); number++) {
+		for (struct ring_record *next = copy_room(); ring_next(&reader, next); number++) {
 			assert_int_equal(next->start, number);
 			assert_int_equal(next->record.words, next_length(&seed));
 			for (uint16_t i = 0; i < next->record.words; i++)
@@ -117,9 +124,10 @@ TEST(a_ring_that_was_scribbled_on_is_read_within_its_bounds)
 		ring->head += random_below(&seed, round % 10 ? RING_MIN_SIZE / 8 : UINT32_MAX) * 8 +
 			      !(round % 99);
 		ring_read(&reader);
-		for (struct ring_record *next; (next = ring_next(&reader));)
-			assert_true((const uint8_t *)record_end(&next->record) <=
-				    ring->data + RING_MIN_SIZE);
+		for (size_t size; (size = ring_next(&reader, copy_room()));)
+			assert_true(size <= RING_MAX_RECORD &&
+				    (const char *)copy_room() + size ==
+					    record_end(&copy_room()->record));
 		ring->head &= ~7ULL;
 	}
 	assert_true(reader.damaged > 0);

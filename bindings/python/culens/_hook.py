@@ -33,6 +33,8 @@ def _connect(folder: str) -> socket.socket:
     handle = os.open(folder, os.O_PATH | os.O_DIRECTORY)
     connection = socket.socket(socket.AF_UNIX)
     try:
+        if os.fstat(handle).st_uid != os.geteuid():
+            raise PermissionError(f"{folder} is another user's")
         connection.settimeout(DRAIN_SECONDS)
         connection.connect(f"/proc/self/fd/{handle}/failures")
         connection.settimeout(None)

@@ -2,6 +2,7 @@
 #include <gnu/libc-version.h>
 #include <linux/magic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
@@ -12,7 +13,7 @@
 #include "recorder/folder.h"
 
 #define REINSTALL "install culens again, and keep its bin and lib folders side by side"
-/* Below this, the agent gives a thread less than a whole ring: see shared_file_fits. */
+/* Below this, the agent gives a thread less than a whole ring in the folder. */
 #define ROOMY (32 * RING_SIZE)
 
 static const char *const parts[] = {
@@ -94,11 +95,22 @@ void check_system(struct doctor *doctor)
 	}
 }
 
+/* Whether agents can make their files outside the folder: see format/channel.h. */
+static bool can_bypass(const struct folder *folder)
+{
+	int fd = memfd_create("culens", MFD_CLOEXEC);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0 && folder->socket >= 0 && !access("/proc/self/fd", X_OK);
+}
+
 static void judge_folder(struct check *check, const struct folder *folder)
 {
 	static const char more_room[] =
 		"clear or enlarge /dev/shm; for a container, `docker run --shm-size=1g`";
 	struct statfs disk = {0};
+	bool is_bypassed = !channel_is_roomy(folder->path) && can_bypass(folder);
 	uint64_t room;
 
 	statfs(folder->path, &disk);
@@ -108,19 +120,20 @@ static void judge_folder(struct check *check, const struct folder *folder)
 		text_rough_size(&check->found, (double)room);
 		text_add(&check->found, " free");
 	}
+	if (is_bypassed)
+		text_add(&check->found, "; threads' buffers are kept outside it");
 	text_format(&check->found, "; mappings %s locks",
 		    folder->mappings_hold_locks ? "hold" : "do not hold");
-	if (room < 2 * RING_MIN_SIZE)
+	if (!is_bypassed && room < 2 * RING_MIN_SIZE)
 		check_fault(check, HEALTH_ERROR, "there is no room for a thread's calls",
 			    more_room);
-	else if (room < ROOMY)
+	else if (!is_bypassed && room < ROOMY)
 		check_fault(check, HEALTH_WARNING,
 			    "threads get small buffers, so they may wait or drop calls", more_room);
-	else if (disk.f_type != TMPFS_MAGIC)
-		check_fault(
-			check, HEALTH_WARNING,
-			"calls pass through a disk's cache, which can slow the program",
-			"make /dev/shm writable, or set XDG_RUNTIME_DIR to a folder on a tmpfs");
+	else if (!is_bypassed && disk.f_type != TMPFS_MAGIC)
+		check_fault(check, HEALTH_WARNING,
+			    "calls pass through a disk's cache, which can slow the program",
+			    "make /dev/shm writable, or give --tmpdir a folder on a tmpfs");
 	else if (!folder->mappings_hold_locks)
 		check_fault(check, HEALTH_NOTE,
 			    "the end of a process in another pid namespace is not seen",
@@ -133,7 +146,7 @@ void check_shared_memory(struct doctor *doctor)
 	struct check *check;
 	struct error err;
 
-	if (folder_create(&folder, &err) < 0) {
+	if (folder_create(&folder, NULL, &err) < 0) {
 		check_fault(diagnosis_add(&doctor->diagnosis, "shared memory", "%s", err.message),
 			    HEALTH_ERROR, "nothing can be recorded",
 			    "set TMPDIR to a folder that you can write to, and that has room");

@@ -1,0 +1,62 @@
+#include "cli/refuge.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/paths.h"
+#include "format/writer.h"
+
+/* Of what is free in /dev/shm, a recording takes this fraction at most: programs need the rest. */
+#define SHARE_OF_SHARED_MEMORY 4
+
+/* Why no file can be made there, or 0. */
+static int obstacle_in(const char *folder)
+{
+	struct stat status;
+
+	if (stat(folder, &status) || access(folder, W_OK | X_OK))
+		return errno;
+	if (!S_ISDIR(status.st_mode))
+		return ENOTDIR;
+	return status.st_nlink ? 0 : ENOENT;
+}
+
+static void spare_shared_memory(const char *folder, uint64_t *min_free)
+{
+	struct stat chosen, shared;
+	struct statvfs disk;
+
+	if (*min_free == WRITER_DEFAULT_MIN_FREE && !stat(folder, &chosen) &&
+	    !stat("/dev/shm", &shared) && chosen.st_dev == shared.st_dev && !statvfs(folder, &disk))
+		*min_free =
+			(disk.f_bavail - disk.f_bavail / SHARE_OF_SHARED_MEMORY) * disk.f_frsize;
+}
+
+const char *refuge_place(char **pattern, const char *tmpdir, uint64_t *min_free)
+{
+	/* Disks before memory. */
+	const char *folders[] = {tmpdir,     getenv("TMPDIR"),		"/tmp",
+				 "/var/tmp", getenv("XDG_RUNTIME_DIR"), "/dev/shm"};
+	int obstacle = *pattern ? obstacle_in(".") : 0;
+
+	for (size_t i = 0; obstacle && i < ARRAY_SIZE(folders); i++) {
+		struct text placed = {0};
+
+		if (!folders[i] || obstacle_in(folders[i]))
+			continue;
+		complain(
+			"cannot write in the working folder (%s), so the recording goes to '%s'; -o names another place",
+			strerror(obstacle), folders[i]);
+		spare_shared_memory(folders[i], min_free);
+		path_add_literally(&placed, folders[i]);
+		text_format(&placed, "/%s", *pattern);
+		free(*pattern);
+		*pattern = text_string(&placed);
+		break;
+	}
+	return *pattern;
+}
