@@ -3,6 +3,7 @@ foreach(program arguments changes failures faults last_calls lives hot_path reso
 endforeach()
 add_cuda_program(timed programs/timed.c)
 target_link_libraries(timed PRIVATE ${CMAKE_DL_LIBS})
+add_cuda_program(scribbler programs/scribbler.c)
 add_cuda_program(captures programs/captures.c)
 add_cuda_program(autotuner programs/autotuner.c)
 target_link_libraries(lives PRIVATE rt)

@@ -133,7 +133,13 @@ def test_too_little_shared_memory(size, status):
     command = ["unshare", "-rm", "sh", "-c", script, "sh"]
     if run(*command, "true", status=None).returncode:
         pytest.skip("no mount namespace can be made here")
-    check = examine(command=[*command, CULENS], status=int(status == "error"))["shared memory"]
+    check = examine(command=[*command, CULENS])["shared memory"]
+    assert check["status"] == "ok" and "kept outside it" in check["found"]
+
+    # It matters only on a kernel that cannot make a file outside a folder.
+    old = build("old.so", "int memfd_create(const char *name, unsigned flags) { return -1; }")
+    options = {"env": {"LD_PRELOAD": str(old)}, "status": int(status == "error")}
+    check = examine(command=[*command, CULENS], **options)["shared memory"]
     assert check["status"] == status and "--shm-size" in check["fix"]
 
 

@@ -67,7 +67,7 @@ static int64_t slope_between(struct timebase_reading from, struct timebase_readi
 void timebase_adjust(struct timebase *timebase, struct timebase_reading now)
 {
 	struct timebase_line next = {.ticks = now.ticks};
-	int64_t passed_ns = now.ns - timebase->latest.ns, jump_ns, behind_ns;
+	int64_t passed_ns = now.ns - timebase->latest.ns, jump_ns, behind_ns, span_ns;
 
 	if (now.ticks <= timebase->current.ticks)
 		return;
@@ -80,10 +80,11 @@ void timebase_adjust(struct timebase *timebase, struct timebase_reading now)
 		timebase->origin.ns -= jump_ns;
 	}
 	behind_ns = now.ns - timebase->first_ns + timebase->lead_ns - (int64_t)next.ns;
-	behind_ns = MOST(LEAST(behind_ns, STEERING_TIME / STEERING_SHARE),
-			 -STEERING_TIME / STEERING_SHARE);
+	/* After a long gap there may be another, in which a sharp lean would overshoot. */
+	span_ns = MOST(passed_ns, STEERING_TIME);
+	behind_ns = MOST(LEAST(behind_ns, span_ns / STEERING_SHARE), -span_ns / STEERING_SHARE);
 	next.slope = slope_between(timebase->origin, now);
-	next.slope += next.slope * behind_ns / STEERING_TIME;
+	next.slope += (int64_t)((__int128)next.slope * behind_ns / span_ns);
 	timebase->latest = now;
 	timebase->previous = timebase->current;
 	timebase->current = next;
