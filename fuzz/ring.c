@@ -1,13 +1,13 @@
 /*
  * A program that does as it likes with its image and its ring, between the recorder's looks. The
- * input is a list of moves: a byte for each, and then its operands. What comes out goes to the
- * model and the checks, as under `culens run`.
+ * input is a list of moves: a byte for each, and then its operands. What comes out must be fit
+ * for any reader. The model's holdings are slow to set up, and are left to the recording's targets.
  */
 #include <stdlib.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "checks/checks.h"
+#include "model/model.h"
 #include "recorder/mapping.h"
 #include "recorder/source.h"
 
@@ -182,7 +182,6 @@ static void begin(struct game *game)
 	game->outlet.namer = namer_create();
 	game->outlet.describer = describer_create();
 	game->model = model_create(&api_builtin, (struct observer){0});
-	model_keep_holdings(game->model, (struct scope){0});
 	game->ring = map_new(sizeof(*game->ring) + RING_MIN_SIZE, &ring_fd);
 	game->ring->size = RING_MIN_SIZE;
 	close(ring_fd);
@@ -195,7 +194,6 @@ static void begin(struct game *game)
 
 static void finish(struct game *game)
 {
-	struct verdicts verdicts = {0};
 	uint64_t now_ns = timebase_now(&game->outlet.timebase);
 
 	source_survey(game->source, &game->outlet, now_ns, true);
@@ -205,9 +203,6 @@ static void finish(struct game *game)
 	namer_destroy(game->outlet.namer);
 	describer_destroy(game->outlet.describer);
 	model_finish(game->model);
-	checks_run(&verdicts, game->model, false, &(struct check_options){0});
-	checks_finish(&verdicts);
-	findings_free(&verdicts.findings);
 	model_destroy(game->model);
 }
 

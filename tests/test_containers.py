@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,17 +11,14 @@ from harness import (
     HEAP,
     LIVES,
     MIB,
-    TIMEOUT,
     build,
     culens,
     eventually,
-    read_until,
     record,
     report,
     run,
-    start,
 )
-from isolation import NEW_PIDS, UNSHARE, require, small_shm, with_mounts
+from isolation import NEW_PIDS, require, small_shm, with_mounts
 
 # Each process has its threads' rings all at once, and then prints what is free in /dev/shm.
 CROWD = """
@@ -198,7 +194,9 @@ def fake_cgroup(limit, used, cache):
     """Commands that cover the memory cgroups with files, which put those figures at the top."""
     one = re.search(r"^\d+:[^:]*\bmemory\b", Path("/proc/self/cgroup").read_text(), re.M)
     kind = r"cgroup \S+ \S*\bmemory\b" if one else "cgroup2 "
-    mounts = re.findall(rf"^(?:\S+ ){{4}}(\S+) .* - {kind}", Path("/proc/self/mountinfo").read_text(), re.M)
+    mounts = re.findall(
+        rf"^(?:\S+ ){{4}}(\S+) .* - {kind}", Path("/proc/self/mountinfo").read_text(), re.M
+    )
     if not mounts:
         pytest.skip("no memory cgroup is mounted here")
     names = ("limit_in_bytes", "usage_in_bytes", "total_") if one else ("max", "current", "")
@@ -257,7 +255,9 @@ IN_IMAGE = 'run -v "$PWD:/out" ... IMAGE culens run -o /out/run.culens -- COMMAN
     ],
 )
 def test_from_the_wrong_side_it_says_what_to_do(command, advice):
-    names = "docker podman nerdctl sudo apptainer singularity enroot kubectl srun mpirun.openmpi ssh"
+    names = (
+        "docker podman nerdctl sudo apptainer singularity enroot kubectl srun mpirun.openmpi ssh"
+    )
     done, _ = record(*command.split(), env=mocks(*names.split()))
     assert "no process used CUDA" in done.stderr and done.stderr.endswith(advice + "\n")
     assert advice in culens("report", "out.culens").stdout

@@ -55,7 +55,8 @@ def test_modes_with_no_umask():
     for kind in ("perfetto", "sqlite", "folded"):
         culens("export", "--format", kind, "-o", kind, "out.culens", umask=0)
     assert {x.name: mode(x) for x in Path().iterdir()} == dict.fromkeys(
-        ["out.culens", "out.culens.old", "log", "page", "text", "perfetto", "sqlite", "folded"], 0o600
+        ["out.culens", "out.culens.old", "log", "page", "text", "perfetto", "sqlite", "folded"],
+        0o600,
     )
 
 

@@ -16,8 +16,8 @@ struct outlet {
 	struct namer *namer; /* NULL if nobody will see a stack. */
 	struct describer *describer;
 	uint64_t latest_ns; /* The end of the latest event. */
-	union record_buffer scratch;
 	uint64_t copies[(OUTLET_BATCH_SIZE + RING_MAX_RECORD) / 8]; /* Of a batch's records. */
+	union record_buffer scratch;
 };
 
 /* Events come from one ring, in order of their end. A kernel's is earlier, but its call follows. */
