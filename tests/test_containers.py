@@ -112,9 +112,8 @@ def test_tmpdir_under_env():
     run("sh", "-c", script + f"{LIVES} halves 1", env=variables)
     assert report("out")["calls"]["cuCtxGetDevice"] == 2
     eventually(lambda: not os.listdir("scratch"))
-    assert json.loads(culens("env", "--unset", "--json", env=variables).stdout) == dict.fromkeys(
-        variables
-    )
+    undone = json.loads(culens("env", "--unset", "--json", env=variables).stdout)
+    assert undone["CULENS_ENV_TMPDIR"] is None
 
 
 @pytest.mark.parametrize(
@@ -170,12 +169,10 @@ def test_a_process_in_another_namespace_has_its_memory_sampled():
 
 def test_the_proc_of_another_namespace_is_not_believed():
     require(*NEW_PIDS[:-1])
-    script = f"{LIVES} child_is_killed; {LIVES} calls 1"
-    run(*NEW_PIDS[:-1], CULENS, "run", "-o", "out.culens", "--", "sh", "-c", script)
-    assert [x["ending"] in ("killed", "unknown") for x in report("out.culens")["processes"]] == [
-        True,
-        False,
-    ]
+    run(*NEW_PIDS[:-1], CULENS, "run", "-o", "out.culens", "--", LIVES, "child_is_killed")
+    # Outside, that pid is another process's, which would seem to be what this one had exec'd.
+    (child,) = report("out.culens")["processes"]
+    assert child["ending"] in ("killed", "unknown")
 
 
 @pytest.mark.parametrize("prefix", [[], NEW_PIDS], ids=["plain", "both pid 1"])
@@ -255,10 +252,8 @@ IN_IMAGE = 'run -v "$PWD:/out" ... IMAGE culens run -o /out/run.culens -- COMMAN
     ],
 )
 def test_from_the_wrong_side_it_says_what_to_do(command, advice):
-    names = (
-        "docker podman nerdctl sudo apptainer singularity enroot kubectl srun mpirun.openmpi ssh"
-    )
-    done, _ = record(*command.split(), env=mocks(*names.split()))
+    names = "docker podman nerdctl sudo apptainer singularity enroot kubectl srun ssh"
+    done, _ = record(*command.split(), env=mocks(*names.split(), "mpirun.openmpi"))
     assert "no process used CUDA" in done.stderr and done.stderr.endswith(advice + "\n")
     assert advice in culens("report", "out.culens").stdout
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, LIVES, TIMEOUT, culens, read_until, record, report, run, start
+from harness import BUILD, CULENS, LIVES, TIMEOUT, culens, read_until, record, report, run, start
 
 OTHER = 54321
 AS_OTHER = {"user": OTHER, "group": OTHER, "extra_groups": []}
@@ -134,6 +134,17 @@ def test_a_users_files_in_their_own_folder_are_not_planted():
     as_other("mkdir -m 775 theirs; touch theirs/log")
     culens("run", "-o", "out.culens", "--log-file", "theirs/log", "--", "true")
     assert "no process used CUDA" in Path("theirs/log").read_text()
+
+
+@pytest.mark.usefixtures("shared")
+def test_standard_output_may_be_another_users_file():
+    record(LIVES, "calls", 1)
+    as_other("touch theirs")
+    with open("theirs", "r+") as theirs:
+        subprocess.run(
+            [CULENS, "report", "-o", "/dev/stdout", "out.culens"], stdout=theirs, check=True
+        )
+    assert "cuInit" in Path("theirs").read_text()
 
 
 @pytest.mark.parametrize("fault", ["owner", "mode"])

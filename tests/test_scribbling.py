@@ -1,4 +1,4 @@
-"""Whatever a program does to the files that it shares with the recorder, that lives, and says so."""
+"""The recorder survives whatever a program does to the files that they share, and says so."""
 
 import os
 import signal

@@ -31,9 +31,11 @@ static bool is_planted(const struct stat *entry, const char *folder)
 int refuse_planted(const char *path, struct error *err)
 {
 	struct text at = {0};
-	struct stat entry;
+	struct stat entry, proc = {0};
 	int rc = 0;
 
+	/* A link there, as behind /dev/stdout, leads to a file that the caller has opened for us. */
+	lstat("/proc/self", &proc);
 	text_add(&at, path);
 	for (int links = 0; links < MOST_LINKS && !lstat(text_string(&at), &entry); links++) {
 		char target[PATH_MAX];
@@ -45,7 +47,7 @@ int refuse_planted(const char *path, struct error *err)
 				err, EPERM,
 				"'%s' %s another user's, in a folder that others can write to: choose another name",
 				path, links ? "leads to what is" : "is");
-		if (rc < 0 || length <= 0)
+		if (rc < 0 || length <= 0 || entry.st_dev == proc.st_dev)
 			break;
 		if (target[0] == '/')
 			at.length = 0;

@@ -46,8 +46,9 @@ bool proc_number(const char *text, const char *label, uint64_t *number)
 {
 	while (!starts_with(text, label)) {
 		text = strchr(text, '\n');
-		if (!text++)
+		if (!text)
 			return false;
+		text++;
 	}
 	text += strlen(label);
 	text += strspn(text, " \t");
