@@ -34,7 +34,8 @@ int refuse_planted(const char *path, struct error *err)
 	struct stat entry, proc = {0};
 	int rc = 0;
 
-	/* A link there, as behind /dev/stdout, leads to a file that the caller has opened for us. */
+	/* A link there, as behind /dev/stdout, leads to a file that the caller has opened for us.
+	 */
 	lstat("/proc/self", &proc);
 	text_add(&at, path);
 	for (int links = 0; links < MOST_LINKS && !lstat(text_string(&at), &entry); links++) {

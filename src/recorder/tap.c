@@ -14,6 +14,8 @@
 #define MOST_AHEAD (10 * SECOND)
 /* No honest slot holds a mark back for this long past the survey before. */
 #define LONGEST_HOLD SECOND
+/* After this much nonsense, what looks sound is not believed either: it would fill the model. */
+#define MOST_NONSENSE 1000
 /* The kernel's PID_MAX_LIMIT. */
 #define LARGEST_TID (1U << 22)
 
@@ -130,6 +132,7 @@ static size_t fill_batch(struct tap *tap, struct outlet *outlet, uint64_t horizo
 	/* Copies, which can stay in registers. */
 	const struct timebase timebase = outlet->timebase;
 	struct ring_reader reader = tap->reader;
+	bool is_given_up = tap->unreadable + reader.damaged > MOST_NONSENSE;
 	size_t count = 0;
 
 	for (size_t used = 0, size; count < BATCH && used < OUTLET_BATCH_SIZE; used += size) {
@@ -145,7 +148,7 @@ static size_t fill_batch(struct tap *tap, struct outlet *outlet, uint64_t horizo
 					   ((reader.tail + READ_AHEAD) & (reader.size - 1)));
 		start_ns = timebase_convert(&timebase, next->start);
 		end_ns = timebase_convert(&timebase, next->end);
-		if (unlikely(!is_from_an_agent(&next->record) ||
+		if (unlikely(is_given_up || !is_from_an_agent(&next->record) ||
 			     MOST(start_ns, end_ns) > horizon_ns)) {
 			tap->unreadable++;
 			continue;

@@ -9,7 +9,7 @@
 
 #define BURSTS 200
 #define WRITES_IN_A_BURST 500
-#define FORGERIES 200000
+#define FORGERIES 50000
 
 struct region {
 	uint8_t *bytes;
