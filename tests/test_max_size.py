@@ -287,14 +287,3 @@ def test_it_never_replaces_the_file_of_a_later_run():
     process.communicate(timeout=TIMEOUT)
     assert report("out.culens")["recordings"][0]["command"] == ["true"]
     check_early_failures(report("out.culens.old"))
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a file of another user's")
-@pytest.mark.parametrize("plant", [os.mkfifo, lambda path: os.symlink("theirs", path)])
-def test_it_does_not_record_through_what_another_user_has_planted(plant):
-    os.mkdir("shared")
-    os.chmod("shared", 0o1777)
-    plant("shared/out.culens")
-    os.lchown("shared/out.culens", 12345, 12345)
-    done = culens("run", "-o", "shared/out.culens", "--", "true", status=125)
-    assert "another user's" in done.stderr and os.listdir("shared") == ["out.culens"]

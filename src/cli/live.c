@@ -12,6 +12,7 @@
 #include "cli/log_queue.h"
 #include "cli/paths.h"
 #include "cli/questions.h"
+#include "cli/refuge.h"
 #include "cli/trimmer.h"
 #include "recorder/obstacle.h"
 #include "recorder/recorder.h"
@@ -160,7 +161,9 @@ static int open_files(struct live *live, struct error *err)
 {
 	const struct live_options *options = live->options;
 	char *usual = options->summary ? path_default_pattern(options->command[0]) : NULL;
-	const char *output = options->output ? options->output : usual;
+	struct disk_limits disk = options->disk;
+	const char *output =
+		options->output ? options->output : refuge_place(&usual, options->tmpdir, &disk);
 	int rc = path_of_agent(options->host, &live->agent, err);
 
 	if (rc == 0)
@@ -169,7 +172,7 @@ static int open_files(struct live *live, struct error *err)
 		rc = path_expand(output, getpid(), &live->path, err);
 	/* A mistyped command must not push the oldest recording out. */
 	if (rc == 0 && output && (options->guest || command_exists(options->command[0])))
-		rc = writer_create(live->path, &api_builtin, options->disk, &live->writer, err);
+		rc = writer_create(live->path, &api_builtin, disk, &live->writer, err);
 	if (rc == 0 && options->log_file)
 		rc = open_log(live, err);
 	/* Nobody is there to correct it and start again, and the recording matters more. */
@@ -354,6 +357,7 @@ int live_run(struct live_options *options)
 	struct recorder recorder = {
 		.command = options->command,
 		.guest = options->guest,
+		.tmpdir = options->tmpdir,
 		.all_calls = options->all_calls,
 		.guard = options->guard,
 		.sync = options->sync,

@@ -11,6 +11,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/planted.h"
 #include "format/writer.h"
 
 #define TRAILER_ROOM (8 * KIB)
@@ -39,19 +40,6 @@ static int move_aside(struct output *output, const char *path, struct error *err
 	return 0;
 }
 
-/* The kernel's own rule for links and pipes in shared folders, which not every system turns on. */
-static bool is_planted(const char *path, const struct stat *name)
-{
-	char *copy = memory_string(path, strlen(path));
-	struct stat folder;
-	bool is = !S_ISREG(name->st_mode) && name->st_uid != geteuid() &&
-		  !stat(dirname(copy), &folder) && folder.st_mode & (S_IWGRP | S_IWOTH) &&
-		  name->st_uid != folder.st_uid;
-
-	free(copy);
-	return is;
-}
-
 /* Tells a reader that the file is still growing. Not every file system can. */
 static void lock(int fd)
 {
@@ -67,23 +55,22 @@ int output_open(struct output *output, const char *path, uint64_t min_free, stru
 	int making = exists && !S_ISREG(status.st_mode) ? 0
 		     : is_named && !exists		? O_CREAT
 							: O_CREAT | O_EXCL;
+	int rc = refuse_planted(path, err);
 
 	*output = (struct output){.fd = -1, .regular = making, .min_free = min_free};
 	output->path = memory_string(path, strlen(path));
-	if (is_named && is_planted(path, &name))
-		return error_explain(err, EACCES,
-				     "will not record through '%s', which is another user's", path);
-	if (exists && output->regular) {
-		int rc = move_aside(output, path, err);
-
-		if (rc < 0)
-			return rc;
-	}
+	if (rc == 0 && exists && output->regular)
+		rc = move_aside(output, path, err);
+	if (rc < 0)
+		return rc;
 	output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY | making, 0600);
 	if (output->fd < 0)
 		return error_set(err, errno, "cannot create '%s'", path);
-	if (output->regular)
+	if (output->regular) {
 		follow_links(output);
+		/* Whatever the umask. */
+		fchmod(output->fd, 0600);
+	}
 	lock(output->fd);
 	if (min_free == WRITER_DEFAULT_MIN_FREE)
 		output->min_free = fstatvfs(output->fd, &disk)
