@@ -8,6 +8,7 @@ target_link_libraries(standin PRIVATE Threads::Threads)
 
 add_subdirectory(cudnn)
 add_subdirectory(cupti)
+add_subdirectory(nccl)
 
 # A program that runs on whichever libcuda.so.1 the loader finds.
 function(add_cuda_program name)

@@ -13,6 +13,8 @@ add_cuda_program(convolutions programs/convolutions.c programs/convolutions_plan
 target_link_libraries(convolutions PRIVATE standin_cudnn)
 add_cuda_program(limits programs/limits.c)
 target_link_libraries(limits PRIVATE standin_cudnn)
+add_cuda_program(ranks programs/ranks.c)
+target_link_libraries(ranks PRIVATE standin_nccl)
 add_executable(resolve programs/resolve.c)
 target_link_libraries(resolve PRIVATE core)
 

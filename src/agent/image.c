@@ -149,6 +149,7 @@ static void describe_process(struct channel_image *shared)
 		size = snprintf(shared->command, sizeof(shared->command), "%.255s",
 				program_invocation_name);
 	shared->command_size = size;
+	launch_variables_read(&shared->launch);
 	shared->pid = image.pid;
 	shared->parent = getppid();
 	shared->pid_namespace = channel_pid_namespace();

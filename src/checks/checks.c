@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/order.h"
+#include "checks/hang.h"
 #include "checks/rules.h"
 
 static const struct {
@@ -129,11 +130,13 @@ void checks_run(struct verdicts *verdicts, const struct model *model, bool damag
 			checks_run_on(verdicts, model, model->processes.items[i], damaged, options);
 }
 
-/* The first failure is the likeliest cause of the others. */
+/* The first failure is the likeliest cause of the others, and of a hang. */
 static uint64_t time_of(const struct finding *finding)
 {
 	if (finding->incident)
 		return finding->incident->at.ns;
+	if (finding->rule == RULE_HANG)
+		return finding->severity == SEVERITY_ERROR ? UINT64_MAX : 0;
 	return finding->severity == SEVERITY_ERROR ? 0 : UINT64_MAX;
 }
 
@@ -159,7 +162,8 @@ void checks_finish(struct verdicts *verdicts)
 	for (size_t i = 0; i < findings->list.count; i++) {
 		struct finding *finding = findings->list.items[i];
 
-		finding->describe(finding);
+		if (finding->describe)
+			finding->describe(finding);
 		if (finding->incident && finding->incident->injected)
 			text_add(&finding->message, " (injected)");
 		if (finding->unrecorded)
@@ -174,4 +178,23 @@ void checks_finish(struct verdicts *verdicts)
 	if (findings->list.count)
 		qsort(findings->list.items, findings->list.count, sizeof(struct finding *),
 		      worst_first);
+}
+
+struct verdicts checks_run_all(const struct recording *recordings, size_t count,
+			       const struct check_options *options)
+{
+	struct verdicts verdicts = {.roll = roll_call(recordings, count)};
+
+	for (size_t i = 0; i < count; i++)
+		checks_run(&verdicts, recordings[i].model, recordings[i].has_holes, options);
+	hang_check(&verdicts, options);
+	checks_finish(&verdicts);
+	roll_compare_findings(&verdicts.roll, &verdicts.findings);
+	return verdicts;
+}
+
+void verdicts_free(struct verdicts *verdicts)
+{
+	findings_free(&verdicts->findings);
+	roll_free(&verdicts->roll);
 }

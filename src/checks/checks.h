@@ -2,6 +2,7 @@
 #ifndef CULENS_CHECKS_CHECKS_H
 #define CULENS_CHECKS_CHECKS_H
 
+#include "checks/roll.h"
 #include "checks/suppressions.h"
 
 /* Which sites are judged, for `leak` and `growth`. */
@@ -24,6 +25,7 @@ struct check_options {
 struct verdicts {
 	struct findings findings;
 	uint64_t suppressed;
+	struct roll roll; /* Empty but after checks_run_all. */
 };
 
 /* The model has holdings. `damaged`: part of its file could not be read. */
@@ -37,5 +39,10 @@ void checks_run_on(struct verdicts *verdicts, const struct model *model,
 
 /* After the last model: puts the findings into words, and those that matter most first. */
 void checks_finish(struct verdicts *verdicts);
+
+/* All of the above for finished recordings, whose ranks it also compares. */
+struct verdicts checks_run_all(const struct recording *recordings, size_t count,
+			       const struct check_options *options);
+void verdicts_free(struct verdicts *verdicts);
 
 #endif

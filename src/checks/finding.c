@@ -9,7 +9,7 @@
 static const char *const rule_names[RULES] = {
 	"leak",		  "growth",	     "bad-free",      "search-clobber", "debug-logging",
 	"param-overflow", "launch-config",   "async-fault",   "stale-pointer",	"capture-broken",
-	"capture-missed", "fork-after-init", "out-of-memory", "failed-call"};
+	"capture-missed", "fork-after-init", "out-of-memory", "failed-call",	"hang"};
 
 const char *rule_name(enum rule rule)
 {
@@ -124,6 +124,20 @@ void mention_launch(const struct finding *finding, struct mention *mention,
 	};
 }
 
+struct ranks_by_job finding_ranks(const struct finding *finding)
+{
+	const struct rank_set *blamed = &finding->blamed.ranks;
+	struct ranks_by_job ranks = {0};
+
+	if (!blamed->count)
+		return ranks_of_processes(finding->processes.items, finding->processes.count);
+	*list_push(&ranks) = finding->blamed;
+	ranks.items->ranks.runs.items =
+		memory_copy(blamed->runs.items, blamed->runs.count * sizeof(struct rank_run));
+	ranks.items->ranks.runs.capacity = blamed->runs.count;
+	return ranks;
+}
+
 static void free_finding(void *context)
 {
 	struct finding *finding = context;
@@ -132,6 +146,8 @@ static void free_finding(void *context)
 		text_free(&finding->mentions.items[i].detail);
 	free(finding->mentions.items);
 	free(finding->figures.items);
+	rank_set_free(&finding->blamed.ranks);
+	rank_set_free(&finding->waiting);
 	text_free(&finding->message);
 	text_free(&finding->advice);
 	free(finding->processes.items);

@@ -3,6 +3,7 @@
 #define CULENS_CHECKS_FINDING_H
 
 #include "base/text.h"
+#include "model/job_ranks.h"
 #include "model/model.h"
 
 enum rule {
@@ -20,6 +21,7 @@ enum rule {
 	RULE_FORK_AFTER_INIT,
 	RULE_OUT_OF_MEMORY,
 	RULE_FAILED_CALL,
+	RULE_HANG,
 	RULES,
 };
 
@@ -97,8 +99,10 @@ struct finding {
 	const struct signature *kernel;
 	const struct incident *incident;
 	uint64_t followers;
-	const char *label; /* Of its stack, if not "at". */
-	void (*describe)(struct finding *finding);
+	const char *label;			   /* Of its stack, if not "at". */
+	void (*describe)(struct finding *finding); /* NULL if it has its words. */
+	struct job_ranks blamed; /* Of a hang, which may blame a rank that has no process. */
+	struct rank_set waiting;
 	LIST(struct mention) mentions;
 	LIST(struct figure) figures;
 	struct log_cost log_cost;
@@ -133,6 +137,9 @@ void finding_figure(struct finding *finding, const char *name, uint64_t value);
 /* Has a mention show a launch's parameters. Both are borrowed, and may be NULL. */
 void mention_launch(const struct finding *finding, struct mention *mention,
 		    const struct kernel *kernel, const struct capture *params);
+
+/* The caller frees them. */
+struct ranks_by_job finding_ranks(const struct finding *finding);
 
 void findings_free(struct findings *findings);
 

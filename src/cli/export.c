@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/suggest.h"
@@ -9,6 +10,7 @@
 #include "cli/judging.h"
 #include "cli/recordings.h"
 #include "cli/replacement.h"
+#include "views/digest.h"
 #include "views/export/feed.h"
 #include "views/notices.h"
 
@@ -16,7 +18,7 @@
 #define WEIGHT_NAMES "time, gpu-time, host-time, bytes or bytes-at-end"
 
 static const char usage[] =
-	"Usage: culens export --format FORMAT -o OUT [OPTIONS] FILE...\n\n"
+	"Usage: culens export --format FORMAT -o OUT [OPTIONS] (FILE | DIR)...\n\n"
 	"Writes recordings as a timeline for ui.perfetto.dev, as an SQLite database,\n"
 	"or as folded stacks for a flame graph.";
 
@@ -125,42 +127,94 @@ static int configure(struct export_options *to, char **words, struct parsed *par
 	return judging_prepare(&to->judging, err);
 }
 
-/* All are opened first, since times count from the start of the earliest. */
-static int open_all(struct recordings *recordings, const struct parsed *parsed, int64_t *origin_ns)
+static int open_one(const char *path, struct reader **reader)
 {
 	struct error err;
+
+	if (reader_create(path, reader, &err) == 0)
+		return 0;
+	return recordings_may_complain() ? fail(STATUS_BAD_INPUT, &err) : STATUS_BAD_INPUT;
+}
+
+static bool can_be_opened_again(const char *path)
+{
+	struct stat status;
+
+	return strcmp(path, "-") != 0 && !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+/*
+ * Times count from the start of the earliest, so each is looked at first. There may be more of them
+ * than descriptors, and only a pipe stays open.
+ */
+static int look_at_all(struct recordings *recordings, const struct parsed *parsed,
+		       int64_t *origin_ns)
+{
 	int status = 0;
 
 	for (size_t i = 0; i < parsed->files.count; i++) {
+		const char *path = parsed->files.items[i];
 		struct reader *reader;
 		int64_t started_ns;
 
-		if (reader_create(parsed->files.items[i], &reader, &err) < 0) {
-			status = fail(STATUS_BAD_INPUT, &err);
+		if (open_one(path, &reader)) {
+			status = STATUS_BAD_INPUT;
 			continue;
 		}
-		*list_push(&recordings->readers) = reader;
-		*list_push(&recordings->list) = (struct recording){.path = parsed->files.items[i]};
 		started_ns = reader_started_ns(reader);
 		if (started_ns > 0 && (!*origin_ns || started_ns < *origin_ns))
 			*origin_ns = started_ns;
+		if (can_be_opened_again(path)) {
+			reader_destroy(reader);
+			reader = NULL;
+		}
+		*list_push(&recordings->readers) = reader;
+		*list_push(&recordings->list) = (struct recording){.path = path};
 	}
 	return status;
 }
 
-static void explain_gaps(const struct recording *recording, bool lacks_gpu_times)
+static void explain_gaps(const struct recording *recording, bool lacks_gpu_times, bool is_brief)
 {
 	struct text notices = {0};
 
-	for (size_t i = 0; i < recording->problems.count; i++)
+	for (size_t i = 0; !is_brief && i < recording->problems.count; i++)
 		complain("'%s' is incomplete: %s", recording->path, recording->problems.items[i]);
-	if (recording->model->scope.since_ns > recording->model->duration_ns)
+	if (recording->model->scope.since_ns > recording->model->duration_ns &&
+	    recordings_may_complain())
 		complain("'%s' ends before the time of --since", recording->path);
-	notices_of_gaps(&notices, PREFIX, recording->model);
+	if (!is_brief)
+		notices_of_gaps(&notices, PREFIX, recording->model);
 	text_flush(&notices, STDERR_FILENO);
 	text_free(&notices);
-	if (lacks_gpu_times)
+	if (lacks_gpu_times && recordings_may_complain())
 		complain("'%s' lacks some GPU times; `culens profile` says which", recording->path);
+}
+
+/* Fails only where a file has gone since it was looked at. */
+static int feed_all(struct feed *feed, const struct exporter *exporter,
+		    struct recordings *recordings, bool is_brief, struct error *err)
+{
+	struct text notices = {0};
+
+	for (size_t i = 0; i < recordings->list.count; i++) {
+		struct recording *recording = &recordings->list.items[i];
+		struct reader **reader = &recordings->readers.items[i];
+		int rc = *reader ? 0 : reader_create(recording->path, reader, err);
+		bool lacks_gpu_times;
+
+		if (rc < 0 || exporter->failure(exporter))
+			return rc;
+		lacks_gpu_times = feed_recording(feed, *reader, recording);
+		if (exporter->failure(exporter))
+			return 0;
+		explain_gaps(recording, lacks_gpu_times, is_brief);
+	}
+	if (is_brief)
+		digest_of_notices(&notices, PREFIX, recordings->list.items, recordings->list.count);
+	text_flush(&notices, STDERR_FILENO);
+	text_free(&notices);
+	return 0;
 }
 
 static int convert(const struct export_options *options, struct recordings *recordings,
@@ -168,25 +222,19 @@ static int convert(const struct export_options *options, struct recordings *reco
 {
 	struct exporter *exporter = options->format->create(&options->target);
 	struct feed *feed = feed_create(exporter, options->feed);
-	int rc;
+	int rc = feed_all(feed, exporter, recordings,
+			  recordings->list.count > DIGEST_FROM && !options->all, err);
 
-	for (size_t i = 0; i < recordings->list.count && !exporter->failure(exporter); i++) {
-		struct recording *recording = &recordings->list.items[i];
-		bool lacks_gpu_times =
-			feed_recording(feed, recordings->readers.items[i], recording);
-
-		if (!exporter->failure(exporter))
-			explain_gaps(recording, lacks_gpu_times);
-	}
-	if (!exporter->failure(exporter)) {
+	if (rc == 0 && !exporter->failure(exporter)) {
 		struct verdicts verdicts = judging_check(&options->judging, recordings->list.items,
 							 recordings->list.count);
 
 		recordings_check_pids(recordings, &options->feed.scope.pids);
 		feed_findings(feed, &verdicts, options->all);
-		findings_free(&verdicts.findings);
+		verdicts_free(&verdicts);
 	}
-	rc = exporter->finish(exporter, err);
+	if (rc == 0)
+		rc = exporter->finish(exporter, err);
 	exporter->destroy(exporter);
 	feed_destroy(feed);
 	return rc == -EPIPE ? 0 : rc;
@@ -225,7 +273,7 @@ int command_export(char **words)
 	int rc = configure(&options, words, &parsed, &err), status = 0;
 
 	if (rc == 0)
-		status = open_all(&recordings, &parsed, &options.feed.origin_ns);
+		status = look_at_all(&recordings, &parsed, &options.feed.origin_ns);
 	/* One file that cannot be read sets the status, but does not cost the others their export.
 	 */
 	if (recordings.list.count)

@@ -55,13 +55,7 @@ int judging_prepare(struct judging *judging, struct error *err)
 struct verdicts judging_check(const struct judging *judging, const struct recording *recordings,
 			      size_t count)
 {
-	struct verdicts verdicts = {0};
-
-	for (size_t i = 0; i < count; i++)
-		checks_run(&verdicts, recordings[i].model, recordings[i].has_holes,
-			   &judging->checks);
-	checks_finish(&verdicts);
-	return verdicts;
+	return checks_run_all(recordings, count, &judging->checks);
 }
 
 static int cannot_pass(const char *why)

@@ -34,7 +34,7 @@ option_setter set_leaks, add_suppression_file, set_status, add_rules;
 /* After the options: reads the suppressions. */
 int judging_prepare(struct judging *judging, struct error *err);
 
-/* The caller frees the verdicts' findings. */
+/* The caller frees the verdicts. */
 struct verdicts judging_check(const struct judging *judging, const struct recording *recordings,
 			      size_t count);
 

@@ -10,6 +10,7 @@
 #include "cli/failures.h"
 #include "cli/herald.h"
 #include "cli/log_queue.h"
+#include "cli/naming.h"
 #include "cli/paths.h"
 #include "cli/questions.h"
 #include "format/merge.h"
@@ -18,6 +19,7 @@
 #include "views/findings.h"
 #include "views/notices.h"
 #include "views/profile.h"
+#include "views/ranks.h"
 
 struct live {
 	const struct live_options *options;
@@ -25,7 +27,7 @@ struct live {
 	struct writer *writer; /* NULL without a recording. */
 	bool stop_announced;
 	int log_fd;
-	char prefix[32]; /* Of the lines on findings. Guests share their log, so it names them. */
+	char prefix[48]; /* Of the lines on findings. Guests share their log, so it names them. */
 	struct log_queue *queue;
 	struct trace *trace; /* NULL without a log, as is the next. */
 	struct merge *merge;
@@ -95,6 +97,7 @@ static void tell_findings(struct live *live)
 	if (live->options->summary != SUMMARY_OF_FINDINGS || !live->is_settled ||
 	    (live->options->guest && live->log_fd == STDERR_FILENO))
 		return;
+	naming_prefix(live->prefix, sizeof(live->prefix), live->model);
 	herald_tend(&live->herald, &lines, live->prefix, live->model,
 		    &live->options->judging.checks, wants_colour(live->log_fd));
 	if (lines.length)
@@ -125,6 +128,8 @@ static void open_channel(void *context, const char *folder, int64_t began_ns)
 
 	failures_listen(live->failures, folder, began_ns);
 	live->questions = questions_create(folder);
+	if (!live->options->guest)
+		naming_record_launch((struct event_sink){take, live});
 }
 
 static bool hear(void *context, const struct timebase *timebase)
@@ -140,6 +145,8 @@ static int open_log(struct live *live, struct error *err)
 
 	if (rc < 0)
 		return rc;
+	if (!live->options->guest)
+		naming_add_rank(live->options->log_file, &path);
 	/* Under `culens env` it is shared by all processes. */
 	rc = live->options->guest ? append_to_text_file(path, err) : open_text_file(path, err);
 	free(path);
@@ -151,17 +158,18 @@ static int open_log(struct live *live, struct error *err)
 static int open_files(struct live *live, struct error *err)
 {
 	const struct live_options *options = live->options;
-	char *usual = options->summary ? path_default_pattern(options->command[0]) : NULL;
-	const char *output = options->output ? options->output : usual;
+	bool output = options->output || options->summary;
 	int rc = path_of_agent(options->host, &live->agent, err);
 
 	if (rc == 0)
 		rc = path_of_part("cl-witness", &live->witness, err);
 	if (rc == 0 && output)
-		rc = path_expand(output, getpid(), &live->path, err);
+		rc = naming_choose(options->output, options->command[0], options->guest,
+				   &live->path, err);
 	/* A mistyped command must not push the oldest recording out. */
 	if (rc == 0 && output && (options->guest || command_exists(options->command[0])))
 		rc = writer_create(live->path, options->min_free, &live->writer, err);
+	naming_release(live->path);
 	if (rc == 0 && options->log_file)
 		rc = open_log(live, err);
 	/* Nobody is there to correct it and start again, and the recording matters more. */
@@ -169,7 +177,6 @@ static int open_files(struct live *live, struct error *err)
 		complain("%s; process %d is recorded all the same", err->message, options->guest);
 		rc = 0;
 	}
-	free(usual);
 	return rc;
 }
 
@@ -243,13 +250,14 @@ static int sum_up(const struct live *live)
 		      wants_colour(live->log_fd));
 	if (judging->writes_suppressions)
 		findings_as_suppressions(&text, &verdicts, live->options->all_notes);
+	roll_oddities_text(&text, live->prefix, &verdicts.roll);
 	notices_of_gaps(&text, live->prefix, live->model);
 	notices_of_pools(&text, live->prefix, live->model);
 	notices_of_run(&text, live->prefix, live->model, live->path);
 	text_flush(&text, live->log_fd);
 	status = judging_status(judging, &verdicts, &recording, 1);
 	text_free(&text);
-	findings_free(&verdicts.findings);
+	verdicts_free(&verdicts);
 	return status;
 }
 
@@ -301,6 +309,7 @@ static int conclude(struct live *live, const struct recorder *recorder)
 	/* The recording is safe, and what is left may wait for ever on a pager. */
 	recorder_allow_interruption(recorder);
 	finish_log(live);
+	naming_prefix(live->prefix, sizeof(live->prefix), model);
 	if (live->options->guest && !has_calls(model)) {
 		writer_withdraw(live->writer);
 		return 0;

@@ -105,13 +105,3 @@ char *path_default_stem(const char *command)
 			  (char)(isalnum((unsigned char)*at) || strchr(".+-", *at) ? *at : '_'));
 	return text_string(&pattern);
 }
-
-char *path_default_pattern(const char *command)
-{
-	char *stem = path_default_stem(command);
-	struct text pattern = {0};
-
-	text_format(&pattern, "%s.%%h.%%p" PATH_SUFFIX, stem);
-	free(stem);
-	return text_string(&pattern);
-}

@@ -21,8 +21,7 @@ void path_add_literally(struct text *pattern, const char *path);
 
 #define PATH_SUFFIX ".culens"
 
-/* The pattern for a command's recording, and its first part. */
+/* The first part of the name of a command's recording. */
 char *path_default_stem(const char *command);
-char *path_default_pattern(const char *command);
 
 #endif

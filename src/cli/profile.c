@@ -9,6 +9,7 @@
 #include "cli/gathering.h"
 #include "cli/live.h"
 #include "cli/recordings.h"
+#include "views/digest.h"
 #include "views/notices.h"
 
 static const char usage[] =
@@ -45,6 +46,24 @@ static int configure(struct live_options *live, struct ids *pids, char **words,
 	return live_check_window(live, err);
 }
 
+static void tell_of_gaps(const struct recordings *recordings, bool all)
+{
+	bool is_brief = recordings->list.count > DIGEST_FROM && !all;
+	struct text notices = {0};
+	size_t start;
+
+	if (is_brief)
+		digest_of_notices(&notices, PREFIX, recordings->list.items, recordings->list.count);
+	for (size_t i = 0; !is_brief && i < recordings->list.count; i++)
+		notices_of_gaps(&notices, PREFIX, recordings->list.items[i].model);
+	start = notices.length;
+	profile_notices(&notices, PREFIX, recordings->profile);
+	if (is_brief)
+		digest_cut_short(&notices, start, PREFIX);
+	text_flush(&notices, STDERR_FILENO);
+	text_free(&notices);
+}
+
 static int profile_files(const struct parsed *parsed, const struct live_options *options,
 			 struct ids pids)
 {
@@ -52,7 +71,7 @@ static int profile_files(const struct parsed *parsed, const struct live_options 
 	struct reading_options reading = {.output = options->output, .scope.pids = pids};
 	int status = recordings_load(&recordings, parsed->files.items, parsed->files.count,
 				     &reading.scope);
-	struct text text = {0}, notices = {0};
+	struct text text = {0};
 
 	if (recordings.list.count) {
 		if (options->json)
@@ -62,11 +81,7 @@ static int profile_files(const struct parsed *parsed, const struct live_options 
 				     options->all_notes,
 				     !options->output && wants_colour(STDOUT_FILENO));
 		status |= reading_print(&reading, &text);
-		for (size_t i = 0; i < recordings.list.count; i++)
-			notices_of_gaps(&notices, PREFIX, recordings.list.items[i].model);
-		profile_notices(&notices, PREFIX, recordings.profile);
-		text_flush(&notices, STDERR_FILENO);
-		text_free(&notices);
+		tell_of_gaps(&recordings, options->all_notes);
 	}
 	recordings_free(&recordings);
 	return status;

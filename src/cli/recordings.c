@@ -9,6 +9,8 @@
 #include "format/reader.h"
 #include "model/ledger.h"
 
+#define MOST_COMPLAINTS 16
+
 int recordings_parse_words(const struct syntax *syntax, const char *command, char **words,
 			   struct parsed *parsed, struct error *err)
 {
@@ -54,11 +56,23 @@ static void replay(struct reader *reader, struct model *model, const struct reco
 		profile_end(recordings->profile);
 }
 
+bool recordings_may_complain(void)
+{
+	static size_t complaints;
+
+	if (++complaints == MOST_COMPLAINTS + 1)
+		complain("there is more of the kind to say of other files, which is left out");
+	return complaints <= MOST_COMPLAINTS;
+}
+
 void recording_note_problems(struct recording *recording, const struct reader *reader)
 {
 	recording->has_holes = reader_skipped_any(reader);
+	recording->is_growing = reader_is_growing(reader);
 	for (size_t i = 0; reader_problem(reader, i); i++) {
-		complain("'%s' is incomplete: %s", recording->path, reader_problem(reader, i));
+		if (recordings_may_complain())
+			complain("'%s' is incomplete: %s", recording->path,
+				 reader_problem(reader, i));
 		*list_push(&recording->problems) = reader_problem(reader, i);
 	}
 }
@@ -76,7 +90,7 @@ static int load(struct recordings *recordings, const char *path, const struct sc
 	model = model_create(reader_tables(reader), (struct observer){0});
 	model_keep_holdings(model, *scope);
 	replay(reader, model, recordings);
-	if (scope->since_ns > model->duration_ns)
+	if (scope->since_ns > model->duration_ns && recordings_may_complain())
 		complain("'%s' ends before the time of --since", path);
 	recording.model = model;
 	recording.started_ns = reader_started_ns(reader);
@@ -115,7 +129,8 @@ int recordings_load(struct recordings *recordings, char *const *paths, size_t co
 
 	for (size_t i = 0; i < count; i++) {
 		if (load(recordings, paths[i], scope, &err) < 0) {
-			status = fail(STATUS_BAD_INPUT, &err);
+			status = recordings_may_complain() ? fail(STATUS_BAD_INPUT, &err)
+							   : STATUS_BAD_INPUT;
 			*list_push(&recordings->unread) = err;
 		}
 	}

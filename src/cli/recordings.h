@@ -47,6 +47,9 @@ int recordings_parse(const struct syntax *syntax, const char *command, char **wo
 int recordings_load(struct recordings *recordings, char *const *paths, size_t count,
 		    const struct scope *scope);
 
+/* Counts one more complaint about a single file. False once there have been enough of them. */
+bool recordings_may_complain(void);
+
 /* Once its reader has come to the end. Complains of each, too. */
 void recording_note_problems(struct recording *recording, const struct reader *reader);
 

@@ -60,7 +60,7 @@ static int report_on(const struct recordings *recordings, const struct reading_o
 					 : reading_print(reading, &text);
 	if (!status)
 		status = judging_status(judging, &verdicts, list, count);
-	findings_free(&verdicts.findings);
+	verdicts_free(&verdicts);
 	return status;
 }
 

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "format/injection.h"
+#include "format/launch.h"
 #include "format/ring.h"
 
 #define CHANNEL_VARIABLE "CULENS_CHANNEL"
@@ -35,7 +36,7 @@
 
 /* An agent of another build must not write to these files. Raise the first term on any change. */
 #define CHANNEL_LAYOUT                                                                             \
-	(8ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                      \
+	(9ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                      \
 	 (uint64_t)api_builtin.member_count << 16 ^ sizeof(struct ring))
 
 struct channel_control {
@@ -70,6 +71,7 @@ struct channel_image {
 	_Atomic uint32_t notes_size;
 	uint32_t command_size;
 	char command[4000];
+	struct launch_variables launch;
 	/* Each is a byte, an enum note_kind, and then a string. */
 	char notes[12000];
 };

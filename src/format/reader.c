@@ -11,7 +11,7 @@
 #include <zstd.h>
 
 #include "format/file.h"
-#include "format/tables.h"
+#include "format/shared_tables.h"
 
 #define READ_SIZE (256 * KIB)
 #define MAX_PROBLEMS 8
@@ -277,7 +277,8 @@ static int read_tables(struct reader *reader, const char *path, struct error *er
 		if (reader->chunk.body_size == own->length &&
 		    !memcmp(reader->unpacked.bytes, own->bytes, own->length))
 			return 0;
-		reader->tables = tables_unpack(reader->unpacked.bytes, reader->chunk.body_size);
+		reader->tables =
+			shared_tables_unpack(reader->unpacked.bytes, reader->chunk.body_size);
 	}
 	if (reader->tables)
 		return 0;
@@ -335,11 +336,16 @@ bool reader_skipped_any(const struct reader *reader)
 	return reader->skipped;
 }
 
+bool reader_is_growing(const struct reader *reader)
+{
+	return reader->growing && !reader->finished;
+}
+
 void reader_destroy(struct reader *reader)
 {
 	if (!reader)
 		return;
 	release_input(reader);
-	free(reader->tables);
+	shared_tables_release(reader->tables);
 	free(reader);
 }

@@ -26,6 +26,9 @@ const char *reader_problem(const struct reader *reader, size_t index);
 /* Whether anything is missing from the middle, and not just from the end. */
 bool reader_skipped_any(const struct reader *reader);
 
+/* Whether its writer was still there when it was opened. */
+bool reader_is_growing(const struct reader *reader);
+
 void reader_destroy(struct reader *reader);
 
 #endif

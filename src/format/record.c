@@ -42,6 +42,7 @@ bool record_other_is_valid(const struct api_tables *api, const struct record *re
 	case RECORD_PROCESS:
 	case RECORD_NOTE:
 	case RECORD_TITLE:
+	case RECORD_LAUNCH:
 		return ends_in_string(record, 0);
 	case RECORD_STOPPED:
 	case RECORD_NAME:

@@ -55,6 +55,7 @@ enum record_kind {
 	RECORD_RANGE = 35,  /* struct record_range; function is an enum range_event. */
 	RECORD_LABEL = 36,  /* A word of 0. Strings: a source file, and what to call it. */
 	RECORD_TITLE = 37,  /* Strings: what a process now calls itself. */
+	RECORD_LAUNCH = 38, /* Strings: see launch.h. Those of image 0 are the recorder's. */
 };
 
 /* As a mark's result: what is yet to come for the frames, and the code, that came before it. */

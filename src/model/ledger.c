@@ -31,7 +31,7 @@ struct ledger {
 		uint64_t context;
 	} last_setting;
 	bool has_searches; /* So far, in the order of the file; or plans that may amount to one. */
-	struct values values, watchers_values;
+	struct values *values, *watchers_values; /* Large: these go with the last event. */
 };
 
 static struct estate *estate_of(struct ledger *ledger, uint32_t image)
@@ -113,13 +113,13 @@ static void replay_effects(struct ledger *ledger, struct estate *estate,
 	const struct event *event = seen->event;
 	const struct record *call = event->record;
 	const struct api_function *function = &api->functions[call->function];
-	const struct value *arguments = ledger->values.nodes;
+	const struct value *arguments = ledger->values->nodes;
 	bool succeeded = call->kind == RECORD_CALL && !seen->result;
 	struct deed deed;
 
-	values_decode(&ledger->values, api, call);
+	values_decode(ledger->values, api, call);
 	if (!(function->flags & API_DESCRIBES))
-		descriptors_link(&estate->descriptors, api, &ledger->values);
+		descriptors_link(&estate->descriptors, api, ledger->values);
 	else if (succeeded)
 		descriptors_learn(&estate->descriptors, api, arguments);
 	for (size_t i = 0; i < seen->meaning->effect_count; i++) {
@@ -156,7 +156,7 @@ static struct seen_call see(struct ledger *ledger, struct estate *estate, const 
 		&ledger->meanings[call->function],
 		{.actor = {api_function_name(ledger->api, call->function),
 			   stacks_find(ledger->stacks, record_stack(call))}},
-		.scratch = &ledger->watchers_values,
+		.scratch = ledger->watchers_values,
 	};
 
 	watch_prepare(estate, &seen);
@@ -371,6 +371,8 @@ struct ledger *ledger_create(const struct api_tables *api, const struct stacks *
 	ledger->since_ns = since_ns;
 	ledger->merge = merge_create((struct event_sink){replay, ledger});
 	ledger->meanings = meanings_create(api);
+	ledger->values = memory_check(malloc(sizeof(*ledger->values)));
+	ledger->watchers_values = memory_check(malloc(sizeof(*ledger->values)));
 	return ledger;
 }
 
@@ -398,6 +400,17 @@ void ledger_visit_since(struct ledger *ledger, uint32_t image, uint64_t ns,
 	blocks_visit_since(&estate->of_hooks, ns, visit, context);
 }
 
+static void free_what_replays(struct ledger *ledger)
+{
+	merge_destroy(ledger->merge);
+	free(ledger->meanings);
+	free(ledger->values);
+	free(ledger->watchers_values);
+	ledger->merge = NULL;
+	ledger->meanings = NULL;
+	ledger->values = ledger->watchers_values = NULL;
+}
+
 void ledger_finish(struct ledger *ledger, uint64_t end_ns)
 {
 	merge_finish(ledger->merge);
@@ -409,6 +422,7 @@ void ledger_finish(struct ledger *ledger, uint64_t end_ns)
 			estate_close(estate, false);
 		}
 	}
+	free_what_replays(ledger);
 }
 
 const struct holdings *ledger_holdings(struct ledger *ledger, uint32_t image)
@@ -420,8 +434,7 @@ void ledger_destroy(struct ledger *ledger)
 {
 	if (!ledger)
 		return;
-	merge_destroy(ledger->merge);
 	map_free(&ledger->estates, estate_destroy);
-	free(ledger->meanings);
+	free_what_replays(ledger);
 	free(ledger);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "model/exchanges.h"
 #include "model/ledger.h"
 
 #define MAX_LOG_LINES 100
@@ -14,6 +15,7 @@ struct model *model_create(const struct api_tables *api, struct observer observe
 
 	model->api = api;
 	model->observer = observer;
+	model->nccl = exchanges_library(api);
 	model->tallies = memory_zeroed(api->function_count, sizeof(*model->tallies));
 	if (observer.call)
 		model->values = memory_zeroed(1, sizeof(*model->values));
@@ -140,6 +142,15 @@ static void note_poll(struct model *model, const struct event *event, uint32_t f
 	last->polled_ns = event->start_ns;
 }
 
+static inline void take_if_of_nccl(struct model *model, const struct event *event)
+{
+	if (likely(model->api->functions[event->record->function].library != model->nccl))
+		return;
+	if (!model->exchanges)
+		model->exchanges = exchanges_create(model);
+	exchanges_add(model->exchanges, event);
+}
+
 static inline void take_call(struct model *model, const struct event *event)
 {
 	const struct record *record = event->record;
@@ -152,7 +163,8 @@ static inline void take_call(struct model *model, const struct event *event)
 	} else {
 		tally->calls++;
 		tally->time_ns += event->duration_ns;
-		process_of(model, event)->calls++;
+		process_count_call(process_of(model, event), event);
+		take_if_of_nccl(model, event);
 		if (unlikely(api_result_failed(&model->api->functions[record->function],
 					       record->result)))
 			count_failure(model, event);
@@ -188,6 +200,7 @@ static void leave_unfinished(struct model *model, const struct process *process)
 		}
 		open = take_open_call(model, i);
 		*list_push(&model->unfinished) = open;
+		take_if_of_nccl(model, &open.event);
 		if (!(open.event.record->flags & RECORD_OWN)) {
 			model->tallies[open.event.record->function].calls++;
 			process_of(model, &open.event)->calls++;
@@ -341,6 +354,21 @@ static void take_title(struct model *model, const struct event *event)
 	process->title = words_from(event->record, 0);
 }
 
+static void take_launch(struct model *model, const struct event *event)
+{
+	struct variables own = {(const char *)event->record->payload, event->record->words * 8UL};
+
+	if (event->image) {
+		process_set_rank(process_of(model, event),
+				 rank_from_variables(own, (struct variables){model->launch.bytes,
+									     model->launch.size}));
+		return;
+	}
+	free(model->launch.bytes);
+	model->launch = words_from(event->record, 0);
+	model->rank = rank_from_variables(own, own);
+}
+
 static void take_process_end(struct model *model, const struct event *event)
 {
 	struct process *process = process_of(model, event);
@@ -397,6 +425,7 @@ static void (*const takers[])(struct model *, const struct event *) = {
 	[RECORD_THREAD_END] = take_thread_end,
 	[RECORD_RANGE] = take_range,
 	[RECORD_TITLE] = take_title,
+	[RECORD_LAUNCH] = take_launch,
 };
 
 /* What came before the scope is still replayed, so that its releases are understood. */
@@ -415,6 +444,8 @@ static NEVER_INLINE bool is_in_scope(struct model *model, const struct event *ev
 		return true;
 	if (record->kind == RECORD_CALL && record->flags & RECORD_RESUMED)
 		close_call(model, event, false);
+	if (record->kind == RECORD_CALL)
+		take_if_of_nccl(model, event);
 	ledger_add(model->ledger, event);
 	return false;
 }
@@ -433,6 +464,8 @@ static ALWAYS_INLINE void take_one(struct model *model, const struct event *even
 			return;
 		if (model->ledger)
 			last_calls_add(&process_of(model, event)->last_calls, event);
+	} else if (kind == RECORD_MARK && model->exchanges) {
+		exchanges_add(model->exchanges, event);
 	} else if (kind == RECORD_LAYOUT) {
 		if (model->observer.call || model->ledger ||
 		    event->record->function != LAYOUT_OF_LAUNCHED)
@@ -463,6 +496,10 @@ struct event_sink model_sink(struct model *model)
 void model_finish(struct model *model)
 {
 	leave_unfinished(model, NULL);
+	if (model->exchanges)
+		exchanges_finish(model->exchanges);
+	exchanges_destroy(model->exchanges);
+	model->exchanges = NULL;
 	if (model->ledger)
 		ledger_finish(model->ledger, model->duration_ns);
 }
@@ -484,6 +521,7 @@ void model_destroy(struct model *model)
 		free((void *)model->unfinished.items[i].event.record);
 	for (size_t i = 0; i < model->processes.count; i++)
 		process_destroy(model->processes.items[i]);
+	exchanges_destroy(model->exchanges);
 	ledger_destroy(model->ledger);
 	stacks_free(&model->stacks);
 	layouts_free(&model->layouts);
@@ -502,6 +540,7 @@ void model_destroy(struct model *model)
 	free(model->values);
 	free(model->host);
 	free(model->command.bytes);
+	free(model->launch.bytes);
 	free(model->stop_reason);
 	free(model);
 }

@@ -94,6 +94,8 @@ struct model {
 	char *host;
 	struct words command;
 	int guest; /* Under `culens env`, the process that started the recorder; else 0. */
+	struct words launch; /* The recorder's variables, and the rank that they tell. */
+	struct rank rank;
 	bool finished;
 	enum ending ending;
 	int status;
@@ -116,6 +118,8 @@ struct model {
 	struct scope scope;
 	struct map left_out; /* Images that are not in the scope. The values mean nothing. */
 
+	uint32_t nccl;		     /* Its number as a library. */
+	struct exchanges *exchanges; /* NULL until that is called. */
 	LIST(struct open_call) open;
 	struct map processes_by_image, failures_by_result;
 	struct process *last_process;

@@ -14,6 +14,30 @@ struct words words_from(const struct record *record, int skip)
 			   : (struct words){0};
 }
 
+void process_set_rank(struct process *process, struct rank rank)
+{
+	process->rank = rank;
+	process->membership = (struct membership){rank_is_known(&rank), .rank = rank.number};
+}
+
+void process_rank_by_nccl(struct process *process)
+{
+	const struct communicator *world = communicators_world(&process->communicators);
+	const struct rank *rank = &process->rank;
+
+	if (rank_is_known(rank) && !rank->is_from_nccl &&
+	    (!world || !rank->size || world->size <= rank->size))
+		return;
+	if (world && !rank->is_from_nccl)
+		process->launchers_rank = *rank;
+	if (world)
+		process_set_rank(process,
+				 (struct rank){"NCCL", world->rank, world->size,
+					       .key = world->origin, .is_from_nccl = true});
+	else if (rank->is_from_nccl)
+		process_set_rank(process, process->launchers_rank);
+}
+
 void process_define_kernel(struct process *process, const struct record *record)
 {
 	const struct record_kernel *definition = (const void *)record->payload;
@@ -151,6 +175,7 @@ void process_destroy(struct process *process)
 	verbose_logs_free(&process->logs);
 	last_calls_free(&process->last_calls);
 	refusals_free(&process->refusals);
+	communicators_free(&process->communicators);
 	free(process->command.bytes);
 	free(process->title.bytes);
 	free(process);

@@ -2,17 +2,27 @@
 #ifndef CULENS_MODEL_PROCESS_H
 #define CULENS_MODEL_PROCESS_H
 
+#include "model/communicators.h"
 #include "model/descriptors.h"
 #include "model/handles.h"
 #include "model/holdings.h"
 #include "model/last_calls.h"
 #include "model/logs.h"
+#include "model/rank.h"
 #include "model/refusals.h"
 
 /* Words, each ended by a NUL. */
 struct words {
 	char *bytes;
 	size_t size;
+};
+
+/* The rank that a process is shown as: its own, until jobs_of has seen the others. */
+struct membership {
+	bool has_rank;
+	uint32_t rank;
+	uint32_t job; /* Its number; or 0. */
+	bool has_other_jobs;
 };
 
 struct process {
@@ -25,6 +35,11 @@ struct process {
 	enum ending ending;
 	int status;
 	uint64_t calls, dropped;
+	uint64_t in_calls_ns, last_call_ns; /* Of all its threads; and the end of the latest. */
+	struct rank rank;
+	struct rank launchers_rank; /* While NCCL's stands in for it. */
+	struct membership membership;
+	struct communicators communicators;
 	bool has_ranges;
 	int64_t unrecorded_descriptors;	 /* Counted creations, less counted destructions. */
 	const struct holdings *holdings; /* NULL unless the model keeps them. */
@@ -38,6 +53,13 @@ struct process {
 	struct handles handles;
 	struct descriptors descriptors;
 };
+
+static inline void process_count_call(struct process *process, const struct event *call)
+{
+	process->calls++;
+	process->in_calls_ns += call->record->depth ? 0 : call->duration_ns;
+	process->last_call_ns = call->start_ns + call->duration_ns;
+}
 
 /* What to show it as. */
 static inline struct words process_title(const struct process *process)
@@ -69,6 +91,11 @@ static inline bool process_left_by_itself(const struct process *process)
 
 /* The strings of a record, from the `skip`th on. */
 struct words words_from(const struct record *record, int skip);
+
+void process_set_rank(struct process *process, struct rank rank);
+
+/* Once it has joined a communicator: one that is larger than its launcher's job tells its rank. */
+void process_rank_by_nccl(struct process *process);
 
 void process_define_kernel(struct process *process, const struct record *record);
 

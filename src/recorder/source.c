@@ -23,6 +23,11 @@ struct source *source_create(int fd, struct channel_image *shared, struct outlet
 	source->title = title_of_command(shared->command, size);
 	outlet_text(outlet, &header, source->number,
 		    timebase_convert(&outlet->timebase, shared->start), shared->command, size);
+	size = LEAST(shared->launch.size, sizeof(shared->launch.bytes));
+	if (size)
+		outlet_text(outlet, &(struct record){.kind = RECORD_LAUNCH}, source->number,
+			    timebase_convert(&outlet->timebase, shared->start),
+			    shared->launch.bytes, size);
 	return source;
 }
 

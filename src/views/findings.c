@@ -7,6 +7,7 @@
 #include "views/incidents.h"
 #include "views/names.h"
 #include "views/params.h"
+#include "views/ranks.h"
 #include "views/stack.h"
 
 #define MOST_PIDS 8
@@ -50,10 +51,28 @@ static void advice_lines(struct text *out, const char *advice)
 	}
 }
 
+/* Returns whether that accounts for all its processes. */
+static bool put_ranks(struct text *out, const struct finding *finding, const char *before,
+		      const char *after)
+{
+	struct ranks_by_job ranks = finding_ranks(finding);
+	bool is_all = ranks.count && !ranks.unranked;
+
+	if (ranks.count) {
+		text_add(out, before);
+		ranks_text(out, &ranks);
+		text_add(out, after);
+	}
+	ranks_by_job_free(&ranks);
+	return is_all;
+}
+
 static void processes_text(struct text *out, const struct finding *finding)
 {
 	size_t count = finding->processes.count;
 
+	if (put_ranks(out, finding, "    in ", "\n"))
+		return;
 	if (count > 1)
 		text_format(out, "    in %zu processes:", count);
 	else if (count && finding->processes.items[0]->title.size)
@@ -82,6 +101,8 @@ void finding_evidence_text(struct text *out, const struct finding *finding, bool
 				  finding->actor.stack);
 	if (finding->incident)
 		incident_text(out, finding);
+	else
+		mentions_text(out, finding);
 	if (finding->clobber)
 		stack_text_folded(out, "searched at", finding->clobber->search.call,
 				  finding->clobber->search.stack);
@@ -131,6 +152,7 @@ static void reminder_text(struct text *out, const char *prefix, const struct fin
 		text_add(out, ", at ");
 		stack_lead_text(out, finding->actor.stack);
 	}
+	put_ranks(out, finding, ", in ", "");
 	text_char(out, '\n');
 }
 
@@ -231,6 +253,7 @@ static void log_json(struct text *out, const struct finding *finding)
 static void finding_json(struct text *out, const struct finding *finding)
 {
 	const struct bad_free *bad = finding->bad_free;
+	struct ranks_by_job ranks = finding_ranks(finding);
 	struct text text = {0};
 
 	json_open(out, NULL, '{');
@@ -255,6 +278,8 @@ static void finding_json(struct text *out, const struct finding *finding)
 	for (size_t i = 0; i < finding->processes.count; i++)
 		json_number(out, NULL, finding->processes.items[i]->pid);
 	text_char(out, ']');
+	ranks_json(out, &ranks);
+	ranks_by_job_free(&ranks);
 	json_bool(out, "uncertain", finding->uncertain);
 	rate_json(out, finding);
 	if (bad && bad->site)
@@ -263,6 +288,10 @@ static void finding_json(struct text *out, const struct finding *finding)
 		stack_json_led(out, "first_free_stack", NULL, bad->first_free.stack);
 	if (finding->incident)
 		incident_json(out, finding);
+	if (finding->rule == RULE_HANG) {
+		rank_set_json(out, "waiting_ranks", &finding->waiting);
+		mentions_json(out, finding);
+	}
 	if (finding->clobber)
 		clobber_json(out, finding->clobber);
 	if (finding->log)

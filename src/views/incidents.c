@@ -42,7 +42,7 @@ static void mention_text(struct text *out, const struct mention *mention)
 		stack_text_folded(out, mention->label, mention->actor.call, mention->actor.stack);
 }
 
-static void mentions_text(struct text *out, const struct finding *finding)
+void mentions_text(struct text *out, const struct finding *finding)
 {
 	const struct mention *mentions = finding->mentions.items;
 
@@ -107,6 +107,11 @@ void incident_json(struct text *out, const struct finding *finding)
 	for (const char *line = NULL; (line = next_line(&incident->log, line));)
 		json_string(out, NULL, line);
 	text_char(out, ']');
+	mentions_json(out, finding);
+}
+
+void mentions_json(struct text *out, const struct finding *finding)
+{
 	json_open(out, "figures", '{');
 	for (size_t i = 0; i < finding->figures.count; i++)
 		json_number(out, finding->figures.items[i].name, finding->figures.items[i].value);

@@ -10,4 +10,8 @@ void incident_text(struct text *out, const struct finding *finding);
 /* Members of the finding's object. */
 void incident_json(struct text *out, const struct finding *finding);
 
+/* Parts of those, for a finding that has no incident. The members are "figures" and "related". */
+void mentions_text(struct text *out, const struct finding *finding);
+void mentions_json(struct text *out, const struct finding *finding);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "checks/rules.h"
+#include "views/digest.h"
 #include "views/notices.h"
 #include "views/stack.h"
 
@@ -112,7 +113,9 @@ void between_text(struct text *out, const struct recording *recordings, size_t c
 	text_add(out, " and ");
 	escape_quoted(out, names.to, strlen(names.to));
 	text_char(out, '\n');
-	for (size_t i = 0; i < count; i++) {
+	if (count > DIGEST_FROM)
+		digest_of_notices(out, "  ", recordings, count);
+	for (size_t i = 0; count <= DIGEST_FROM && i < count; i++) {
 		notices_of_gaps(out, "  ", recordings[i].model);
 		notices_of_pools(out, "  ", recordings[i].model);
 	}

@@ -4,6 +4,7 @@
 #include "views/holders.h"
 #include "views/memory.h"
 #include "views/notices.h"
+#include "views/ranks.h"
 #include "views/stack.h"
 
 #define SCHEMA 1
@@ -94,6 +95,7 @@ static void put_account(struct text *out, size_t recording, const struct process
 	json_open(out, NULL, '{');
 	json_number(out, "recording", recording);
 	json_number(out, "pid", process->pid);
+	rank_json(out, process);
 	json_device(out, account->device);
 	put_balance(out, "peak", account->peak);
 	put_balance(out, "end", account_at_end(account));
@@ -113,6 +115,7 @@ static void put_account(struct text *out, size_t recording, const struct process
 void memory_json(struct text *out, const struct recording *recordings, size_t count,
 		 const struct recording *old)
 {
+	struct roll roll = roll_call(recordings, count);
 	bool complete = !old || recording_is_complete(old);
 
 	text_char(out, '{');
@@ -137,6 +140,8 @@ void memory_json(struct text *out, const struct recording *recordings, size_t co
 	text_char(out, ']');
 	if (old)
 		put_holders(out, "diff", holders_changed(old, recordings, count), true);
+	roll_json(out, &roll, recordings);
+	roll_free(&roll);
 	json_bool(out, "complete", complete);
 	text_add(out, "}\n");
 }

@@ -1,11 +1,14 @@
 #include <stdlib.h>
 
 #include "base/escape.h"
+#include "base/order.h"
+#include "views/digest.h"
 #include "views/holders.h"
 #include "views/memory.h"
 #include "views/names.h"
 #include "views/notices.h"
 #include "views/plot.h"
+#include "views/ranks.h"
 #include "views/stack.h"
 
 #define BRIEF_ROWS 12
@@ -13,6 +16,7 @@
 #define BYTES_WIDTH 12
 #define COUNT_WIDTH 9
 #define LABEL_WIDTH 20
+#define MOST_PEAKS 8
 
 static void cell(struct text *out, int width, const char *sign,
 		 void (*write)(struct text *, double), double value)
@@ -148,6 +152,7 @@ static void account_section(struct text *out, const struct process *process,
 	if (!holders.list.count && !account->most_total)
 		return;
 	text_format(out, "\nProcess %d (", process->pid);
+	rank_label(out, process, ", ");
 	name_title(out, process, COMMAND_LENGTH);
 	if (on_host)
 		text_add(out, "), the host\n");
@@ -178,25 +183,97 @@ static void title(struct text *out, const char *before, const struct recording *
 	notices_of_pools(out, "  ", recording->model);
 }
 
+static void process_sections(struct text *out, const struct process *process, bool all)
+{
+	for (size_t i = 0; i < process->holdings->accounts.count; i++)
+		account_section(out, process, process->holdings->accounts.items[i], all);
+}
+
+struct peak {
+	uint64_t bytes;
+	const struct process *process;
+	const struct recording *recording;
+	size_t order;
+};
+
+static int highest_first(const void *left, const void *right)
+{
+	const struct peak *a = left, *b = right;
+
+	return a->bytes != b->bytes ? ORDER(b->bytes, a->bytes) : ORDER(a->order, b->order);
+}
+
+static void peak_row(struct text *out, const struct peak *peak, const char *remark)
+{
+	cell(out, BYTES_WIDTH, "", text_rough_size, (double)peak->bytes);
+	text_add(out, "  ");
+	rank_label(out, peak->process, ", ");
+	text_format(out, "process %d of ", peak->process->pid);
+	escape_string(out, peak->recording->path);
+	text_format(out, "%s\n", remark);
+}
+
+/* The process that held most, and one that is typical. */
+static void extremes(struct text *out, const struct recording *recordings, size_t count)
+{
+	LIST(struct peak) peaks = {0};
+	size_t median;
+
+	for (const struct recording *each = recordings; each < recordings + count; each++) {
+		for (size_t i = 0; i < each->model->processes.count; i++) {
+			const struct process *process = each->model->processes.items[i];
+			struct peak peak = {process_peak_bytes(process), process, each,
+					    peaks.count};
+
+			*list_push(&peaks) = peak;
+		}
+	}
+	if (!peaks.count)
+		return;
+	qsort(peaks.items, peaks.count, sizeof(*peaks.items), highest_first);
+	median = peaks.count / 2;
+	text_format(out, "\nThe most allocated on one device, of %zu processes\n", peaks.count);
+	for (size_t i = 0; i < peaks.count; i++)
+		if (i < MOST_PEAKS || i == median || i + 1 == peaks.count)
+			peak_row(out, &peaks.items[i],
+				 i == median		? " (the median)"
+				 : i + 1 == peaks.count ? " (the least)"
+							: "");
+	process_sections(out, peaks.items[0].process, false);
+	if (median)
+		process_sections(out, peaks.items[median].process, false);
+	free(peaks.items);
+}
+
+static void each_in_turn(struct text *out, const struct recording *recordings, size_t count,
+			 bool is_change, bool all)
+{
+	for (const struct recording *each = recordings; each < recordings + count; each++) {
+		title(out, is_change ? "to " : each > recordings ? "\n" : "", each);
+		for (size_t i = 0; !is_change && i < each->model->processes.count; i++)
+			process_sections(out, each->model->processes.items[i], all);
+	}
+}
+
 void memory_text(struct text *out, const struct recording *recordings, size_t count,
 		 const struct recording *old, bool all)
 {
+	struct roll roll = roll_call(recordings, count);
 	struct holders changed;
 
+	roll_text(out, &roll, all);
+	roll_free(&roll);
 	if (old)
 		title(out, "from ", old);
-	for (const struct recording *recording = recordings; recording < recordings + count;
-	     recording++) {
-		const struct model *model = recording->model;
-
-		title(out, old ? "to " : recording > recordings ? "\n" : "", recording);
-		for (size_t i = 0; !old && i < model->processes.count; i++) {
-			const struct process *process = model->processes.items[i];
-
-			for (size_t j = 0; j < process->holdings->accounts.count; j++)
-				account_section(out, process, process->holdings->accounts.items[j],
-						all);
-		}
+	if (count > DIGEST_FROM && !all) {
+		text_add(out, old ? "to " : "");
+		text_grouped(out, count);
+		text_add(out, " recordings (--all shows each)\n");
+		digest_of_notices(out, "  ", recordings, count);
+		if (!old)
+			extremes(out, recordings, count);
+	} else {
+		each_in_turn(out, recordings, count, old, all);
 	}
 	if (!old)
 		return;

@@ -1,6 +1,7 @@
 #include "base/json.h"
 #include "checks/bottleneck.h"
 #include "views/profile.h"
+#include "views/ranks.h"
 #include "views/stack.h"
 
 #define SCHEMA 1
@@ -30,6 +31,7 @@ static void put_owner(struct text *out, const struct process_time *owner,
 {
 	json_string(out, "path", recordings[owner->recording].path);
 	json_number(out, "pid", owner->process->pid);
+	rank_json(out, owner->process);
 }
 
 static void put_processes(struct text *out, const struct profile *profile,
@@ -211,8 +213,13 @@ void profile_json_members(struct text *out, const struct profile *profile,
 void profile_json(struct text *out, const struct profile *profile,
 		  const struct recording *recordings)
 {
+	struct roll roll = roll_call(recordings, profile->recordings);
+
+	roll_compare_gpu_times(&roll, profile);
 	text_char(out, '{');
 	json_number(out, "schema", SCHEMA);
 	profile_json_members(out, profile, recordings);
+	roll_json(out, &roll, recordings);
+	roll_free(&roll);
 	text_add(out, "}\n");
 }

@@ -8,6 +8,7 @@
 #include "views/columns.h"
 #include "views/names.h"
 #include "views/profile.h"
+#include "views/ranks.h"
 #include "views/stack.h"
 
 #define MOST_ROWS 10
@@ -146,6 +147,7 @@ static void put_devices(const struct page *page, const struct recording *recordi
 
 		text_format(out, "\nGPU %d in process %d (", device->device,
 			    device->owner->process->pid);
+		rank_label(out, device->owner->process, ", ");
 		if (profile->devices.items[profile->devices.count - 1]->owner->recording)
 			escape_string(out, recordings[device->owner->recording].path);
 		else
@@ -337,8 +339,13 @@ void profile_text(struct text *out, const struct profile *profile,
 		  const struct recording *recordings, bool all, bool colour)
 {
 	struct page page = {out, profile, all, colour, {0}};
-	size_t start = out->length;
+	struct roll roll = roll_call(recordings, profile->recordings);
+	size_t start;
 
+	roll_compare_gpu_times(&roll, profile);
+	roll_text(out, &roll, all);
+	roll_free(&roll);
+	start = out->length;
 	if (profile->window.from_ns || profile->window.until_ns != UINT64_MAX) {
 		text_add(out, "\nThe window is from ");
 		put_moment(out, profile->window.from_ns);

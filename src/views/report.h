@@ -3,14 +3,7 @@
 #define CULENS_VIEWS_REPORT_H
 
 #include "checks/checks.h"
-
-struct recording {
-	const char *path;
-	const struct model *model;
-	int64_t started_ns;	     /* Since 1970; 0 if that is not known. */
-	LIST(const char *) problems; /* With the file. */
-	bool has_holes;		     /* Not only its end is missing. */
-};
+#include "model/recording.h"
 
 void report_text(struct text *out, const struct recording *recordings, size_t count,
 		 const struct verdicts *verdicts, bool all, bool colour);
@@ -18,6 +11,10 @@ void report_json(struct text *out, const struct recording *recordings, size_t co
 		 const struct verdicts *verdicts, bool all);
 void report_json_members(struct text *out, const struct recording *recordings, size_t count,
 			 const struct verdicts *verdicts, bool all);
+
+/* What the text has in the place of each of many recordings. */
+void report_digest(struct text *out, const struct recording *recordings, size_t count,
+		   const struct roll *roll);
 
 bool recording_is_complete(const struct recording *recording);
 

@@ -4,6 +4,7 @@
 #include "views/holders.h"
 #include "views/names.h"
 #include "views/notices.h"
+#include "views/ranks.h"
 #include "views/report.h"
 #include "views/stack.h"
 #include "views/threads.h"
@@ -92,6 +93,7 @@ static void put_processes(struct text *out, const struct recording *recording, s
 		begin_item(out, index);
 		json_number(out, "pid", process->pid);
 		json_number(out, "parent", process->parent);
+		rank_json(out, process);
 		put_command(out, process->command);
 		name_title_json(out, process);
 		json_number(out, "start_ns", process->start_ns);
@@ -216,6 +218,7 @@ void report_json_members(struct text *out, const struct recording *recordings, s
 	text_char(out, '}');
 	json_number(out, "dropped", dropped);
 	findings_json(out, verdicts, all);
+	roll_json(out, &verdicts->roll, recordings);
 	json_bool(out, "complete", complete);
 	json_number(out, "own_calls", own_calls);
 	for (size_t list = 0; list < ARRAY_SIZE(lists); list++) {

@@ -2,9 +2,11 @@
 
 #include "base/escape.h"
 #include "views/call_table.h"
+#include "views/digest.h"
 #include "views/findings.h"
 #include "views/names.h"
 #include "views/notices.h"
+#include "views/ranks.h"
 #include "views/report.h"
 #include "views/stack.h"
 #include "views/threads.h"
@@ -43,6 +45,7 @@ static void process_row(struct text *out, const struct model *model, size_t inde
 {
 	const struct process *process = model->processes.items[index];
 
+	rank_label(out, process, ": ");
 	text_format(out, "%d ", process->pid);
 	name_title(out, process, COMMAND_LENGTH / 2);
 	text_add(out, ": ");
@@ -117,18 +120,11 @@ static void section(struct text *out, const char *heading, const struct model *m
 		text_format(out, "  and %zu more (--all shows them)\n", count - limit);
 }
 
-void report_text(struct text *out, const struct recording *recordings, size_t count,
-		 const struct verdicts *verdicts, bool all, bool colour)
+static void each_in_turn(struct text *out, const struct recording *recordings, size_t count,
+			 bool all)
 {
 	size_t limit = all ? SIZE_MAX : BRIEF_ROWS;
-	struct call_table table = {0};
-	uint64_t dropped = 0;
 
-	if (!verdicts->findings.list.count ||
-	    verdicts->findings.list.items[0]->severity == SEVERITY_NOTE)
-		text_add(out, "No findings.\n");
-	findings_text(out, "", verdicts, all, colour);
-	text_char(out, '\n');
 	for (size_t i = 0; i < count; i++)
 		title(out, &recordings[i]);
 	for (size_t i = 0; i < count; i++) {
@@ -148,6 +144,28 @@ void report_text(struct text *out, const struct recording *recordings, size_t co
 		section(out, "The libraries' logs", model, model->library_log.list.count, limit,
 			library_log_row);
 		lines_left_out(out, &model->library_log);
+	}
+}
+
+void report_text(struct text *out, const struct recording *recordings, size_t count,
+		 const struct verdicts *verdicts, bool all, bool colour)
+{
+	struct call_table table = {0};
+	uint64_t dropped = 0;
+
+	if (!verdicts->findings.list.count ||
+	    verdicts->findings.list.items[0]->severity == SEVERITY_NOTE)
+		text_add(out, "No findings.\n");
+	findings_text(out, "", verdicts, all, colour);
+	text_char(out, '\n');
+	roll_text(out, &verdicts->roll, all);
+	if (count > DIGEST_FROM && !all)
+		report_digest(out, recordings, count, &verdicts->roll);
+	else
+		each_in_turn(out, recordings, count, all);
+	for (size_t i = 0; i < count; i++) {
+		const struct model *model = recordings[i].model;
+
 		call_table_add(&table, model->api, model->tallies);
 		dropped += model->dropped + model->unwritten;
 	}

@@ -6,6 +6,7 @@
 #include "model/last_threads.h"
 #include "views/lines.h"
 #include "views/names.h"
+#include "views/ranks.h"
 #include "views/stack.h"
 
 static const struct extent {
@@ -59,6 +60,7 @@ static void headline(const struct view *view, const struct last_thread *thread, 
 	const char *poll = last_threads_poll(view->model, thread);
 	struct text *out = view->out;
 
+	rank_label(out, process, ": ");
 	if (thread->tid != (uint32_t)process->pid)
 		text_format(out, "thread %u of ", thread->tid);
 	text_format(out, "process %d %s in %s for ", process->pid,

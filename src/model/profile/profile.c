@@ -12,7 +12,6 @@ struct profile_work {
 	struct ids pids;
 	struct map kernels, copies, calls; /* By name. */
 	struct line_times lines;
-	size_t recordings;
 
 	/* Of the recording that is being read. */
 	const struct model *model;
@@ -31,7 +30,7 @@ static struct process_time *process_of(struct profile *profile, uint32_t image)
 	if (likely(process))
 		return process;
 	process = memory_zeroed(1, sizeof(*process));
-	process->recording = profile->work->recordings;
+	process->recording = profile->recordings;
 	process->image = image;
 	map_put(&profile->work->processes, image, 0, process);
 	*list_push(&profile->processes) = process;
@@ -142,7 +141,7 @@ static struct device_time *device_of(struct profile *profile, const struct proce
 
 /* Returns whether it is that kernel's first run there. */
 static bool count_kernel(struct profile *profile, const struct operation *operation,
-			 const struct device_time *device)
+			 struct process_time *process, const struct device_time *device)
 {
 	const struct kernel *kernel = operation->kernel;
 	struct profile_work *work = profile->work;
@@ -158,10 +157,12 @@ static bool count_kernel(struct profile *profile, const struct operation *operat
 	if (!time->name) {
 		time->name = memory_string(kernel->name, strlen(kernel->name));
 		time->symbol = memory_string(kernel->symbol, strlen(kernel->symbol));
+		time->is_of_nccl = strstr(kernel->symbol, "nccl");
 		*list_push(&profile->kernels) = time;
 	}
 	spread_add(&time->spread, operation->duration_ns);
 	time->replayed += operation->work->graph != 0;
+	process->computing_ns += time->is_of_nccl ? 0 : operation->duration_ns;
 	profile->kernel_count++;
 	profile->kernel_ns += operation->duration_ns;
 	return is_debut;
@@ -217,7 +218,7 @@ static void see_operation(void *context, const struct operation *operation)
 	/* One that was already running only keeps the device busy. */
 	if (part.start_ns == operation->start_ns) {
 		if (operation->kind == WORK_KERNEL)
-			is_debut = count_kernel(profile, operation, device);
+			is_debut = count_kernel(profile, operation, process, device);
 		else
 			count_copy(profile, operation);
 		profile->operations++;
@@ -367,7 +368,7 @@ void profile_end(struct profile *profile)
 			time->process = &unknown;
 	}
 	forget_recording(work);
-	work->recordings++;
+	profile->recordings++;
 }
 
 #define BY_MOST(name, type, time, tie)                                                             \

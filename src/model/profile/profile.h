@@ -20,6 +20,7 @@ struct time_window {
 struct kernel_time {
 	char *name, *symbol;
 	struct spread spread;
+	bool is_of_nccl;
 	uint64_t replayed; /* How many of them were in a graph. */
 };
 
@@ -58,6 +59,7 @@ struct process_time {
 	uint64_t gap_start_ns, gap_end_ns;
 	uint64_t first_ns, last_ns; /* Of its calls. */
 	uint64_t calls, counted, launches, other_records;
+	uint64_t computing_ns; /* In kernels but NCCL's, which also wait for other ranks. */
 };
 
 struct device_time {
@@ -77,6 +79,7 @@ struct profile {
 	LIST(struct call_time *) calls;
 	LIST(struct line_time *) lines;
 	struct groups groups;
+	size_t recordings; /* That have ended. */
 	uint64_t kernel_count, kernel_ns;
 	uint64_t operations, unlinked; /* The latter have no launch. */
 

@@ -79,7 +79,8 @@ struct exporter {
 	void (*process_end)(struct exporter *self, const struct export_process *process);
 	void (*source_end)(struct exporter *self, const struct export_source *source);
 
-	/* After the last source. */
+	/* After the last source. Only then are ranks and their jobs certain. */
+	void (*rank)(struct exporter *self, const struct export_process *process);
 	void (*finding)(struct exporter *self, struct export_place at, struct finding *finding);
 
 	/* Once this is not 0, there is no point in reading on. It is -errno. */

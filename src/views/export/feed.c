@@ -371,6 +371,7 @@ bool feed_recording(struct feed *feed, struct reader *reader, struct recording *
 	model_finish(feed->decoder);
 	tracker_finish(feed->tracker, feed->model->duration_ns);
 	recording->has_holes = reader_skipped_any(reader);
+	recording->is_growing = reader_is_growing(reader);
 	for (size_t i = 0; reader_problem(reader, i); i++)
 		*list_push(&recording->problems) = reader_problem(reader, i);
 	for (size_t i = first; i < feed->processes.count; i++)
@@ -398,6 +399,9 @@ static struct export_place place_of_finding(const struct fed_process *fed,
 
 void feed_findings(struct feed *feed, const struct verdicts *verdicts, bool all)
 {
+	for (size_t i = 0; i < feed->processes.count; i++)
+		if (feed->processes.items[i]->exported.process->membership.has_rank)
+			TELL(feed, rank, &feed->processes.items[i]->exported);
 	for (size_t i = 0; i < verdicts->findings.list.count; i++) {
 		struct finding *finding = verdicts->findings.list.items[i];
 		const struct fed_process *fed =

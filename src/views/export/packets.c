@@ -50,6 +50,7 @@ enum {
 
 	TASK_PID = 1, /* Of both a process and a thread. */
 	PROCESS_NAME = 6,
+	PROCESS_LABELS = 8,
 	THREAD_TID = 2,
 	THREAD_NAME = 5,
 	COUNTER_UNIT = 3,
@@ -91,6 +92,8 @@ static void describe_task(struct text *out, const struct track *track)
 		proto_number(out, THREAD_TID, track->tid);
 	if (track->name)
 		proto_escaped(out, is_thread ? THREAD_NAME : PROCESS_NAME, track->name);
+	if (track->label)
+		proto_escaped(out, PROCESS_LABELS, track->label);
 	proto_close(out, task);
 }
 

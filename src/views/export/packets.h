@@ -23,7 +23,8 @@ struct track {
 	enum track_kind kind;
 	uint64_t uuid, parent; /* A process and a thread have no parent, but a pid. */
 	int32_t pid, tid;
-	const char *name; /* A thread's may be NULL. */
+	const char *name;  /* A thread's may be NULL. */
+	const char *label; /* Of a process; or NULL. */
 };
 
 /* A zeroed struct with its outlet's target is ready. */

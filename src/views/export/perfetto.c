@@ -275,6 +275,11 @@ static void put_process_end(struct exporter *self, const struct export_process *
 	}
 }
 
+static void put_rank(struct exporter *self, const struct export_process *process)
+{
+	tracks_label_rank(&((struct perfetto *)self)->tracks, process);
+}
+
 static void put_finding(struct exporter *self, struct export_place at, struct finding *finding)
 {
 	struct perfetto *perfetto = (struct perfetto *)self;
@@ -323,6 +328,7 @@ struct exporter *perfetto_create(const struct export_target *target)
 		.needs_arguments = target->arguments,
 		.awaits = MARK_PLACES_PENDING | (target->arguments ? MARK_LAYOUTS_PENDING : 0),
 		.process = put_process,
+		.rank = put_rank,
 		.thread_name = put_thread_name,
 		.call = put_call,
 		.operation = put_operation,

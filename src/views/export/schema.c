@@ -16,6 +16,7 @@ const struct table_row schema_tables[TABLES] = {
 			     "(" ID "recording_id INTEGER NOT NULL REFERENCES recordings, "
 			     "pid INTEGER, parent_pid INTEGER, command TEXT, " TIMES
 			     "ending TEXT)"},
+	[TABLE_RANKS] = {"ranks", "(" PROCESS "job INTEGER, rank INTEGER)"},
 	[TABLE_THREADS] = {"threads", "(" PROCESS "tid INTEGER, name TEXT, "
 				      "PRIMARY KEY (process_id, tid) ON CONFLICT REPLACE)"},
 	[TABLE_CALLS] = {"calls",
@@ -51,6 +52,9 @@ const struct table_row schema_tables[TABLES] = {
 			    "time_ns INTEGER, rule TEXT, severity TEXT, message TEXT, "
 			    "advice TEXT, count INTEGER, bytes INTEGER, uncertain INTEGER, " STACK
 			    ")"},
+	[TABLE_FINDING_RANKS] =
+		{"finding_ranks",
+		 "(finding_id INTEGER NOT NULL REFERENCES findings, job INTEGER, rank INTEGER)"},
 	[TABLE_GAPS] = {"gaps", "(" PROCESS TIMES "kind TEXT, count INTEGER)"},
 };
 

@@ -13,6 +13,7 @@
 struct sqlite {
 	struct exporter exporter;
 	struct database *database;
+	uint64_t findings;
 	struct map kernel_ids, stack_ids, frame_ids; /* Each id is kept as a pointer. */
 	LIST(const struct stack *) stacks;	     /* Their frames get their names late. */
 	struct text first, second;
@@ -216,17 +217,41 @@ static void put_source(struct exporter *self, const struct export_source *source
 			cell_foreign(problems->length ? text_string(problems) : NULL));
 }
 
+static void put_rank(struct exporter *self, const struct export_process *exported)
+{
+	const struct membership *membership = &exported->process->membership;
+
+	DATABASE_INSERT(((struct sqlite *)self)->database, TABLE_RANKS, cell_number(exported->id),
+			cell_number(membership->job), cell_number(membership->rank));
+}
+
+static void put_ranks_of_finding(struct sqlite *sqlite, const struct job_ranks *of_job)
+{
+	for (size_t i = 0; i < of_job->ranks.runs.count; i++) {
+		struct rank_run run = of_job->ranks.runs.items[i];
+
+		for (uint32_t rank = run.first; rank <= run.last; rank++)
+			DATABASE_INSERT(sqlite->database, TABLE_FINDING_RANKS,
+					cell_number(sqlite->findings), cell_number(of_job->job),
+					cell_number(rank));
+	}
+}
+
 static void put_finding(struct exporter *self, struct export_place at, struct finding *finding)
 {
 	struct sqlite *sqlite = (struct sqlite *)self;
+	struct ranks_by_job ranks = finding_ranks(finding);
 
-	DATABASE_INSERT(sqlite->database, TABLE_FINDINGS, NEXT_ID, cell_number(at.process->id),
-			cell_number(at.start_ns), cell_text(rule_name(finding->rule)),
-			cell_text(severity_name(finding->severity)),
-			cell_text(finding->message.bytes), cell_text(finding->advice.bytes),
-			cell_number(finding->amount.count), cell_number(finding->amount.bytes),
-			cell_number(finding->uncertain),
-			cell_of_stack(sqlite, finding->actor.stack));
+	DATABASE_INSERT(
+		sqlite->database, TABLE_FINDINGS, cell_number(++sqlite->findings),
+		cell_number(at.process->id), cell_number(at.start_ns),
+		cell_text(rule_name(finding->rule)), cell_text(severity_name(finding->severity)),
+		cell_text(finding->message.bytes), cell_text(finding->advice.bytes),
+		cell_number(finding->amount.count), cell_number(finding->amount.bytes),
+		cell_number(finding->uncertain), cell_of_stack(sqlite, finding->actor.stack));
+	for (size_t i = 0; i < ranks.count; i++)
+		put_ranks_of_finding(sqlite, &ranks.items[i]);
+	ranks_by_job_free(&ranks);
 }
 
 static struct cell cell_of_frame(struct sqlite *sqlite, const struct step *step)
@@ -305,6 +330,7 @@ struct exporter *sqlite_create(const struct export_target *target)
 		.counted = put_counted,
 		.site = put_site,
 		.process_end = put_process,
+		.rank = put_rank,
 		.source_end = put_source,
 		.finding = put_finding,
 		.failure = failure,

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "views/names.h"
+#include "views/ranks.h"
 
 /* Beyond these, tracks are forgotten: a new lane is always safe, and a thread keeps its uuid. */
 #define MOST_REMEMBERED (16 * 1024)
@@ -47,6 +48,7 @@ void tracks_add_process(struct tracks *tracks, const struct export_process *proc
 	struct text name = {0};
 
 	*list_push(&tracks->pid_shifts) = shift;
+	rank_label(&name, process->process, ": ");
 	name_title(&name, process->process, COMMAND_LENGTH);
 	if (host)
 		text_format(&name, " on %s", host);
@@ -56,6 +58,19 @@ void tracks_add_process(struct tracks *tracks, const struct export_process *proc
 						       .pid = process->process->pid + shift,
 						       .name = text_string(&name)});
 	text_free(&name);
+}
+
+void tracks_label_rank(struct tracks *tracks, const struct export_process *process)
+{
+	struct text label = {0};
+
+	rank_label(&label, process->process, "");
+	packets_track(tracks->packets,
+		      &(struct track){TRACK_OF_PROCESS, uuid_of_task(process, 0),
+				      .pid = process->process->pid +
+					     tracks->pid_shifts.items[process->id - 1],
+				      .label = text_string(&label)});
+	text_free(&label);
 }
 
 uint64_t tracks_task(struct tracks *tracks, struct export_place at, const char *name)

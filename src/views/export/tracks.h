@@ -17,6 +17,9 @@ struct tracks {
 /* In the order of their ids, and before all else of each. */
 void tracks_add_process(struct tracks *tracks, const struct export_process *process);
 
+/* Perfetto keeps a process's first name, and NCCL may tell its rank only later. */
+void tracks_label_rank(struct tracks *tracks, const struct export_process *process);
+
 /* Of the thread; or where the tid is 0, of the process. The name may be NULL. */
 uint64_t tracks_task(struct tracks *tracks, struct export_place at, const char *name);
 

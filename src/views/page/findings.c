@@ -2,6 +2,7 @@
 #include "views/findings.h"
 
 #include "views/page/parts.h"
+#include "views/ranks.h"
 
 #define MOST_MENTIONS 3
 
@@ -71,4 +72,6 @@ void page_findings(struct page *page)
 		page, (struct page_list){"findings", 1000, 3 * MIB, put_finding}, findings, count);
 	findings_footnotes(&page->words, "", verdicts, page->input->all);
 	page_words(page, "footnotes");
+	roll_text(&page->words, &verdicts->roll, false);
+	page_words(page, "ranks");
 }

@@ -3,6 +3,7 @@
 #include "views/names.h"
 #include "views/notices.h"
 #include "views/page/parts.h"
+#include "views/ranks.h"
 #include "views/threads.h"
 
 #define ROOM (3 * MIB / 2)
@@ -27,6 +28,8 @@ static void put_process(struct page *page, const void *model, size_t index)
 	const struct process *process = ((const struct model *)model)->processes.items[index];
 
 	json_number(page->out, "pid", process->pid);
+	rank_label(&page->words, process, "");
+	page_words(page, "rank");
 	json_number(page->out, "calls", process->calls);
 	json_number(page->out, "dropped", process->dropped);
 	put_command(page, process_title(process), process->ended, process->ending, process->status);

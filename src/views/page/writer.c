@@ -1,7 +1,8 @@
-#include "views/page/writer.h"
+#include "views/ranks.h"
 
 #include "base/hash.h"
 #include "params/short_name.h"
+#include "views/ranks.h"
 
 #define LONGEST_WORDS (16 * KIB)
 #define LONGEST_NAME (4 * KIB)
@@ -153,6 +154,8 @@ void page_owner(struct page *page, size_t recording, const struct process *proce
 {
 	page_name(page, "recording", page->input->recordings[recording].path);
 	json_number(page->out, "pid", process->pid);
+	rank_label(&page->words, process, "");
+	page_words(page, "rank");
 	json_device(page->out, device);
 }
 

@@ -4,9 +4,10 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
-function ownerName({device, pid, recording}) {
+function ownerName({device, pid, rank, recording}) {
   const file = data.recordings.items.length > 1 ? ` of ${recording}` : "";
-  return `${device === null ? "Host" : `GPU ${device}`}, process ${pid}${file}`;
+  const who = rank ? `${rank}, process ${pid}` : `process ${pid}${file}`;
+  return `${device === null ? "Host" : `GPU ${device}`}, ${who}`;
 }
 
 function leftOut(count, one, many, command) {

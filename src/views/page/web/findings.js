@@ -1,6 +1,7 @@
 // The section on findings.
 /* global data, element, fill, button, note, prose, searchable, excerpt, leadOf, stackView,
-   stackText, timeChart, BYTES, holdersOf, ownerName, leftOut, linesOf, sentence, grouped, sum */
+   stackText, timeChart, BYTES, holdersOf, ownerName, leftOut, linesOf, sentence, grouped, sum,
+   fixed */
 /* exported findingsSection */
 
 const FIRST_FINDINGS = 10;
@@ -71,6 +72,8 @@ function findingsSection() {
   return [
     isClean && element("p.panel.clean", {}, "No findings."),
     findingsList(),
+    data.ranks && fixed(element("div.panel.ranks", {}, element("h3", {}, "Ranks"),
+      element("pre.evidence", {}, data.ranks.trimEnd()))),
     leftOut(data.findings.left_out, "finding", undefined, "report --all"),
     ...linesOf(data.footnotes).map((line) => note(prose(sentence(line)))),
   ];

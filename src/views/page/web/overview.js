@@ -43,6 +43,11 @@ function tiles() {
       `${grouped(data.failed)} failed, ${grouped(data.dropped)} dropped`));
 }
 
+function someOf(paths) {
+  const more = paths.length - FIRST_NOTICES;
+  return paths.slice(0, FIRST_NOTICES).join(", ") + (more > 0 ? ` and ${grouped(more)} more` : "");
+}
+
 // What several recordings have to say is said once.
 function notices() {
   const recordings = data.recordings.items, paths = new Map();
@@ -50,7 +55,7 @@ function notices() {
     for (const line of linesOf(text)) paths.set(line, [...paths.get(line) || [], path]);
   }
   const lines = [...paths].map(([line, of]) => element("p", {},
-    of.length < recordings.length ? [`${of.join(", ")}: `, prose(line)] : prose(sentence(line))));
+    of.length < recordings.length ? [`${someOf(of)}: `, prose(line)] : prose(sentence(line))));
   lines.unshift(...data.unread.items.map(({reason}) =>
     element("p", {}, "Not on this page: ", prose(reason))));
   if (data.unread.left_out) {

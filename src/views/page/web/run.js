@@ -35,7 +35,8 @@ function runSection() {
     }),
     runTable({
       title: "Processes", list: overRecordings("processes"), one: "process", many: "processes",
-      columns: [keyColumn("Command", "command"), keyColumn("pid", "pid"),
+      columns: [keyColumn("Command", "command"), data.ranks && keyColumn("Rank", "rank"),
+        keyColumn("pid", "pid"),
         countColumn("Calls", "calls"), countColumn("Dropped", "dropped"),
         keyColumn("Ending", "ending")],
     }),

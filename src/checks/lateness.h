@@ -1,0 +1,40 @@
+/*
+ * Whether a rank that has entered fewer collectives than others will never come, or only has not
+ * yet. In a healthy job the counts differ at most moments. docs/clusters.md gives the thresholds.
+ */
+#ifndef CULENS_CHECKS_LATENESS_H
+#define CULENS_CHECKS_LATENESS_H
+
+#include "model/meetings.h"
+
+enum lateness {
+	LATE_NOT,
+	LATE_SO_FAR,   /* Worth telling, but a healthy job may look so. */
+	LATE_TOO_LONG, /* All has stood still for longer than it ever had. */
+	LATE_FOR_GOOD, /* It has left, or a watchdog has given up on it. */
+};
+
+/* What those that are ahead have done. */
+struct wait {
+	const struct attendee *longest;	     /* Who has waited longest. */
+	const struct collective *collective; /* For which; or NULL. */
+	uint64_t waited_ns, until_ns;	     /* The latter since 1970. */
+	uint64_t usual_pause_ns;
+	bool gave_up, goes_on;
+};
+
+/* Of a meeting whose ranks have not all come as far. */
+struct wait wait_of(const struct meeting *meeting);
+enum lateness lateness_of(const struct attendee *late, const struct wait *wait);
+
+/* A graph's collectives are seen only as it is captured, so counts then prove nothing by
+ * themselves. */
+bool meeting_may_mislead(const struct meeting *meeting);
+
+/* The outermost call that it has been in for longest at its end, or NULL. */
+const struct event *attendee_blocked_in(const struct attendee *attendee);
+
+/* Its end, or its recording's. */
+uint64_t attendee_until_ns(const struct attendee *attendee);
+
+#endif

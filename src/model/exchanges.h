@@ -1,0 +1,30 @@
+/* Replays NCCL's calls into each process's communicators, in order of time across its threads. */
+#ifndef CULENS_MODEL_EXCHANGES_H
+#define CULENS_MODEL_EXCHANGES_H
+
+#include "format/record.h"
+
+struct exchanges;
+struct model;
+
+/* The model's processes get the communicators, and from those a rank if they have none. */
+struct exchanges *exchanges_create(struct model *model);
+
+/* The number of that library in the tables, or one that no function has. */
+uint32_t exchanges_library(const struct api_tables *api);
+
+/* Takes, in the order of the file, marks, and NCCL's CALLs and OPENs that never return. */
+void exchanges_add(struct exchanges *exchanges, const struct event *event);
+
+/*
+ * Counts collectives whose calls are gone, as of the time and in the process of `when`. That must
+ * lie after the communicator's making, and before the collectives that do have their calls.
+ */
+void exchanges_count(struct exchanges *exchanges, const struct event *when, uint64_t communicator,
+		     uint64_t collectives);
+
+/* After the last event. */
+void exchanges_finish(struct exchanges *exchanges);
+void exchanges_destroy(struct exchanges *exchanges);
+
+#endif
