@@ -1,4 +1,4 @@
-#include "views/ranks.h"
+#include "views/page/writer.h"
 
 #include "base/hash.h"
 #include "params/short_name.h"
