@@ -33,7 +33,9 @@ def _record(folder: Path, rank: int) -> Path:
     }
     command = [str(CULENS), "run", "-o", "%q{PMI_RANK}.culens", "--"]
     command += [str(BUILD / "tests/ranks"), "start", "leak=1000"]
-    subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, check=True)
+    subprocess.run(
+        command, cwd=folder, env=os.environ | environment, capture_output=True, check=True
+    )
     return path
 
 
@@ -81,7 +83,9 @@ def main() -> None:
                 seconds, peak, lines = min(_measure([*words, folder]) for _ in range(ROUNDS))
                 first = first or seconds / count
                 ratio = seconds / count / first
-                print(f"| {command} | {count} | {seconds:.2f} | {ratio:.2f}x | {peak:.0f} | {lines} |")
+                print(
+                    f"| {command} | {count} | {seconds:.2f} | {ratio:.2f}x | {peak:.0f} | {lines} |"
+                )
 
 
 if __name__ == "__main__":

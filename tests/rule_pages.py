@@ -69,4 +69,6 @@ def sample_of(rule, text):
     return Sample(rule, source, command, report, fix)
 
 
-SAMPLES = [sample_of(*section) for section in sections()]
+ALL_SAMPLES = [sample_of(*section) for section in sections()]
+# The others need a GPU for each rank.
+SAMPLES = [sample for sample in ALL_SAMPLES if "mpirun" not in sample.command]

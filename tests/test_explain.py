@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness import FIXTURES, ROOT, culens
-from rule_pages import SAMPLES, sections
+from rule_pages import ALL_SAMPLES, SAMPLES, sections
 
 SECTIONS = dict(sections())
 
@@ -14,7 +14,7 @@ def listed():
 
 
 def test_every_rule_has_one_section_and_is_listed_with_its_first_paragraph():
-    assert sorted(listed()) == sorted(sample.rule for sample in SAMPLES) and len(SECTIONS) == 14
+    assert sorted(listed()) == sorted(sample.rule for sample in ALL_SAMPLES) and len(SECTIONS) == 15
     listing = " ".join(culens("explain").stdout.split())
     for rule, text in SECTIONS.items():
         summary = text.split("\n\n")[0].split()

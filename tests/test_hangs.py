@@ -9,7 +9,17 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import CULENS, TIMEOUT, culens, environment, eventually, leads_to, read_until, report, run
+from harness import (
+    CULENS,
+    TIMEOUT,
+    culens,
+    environment,
+    eventually,
+    leads_to,
+    read_until,
+    report,
+    run,
+)
 from ranking import NCCL, RANKS, SOURCE, finish, hear, launch, odd, run_job
 
 BEGIN, STAY = ["start", "join", "train=3"], "rest=600000"
@@ -60,13 +70,13 @@ def test_mpirun_that_hangs_until_it_is_stopped():
             for _ in range(8):
                 read_until(job.stdout, "here\n")
             eventually(lambda: len(report(".")["unfinished"]) == 7)
-            assert eventually(hangs)[0]["ranks"] == [5]
+            eventually(lambda: any(leads_to(x["stack"], SOURCE, "sync") for x in hangs() if x["stack"]))
+            eventually(lambda: len(report(".")["findings"]) == 2)
         finally:
             job.terminate()
             job.wait(TIMEOUT)
     named = {x["rule"]: x["ranks"] for x in report(".")["findings"]}
     assert named == {"hang": [5], "growth": [2]}
-    assert leads_to(hangs()[0]["stack"], SOURCE, "sync")
 
 
 @pytest.mark.parametrize(
@@ -109,6 +119,12 @@ def test_communicators_that_are_used_in_different_orders():
     stand_still(2, *steps)
     assert sorted(x["ranks"] for x in hangs()) == [[0], [1]]
     assert all("in the same order" in x["advice"] for x in hangs())
+
+
+def test_a_rank_that_skips_one_and_waits_in_the_next_communicator():
+    steps = ["start", "join", "join", "^2:use=0", "reduce=1", "say", "sync"]
+    stand_still(3, *steps)
+    assert [(x["ranks"], x["waiting_ranks"]) for x in hangs()] == [([2], [0, 1])]
 
 
 def test_a_rank_that_never_joins_when_culens_is_killed_too():
@@ -158,7 +174,9 @@ def test_an_idle_server_whose_workers_wait_for_a_broadcast():
 
 
 def test_a_recording_that_is_cut_short_blames_nobody():
-    run_job(3, "start", "join", "train=5", "rest=400", "train=5", "destroy", options=["-o", "x.culens"])
+    run_job(
+        3, "start", "join", "train=5", "rest=400", "train=5", "destroy", options=["-o", "x.culens"]
+    )
     whole = Path("x.rank1.culens").read_bytes()
     for end in [at for at in range(len(whole)) if whole.startswith(b"\x89CHK", at)][2:]:
         Path("x.rank1.culens").write_bytes(whole[:end])

@@ -11,7 +11,19 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import CULENS, FIXTURES, ROOT, TIMEOUT, build, culens, memory, record, report, run, start
+from harness import (
+    CULENS,
+    FIXTURES,
+    ROOT,
+    TIMEOUT,
+    build,
+    culens,
+    memory,
+    record,
+    report,
+    run,
+    start,
+)
 from ranking import (
     NCCL,
     RANKS,
@@ -103,7 +115,7 @@ def test_only_listed_variables_are_recorded_and_they_stay_text():
     (name,) = recordings()
     assert "\x1b" not in name + culens("report", name).stdout
     assert report(name)["jobs"][0]["id"] == "\x1b[2J/../x"
-    listed = re.findall(r'[A-Z][A-Z0-9_]+(?=\\0)', (ROOT / "src/format/launch.h").read_text())
+    listed = re.findall(r"[A-Z][A-Z0-9_]+(?=\\0)", (ROOT / "src/format/launch.h").read_text())
     manual = (ROOT / "docs/clusters.md").read_text()
     assert len(listed) > 20 and [x for x in listed if f"`{x}`" not in manual] == []
 
@@ -163,7 +175,7 @@ def test_a_device_is_no_name_to_change():
 
 @pytest.mark.parametrize("variables", [{}, {"PMI_RANK": "0", "PMI_SIZE": "2"}])
 def test_the_same_pid_and_host_never_share_a_default_name(variables):
-    same = build("same.so", 'int getpid(void) { return 7; }')
+    same = build("same.so", "int getpid(void) { return 7; }")
     env = NCCL | variables | {"LD_PRELOAD": str(same)}
     for process in [start("run", "--", "true", env=env) for _ in range(6)]:
         process.communicate(timeout=TIMEOUT)
@@ -226,8 +238,14 @@ def test_the_first_to_die_is_told_from_those_that_were_stopped():
 def test_a_rank_whose_kernels_take_longer():
     run_job(3, "start", "compute=1000", "1:compute=90000", options=["--gpu-times"])
     found = json.loads(culens("profile", "--json", ".").stdout)
-    assert odd(found)["slow-gpu"] == [1] and sorted(x["rank"] for x in found["devices"]) == [0, 1, 2]
-    assert re.search(r"rank 1 spent 9.* in kernels other than NCCL's", culens("profile", ".").stdout)
+    assert odd(found)["slow-gpu"] == [1] and sorted(x["rank"] for x in found["devices"]) == [
+        0,
+        1,
+        2,
+    ]
+    assert re.search(
+        r"rank 1 spent 9.* in kernels other than NCCL's", culens("profile", ".").stdout
+    )
 
 
 def test_the_rank_that_the_others_wait_for_is_the_slow_one():

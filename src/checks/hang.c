@@ -24,6 +24,13 @@ struct inquest {
 	struct map told;    /* Likewise, those that are blamed, or said to be behind. */
 };
 
+/* Who may be blamed for being late. */
+enum suspects {
+	THOSE_NOT_WAITING,
+	A_MINORITY,
+	ANY_RANK,
+};
+
 /* Who is blamed for a trouble. */
 struct charge {
 	struct rank_set blamed, others;
@@ -231,7 +238,7 @@ static void mention_rank(struct finding *finding, const char *role, const struct
 		text_add(out, attendee->process ? "had not joined" : "had not used CUDA");
 	}
 	if (last_call)
-		text_format(out, "; its last exchange was %s", last_call);
+		text_format(out, "; its last NCCL operation was %s", last_call);
 	if (blocked) {
 		text_format(out, "; it was in %s for ", actor.call);
 		text_duration(out, attendee_until_ns(attendee) -
@@ -369,19 +376,41 @@ static void find_trouble(struct inquest *inquest, const struct meeting *meeting)
 }
 
 /* Returns whether it told of any. */
-static bool press_late(struct inquest *inquest, enum lateness least, bool spares_waiting)
+static bool press_late(struct inquest *inquest, enum lateness least, enum suspects suspects)
 {
 	bool any = false;
 
 	for (size_t i = 0; i < inquest->troubles.count; i++) {
 		const struct trouble *trouble = &inquest->troubles.items[i];
+		struct charge charge;
 
-		if (!trouble->difference)
-			any |= press(inquest, trouble,
-				     charge_of_lateness(inquest, trouble, spares_waiting), least,
-				     !spares_waiting);
+		if (trouble->difference)
+			continue;
+		charge = charge_of_lateness(inquest, trouble, suspects == THOSE_NOT_WAITING);
+		if (suspects == A_MINORITY && charge.blamed.count >= charge.others.count)
+			charge_free(&charge);
+		else
+			any |= press(inquest, trouble, charge, least,
+				     suspects != THOSE_NOT_WAITING);
 	}
 	return any;
+}
+
+/* Whether each rank that is late anywhere waits somewhere else. */
+static bool all_wait_for_each_other(const struct inquest *inquest)
+{
+	for (size_t i = 0; i < inquest->troubles.count; i++) {
+		const struct trouble *trouble = &inquest->troubles.items[i];
+		const struct meeting *meeting = trouble->meeting;
+
+		for (size_t j = 0;
+		     trouble->wait.waited_ns >= SECOND && j < meeting->attendees.count; j++)
+			if (attendee_steps(&meeting->attendees.items[j]) == meeting->least &&
+			    !map_get(&inquest->waiting, (uintptr_t)meeting->attendees.items[j].seat,
+				     0))
+				return false;
+	}
+	return true;
 }
 
 /* A hang spreads from one communicator to the next, and only where it began is anyone to blame. */
@@ -396,9 +425,12 @@ static void hold_inquest(struct inquest *inquest)
 			any |= press(inquest, trouble, charge_of_difference(trouble), LATE_FOR_GOOD,
 				     false);
 	}
-	any |= press_late(inquest, LATE_TOO_LONG, true);
-	if (!any && !press_late(inquest, LATE_SO_FAR, true))
-		press_late(inquest, LATE_SO_FAR, false);
+	any |= press_late(inquest, LATE_TOO_LONG, THOSE_NOT_WAITING);
+	if (any || press_late(inquest, LATE_SO_FAR, THOSE_NOT_WAITING) ||
+	    !all_wait_for_each_other(inquest))
+		return;
+	if (!press_late(inquest, LATE_SO_FAR, A_MINORITY))
+		press_late(inquest, LATE_SO_FAR, ANY_RANK);
 }
 
 void hang_check(struct verdicts *verdicts, const struct check_options *options)

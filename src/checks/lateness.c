@@ -87,7 +87,7 @@ struct wait wait_of(const struct meeting *meeting)
 	return wait;
 }
 
-/* When it left by its own doing, since 1970; or 0. A launcher stops ranks with these signals. */
+/* When it left by its own doing, since 1970; or 0. */
 static uint64_t time_of_leaving(const struct attendee *late)
 {
 	const struct recording *recording = late->seat->recording;
@@ -98,8 +98,11 @@ static uint64_t time_of_leaving(const struct attendee *late)
 
 	if (late->communicator && late->communicator->state == COMMUNICATOR_ABORTED)
 		return recording->started_ns + late->communicator->left_ns;
+	/* So is a whole job ended, though not on all hosts at once. */
+	if (ending == ENDING_KILLED && status == SIGKILL)
+		return recording->started_ns + attendee_until_ns(late) + PATIENCE_AT_THE_END;
 	if (ending == ENDING_EXITED ||
-	    (ending == ENDING_KILLED && status != SIGTERM && status != SIGINT && status != SIGHUP))
+	    (ending == ENDING_KILLED && !ending_is_a_stop(ending, status)))
 		return recording->started_ns + attendee_until_ns(late);
 	return 0;
 }

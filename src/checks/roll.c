@@ -7,8 +7,9 @@
 
 /* Hosts' clocks agree better than this, and a launcher kills its ranks within it. */
 #define SAME_MOMENT SECOND
-/* A recorder that is there writes a mark each second. */
-#define SILENCE (3 * SECOND)
+/* A recorder that is there writes a mark this often. */
+#define MARK_GAP SECOND
+#define CLEAR_LEAD (3 * SECOND)
 
 struct oddity *roll_add(struct roll *roll, const char *kind, const struct job *job,
 			const struct seat *seat)
@@ -70,7 +71,7 @@ static uint64_t time_of_death(const struct seat *seat)
 	const struct process *process = seat_process(seat);
 
 	if (process && breaks_off(seat))
-		return seat->end_ns;
+		return seat->end_ns + MARK_GAP;
 	return process && (process_died(process) || process_failed(process))
 		       ? seat->recording->started_ns + process->end_ns
 		       : UINT64_MAX;
@@ -102,8 +103,10 @@ static void find_first_to_die(struct roll *roll, const struct job *job)
 		next_ns = LEAST(next_ns, time_of_death(seat));
 		is_alone_in_how &= !ended_alike(seat_process(seat), seat_process(first));
 	}
-	if (breaks_off(first) ? LEAST(next_ns, job->end_ns) < died_ns + SILENCE
-			      : !is_alone_in_how && next_ns < died_ns + SAME_MOMENT)
+	if (breaks_off(first) || ending_is_a_stop(seat_process(first)->ending,
+						  seat_process(first)->status)
+		    ? LEAST(next_ns, job->end_ns) < died_ns + CLEAR_LEAD
+		    : !is_alone_in_how && next_ns < died_ns + SAME_MOMENT)
 		return;
 	words = &roll_add(roll, "died-first", job, first)->words;
 	text_add(words, next_ns == UINT64_MAX ? "alone failed" : "died first, by ");

@@ -2,18 +2,23 @@
 
 #include <fnmatch.h>
 
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/map.h"
 #include "base/memory.h"
 
 /* From cuda.h. */
 #define STREAM_LEGACY 1
 #define STREAM_PER_THREAD 2
 
-static void find_effects(struct meaning *meaning, const char *function)
+/* `firsts` has each function's first effect, by the hash of its name. The others follow that. */
+static void find_effects(struct meaning *meaning, const struct map *firsts, const char *function)
 {
-	for (const struct api_effect *effect = api_effects; effect < api_effects + api_effect_count;
+	for (const struct api_effect *effect = map_get(firsts, hash_string(0, function), 0);
+	     effect && effect < api_effects + api_effect_count &&
+	     !strcmp(effect->function, function);
 	     effect++) {
-		if (strcmp(effect->function, function) != 0)
-			continue;
 		if (!meaning->effect_count++)
 			meaning->effects = effect;
 		meaning->releases |=
@@ -39,12 +44,12 @@ static enum kind kind_of_type(const struct api_tables *api, const struct api_typ
 	return kind;
 }
 
-static void find_uses(struct meaning *meaning, const struct api_tables *api,
+static void find_uses(struct meaning *meaning, const struct api_tables *api, const enum kind *kinds,
 		      const struct api_function *function)
 {
 	for (uint32_t i = 0, count = 0; i < function->param_count && !meaning->releases; i++) {
 		const struct api_member *param = &api->members[function->first_param + i];
-		enum kind kind = kind_of_type(api, &api->types[param->type]);
+		enum kind kind = kinds[param->type];
 
 		if (param->offset / 8 >= UINT8_MAX)
 			continue;
@@ -114,13 +119,22 @@ static void find_job(struct meaning *meaning, const struct api_tables *api,
 struct meaning *meanings_create(const struct api_tables *api)
 {
 	struct meaning *meanings = memory_zeroed(api->function_count, sizeof(*meanings));
+	enum kind *kinds = memory_zeroed(api->type_count, sizeof(*kinds));
+	struct map firsts = {0};
 
+	for (size_t i = api_effect_count; i--;)
+		map_put(&firsts, hash_string(0, api_effects[i].function), 0,
+			(void *)&api_effects[i]);
+	for (uint32_t row = 0; row < api->type_count; row++)
+		kinds[row] = kind_of_type(api, &api->types[row]);
 	for (uint32_t row = 0; row < api->function_count; row++) {
-		find_effects(&meanings[row], api_function_name(api, row));
-		find_uses(&meanings[row], api, &api->functions[row]);
+		find_effects(&meanings[row], &firsts, api_function_name(api, row));
+		find_uses(&meanings[row], api, kinds, &api->functions[row]);
 		find_job(&meanings[row], api, &api->functions[row]);
 		meanings[row].describes = api->functions[row].flags & API_DESCRIBES;
 	}
+	map_free(&firsts, NULL);
+	free(kinds);
 	return meanings;
 }
 

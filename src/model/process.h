@@ -2,6 +2,8 @@
 #ifndef CULENS_MODEL_PROCESS_H
 #define CULENS_MODEL_PROCESS_H
 
+#include <signal.h>
+
 #include "model/communicators.h"
 #include "model/descriptors.h"
 #include "model/handles.h"
@@ -81,6 +83,14 @@ static inline bool process_died(const struct process *process)
 {
 	return process->ended &&
 	       (process->ending == ENDING_KILLED || process->ending == ENDING_UNKNOWN);
+}
+
+/* By a signal with which users and launchers end a job; or by one that is not known. */
+static inline bool ending_is_a_stop(enum ending ending, int status)
+{
+	return ending == ENDING_UNKNOWN ||
+	       (ending == ENDING_KILLED &&
+		(status == SIGTERM || status == SIGINT || status == SIGHUP));
 }
 
 static inline bool process_left_by_itself(const struct process *process)

@@ -6,7 +6,7 @@
 
 #include "format/launch.h"
 
-#define RANK_LIMIT (1 << 24)
+#define RANK_LIMIT (1 << 20)
 
 struct rank {
 	const char *launcher; /* What told it; or NULL. */

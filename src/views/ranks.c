@@ -158,7 +158,7 @@ static struct rank_set recorded_ranks(const struct job *job)
 	return ranks;
 }
 
-static void job_heading(struct text *out, const struct job *job, bool has_others)
+static void job_heading(struct text *out, const struct job *job, size_t hosts, bool has_others)
 {
 	struct rank_set ranks = recorded_ranks(job);
 	time_t started = (time_t)(job->start_ns / SECOND);
@@ -177,7 +177,7 @@ static void job_heading(struct text *out, const struct job *job, bool has_others
 	if (job->rank.size)
 		text_format(out, " of %u", job->size);
 	text_add(out, ", on ");
-	text_count(out, count_hosts(job), "host", "hosts");
+	text_count(out, hosts, "host", "hosts");
 	if (gmtime_r(&started, &utc) && strftime(when, sizeof(when), "%F %T UTC", &utc))
 		text_format(out, " at %s", when);
 	text_char(out, '\n');
@@ -195,16 +195,17 @@ void roll_text(struct text *out, const struct roll *roll, bool all)
 	}
 	for (size_t i = 0; i < count; i++) {
 		const struct job *job = roll->jobs.list.items[i];
-		size_t seen = 0;
+		size_t seen = 0, hosts = count_hosts(job);
 
 		if (i >= first)
-			job_heading(out, job, count > 1);
+			job_heading(out, job, hosts, count > 1);
 		for (; *next && (*next)->job == job; next++) {
 			if (i < first || (++seen > MOST_ODDITIES && !all))
 				continue;
 			text_add(out, "  ");
 			oddity_text(out, *next, false);
-			put_host(out, *next);
+			if (hosts > 1)
+				put_host(out, *next);
 			text_char(out, '\n');
 		}
 		if (seen > MOST_ODDITIES && !all)

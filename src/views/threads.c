@@ -60,7 +60,6 @@ static void headline(const struct view *view, const struct last_thread *thread, 
 	const char *poll = last_threads_poll(view->model, thread);
 	struct text *out = view->out;
 
-	rank_label(out, process, ": ");
 	if (thread->tid != (uint32_t)process->pid)
 		text_format(out, "thread %u of ", thread->tid);
 	text_format(out, "process %d %s in %s for ", process->pid,
@@ -127,6 +126,9 @@ void threads_text(struct text *out, const char *heading, const char *prefix,
 		}
 		text_add(out, shown++ ? "" : heading);
 		text_add(out, prefix);
+		/* After a run, the prefix has the recorder's own rank. */
+		if (which != THREADS_AFTER_RUN || !thread->process->rank.is_inherited)
+			rank_label(out, thread->process, ": ");
 		headline(view, thread, thread->process->pid != previous_pid);
 		previous_pid = thread->process->pid;
 		if (in_call)
