@@ -70,7 +70,9 @@ def test_mpirun_that_hangs_until_it_is_stopped():
             for _ in range(8):
                 read_until(job.stdout, "here\n")
             eventually(lambda: len(report(".")["unfinished"]) == 7)
-            eventually(lambda: any(leads_to(x["stack"], SOURCE, "sync") for x in hangs() if x["stack"]))
+            eventually(
+                lambda: any(leads_to(x["stack"], SOURCE, "sync") for x in hangs() if x["stack"])
+            )
             eventually(lambda: len(report(".")["findings"]) == 2)
         finally:
             job.terminate()

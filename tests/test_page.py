@@ -21,6 +21,7 @@ from pages import (
     record_program,
 )
 from profiling import TIMED, WITH_CUPTI, build_with_nvtx, profiled
+from ranking import run_job
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium: run ./setup test")
@@ -400,3 +401,11 @@ def test_a_growth_is_marked_from_where_it_rises(show):
     assert rise(*[90] * 20, *range(91, 101)) == [20, 30]
     assert rise(*range(1, 11), *[10] * 20, *range(11, 21)) == [0, 40], "a pause half way"
     assert rise(0, 5, 5) == [1, 2] and rise(0, 0) == [0, 1]
+
+
+def test_ranks_are_named_in_findings_processes_and_a_panel_of_their_own(show):
+    run_job(3, "start", "1:leak=50")
+    tab = show(".")
+    assert "in rank 1" in tab.locator("article.finding").inner_text()
+    assert "rank 1 alone has a finding of leak" in tab.locator(".ranks").inner_text()
+    assert tab.get_by_role("cell", name="rank 2", exact=True).count() == 1

@@ -6,13 +6,13 @@
 
 void rank_set_add_run(struct rank_set *set, uint32_t first, uint32_t last)
 {
-	struct rank_run *latest = set->runs.count ? &set->runs.items[set->runs.count - 1] : NULL;
+	size_t runs = set->runs.count;
 
-	if (latest && last <= latest->last)
-		return;
-	if (latest && first <= latest->last + 1) {
-		set->count += last - latest->last;
-		latest->last = last;
+	if (runs && first <= set->runs.items[runs - 1].last + 1) {
+		struct rank_run *latest = &set->runs.items[runs - 1];
+
+		set->count += last - LEAST(latest->last, last);
+		latest->last = MOST(latest->last, last);
 	} else {
 		set->count += last - first + 1;
 		*list_push(&set->runs) = (struct rank_run){first, last};
