@@ -151,6 +151,7 @@ static void describe_process(void *memory, const struct shared_file *file)
 	if (size <= 0)
 		size = snprintf(shared->command, sizeof(shared->command), "%.255s",
 				program_invocation_name);
+	launch_variables_read(&shared->launch);
 	shared->identity = (struct channel_identity){.number = file->image,
 						     .pid = image.pid,
 						     .parent = getppid(),

@@ -10,6 +10,7 @@
 #include "cli/failures.h"
 #include "cli/herald.h"
 #include "cli/log_queue.h"
+#include "cli/naming.h"
 #include "cli/paths.h"
 #include "cli/questions.h"
 #include "cli/refuge.h"
@@ -19,6 +20,7 @@
 #include "views/findings.h"
 #include "views/notices.h"
 #include "views/profile.h"
+#include "views/ranks.h"
 
 struct live {
 	const struct live_options *options;
@@ -27,7 +29,7 @@ struct live {
 	struct trimmer trimmer;
 	bool stop_announced;
 	int log_fd;
-	char prefix[32]; /* Of the lines on findings. Guests share their log, so it names them. */
+	char prefix[48]; /* Of the lines on findings. Guests share their log, so it names them. */
 	struct log_queue *queue;
 	struct trace *trace; /* NULL without a log, as is the next. */
 	struct merge *merge;
@@ -104,6 +106,7 @@ static void tell_findings(struct live *live)
 	if (live->options->summary != SUMMARY_OF_FINDINGS || !live->is_settled ||
 	    (live->options->guest && live->log_fd == STDERR_FILENO))
 		return;
+	naming_prefix(live->prefix, sizeof(live->prefix), live->model);
 	herald_tend(&live->herald, &lines, live->prefix, live->model,
 		    &live->options->judging.checks, wants_colour(live->log_fd));
 	if (lines.length)
@@ -134,6 +137,8 @@ static void open_channel(void *context, const char *folder, int64_t began_ns)
 
 	failures_listen(live->failures, folder, began_ns);
 	live->questions = questions_create(folder);
+	if (!live->options->guest)
+		naming_record_launch((struct event_sink){take, live});
 }
 
 static bool hear(void *context, const struct timebase *timebase)
@@ -150,7 +155,7 @@ static int open_log(struct live *live, struct error *err)
 	if (rc < 0)
 		return rc;
 	/* Under `culens env` it is shared by all processes. */
-	rc = live->options->guest ? append_to_text_file(path, err) : open_text_file(path, err);
+	rc = live->options->guest ? append_to_text_file(path, err) : naming_open_log(path, err);
 	free(path);
 	if (rc >= 0)
 		live->log_fd = rc;
@@ -160,19 +165,21 @@ static int open_log(struct live *live, struct error *err)
 static int open_files(struct live *live, struct error *err)
 {
 	const struct live_options *options = live->options;
-	char *usual = options->summary ? path_default_pattern(options->command[0]) : NULL;
 	struct disk_limits disk = options->disk;
-	const char *output =
-		options->output ? options->output : refuge_place(&usual, options->tmpdir, &disk);
+	bool output = options->output || options->summary;
+	const char *folder =
+		output && !options->output ? refuge_folder(options->tmpdir, &disk) : NULL;
 	int rc = path_of_agent(options->host, &live->agent, err);
 
 	if (rc == 0)
 		rc = path_of_part("cl-witness", &live->witness, err);
 	if (rc == 0 && output)
-		rc = path_expand(output, getpid(), &live->path, err);
+		rc = naming_choose(options->output, folder, options->command[0], options->guest,
+				   &live->path, err);
 	/* A mistyped command must not push the oldest recording out. */
 	if (rc == 0 && output && (options->guest || command_exists(options->command[0])))
 		rc = writer_create(live->path, &api_builtin, disk, &live->writer, err);
+	naming_release(live->path);
 	if (rc == 0 && options->log_file)
 		rc = open_log(live, err);
 	/* Nobody is there to correct it and start again, and the recording matters more. */
@@ -180,7 +187,6 @@ static int open_files(struct live *live, struct error *err)
 		complain("%s; process %d is recorded all the same", err->message, options->guest);
 		rc = 0;
 	}
-	free(usual);
 	return rc;
 }
 
@@ -258,13 +264,14 @@ static int sum_up(const struct live *live)
 		      wants_colour(live->log_fd));
 	if (judging->writes_suppressions)
 		findings_as_suppressions(&text, &verdicts, live->options->all_notes);
+	roll_oddities_text(&text, live->prefix, &verdicts.roll);
 	notices_of_gaps(&text, live->prefix, live->model);
 	notices_of_pools(&text, live->prefix, live->model);
 	notices_of_run(&text, live->prefix, live->model, live->path);
 	text_flush(&text, live->log_fd);
 	status = judging_status(judging, &verdicts, &recording, 1);
 	text_free(&text);
-	findings_free(&verdicts.findings);
+	verdicts_free(&verdicts);
 	return status;
 }
 
@@ -316,6 +323,7 @@ static int conclude(struct live *live, const struct recorder *recorder)
 	/* The recording is safe, and what is left may wait for ever on a pager. */
 	recorder_allow_interruption(recorder);
 	finish_log(live);
+	naming_prefix(live->prefix, sizeof(live->prefix), model);
 	if (live->options->guest && !has_calls(model)) {
 		writer_withdraw(live->writer);
 		return 0;

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/paths.h"
 
 /* Of what is free in /dev/shm, a recording takes this fraction at most: programs need the rest. */
 #define SHARE_OF_SHARED_MEMORY 4
@@ -39,27 +38,21 @@ static void spare_shared_memory(const char *folder, struct disk_limits *limits)
 								WRITER_LEAST_MAX_SIZE));
 }
 
-const char *refuge_place(char **pattern, const char *tmpdir, struct disk_limits *limits)
+const char *refuge_folder(const char *tmpdir, struct disk_limits *limits)
 {
 	/* Disks before memory. */
 	const char *folders[] = {tmpdir,     getenv("TMPDIR"),		"/tmp",
 				 "/var/tmp", getenv("XDG_RUNTIME_DIR"), "/dev/shm"};
-	int obstacle = *pattern ? obstacle_in(".") : 0;
+	int obstacle = obstacle_in(".");
 
 	for (size_t i = 0; obstacle && i < ARRAY_SIZE(folders); i++) {
-		struct text placed = {0};
-
 		if (!folders[i] || obstacle_in(folders[i]))
 			continue;
 		complain(
 			"cannot write in the working folder (%s), so the recording goes to '%s'; -o names another place",
 			strerror(obstacle), folders[i]);
 		spare_shared_memory(folders[i], limits);
-		path_add_literally(&placed, folders[i]);
-		text_format(&placed, "/%s", *pattern);
-		free(*pattern);
-		*pattern = text_string(&placed);
-		break;
+		return folders[i];
 	}
-	return *pattern;
+	return NULL;
 }

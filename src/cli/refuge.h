@@ -5,9 +5,9 @@
 #include "format/writer.h"
 
 /*
- * If need be, replaces *pattern, a file's name, with one in a temporary folder, and says so.
- * There it may lower a default size. Returns *pattern. That and `tmpdir` may be NULL.
+ * NULL for the working folder. Else it says where, and may lower a default size. `tmpdir` may be
+ * NULL.
  */
-const char *refuge_place(char **pattern, const char *tmpdir, struct disk_limits *limits);
+const char *refuge_folder(const char *tmpdir, struct disk_limits *limits);
 
 #endif

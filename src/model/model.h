@@ -97,6 +97,8 @@ struct model {
 	char *host;
 	struct words command;
 	int guest; /* Under `culens env`, the process that started the recorder; else 0. */
+	struct words launch; /* The recorder's variables, and the rank that they tell. */
+	struct rank rank;
 	bool finished;
 	enum ending ending;
 	int status;
@@ -120,6 +122,8 @@ struct model {
 	struct scope scope;
 	struct map left_out; /* Images that are not in the scope. The values mean nothing. */
 
+	uint32_t nccl;		     /* Its number as a library. */
+	struct exchanges *exchanges; /* NULL until that is called. */
 	LIST(struct open_call) open;
 	struct map processes_by_image, failures_by_result;
 	struct process *last_process;
@@ -136,6 +140,9 @@ struct model *model_create(const struct api_tables *api, struct observer observe
 /* Before the first event: each process is to have its holdings. */
 void model_keep_holdings(struct model *model, struct scope scope);
 struct event_sink model_sink(struct model *model);
+
+/* Takes a call that has been counted, for its process's communicators alone. */
+void model_take_if_of_nccl(struct model *model, const struct event *call);
 
 /* Made on first mention, with no count. */
 struct failure *model_failure(struct model *model, uint32_t function, int32_t result);

@@ -35,6 +35,10 @@ struct source *source_create(const struct arrival *arrival, struct channel_image
 	start_ns = timebase_convert(&outlet->timebase, identity->start);
 	outlet_text(outlet, &header, source->number, LEAST(start_ns, now_ns), shared->command,
 		    size);
+	size = LEAST(shared->launch.size, sizeof(shared->launch.bytes));
+	if (size)
+		outlet_text(outlet, &(struct record){.kind = RECORD_LAUNCH}, source->number,
+			    LEAST(start_ns, now_ns), shared->launch.bytes, size);
 	return source;
 }
 

@@ -6,6 +6,7 @@
 #include "model/last_threads.h"
 #include "views/lines.h"
 #include "views/names.h"
+#include "views/ranks.h"
 #include "views/stack.h"
 
 static const struct extent {
@@ -125,6 +126,9 @@ void threads_text(struct text *out, const char *heading, const char *prefix,
 		}
 		text_add(out, shown++ ? "" : heading);
 		text_add(out, prefix);
+		/* After a run, the prefix has the recorder's own rank. */
+		if (which != THREADS_AFTER_RUN || !thread->process->rank.is_inherited)
+			rank_label(out, thread->process, ": ");
 		headline(view, thread, thread->process->pid != previous_pid);
 		previous_pid = thread->process->pid;
 		if (in_call)

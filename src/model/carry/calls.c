@@ -1,11 +1,12 @@
 /*
  * Carries the calls that still matter: each thread's last, those that are open, and those that wait
- * for their turn in the ledger. What has been counted goes inside a CARRIED record, so that nothing
- * counts it again.
+ * for their turn in the ledger or among NCCL's. What has been counted goes inside a CARRIED record,
+ * so that nothing counts it again.
  */
 #include <stdlib.h>
 
 #include "model/carry/subjects.h"
+#include "model/exchanges.h"
 #include "model/ledger.h"
 
 static void write_inside(struct coder *coder, enum subject subject, const struct event *event)
@@ -59,6 +60,15 @@ void read_waiting(struct coder *coder)
 	free((void *)event.record);
 }
 
+void read_waiting_exchange(struct coder *coder)
+{
+	struct event call = read_inside(coder);
+
+	if (call.record && call.record->kind == RECORD_CALL)
+		model_take_if_of_nccl(coder->model, &call);
+	free((void *)call.record);
+}
+
 static void write_thread(struct coder *coder, const struct thread_calls *thread)
 {
 	for (uint64_t i = thread->count - LEAST(thread->count, LAST_CALLS); i < thread->count;
@@ -106,11 +116,24 @@ static void write_waiting(void *context, const struct event *event, size_t one)
 		write_inside(coder, SUBJECT_WAITING, event);
 }
 
+static void write_waiting_exchange(void *context, const struct event *call, size_t one)
+{
+	struct coder *coder = context;
+
+	(void)one;
+	coder->image = call->image;
+	if (call->record->kind == RECORD_CALL)
+		write_inside(coder, SUBJECT_WAITING_EXCHANGE, call);
+}
+
 void calls_write_of_run(struct coder *coder)
 {
 	const struct model *model = coder->model;
 
 	ledger_show_waiting(model->ledger, (struct event_sink){write_waiting, coder});
+	if (model->exchanges)
+		exchanges_show_waiting(model->exchanges,
+				       (struct event_sink){write_waiting_exchange, coder});
 	for (size_t i = 0; i < model->unfinished.count; i++)
 		event_send(coder->sink, &model->unfinished.items[i].event);
 	for (size_t i = 0; i < model->open.count; i++)

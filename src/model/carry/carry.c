@@ -24,6 +24,8 @@ static const struct {
 	[SUBJECT_REFUSAL] = {read_refusal, OF_PROCESS | WITH_WHOLE_SPAN},
 	[SUBJECT_LAST_CALL] = {read_last_call, OF_PROCESS},
 	[SUBJECT_WAITING] = {read_waiting, OF_PROCESS},
+	[SUBJECT_WAITING_EXCHANGE] = {read_waiting_exchange, OF_PROCESS},
+	[SUBJECT_COMMUNICATOR] = {read_communicator, OF_PROCESS},
 	[SUBJECT_PROGRESS] = {read_progress, OF_PROCESS},
 	[SUBJECT_BEATS] = {read_beats, OF_PROCESS | WITH_WHOLE_SPAN},
 	[SUBJECT_ACCOUNT] = {read_account, OF_PROCESS},
@@ -77,6 +79,7 @@ void carry_write(struct model *model, const struct standing *standing, struct ev
 		turn_to(&coder, model->processes.items[i]);
 		counts_write_of_process(&coder);
 		calls_write_of_process(&coder);
+		collectives_write(&coder);
 		sites_write(&coder);
 		live_blocks_write(&coder);
 		surroundings_write(&coder);

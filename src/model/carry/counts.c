@@ -142,6 +142,9 @@ static void code_process(struct coder *coder, struct process *process, uint64_t 
 	CODE(coder, process->unrecorded_descriptors);
 	CODE(coder, process->last_calls.polled);
 	CODE(coder, process->last_calls.polled_ns);
+	CODE(coder, process->in_calls_ns);
+	CODE(coder, process->last_call_ns);
+	code_name(coder, &process->communicators.last_call);
 }
 
 void read_process(struct coder *coder)
@@ -153,6 +156,8 @@ void read_process(struct coder *coder)
 	coder->model->dropped += process->dropped;
 	if (!coder->model->scope.since_ns)
 		process->calls = calls;
+	else
+		process->in_calls_ns = process->last_call_ns = 0;
 	if (process->last_calls.polled >= coder->model->api->function_count)
 		process->last_calls.polled_ns = process->last_calls.polled = 0;
 }

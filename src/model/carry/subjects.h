@@ -11,7 +11,10 @@ subject_reader read_totals, read_tallies, read_failure, read_log_line, read_proc
 
 void calls_write_of_process(struct coder *coder);
 void calls_write_of_run(struct coder *coder);
-subject_reader read_last_call, read_waiting;
+subject_reader read_last_call, read_waiting, read_waiting_exchange;
+
+void collectives_write(struct coder *coder);
+subject_reader read_communicator;
 
 void sites_write(struct coder *coder);
 subject_reader read_progress, read_beats, read_account, read_site, read_charge;
