@@ -3,11 +3,14 @@
 import json
 import random
 import signal
+from pathlib import Path
 
 import pytest
 from failing_checks import unpack_fixtures
-from harness import BUILD, FIXTURES, account, culens, report
+from harness import BUILD, FIXTURES, account, culens, memory, report
+from inside import WITH_BINDING, script
 from libraries import environment_for_cudnn
+from ranking import run_job
 from trimming import all_about, differences, trimmed
 
 # Between them, they use every subject of a carry.
@@ -114,6 +117,44 @@ def test_a_scope_starts_no_earlier_than_the_calls_do():
     assert report(later, path)["calls"] == report(later, whole)["calls"]
     assert account(path, "--since=1ms") == account(path, f"--since={horizon}ns")
     assert "--since cannot start earlier" in culens("report", "--since=1ms", path).stdout
+    assert not memory("--since=1ms", path)["complete"] and memory(later, path)["complete"]
+    culens("report", "--since=1ms", "--fail-on=bad-free", path, status=125)
+
+
+def test_a_pid_that_leaves_nobody_out_has_all_the_counts():
+    whole = report(FIXTURES / "v1/losses.culens")
+    part = report(
+        "--pid", whole["processes"][0]["pid"], trimmed(FIXTURES / "v1/losses.culens", 0.8)
+    )
+    assert (part["calls"], part["failed_calls"]) == (whole["calls"], whole["failed_calls"])
+
+
+def test_a_later_mark_does_not_stand_in_for_one_that_has_gone():
+    source = """
+        import culens
+        for epoch in range(20):
+            culens.mark("begin")
+            for _ in range(100): launch(allocate())
+            culens.mark(f"end {epoch}")
+        """
+    culens("run", "-o", "whole.culens", "--", *script(source), env=WITH_BINDING)
+    path, late = trimmed("whole.culens", 0.5), ("--between", "end 17", "end 19")
+    assert memory(*late, path) == memory(*late, "whole.culens")
+    for first in ("begin", "end 1"):
+        refusal = culens("memory", "--between", first, "end 19", path, status=2).stderr
+        assert f"the first mark '{first}' is among the calls that --max-size let go" in refusal
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
+def test_a_rank_that_skips_a_collective(share):
+    steps = ["start", "join", "train=100", "compute=250", "train=100", "^1:reduce=1024"]
+    run_job(3, *steps, "1:destroy", "^1:watch=200")
+    paths = sorted(Path().glob("*.culens"))
+    expected = report(*paths)["findings"]
+    assert [(x["rule"], x["ranks"]) for x in expected] == [("hang", [1])]
+    for path in paths:
+        Path(trimmed(path, share)).replace(path)
+    assert not differences(expected, report(*paths)["findings"])
 
 
 def test_a_profile_is_of_the_calls_that_are_left():

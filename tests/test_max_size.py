@@ -14,8 +14,11 @@ from pathlib import Path
 import pytest
 from harness import (
     BUILD,
+    CULENS,
+    FIXTURES,
     LIVES,
     MIB,
+    SANITIZED,
     TIMEOUT,
     account,
     build,
@@ -30,6 +33,7 @@ from harness import (
     start,
 )
 from inside import recording_itself
+from isolation import with_mounts
 
 from bench.soak import follow
 
@@ -116,7 +120,10 @@ def test_every_view_has_the_newest_calls():
     assert "never released" in culens("report", "--html", "out.culens").stdout
     done = culens("export", "--format=sqlite", "-o", "out.db", "out.culens")
     assert "to stay within --max-size" in done.stderr
-    rules = sqlite3.connect("out.db").execute("select rule from findings").fetchall()
+    database = sqlite3.connect("out.db")
+    gaps = database.execute("select kind, start_ns + duration_ns from gaps").fetchall()
+    assert gaps == [("trimmed", horizon)]
+    rules = database.execute("select rule from findings").fetchall()
     assert sorted(rules) == [("bad-free",), ("leak",), ("stale-pointer",)]
 
 
@@ -248,7 +255,7 @@ def test_sigkill_amid_a_trimming(step):
 
 
 def test_a_file_system_without_nameless_files():
-    Path("out.culens.next").write_text("from a run that was killed")
+    Path("out.culens.next").write_bytes((FIXTURES / "v1/saxpy.culens").read_bytes())
     culens("run", *SMALL, "--", MARATHON, "leak-often", MANY, env=shimmed(NO_TMPFILE="1"))
     check_whole_run("out.culens", MANY)
     assert sorted(os.listdir()) == ["out.culens", "shim"]
@@ -267,14 +274,45 @@ def test_readers_beside_it():
     assert last["ended"] and last["findings"] == check_whole_run("out.culens", count)["findings"]
 
 
-def test_it_keeps_a_mode_that_its_owner_gave():
+def trim_after(change):
     process = start("run", *SMALL, "--", LIVES, "halves", 300_000)
     read_until(process.stdout, "half\n")
     before = eventually(lambda: sum((s := report("out.culens"))["calls"].values()) > 600_000 and s)
-    os.chmod("out.culens", 0o640)
-    process.communicate(b"\n", TIMEOUT)
+    try:
+        change()
+    finally:
+        process.communicate(b"\n", TIMEOUT)
     assert horizon_of(report("out.culens")) > horizon_of(before)
+
+
+def test_it_keeps_a_mode_that_its_owner_gave():
+    trim_after(lambda: os.chmod("out.culens", 0o640))
     assert os.stat("out.culens").st_mode & 0o777 == 0o640
+
+
+def test_it_keeps_an_acl_and_does_not_open_the_file_to_the_group():
+    # As `setfacl -m u:1234:r`: the owner, that user, the group, the mask and the others.
+    entries = [(1, 6, -1), (2, 4, 1234), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    try:
+        trim_after(lambda: os.setxattr("out.culens", "system.posix_acl_access", acl))
+    except OSError as error:
+        pytest.skip(f"no ACL can be set here: {error}")
+    assert os.getxattr("out.culens", "system.posix_acl_access") == acl
+
+
+def test_a_file_of_the_users_is_not_taken_for_a_successor():
+    Path("out.culens.next").write_text("notes")
+    done = culens("run", *SMALL, "--", MARATHON, "leak-often", MANY)
+    assert "out.culens.next" in done.stderr and Path("out.culens.next").read_text() == "notes"
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers need /proc")
+def test_without_proc():
+    script = f"{CULENS} run {' '.join(SMALL)} -- {MARATHON} leak-often {MANY}"
+    with_mounts("mount -t tmpfs none /proc", script)
+    summary = report("out.culens")
+    assert horizon_of(summary) and sum(summary["calls"].values()) == START_UP + MANY
 
 
 def test_it_never_replaces_the_file_of_a_later_run():

@@ -3,15 +3,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/live.h"
 #include "cli/paths.h"
 #include "recorder/title.h"
-
-#define MOST_NAMESAKES 100000
 
 static const char *nonempty(const char *variable)
 {
@@ -20,25 +17,17 @@ static const char *nonempty(const char *variable)
 	return value && *value ? value : NULL;
 }
 
-/* A pid comes again after an exec, and at each start of a container. No file is ever replaced. */
+/* A pid comes again after an exec, and at each start of a container: naming.h then adds a number.
+ */
 static int choose_file(struct text *pattern, const char *folder, const char *command, pid_t pid,
 		       struct error *err)
 {
 	char *stem = path_default_stem(command), host[HOST_NAME_MAX + 1] = "";
 	struct text path = {0};
-	struct stat unused;
 
 	gethostname(host, sizeof(host) - 1);
-	for (int number = 1;
-	     number <= MOST_NAMESAKES && (!path.length || !lstat(path.bytes, &unused)); number++) {
-		path.length = 0;
-		text_format(&path, "%s/%s.%s.%d", folder, stem, host, pid);
-		if (number > 1)
-			text_format(&path, ".%d", number);
-		text_add(&path, PATH_SUFFIX);
-		text_string(&path);
-	}
-	path_add_literally(pattern, path.bytes);
+	text_format(&path, "%s/%s.%s.%d" PATH_SUFFIX, folder, stem, host, pid);
+	path_add_literally(pattern, text_string(&path));
 	text_free(&path);
 	free(stem);
 	return access(folder, W_OK | X_OK)

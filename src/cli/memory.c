@@ -88,14 +88,23 @@ static int show_between(const struct parsed *parsed, const struct reading_option
 	struct span_names names = reading->scope.between;
 	struct recordings recordings = {0};
 	enum span_stage furthest = SPAN_AHEAD;
+	bool is_lost = false, is_trimmed = false;
 	struct text text = {0};
 	int status = recordings_load(&recordings, parsed->files.items, parsed->files.count,
 				     &reading->scope);
 
-	for (size_t i = 0; i < recordings.list.count; i++)
-		furthest =
-			MOST(furthest, ledger_span_stage(recordings.list.items[i].model->ledger));
-	if (furthest == SPAN_CLOSED) {
+	for (size_t i = 0; i < recordings.list.count; i++) {
+		const struct model *model = recordings.list.items[i].model;
+
+		furthest = MOST(furthest, ledger_span_stage(model->ledger));
+		is_lost |= model->carried.lost_span;
+		is_trimmed |= model->horizon_ns != 0;
+	}
+	if (is_lost) {
+		complain("the first mark '%s' is among the calls that --max-size let go",
+			 names.from);
+		status = STATUS_BAD_INPUT;
+	} else if (furthest == SPAN_CLOSED) {
 		if (reading->json)
 			between_json(&text, recordings.list.items, recordings.list.count);
 		else
@@ -105,6 +114,8 @@ static int show_between(const struct parsed *parsed, const struct reading_option
 	} else if (recordings.list.count) {
 		status = furthest == SPAN_OPEN ? complain_of_mark(&recordings, names.to, names.from)
 					       : complain_of_mark(&recordings, names.from, NULL);
+		if (is_trimmed)
+			complain("--max-size has let older calls go, and their marks with them");
 	}
 	recordings_free(&recordings);
 	return status;

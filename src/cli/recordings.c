@@ -69,12 +69,15 @@ void recording_note_problems(struct recording *recording, const struct reader *r
 {
 	recording->has_holes = reader_skipped_any(reader);
 	recording->is_growing = reader_is_growing(reader);
-	for (size_t i = 0; reader_problem(reader, i); i++) {
+	for (size_t i = 0; reader_problem(reader, i); i++)
+		*list_push(&recording->problems) = reader_problem(reader, i);
+	if (recording->model->carried.moved_since)
+		*list_push(&recording->problems) =
+			"--since is among the calls that --max-size let go; leave it out to see the whole run";
+	for (size_t i = 0; i < recording->problems.count; i++)
 		if (recordings_may_complain())
 			complain("'%s' is incomplete: %s", recording->path,
-				 reader_problem(reader, i));
-		*list_push(&recording->problems) = reader_problem(reader, i);
-	}
+				 recording->problems.items[i]);
 }
 
 static int load(struct recordings *recordings, const char *path, const struct scope *scope,

@@ -106,7 +106,7 @@ static bool turn_to_successor(struct lookout *lookout, size_t index)
 	struct reader **reader = &lookout->recordings.readers.items[index], *successor;
 	struct error unused;
 
-	if (!reader_was_outrun(*reader) || reader_create(recording->path, &successor, &unused) < 0)
+	if (reader_create(recording->path, &successor, &unused) < 0)
 		return false;
 	model_destroy((struct model *)recording->model);
 	reader_destroy(*reader);
@@ -115,22 +115,33 @@ static bool turn_to_successor(struct lookout *lookout, size_t index)
 	return true;
 }
 
-/* Returns whether it goes on. */
+/*
+ * Returns whether it goes on. It turns to a successor only in the next round, so that frames come
+ * however often the file is trimmed.
+ */
 static bool catch_up(struct lookout *lookout, size_t index)
 {
 	struct recording *recording = &lookout->recordings.list.items[index];
 	struct reader *const *reader = &lookout->recordings.readers.items[index];
+	bool is_over = false;
 
-	while (!lookout->has_ended.items[index] && !reader_has_to_wait(*reader)) {
-		struct model *model = (struct model *)recording->model;
-
-		if (reader_next(*reader, model_sink(model)) || turn_to_successor(lookout, index))
+	if (lookout->has_ended.items[index])
+		return false;
+	if (reader_was_outrun(*reader))
+		is_over = !turn_to_successor(lookout, index);
+	while (!is_over && !reader_has_to_wait(*reader)) {
+		if (reader_next(*reader, model_sink((struct model *)recording->model)))
 			continue;
+		if (reader_was_outrun(*reader))
+			break;
+		is_over = true;
+	}
+	if (is_over) {
 		lookout->has_ended.items[index] = true;
-		model_finish(model);
+		model_finish((struct model *)recording->model);
 		recording_note_problems(recording, *reader);
 	}
-	return !lookout->has_ended.items[index];
+	return !is_over;
 }
 
 static bool has_a_screen(struct winsize *size)

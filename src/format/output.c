@@ -3,17 +3,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/planted.h"
+#include "format/file.h"
 #include "format/writer.h"
 
+#define LINK_SIZE 32
 #define TRAILER_ROOM (8 * KIB)
 #define MAX_DEFAULT_MIN_FREE (256 * MIB)
 
@@ -112,29 +116,87 @@ int output_write(struct output *output, struct text *bytes, struct error *err)
 	return error_set(err, -rc, "the file could not be written");
 }
 
+static const char *link_to(int fd, char link[LINK_SIZE])
+{
+	snprintf(link, LINK_SIZE, "/proc/self/fd/%d", fd);
+	return link;
+}
+
+/* Only through /proc can a user give it a name later. */
+static int open_nameless(const char *beside)
+{
+	char *copy = memory_string(beside, strlen(beside)), link[LINK_SIZE];
+	int fd = open(dirname(copy), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+
+	free(copy);
+	if (fd < 0 || !access(link_to(fd, link), F_OK))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+/* What a killed run has left, and nothing else of that name. */
+static void remove_if_recording(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	char magic[sizeof(FILE_MAGIC) - 1];
+	ssize_t size = fd < 0 ? -1 : read(fd, magic, sizeof(magic));
+
+	if (fd >= 0)
+		close(fd);
+	if (size >= 0 && !memcmp(magic, FILE_MAGIC, size))
+		unlink(path);
+}
+
 int output_open_successor(const struct output *output, struct output *successor, struct error *err)
 {
-	char *copy = memory_string(output->path, strlen(output->path));
 	struct text path = {0};
 
 	text_format(&path, "%s.next", output->path);
 	*successor = (struct output){
-		.fd = open(dirname(copy), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600),
+		.fd = open_nameless(output->path),
 		.regular = true,
 		.path = text_string(&path),
 		.min_free = output->min_free,
 	};
-	free(copy);
 	successor->nameless = successor->fd >= 0;
-	/* One that a killed run has left. */
-	unlink(successor->path);
+	remove_if_recording(successor->path);
 	if (!successor->nameless)
 		successor->fd =
 			open(successor->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (successor->fd < 0)
 		return error_set(err, errno, "'%s' could not be made", successor->path);
+	fchmod(successor->fd, 0600);
 	lock(successor->fd);
 	return 0;
+}
+
+/*
+ * Its owner may have let colleagues read it since. With an ACL, the mode's bits for the group are
+ * only a mask, and alone would open the file to all of the group.
+ */
+static void copy_access(int from, int to)
+{
+	static const char *const acls[] = {"system.posix_acl_access", "system.nfs4_acl"};
+	char *acl = memory_zeroed(XATTR_SIZE_MAX, 1);
+	struct stat status;
+	bool is_safe = !fstat(from, &status) && !fchown(to, (uid_t)-1, status.st_gid),
+	     has_acl = false;
+
+	for (size_t i = 0; is_safe && i < ARRAY_SIZE(acls); i++) {
+		ssize_t size = fgetxattr(from, acls[i], acl, XATTR_SIZE_MAX);
+
+		has_acl |= size > 0;
+		if (size > 0)
+			fsetxattr(to, acls[i], acl, size, 0);
+		else if (errno == ENODATA)
+			fremovexattr(to, acls[i]);
+		else
+			is_safe = errno == ENOTSUP;
+	}
+	if (is_safe && !has_acl)
+		fchmod(to, status.st_mode & ACCESSPERMS);
+	free(acl);
 }
 
 /* Another run with the same name has moved it aside. */
@@ -148,17 +210,13 @@ static bool has_lost_its_name(const struct output *output)
 
 int output_replace(struct output *output, struct output *successor, struct error *err)
 {
-	char by_descriptor[32];
-	struct stat status;
+	char link[LINK_SIZE];
 
 	if (has_lost_its_name(output))
 		return error_explain(err, EEXIST, "another file has taken its name");
-	/* Its owner may have let colleagues read it since. */
-	if (!fstat(output->fd, &status) && !fchown(successor->fd, (uid_t)-1, status.st_gid))
-		fchmod(successor->fd, status.st_mode & ACCESSPERMS);
-	snprintf(by_descriptor, sizeof(by_descriptor), "/proc/self/fd/%d", successor->fd);
-	if ((successor->nameless &&
-	     linkat(AT_FDCWD, by_descriptor, AT_FDCWD, successor->path, AT_SYMLINK_FOLLOW)) ||
+	copy_access(output->fd, successor->fd);
+	if ((successor->nameless && linkat(AT_FDCWD, link_to(successor->fd, link), AT_FDCWD,
+					   successor->path, AT_SYMLINK_FOLLOW)) ||
 	    rename(successor->path, output->path))
 		return error_set(err, errno, "'%s' could not take its place", successor->path);
 	close(output->fd);

@@ -185,7 +185,7 @@ static void explain_end(struct reader *reader)
 {
 	reader->skipped = reader->problem_count;
 	reader->outrun = !reader->finished && was_replaced(reader);
-	if (reader->read_errno && !reader->outrun)
+	if (reader->read_errno)
 		add_problem(reader, "reading failed at offset %" PRIu64 ": %s", reader->offset,
 			    strerror(reader->read_errno));
 	else if ((reader->growing || reader->outrun) && !reader->finished)

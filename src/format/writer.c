@@ -25,7 +25,8 @@ struct writer {
 
 	struct output successor;
 	bool is_carrying;      /* Chunks go to the successor alone. */
-	struct error obstacle; /* Why there is no successor, and will be none; or empty. */
+	struct error obstacle; /* Why the last successor came to nothing; or empty. */
+	uint64_t carry_at;     /* The size of the file at which the next is due. */
 	uint64_t horizon_ns, next_horizon_ns;
 
 	uint64_t latest_ns;
@@ -105,12 +106,12 @@ static uint64_t size_with(const struct writer *writer, uint64_t more)
 	return writer->output.size + writer->successor.size + more + RESERVE;
 }
 
-/* A carry that left less than an eighth for calls would be written again and again. */
+/* A carry that left less than a sixteenth for calls would be written again and again. */
 static void write_carried(struct writer *writer, struct text bytes)
 {
 	if (!has_successor(writer))
 		return;
-	if (size_with(writer, bytes.length) > writer->max_size - writer->max_size / 8)
+	if (size_with(writer, bytes.length) > writer->max_size - writer->max_size / 16)
 		error_explain(&writer->obstacle, EFBIG,
 			      "what has to outlast the old calls needs a larger one");
 	if (writer->obstacle.message[0] || append(&writer->successor, bytes, &writer->obstacle) < 0)
@@ -122,8 +123,12 @@ static int write_to_both(struct writer *writer, struct text bytes)
 	int rc;
 
 	if (has_successor(writer) && size_with(writer, 2 * bytes.length) > writer->max_size) {
-		if (output_replace(&writer->output, &writer->successor, &writer->obstacle) == 0)
+		if (output_replace(&writer->output, &writer->successor, &writer->obstacle) == 0) {
 			writer->horizon_ns = writer->next_horizon_ns;
+			writer->carry_at = writer->max_size / 3;
+		} else {
+			writer->carry_at = UINT64_MAX;
+		}
 		output_discard(&writer->successor);
 	}
 	if (size_with(writer, bytes.length) > writer->max_size)
@@ -175,8 +180,8 @@ const char *writer_stopped(const struct writer *writer, uint64_t *lost_calls)
 
 bool writer_wants_carry(const struct writer *writer)
 {
-	return writer->output.size >= writer->max_size / 3 && !has_successor(writer) &&
-	       !writer->obstacle.message[0] && !writer->stop.message[0];
+	return writer->output.size >= writer->carry_at && !has_successor(writer) &&
+	       !writer->stop.message[0];
 }
 
 static void seal(struct file_header *header)
@@ -191,6 +196,9 @@ bool writer_begin_carry(struct writer *writer, uint64_t horizon_ns)
 	writer_flush(writer);
 	if (writer->stop.message[0])
 		return false;
+	/* If this one fails, the program may yet free its blocks, or the disk gain room. */
+	writer->carry_at = writer->output.size + writer->max_size / 8;
+	writer->obstacle.message[0] = '\0';
 	if (output_open_successor(&writer->output, &writer->successor, &writer->obstacle) < 0) {
 		output_discard(&writer->successor);
 		return false;
@@ -255,6 +263,7 @@ int writer_create(const char *path, const struct api_tables *api, struct disk_li
 		return rc;
 	}
 	writer->max_size = writer->output.regular && limits.max_size ? limits.max_size : UINT64_MAX;
+	writer->carry_at = writer->max_size / 3;
 	/* A disk that is full from the start is no reason not to run the program. */
 	begin(writer, api);
 	*out = writer;

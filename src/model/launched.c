@@ -19,7 +19,7 @@ static void define(struct launched *launched, const struct event *event)
 	struct launched_kernel *known =
 		map_get_or_add(&launched->by_symbol, hash_string(0, symbol), 0, sizeof(*known));
 
-	if (!known->kernel)
+	if (!known->kernel && *symbol)
 		*list_push(&launched->list) = known;
 	if (!known->kernel || (has_layout && !known->kernel->has_layout)) {
 		kernel_destroy(known->kernel);

@@ -2,12 +2,14 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "model/carry/carry.h"
 #include "model/exchanges.h"
 #include "model/ledger.h"
 
 #define MAX_NOTES 1000
 #define MAX_MARK_NAMES 100
+#define MAX_MARKS_CARRIED 4096
 
 struct model *model_create(const struct api_tables *api, struct observer observer)
 {
@@ -267,6 +269,8 @@ static void take_range(struct model *model, const struct event *event)
 	const char *name = record_second_string(event->record);
 
 	process_of(model, event)->has_ranges = true;
+	if (event->record->function == RANGE_MARK && model->carried.marks.count < MAX_MARKS_CARRIED)
+		map_put(&model->carried.marks, hash_string(0, name), 0, model);
 	if (model->scope.between.from && event->record->function == RANGE_MARK)
 		add_text(&model->marks, event->record, name, strlen(name), MAX_MARK_NAMES);
 }
@@ -421,6 +425,7 @@ static void take_horizon(struct model *model, const struct event *event)
 	model->horizon_ns = MOST(event->record->payload[0], 1);
 	model->duration_ns = MOST(model->duration_ns, model->horizon_ns);
 	if (model->scope.since_ns) {
+		model->carried.moved_since = model->scope.since_ns < model->horizon_ns;
 		model->scope.since_ns = MOST(model->scope.since_ns, model->horizon_ns);
 		ledger_count_since(model->ledger, model->scope.since_ns);
 	}
@@ -554,6 +559,7 @@ void model_destroy(struct model *model)
 	stacks_free(&model->stacks);
 	layouts_free(&model->layouts);
 	map_free(&model->carried.names, NULL);
+	map_free(&model->carried.marks, NULL);
 	arena_free(&model->carried.strings);
 	map_free(&model->left_out, NULL);
 	map_free(&model->processes_by_image, NULL);

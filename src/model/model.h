@@ -132,6 +132,10 @@ struct model {
 	struct {
 		struct map names; /* By their hashes. */
 		struct arena strings;
+		struct map marks; /* The hashes of the first distinct names. The values mean
+				     nothing. */
+		bool moved_since; /* The scope was to start before the horizon. */
+		bool lost_span;	  /* And so was the span between marks. */
 	} carried;
 };
 

@@ -78,8 +78,10 @@ static void state_horizon(struct text *out, const char *prefix, const struct mod
 	name_time(out, model->horizon_ns);
 	if (model->scope.since_ns)
 		text_add(out, " s on, and --since cannot start earlier\n");
-	else if (model->scope.pids.count)
-		text_add(out, " s on, and with --pid only those are counted by function\n");
+	else if (model->left_out.count)
+		text_add(
+			out,
+			" s on, and with --pid the tables of calls and failed calls have only those\n");
 	else
 		text_add(out, " s on; `report` and `memory` are of the whole run\n");
 }

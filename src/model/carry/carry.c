@@ -8,7 +8,7 @@ enum need {
 	OF_PROCESS = 1 << 0,
 	WHILE_ALIVE = 1 << 1,
 	WITH_WHOLE_SPAN = 1 << 2, /* Not under --since: it is about what came before. */
-	WITH_ALL_PIDS = 1 << 3,	  /* Not under --pid: it is a sum over processes. */
+	WITH_ALL_PIDS = 1 << 3,	  /* Not if --pid leaves any out: it is a sum over processes. */
 };
 
 static const struct {
@@ -19,6 +19,7 @@ static const struct {
 	[SUBJECT_TALLIES] = {read_tallies, WITH_WHOLE_SPAN | WITH_ALL_PIDS},
 	[SUBJECT_FAILURE] = {read_failure, WITH_WHOLE_SPAN | WITH_ALL_PIDS},
 	[SUBJECT_LOG_LINE] = {read_log_line, WITH_WHOLE_SPAN | WITH_ALL_PIDS},
+	[SUBJECT_MARKS] = {read_marks, OF_RUN},
 	[SUBJECT_PROCESS] = {read_process, OF_PROCESS},
 	[SUBJECT_VERBOSE_LOG] = {read_verbose_log, OF_PROCESS},
 	[SUBJECT_REFUSAL] = {read_refusal, OF_PROCESS | WITH_WHOLE_SPAN},
@@ -131,7 +132,7 @@ void carry_read(struct model *model, struct process *process, const struct event
 	if (process)
 		met |= OF_PROCESS | (coder.estate->closed ? 0 : WHILE_ALIVE);
 	met |= (model->scope.since_ns ? 0 : WITH_WHOLE_SPAN) |
-	       (model->scope.pids.count ? 0 : WITH_ALL_PIDS);
+	       (model->left_out.count ? 0 : WITH_ALL_PIDS);
 	if (!(subjects[record->function].needs & ~met))
 		subjects[record->function].read(&coder);
 }

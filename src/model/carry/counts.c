@@ -1,6 +1,7 @@
 /* Carries what the model adds up in the order of the file: calls, failures and logs. */
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "model/carry/subjects.h"
 
 static void code_totals(struct coder *coder, struct model *model)
@@ -117,6 +118,24 @@ static void write_log(struct coder *coder, struct remarks *log)
 	}
 }
 
+/* A span starts at the first mark with its name, so a later one must not stand in for that. */
+void read_marks(struct coder *coder)
+{
+	const char *from = coder->model->scope.between.from;
+	uint64_t hash = hash_string(0, from);
+
+	while (from && coder_has_more(coder))
+		coder->model->carried.lost_span |= code_number(coder, 0) == hash;
+}
+
+static void write_marks(struct coder *coder)
+{
+	coder_begin(coder, SUBJECT_MARKS);
+	MAP_FOR_EACH(entry, &coder->model->carried.marks)
+		code_number(coder, entry->major);
+	coder_end(coder);
+}
+
 void counts_write_of_run(struct coder *coder)
 {
 	struct model *model = coder->model;
@@ -125,6 +144,7 @@ void counts_write_of_run(struct coder *coder)
 	code_totals(coder, model);
 	coder_end(coder);
 	write_tallies(coder);
+	write_marks(coder);
 	for (size_t i = 0; i < model->failures.count; i++) {
 		coder_begin(coder, SUBJECT_FAILURE);
 		code_failure(coder, model->failures.items[i]);

@@ -6,7 +6,7 @@
 
 void counts_write_of_run(struct coder *coder);
 void counts_write_of_process(struct coder *coder);
-subject_reader read_totals, read_tallies, read_failure, read_log_line, read_process,
+subject_reader read_totals, read_marks, read_tallies, read_failure, read_log_line, read_process,
 	read_verbose_log, read_refusal;
 
 void calls_write_of_process(struct coder *coder);

@@ -192,9 +192,10 @@ static void tell_of_gap(struct feed *feed, const struct event *when, enum gap_ki
 	struct fed_process *fed =
 		process_if_wanted(feed, when->image, when->start_ns, when->duration_ns);
 
-	if (!fed || (!count && kind != GAP_OTHER_PROFILER && kind != GAP_NO_LAST_FLUSH))
+	if (!fed || (!count && kind != GAP_OTHER_PROFILER && kind != GAP_NO_LAST_FLUSH &&
+		     kind != GAP_TRIMMED))
 		return;
-	feed->lacks_gpu_times |= kind != GAP_DROPPED_CALLS;
+	feed->lacks_gpu_times |= kind != GAP_DROPPED_CALLS && kind != GAP_TRIMMED;
 	TELL(feed, gap, place_in(fed, 0, when->start_ns, when->duration_ns), kind, count);
 }
 
@@ -330,6 +331,7 @@ static uint64_t end_of(const struct fed_process *fed)
 static void end_process(struct feed *feed, struct fed_process *fed)
 {
 	const struct holdings *holdings = fed->exported.process->holdings;
+	uint64_t start_ns = fed->exported.process->start_ns, horizon_ns = feed->model->horizon_ns;
 
 	for (size_t i = 0; i < holdings->accounts.count; i++) {
 		int device = holdings->accounts.items[i]->device;
@@ -348,6 +350,13 @@ static void end_process(struct feed *feed, struct fed_process *fed)
 	for (size_t i = 0; i < holdings->sites.count; i++)
 		if (site_is_a_holder(holdings->sites.items[i]))
 			TELL(feed, site, &fed->exported, holdings->sites.items[i]);
+	if (start_ns < horizon_ns)
+		tell_of_gap(
+			feed,
+			&(struct event){NULL, start_ns,
+					LEAST(horizon_ns, MOST(end_of(fed), start_ns)) - start_ns,
+					fed->image},
+			GAP_TRIMMED, 0);
 	if (fed->owes_flush)
 		tell_of_gap(feed, &(struct event){.start_ns = end_of(fed), .image = fed->image},
 			    GAP_NO_LAST_FLUSH, 0);

@@ -6,6 +6,7 @@ const struct gap_label gap_labels[GAP_KINDS] = {
 	[GAP_DROPPED_OPERATIONS] = {"dropped_operations", "GPU times were dropped"},
 	[GAP_UNTIMED_OPERATIONS] = {"untimed_operations", "operations had no sound times"},
 	[GAP_NO_LAST_FLUSH] = {"no_last_flush", "the last GPU times may be missing"},
+	[GAP_TRIMMED] = {"trimmed", "--max-size let these calls go"},
 };
 
 const char *label_of_work(enum work_kind kind)

@@ -87,6 +87,7 @@ static void put_recording(struct page *page, const void *recordings, size_t inde
 	page_name(page, "host", model->host);
 	json_number(page->out, "started", recording->started_ns / SECOND);
 	json_number(page->out, "duration_ns", model->duration_ns);
+	json_bool(page->out, "is_trimmed", model->horizon_ns);
 	put_window(page->out, page->input->windows[index], model->scope.since_ns);
 	put_command(page, model->command, model->finished, model->ending, model->status);
 	for (size_t i = 0; i < recording->problems.count; i++)

@@ -1,6 +1,6 @@
 // What culens wrote into the page. A list has `items`, and the count of those `left_out`.
 /* global counted, note, seconds */
-/* exported data, ownerName, leftOut, overRecordings, windowNote, inWindow, inWholeRun */
+/* exported data, ownerName, leftOut, overRecordings, windowNote, inWindow, inWholeRun, isTrimmed */
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
@@ -21,7 +21,12 @@ function windowName({from_ns: from, until_ns: until}) {
   return `from ${seconds(from, apart)} ${until ? `to ${seconds(until, apart)}` : "on"}`;
 }
 
-// This and the next two give nothing more unless --delay or --duration chose a window.
+// Launches are counted from the calls that --max-size has left.
+function isTrimmed() {
+  return data.recordings.items.some((each) => each.is_trimmed);
+}
+
+// This and the next two give nothing more unless --delay, --duration or --max-size made a window.
 function windowNote(timed, others) {
   const recordings = data.recordings.items, chosen = recordings.filter((each) => each.window);
   const names = chosen.map((each) => windowName(each.window));

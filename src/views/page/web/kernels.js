@@ -30,7 +30,8 @@ function kernelsSection() {
     countColumn("Runs", "runs"), timeColumn("Median", "median_ns"), timeColumn("p99", "p99_ns"),
   ] : [];
   return [
-    isTimed && windowNote("Times and runs", "Launches"),
+    isTrimmed() ? windowNote("Launches, times and runs")
+      : isTimed && windowNote("Times and runs", "Launches"),
     !rows.length && !data.launches && !data.replays && note("No kernel was launched."),
     table({
       title: "By name", rows, textOf: kernelText, open: kernelView,

@@ -38,7 +38,8 @@ function tiles() {
     tile("memory", "Peak memory", size(data.most_on_a_device), "allocated on one GPU"),
     gpuTile(),
     tile("kernels", "Kernels", grouped(kernels), [counted(data.launches, "launch", "launches"),
-      data.replays > 0 && `, ${counted(data.replays, "graph replay")}`]),
+      data.replays > 0 && `, ${counted(data.replays, "graph replay")}`,
+      isTrimmed() && " in the window"]),
     tile("host", "Calls", grouped(data.call_count),
       `${grouped(data.failed)} failed, ${grouped(data.dropped)} dropped`));
 }
@@ -80,5 +81,7 @@ function overview() {
     data.has_chosen_pids && "only the processes of --pid"];
   return [element("h1", {}, first.command || first.path),
     element("p.facts", {}, facts.filter(Boolean).join(" · ")), tiles(),
-    windowNote("GPU times, lines and ranges", "Findings, memory, launches and calls"), notices()];
+    isTrimmed() ? windowNote("Launches, GPU times, lines and ranges", "Findings, memory and calls")
+      : windowNote("GPU times, lines and ranges", "Findings, memory, launches and calls"),
+    notices()];
 }
