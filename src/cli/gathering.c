@@ -116,6 +116,7 @@ int gather_recordings(struct parsed *parsed, struct error *err)
 	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
 	int rc = 0;
 
+	paths_free(&kept);
 	for (size_t i = 0; i < parsed->files.count && rc == 0; i++) {
 		const char *word = parsed->files.items[i];
 		size_t before = kept.list.count;
