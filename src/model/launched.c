@@ -35,7 +35,7 @@ static void count_launch(struct launched *launched, const struct event *event)
 {
 	const struct model *model = launched->model;
 	const struct record *call = event->record;
-	const struct meaning *meaning = &launched->meanings[call->function];
+	const struct meaning *meaning = meaning_of(launched->meanings, call->function);
 	struct launched_kernel *known;
 
 	if (call->result || call->flags & (RECORD_OWN | RECORD_INJECTED) ||

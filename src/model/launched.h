@@ -21,7 +21,7 @@ struct launched {
 
 	/* Of the recording that is being read. */
 	const struct model *model;
-	struct meaning *meanings;
+	struct meanings *meanings;
 	struct map by_handle; /* And by image. */
 };
 

@@ -21,7 +21,7 @@ struct ledger {
 	enum span_stage span_stage; /* By the marks of any process. */
 	struct holdings_observer observer;
 	bool lacks_tensors;
-	struct meaning *meanings; /* By function. */
+	struct meanings *meanings;
 	struct merge *merge;
 	struct map estates; /* By image. */
 	struct estate *last_estate;
@@ -153,7 +153,7 @@ static struct seen_call see(struct ledger *ledger, struct estate *estate, const 
 	struct seen_call seen = {
 		ledger->api,
 		event,
-		&ledger->meanings[call->function],
+		meaning_of(ledger->meanings, call->function),
 		{.actor = {api_function_name(ledger->api, call->function),
 			   stacks_find(ledger->stacks, record_stack(call))}},
 		.scratch = &ledger->watchers_values,
@@ -309,7 +309,7 @@ static bool has_effect(struct ledger *ledger, const struct meaning *meaning,
 
 static void add_call(struct ledger *ledger, const struct event *event)
 {
-	const struct meaning *meaning = &ledger->meanings[event->record->function];
+	const struct meaning *meaning = meaning_of(ledger->meanings, event->record->function);
 
 	/* A call with no effect only marks progress, so in a flood it need not wait its turn. */
 	if (!has_effect(ledger, meaning, event) &&
@@ -355,7 +355,7 @@ void ledger_add(struct ledger *ledger, const struct event *event)
 
 void ledger_add_blocked(struct ledger *ledger, const struct event *event)
 {
-	const struct meaning *meaning = &ledger->meanings[event->record->function];
+	const struct meaning *meaning = meaning_of(ledger->meanings, event->record->function);
 
 	if (meaning_is_on_contents(meaning) && ledger_heeds_call(ledger->api, event->record))
 		merge_add(ledger->merge, event, event->start_ns);

@@ -111,17 +111,25 @@ static void find_job(struct meaning *meaning, const struct api_tables *api,
 	}
 }
 
-struct meaning *meanings_create(const struct api_tables *api)
+struct meanings *meanings_create(const struct api_tables *api)
 {
-	struct meaning *meanings = memory_zeroed(api->function_count, sizeof(*meanings));
+	struct meanings *meanings =
+		memory_zeroed(1, sizeof(*meanings) + api->function_count * sizeof(struct meaning));
 
-	for (uint32_t row = 0; row < api->function_count; row++) {
-		find_effects(&meanings[row], api_function_name(api, row));
-		find_uses(&meanings[row], api, &api->functions[row]);
-		find_job(&meanings[row], api, &api->functions[row]);
-		meanings[row].describes = api->functions[row].flags & API_DESCRIBES;
-	}
+	meanings->api = api;
 	return meanings;
+}
+
+void meanings_work_out(struct meanings *meanings, uint32_t function)
+{
+	const struct api_tables *api = meanings->api;
+	struct meaning *meaning = &meanings->by_function[function];
+
+	find_effects(meaning, api_function_name(api, function));
+	find_uses(meaning, api, &api->functions[function]);
+	find_job(meaning, api, &api->functions[function]);
+	meaning->describes = api->functions[function].flags & API_DESCRIBES;
+	meaning->is_known = true;
 }
 
 uint64_t stream_identity(const struct api_tables *api, const struct record *call, uint64_t stream)

@@ -18,6 +18,7 @@ enum job {
 /* Words are numbered from 1. */
 struct meaning {
 	const struct api_effect *effects;
+	bool is_known;
 	uint8_t effect_count;
 	bool releases, acquires, launches;
 	bool needs_search; /* Its effects are all on contents, and none of them is a search. */
@@ -35,8 +36,22 @@ struct meaning {
 		stream_offset; /* Where the stream is in a struct; the row from 1. */
 };
 
-/* One for each function. The caller frees them. */
-struct meaning *meanings_create(const struct api_tables *api);
+/* Each is worked out when it is first wanted, since a program calls few of the functions. */
+struct meanings {
+	const struct api_tables *api;
+	struct meaning by_function[];
+};
+
+/* The caller frees them. */
+struct meanings *meanings_create(const struct api_tables *api);
+void meanings_work_out(struct meanings *meanings, uint32_t function);
+
+static inline const struct meaning *meaning_of(struct meanings *meanings, uint32_t function)
+{
+	if (unlikely(!meanings->by_function[function].is_known))
+		meanings_work_out(meanings, function);
+	return &meanings->by_function[function];
+}
 
 static inline bool meaning_is_on_contents(const struct meaning *meaning)
 {
