@@ -40,7 +40,8 @@ struct tracked_process {
 
 struct tracker {
 	struct tracker_observer observer;
-	bool *waits; /* By function. */
+	const struct api_tables *api;
+	int8_t *waits; /* By function: 1 or -1, once it has been asked. */
 	struct map processes, kernels;
 	struct tracked_process *last_process;
 	struct generation newer, older;
@@ -151,7 +152,7 @@ static void take_call(struct tracker *tracker, const struct event *event)
 		launch->duration_ns = event->duration_ns;
 		thread->has_link = false;
 	}
-	if (tracker->waits[record->function])
+	if (tracker_call_waits(tracker, record->function))
 		process->waited_ns += MOST(event->duration_ns, 1);
 	if (tracker->observer.call)
 		tracker->observer.call(tracker->observer.context, event, launch, is_inner);
@@ -181,7 +182,7 @@ static uint64_t time_kept(const struct tracker *tracker, const struct operation 
 	uint64_t end_ns = operation->start_ns + operation->duration_ns;
 
 	if (operation->kind != WORK_COPY || !launch || launch->operations > 1 ||
-	    operation->work->graph || tracker->waits[launch->function] ||
+	    operation->work->graph || tracker_call_waits(tracker, launch->function) ||
 	    !(operation_is_staged(operation) || operation->work->to == MEMORY_PAGEABLE))
 		return 0;
 	return launch->duration_ns ? launch->duration_ns : end_ns - LEAST(launch->start_ns, end_ns);
@@ -275,11 +276,8 @@ struct tracker *tracker_create(const struct api_tables *api, struct tracker_obse
 	struct tracker *tracker = memory_zeroed(1, sizeof(*tracker));
 
 	tracker->observer = observer;
+	tracker->api = api;
 	tracker->waits = memory_zeroed(api->function_count, sizeof(*tracker->waits));
-	for (uint32_t row = 0; row < api->function_count; row++)
-		tracker->waits[row] =
-			!api_is_of_runtime(api, &api->functions[row]) &&
-			globs_match(WAITING_CALLS, api_text(api, api->functions[row].base_name));
 	return tracker;
 }
 
@@ -290,7 +288,16 @@ struct event_sink tracker_sink(struct tracker *tracker)
 
 bool tracker_call_waits(const struct tracker *tracker, uint32_t function)
 {
-	return tracker->waits[function];
+	const struct api_tables *api = tracker->api;
+	const struct api_function *row = &api->functions[function];
+
+	if (unlikely(!tracker->waits[function])) {
+		bool waits = !api_is_of_runtime(api, row) &&
+			     globs_match(WAITING_CALLS, api_text(api, row->base_name));
+
+		tracker->waits[function] = waits ? 1 : -1;
+	}
+	return tracker->waits[function] > 0;
 }
 
 void tracker_finish(struct tracker *tracker, uint64_t end_ns)
