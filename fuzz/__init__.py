@@ -1,0 +1,1 @@
+"""Runs the fuzz targets: see docs/limits.md."""
