@@ -7,15 +7,19 @@ PYTHON ?= python3
 # PREBUILT=1 uses $(BUILD) as it is, on a machine that cannot build it.
 PREBUILT ?=
 JOBS ?= $(shell nproc)
+# For fuzz: run this long, on from the last time. Without it the run is brief and always the same.
+SECONDS ?=
+# Tracing comparisons and the stack's depth would take half of the time.
+FUZZ_FLAGS = -O1 -gline-tables-only -fno-sanitize-coverage=trace-cmp,stack-depth
 
 VENV = .venv/bin
 # Debian's modules are there, where only Debian's own node would look for them.
 ESLINT = NODE_PATH=/usr/share/nodejs eslint --format unix
-C_FILES = $(shell find api bench examples include src standin tests \( -name '*.[ch]' -o -name '*.cpp' \) -not -path 'api/generated/*')
+C_FILES = $(shell find api bench examples fuzz include src standin tests \( -name '*.[ch]' -o -name '*.cpp' \) -not -path 'api/generated/*')
 MAKEFLAGS += --no-print-directory
 export CULENS_BUILD = $(abspath $(BUILD))
 
-.PHONY: all install wheel tarball dist demo test install-test gpu-test bench lint format headers tables clean test-tools lint-tools
+.PHONY: all install wheel tarball dist demo test install-test gpu-test bench fuzz lint format headers tables clean test-tools lint-tools
 .NOTPARALLEL:
 
 all:
@@ -56,6 +60,14 @@ gpu-test: all
 
 bench: all
 	$(PYTHON) -m bench $(ONLY)
+
+fuzz:
+	@./setup fuzz
+	@cmake -S . -B build-fuzz -DCULENS_DEVELOP=ON -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Fuzz \
+		-DCMAKE_C_FLAGS_FUZZ='$(FUZZ_FLAGS)' -DCULENS_SANITIZE=fuzzer-no-link,address,undefined \
+		-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld --log-level=WARNING >/dev/null
+	@cmake --build build-fuzz -j $(JOBS) --target fuzzers >/dev/null
+	python3 -m fuzz build-fuzz --jobs $(JOBS) $(if $(SECONDS),--seconds $(SECONDS)) $(ONLY)
 
 lint: lint-tools headers all
 	clang-format --dry-run -Werror $(C_FILES)
