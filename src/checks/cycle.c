@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/order.h"
+#include "base/real.h"
 
 #define FEWEST_REPEATS 4
 /* Spans that differ by less are those of one loop, entered and left at different points. */
@@ -31,7 +32,7 @@ static void consider(struct poll *poll, const struct beat *beat)
 	if ((double)beat->count * share < FEWEST_REPEATS)
 		return;
 	if (beat != poll->own || trend->even)
-		*list_push(&poll->votes) = (uint64_t)((double)beat->count * share + 0.5);
+		*list_push(&poll->votes) = real_to_whole((double)beat->count * share + 0.5);
 	poll->companions += beat != poll->own;
 	poll->continuing += last > trend->to + span * SAME_SPAN;
 }

@@ -1,5 +1,6 @@
 /* debug-logging: a library's verbose log is on. One that has cost nothing per call is a note. */
 #include "base/hash.h"
+#include "base/real.h"
 #include "checks/rules.h"
 #include "model/path.h"
 
@@ -59,7 +60,7 @@ static void compare_with_memory(struct log_cost *cost, const struct verbose_log 
 	cost->memory = MEMORY_STEADY;
 	if (rise(resident, from, middle) > least && rise(resident, middle, to) > least) {
 		cost->memory = MEMORY_ROSE;
-		cost->resident_rise = (uint64_t)(rise(resident, from, to) * 3 / 2);
+		cost->resident_rise = real_to_whole(rise(resident, from, to) * 3 / 2);
 	}
 }
 
@@ -135,7 +136,7 @@ static void describe_cost(struct finding *finding)
 	text_add(out, " (");
 	text_rough_size(out, (double)finding->amount.bytes);
 	text_add(out, by_calls ? "), in calls that took " : ") cost about ");
-	text_duration(out, (uint64_t)cost->ns);
+	text_duration(out, real_to_whole(cost->ns));
 	if (cost->memory == MEMORY_ROSE) {
 		text_add(out, "; host memory rose in step, by about ");
 		text_rough_size(out, (double)cost->resident_rise);

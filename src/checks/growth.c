@@ -1,4 +1,5 @@
 /* growth: what a site holds, or resident memory, keeps rising, however the process ends. */
+#include "base/real.h"
 #include "checks/cycle.h"
 #include "checks/rules.h"
 
@@ -180,7 +181,7 @@ static void check_resident(const struct survey *survey, struct findings *finding
 	if (!holdings->resident.beat.count || !resident_rises(survey, &trend))
 		return;
 	whole = trend.rise.bytes / TREND_SHARE;
-	finding.amount = (struct amount){1, (uint64_t)whole};
+	finding.amount = (struct amount){1, real_to_whole(whole)};
 	finding.rate = (struct rate){
 		.per_second = trend.rise.bytes * SECOND / trend.rise.ns,
 		.iterations = cycle_during(holdings, &trend, NULL).iterations,

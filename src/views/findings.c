@@ -1,6 +1,7 @@
 #include "views/findings.h"
 
 #include "base/json.h"
+#include "base/real.h"
 #include "checks/rules.h"
 #include "params/compiler_errors.h"
 #include "views/colour.h"
@@ -221,7 +222,7 @@ static void log_json(struct text *out, const struct finding *finding)
 
 	json_string(out, "api", finding->log->library);
 	json_string(out, "enabled_by", finding->log->how);
-	json_number(out, "time_ns", (uint64_t)cost->ns);
+	json_number(out, "time_ns", real_to_whole(cost->ns));
 	if (cost->memory == MEMORY_UNKNOWN)
 		json_string(out, "memory_rose", NULL);
 	else

@@ -1,5 +1,7 @@
 #include "views/plot.h"
 
+#include "base/real.h"
+
 #define COLUMNS 64
 #define ROWS 8
 #define MARGIN 11
@@ -10,8 +12,8 @@ static const char marks[SERIES] = {
 /* The highest of each series in that span of the timeline. */
 static struct reading highest_between(const struct timeline *timeline, double from_ns, double to_ns)
 {
-	size_t first = (size_t)(from_ns / (double)timeline->slice_ns);
-	size_t last = (size_t)(to_ns / (double)timeline->slice_ns);
+	size_t first = real_to_whole(from_ns / (double)timeline->slice_ns);
+	size_t last = real_to_whole(to_ns / (double)timeline->slice_ns);
 	struct reading highest = last >= timeline->count ? timeline->latest : (struct reading){0};
 
 	for (size_t i = first; i <= last && i < timeline->count; i++)
