@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/order.h"
 #include "checks/rules.h"
 
@@ -25,29 +26,6 @@ static const struct {
 	{autotune_check, autotune_describe},
 	{failed_call_check, failed_call_describe},
 };
-
-static bool same_command(struct words a, struct words b)
-{
-	return a.size == b.size && (!a.size || !memcmp(a.bytes, b.bytes, a.size));
-}
-
-/*
- * --host also sees the shells and compilers that a program starts, which leak by design. So where
- * any process used CUDA, only those and their forks are judged.
- */
-static bool is_judged(const struct model *model, const struct process *process)
-{
-	bool any_used_cuda = false;
-
-	for (size_t i = 0; !process_used_cuda(process) && i < model->processes.count; i++) {
-		const struct process *other = model->processes.items[i];
-
-		if (process_used_cuda(other) && same_command(other->command, process->command))
-			return true;
-		any_used_cuda |= process_used_cuda(other);
-	}
-	return !any_used_cuda;
-}
 
 static bool rests_on_other_calls(const struct finding *finding)
 {
@@ -121,12 +99,28 @@ void checks_run_on(struct verdicts *verdicts, const struct model *model,
 	free(survey.sites.items);
 }
 
+static uint64_t hash_command(const struct process *process)
+{
+	return hash_bytes(0, process->command.bytes, process->command.size);
+}
+
+/*
+ * --host also sees the shells and compilers that a program starts, which leak by design. So where
+ * any process used CUDA, only those and their forks are judged.
+ */
 void checks_run(struct verdicts *verdicts, const struct model *model, bool damaged,
 		const struct check_options *options)
 {
+	struct process *const *processes = model->processes.items;
+	struct map cuda_commands = {0};
+
 	for (size_t i = 0; i < model->processes.count; i++)
-		if (is_judged(model, model->processes.items[i]))
-			checks_run_on(verdicts, model, model->processes.items[i], damaged, options);
+		if (process_used_cuda(processes[i]))
+			map_put(&cuda_commands, hash_command(processes[i]), 0, processes[i]);
+	for (size_t i = 0; i < model->processes.count; i++)
+		if (!cuda_commands.count || map_get(&cuda_commands, hash_command(processes[i]), 0))
+			checks_run_on(verdicts, model, processes[i], damaged, options);
+	map_free(&cuda_commands, NULL);
 }
 
 /* The first failure is the likeliest cause of the others. */
