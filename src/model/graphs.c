@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "model/limits.h"
+
 struct capture_state {
 	uint64_t origin, into;
 	/* A stream joins by waiting for an event that was recorded in it. Values mean nothing. */
@@ -93,7 +95,7 @@ bool graphs_end_capture(struct graphs *graphs, const struct deed *deed)
 		if (deed->value)
 			copy_plan(graphs, &capture->plan, deed->value);
 		free_capture(capture);
-		graphs->captures.items[i] = graphs->captures.items[--graphs->captures.count];
+		list_remove(&graphs->captures, i);
 		return is_new;
 	}
 	return true;
@@ -118,6 +120,10 @@ void graphs_apply(struct graphs *graphs, const struct deed *deed)
 		/* The end of an earlier one may have been dropped, or have come with its context's.
 		 */
 		graphs_forget_stream(graphs, deed->stream);
+		if (graphs->captures.count == MAX_OPEN_CAPTURES)
+			graphs_end_capture(
+				graphs,
+				&(struct deed){.stream = (*graphs->captures.items)->origin});
 		capture = *list_push(&graphs->captures) = memory_zeroed(1, sizeof(*capture));
 		capture->origin = deed->stream;
 		capture->into = deed->owner;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "model/limits.h"
 
 #define SITE_WINDOWS 32
 /* More, since the part of a run that matters may be a short one. */
@@ -28,9 +29,11 @@ struct account *holdings_find_account(const struct holdings *holdings, int devic
 
 static struct account *account_of(struct holdings *holdings, int device)
 {
-	struct account *account = holdings_find_account(holdings, device);
 	size_t at = holdings->accounts.count;
+	struct account *account;
 
+	device = LEAST(device, LAST_DEVICE);
+	account = holdings_find_account(holdings, device);
 	if (account)
 		return account;
 	account = memory_zeroed(1, sizeof(*account));

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "model/ledger.h"
+#include "model/limits.h"
 
 #define MAX_LOG_LINES 100
 #define MAX_NOTES 1000
@@ -169,6 +170,11 @@ static void take_open(struct model *model, const struct event *event)
 	struct open_call open = {process_of(model, event), *event};
 
 	close_call(model, event, true);
+	if (model->open.count == MAX_OPEN_CALLS)
+		close_call(model,
+			   &(struct event){model->open.items->event.record, event->start_ns,
+					   .image = model->open.items->event.image},
+			   true);
 	open.event.record = memory_copy(event->record, record_size(event->record));
 	*list_push(&model->open) = open;
 	if (model->ledger)

@@ -5,6 +5,7 @@
 
 #include "base/globs.h"
 #include "base/hash.h"
+#include "model/limits.h"
 
 #define REFUSED "*_STREAM_CAPTURE_*\0*StreamCapture*\0*_CAPTURED_EVENT\0*CapturedEvent\0"
 #define INVALIDATED "*_INVALIDATED\0*Invalidated\0"
@@ -112,6 +113,8 @@ static void begin(struct state *state, struct estate *estate, uint64_t origin,
 	struct open_capture *capture = memory_zeroed(1, sizeof(*capture));
 
 	drop(state, capture_of(state, origin));
+	if (state->open.count == MAX_OPEN_CAPTURES)
+		drop(state, *state->open.items);
 	capture->origin = origin;
 	capture->began = call->at;
 	capture->mode = value_number(call->api, seen_arguments(call), "mode");

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/order.h"
 #include "format/merge.h"
+#include "model/limits.h"
 #include "model/profile/lines.h"
 
 struct profile_work {
@@ -213,7 +214,7 @@ static void see_operation(void *context, const struct operation *operation)
 	if (process->left_out || !window_has(profile->work->asked, part.start_ns) ||
 	    !window_has(profile->work->timed, launch ? launch->start_ns : operation->start_ns))
 		return;
-	device = device_of(profile, process, operation->work->device);
+	device = device_of(profile, process, LEAST(operation->work->device, LAST_DEVICE));
 	/* One that was already running only keeps the device busy. */
 	if (part.start_ns == operation->start_ns) {
 		if (operation->kind == WORK_KERNEL)
