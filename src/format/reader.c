@@ -63,7 +63,8 @@ static size_t look_ahead(struct reader *reader, size_t size)
 {
 	struct text *input = &reader->input;
 
-	if (input->length - reader->at < size && reader->at) {
+	/* Only past the middle: else each bad header near the end would move all the rest. */
+	if (input->length - reader->at < size && reader->at && reader->at >= input->length / 2) {
 		input->length -= reader->at;
 		memmove(input->bytes, input->bytes + reader->at, input->length);
 		reader->at = 0;
