@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,18 @@
 #include "base/memory.h"
 
 #define BLOCK_SIZE (32 * KIB)
+/* The largest piece that shares a block. Also the first block: each kernel may have an arena. */
+#define SMALL_SIZE (BLOCK_SIZE / 8)
+
+/* Under AddressSanitizer each piece is a block of its own, so that a step past its end is seen. */
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier) */
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define SHARES_BLOCKS false
+#else
+#define SHARES_BLOCKS true
+#endif
 
 struct arena_block {
 	struct arena_block *older;
@@ -30,12 +43,14 @@ void *arena_take(struct arena *arena, size_t count, size_t size)
 
 	if (__builtin_mul_overflow(count, size, &total) || total > PTRDIFF_MAX)
 		memory_check(NULL);
+	if (!SHARES_BLOCKS)
+		return add_block(arena, total);
 	total = ROUND_UP(MOST(total, 1), 8);
-	if (total > BLOCK_SIZE / 8)
+	if (total > SMALL_SIZE)
 		return add_block(arena, total);
 	if (total > arena->left) {
-		arena->next = add_block(arena, BLOCK_SIZE);
-		arena->left = BLOCK_SIZE;
+		arena->left = arena->blocks ? BLOCK_SIZE : SMALL_SIZE;
+		arena->next = add_block(arena, arena->left);
 	}
 	arena->left -= total;
 	arena->next += total;

@@ -155,6 +155,7 @@ static char *demangle_start(struct compacted *from)
 	return name;
 }
 
+/* A long identifier may be repeated any number of times, so this too can cut the name short. */
 static char *expand(const struct compacted *from, const char *name)
 {
 	struct text whole = {0};
@@ -162,6 +163,9 @@ static char *expand(const struct compacted *from, const char *name)
 	int open = 0;
 
 	for (; *at && *at != CUT_MARK; at++) {
+		if (*at >= FIRST_STAND_IN &&
+		    whole.length + from->words[*at - FIRST_STAND_IN].length > LONGEST_NAME)
+			break;
 		open += (*at == '<') - (*at == '>');
 		if (*at < FIRST_STAND_IN)
 			text_char(&whole, (char)*at);

@@ -19,6 +19,8 @@ static Dwarf *read_dwarf(struct elf_file *file)
 	};
 	Dwarf *dwarf;
 
+	if (file->is_bloated)
+		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
 		elf_file_hide(file, unwanted[i]);
 	relocate_dwarf(file);

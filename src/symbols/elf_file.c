@@ -1,11 +1,60 @@
 #include "symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/prefix.h"
+#include "base/unpacking.h"
+
+#define GNU_PACKED "ZLIB"
+
+/* By its own word. To ask libelf would be to read the whole section. */
+static uint64_t unpacked_size(const struct elf_file *file, Elf_Scn *section, const char *image,
+			      uint64_t file_size)
+{
+	uint64_t size;
+	GElf_Shdr header;
+	union {
+		Elf32_Chdr narrow;
+		Elf64_Chdr wide;
+		char bytes[sizeof(Elf64_Chdr)];
+	} head;
+
+	if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS ||
+	    header.sh_offset > file_size || header.sh_size > file_size - header.sh_offset)
+		return 0;
+	if (header.sh_size < sizeof(head) ||
+	    !(header.sh_flags & SHF_COMPRESSED ||
+	      strstr(elf_file_section_name(file, section), ".zdebug")))
+		return header.sh_size;
+	if (image)
+		memcpy(&head, image + header.sh_offset, sizeof(head));
+	else if (pread(file->fd, &head, sizeof(head), header.sh_offset) != sizeof(head))
+		return 0;
+	if (header.sh_flags & SHF_COMPRESSED) {
+		size = gelf_getclass(file->elf) == ELFCLASS32 ? head.narrow.ch_size
+							      : head.wide.ch_size;
+	} else {
+		memcpy(&size, head.bytes + strlen(GNU_PACKED), sizeof(size));
+		size = memcmp(head.bytes, GNU_PACKED, strlen(GNU_PACKED)) ? 0 : be64toh(size);
+	}
+	return MOST(size, header.sh_size);
+}
+
+/* Sections may also overlap, and each is then read by itself. `image` is NULL for a file. */
+static bool is_bloated(const struct elf_file *file, const char *image, uint64_t file_size)
+{
+	uint64_t credit = file_size * UNPACK_RATIO + UNPACK_FREELY;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (__builtin_sub_overflow(credit, unpacked_size(file, section, image, file_size),
+					   &credit))
+			return true;
+	return false;
+}
 
 struct elf_file *elf_file_open(int fd, const char *path)
 {
@@ -21,7 +70,8 @@ struct elf_file *elf_file_open(int fd, const char *path)
 		elf_file_close(file);
 		return NULL;
 	}
-	id_size = dwelf_elf_gnu_build_id(file->elf, &file->id.bytes);
+	file->is_bloated = is_bloated(file, NULL, file->opened.st_size);
+	id_size = file->is_bloated ? 0 : dwelf_elf_gnu_build_id(file->elf, &file->id.bytes);
 	file->id.size = id_size > 0 ? id_size : 0;
 	file->path = realpath(path, NULL);
 	if (!file->path)
@@ -45,6 +95,7 @@ struct elf_file *elf_file_copy(const void *bytes, size_t size, const char *path,
 	file->path = memory_string(path, strlen(path));
 	*list_push(&file->buffers) = memory_copy(bytes, size);
 	file->elf = elf_memory(file->buffers.items[0], size);
+	file->is_bloated = is_bloated(file, bytes, size);
 	return file;
 }
 
@@ -111,7 +162,7 @@ Elf_Data *elf_file_contents(struct elf_file *file, Elf_Scn *section)
 	GElf_Shdr header;
 	Elf_Data *data;
 
-	if (!gelf_getshdr(section, &header) ||
+	if (file->is_bloated || !gelf_getshdr(section, &header) ||
 	    (header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0))
 		return NULL;
 	/* Nothing tells whether this has been done, but it fails harmlessly the second time. */

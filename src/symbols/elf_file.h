@@ -18,7 +18,9 @@ struct elf_file {
 	Elf *elf; /* Reads a section when it is first asked for. */
 	struct build_id id;
 	struct stat opened;
-	char *path;	      /* Without symbolic links, if it was still there. */
+	bool is_bloated; /* Its sections come to more than UNPACK_RATIO allows. None is then read.
+			  */
+	char *path;	 /* Without symbolic links, if it was still there. */
 	LIST(char *) buffers; /* What libelf has been given to read from. */
 };
 

@@ -4,17 +4,11 @@
 #include <stdlib.h>
 
 #include "base/order.h"
+#include "base/unpacking.h"
 #include "params/debug/debug_types.h"
 #include "params/limit.h"
 
 #define BATCH_SIZE 2048
-
-/*
- * A file may unpack to this many times its packed bytes, and UNPACK_FREELY more. That keeps time
- * and memory in proportion to its size. cuSPARSE and NCCL come to 8 times.
- */
-#define UNPACK_RATIO 256
-#define UNPACK_FREELY (128 * MIB)
 
 static const struct {
 	const char *name, *why_unread;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/unpacking.h"
 #include "params/debug/debug_kernel.h"
 #include "params/debug/debug_search.h"
 #include "params/debug/stub_index.h"
@@ -73,8 +74,14 @@ static bool start(struct reading *reading, const struct elf_image *image, const 
 	reading->file = file;
 	if (file && !elf_file_section(file, "debug_info"))
 		file = reading->debug_file = debug_file_find(file);
-	if (!file || !elf_file_section(file, "debug_info") || !gelf_getehdr(file->elf, &header) ||
-	    !may_mention(reading, file, word))
+	if (!file || !elf_file_section(file, "debug_info") || !gelf_getehdr(file->elf, &header))
+		return false;
+	if (file->is_bloated)
+		fail(reading, arena_format(&reading->catalog->arena,
+					   "its sections come to more than the limit of %d times "
+					   "its size and %ld MiB more",
+					   UNPACK_RATIO, UNPACK_FREELY / MIB));
+	if (file->is_bloated || !may_mention(reading, file, word))
 		return false;
 	reading->kernels.layouts = (struct debug_layouts){.file = &reading->dwarf,
 							  .arena = &reading->catalog->arena,
