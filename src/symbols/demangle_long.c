@@ -10,6 +10,7 @@
 
 #include "base/prefix.h"
 #include "base/text.h"
+#include "symbols/demangle_cost.h"
 
 #define FIRST_STAND_IN 0x80
 #define CUT_MARK 0xff
@@ -49,7 +50,7 @@ char *demangle_short(const char *symbol)
 {
 	struct growing_name name = {0};
 
-	if (grow_name(symbol, &name))
+	if (!demangle_could_stall(symbol) && grow_name(symbol, &name))
 		return text_string(&name.text);
 	text_free(&name.text);
 	return NULL;

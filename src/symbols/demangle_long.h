@@ -4,7 +4,7 @@
 
 #define LONGEST_DEMANGLED 1024
 
-/* The caller frees the name. NULL if the symbol is refused, or the name is over 256 KiB. */
+/* The caller frees the name. NULL if the symbol is refused, could stall, or gives over 256 KiB. */
 char *demangle_short(const char *symbol);
 
 /*
