@@ -12,11 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from fuzz.seeds import HERE, make_seeds
+from fuzz.seeding import HERE, make_seeds
 
 TURN_SECONDS = 15
-# Of a brief run: a few seconds' worth each.
-BRIEF_RUNS = {"records": 2500, "tables": 800, "inject": 500, "fatbin": 4000, "symbols": 3000}
+# Of a brief run: half a minute for the records, and a few seconds for each other.
+BRIEF_RUNS = {"records": 4000, "tables": 2000, "recording": 2500, "fatbin": 4000, "cubin": 4000}
+BRIEF_RUNS |= {"inject": 400, "filter": 2000, "ring": 2000}
 USUAL_RUNS = 10000
 LONGEST_INPUT = {"records": 24576, "tables": 24576, "recording": 49152, "cubin": 49152}
 LONGEST_INPUT |= {"fatbin": 32768, "symbols": 32768, "loaded_code": 16384}
@@ -47,7 +48,8 @@ class Campaign:
 
     def turn(self, target: str, tally: Tally, corpus: Path, *limits: str) -> bool:
         """Runs one fuzzer once. Returns whether it found no fault."""
-        folders = [corpus, self.work / "seeds" / target, HERE / "findings" / target]
+        sources = [self.work / "seeds", HERE / "seeds", HERE / "findings"]
+        folders = [corpus, *(source / target for source in sources)]
         corpus.mkdir(parents=True, exist_ok=True)
         command = [
             str(self.build / f"fuzz/fuzz_{target}"),

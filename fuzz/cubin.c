@@ -5,6 +5,9 @@
 #include "fuzz/support/fuzz.h"
 #include "params/binary/read.h"
 
+/* As cubin_front.c has it. Zeros make up the rest. */
+#define LEAST_FOR_SHORT_CUT (160 * KIB)
+
 /* From memory, where a byte too far is seen. */
 static void read_exactly(const void *bytes, size_t size)
 {
@@ -17,15 +20,20 @@ static void read_exactly(const void *bytes, size_t size)
 	catalog_free(&catalog);
 }
 
-static void read_packed(const uint8_t *data, size_t size)
+static void read_packed(const uint8_t *cubin, size_t cubin_size)
 {
+	size_t size = MOST(2 * cubin_size, LEAST_FOR_SHORT_CUT);
+	uint8_t *data = memory_zeroed(size, 1);
 	struct fatbin {
 		char start[8];
 		uint64_t size;
 		struct entry_header entry;
 	} *fatbin = memory_zeroed(1, sizeof(*fatbin) + ZSTD_compressBound(size));
-	size_t packed = ZSTD_compress(fatbin + 1, ZSTD_compressBound(size), data, size, -5);
+	size_t packed;
 
+	if (cubin_size)
+		memcpy(data, cubin, cubin_size);
+	packed = ZSTD_compress(fatbin + 1, ZSTD_compressBound(size), data, size, -5);
 	*fatbin = (struct fatbin){"\x50\xed\x55\xba\x01\x00\x10",
 				  sizeof(fatbin->entry) + packed,
 				  {FATBIN_KIND_CUBIN, FATBIN_ENTRY_VERSION, sizeof(fatbin->entry),
@@ -33,6 +41,7 @@ static void read_packed(const uint8_t *data, size_t size)
 				   .unpacked_size = size}};
 	read_exactly(fatbin, sizeof(*fatbin) + packed);
 	free(fatbin);
+	free(data);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
