@@ -17,10 +17,10 @@ from fuzz.seeding import HERE, make_seeds
 TURN_SECONDS = 15
 # Of a brief run: half a minute for the records, and a few seconds for each other.
 BRIEF_RUNS = {"records": 4000, "tables": 2000, "recording": 2500, "fatbin": 4000, "cubin": 4000}
-BRIEF_RUNS |= {"inject": 400, "filter": 2000, "ring": 2000}
+BRIEF_RUNS |= {"carried": 2000, "inject": 400, "filter": 2000, "ring": 2000}
 USUAL_RUNS = 10000
 LONGEST_INPUT = {"records": 24576, "tables": 24576, "recording": 49152, "cubin": 49152}
-LONGEST_INPUT |= {"fatbin": 32768, "symbols": 32768, "loaded_code": 16384}
+LONGEST_INPUT |= {"carried": 24576, "fatbin": 32768, "symbols": 32768, "loaded_code": 16384}
 USUAL_LENGTH = 4096
 # A packed entry may state 128 MiB, and is believed that far.
 BOUNDS = ["-timeout=60", "-malloc_limit_mb=300", "-rss_limit_mb=2500"]

@@ -14,6 +14,6 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	script_play(data, size, false);
+	script_play(data, size, false, script_send);
 	return 0;
 }

@@ -120,6 +120,7 @@ def make_seeds(build: Path, folder: Path) -> None:
         hosts, played = list(host_files(Path(scratch))), list(scripts(build, Path(scratch)))
     made: dict[str, Iterable[str | bytes]] = {
         **SAMPLES,
+        "carried": played[1::2],
         "cubin": fixtures("params/*.cubin"),
         "fatbin": fixtures("params/*.fatbin") + hosts,
         "loaded_code": fixtures("params/12.0*", "params/*.ptx"),

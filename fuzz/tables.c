@@ -8,6 +8,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	script_play(data, size, true);
+	script_play(data, size, true, script_send);
 	return 0;
 }

@@ -95,46 +95,61 @@ static void add_time(struct text *times, uint64_t value)
 	text_append(times, bytes, varint_put(bytes, value) - bytes);
 }
 
-static void add_records(struct text *body, struct text *times, const struct script *script,
-			struct excerpt *excerpt)
+struct chunk {
+	struct text body, times;
+	uint64_t end_ns;
+};
+
+static void add_events(void *context, const struct event *events, size_t count)
 {
-	uint64_t end_ns = 0;
+	struct chunk *chunk = context;
 
-	for (size_t i = 0; i < script->entries.count; i++) {
-		struct script_entry *entry = script->entries.items[i];
-		struct record source = {RECORD_SOURCE, .result = (int32_t)entry->image};
+	for (const struct event *event = events; event < events + count; event++) {
+		struct record source = {RECORD_SOURCE, .result = (int32_t)event->image};
 
-		if (script_record(entry)->kind == RECORD_SOURCE)
+		if (event->record->kind == RECORD_SOURCE)
 			continue;
-		renumber(excerpt, entry);
-		text_append(body, &source, sizeof(source));
-		text_append(body, script_record(entry), record_size(script_record(entry)));
-		add_time(times, zigzag(entry->start_ns - end_ns));
-		add_time(times, entry->duration_ns);
-		end_ns = entry->start_ns + entry->duration_ns;
+		text_append(&chunk->body, &source, sizeof(source));
+		text_append(&chunk->body, event->record, record_size(event->record));
+		add_time(&chunk->times, zigzag(event->start_ns - chunk->end_ns));
+		add_time(&chunk->times, event->duration_ns);
+		chunk->end_ns = event->start_ns + event->duration_ns;
 	}
 }
 
-void script_play(const uint8_t *data, size_t size, bool patches)
+void script_send(const struct script *script, const struct api_tables *api, struct event_sink to)
 {
-	struct text file = {0}, packed = {0}, body = {0}, times = {0};
+	(void)api;
+	for (size_t i = 0; i < script->entries.count; i++) {
+		struct event event = script_event(script->entries.items[i]);
+
+		event_send(to, &event);
+	}
+}
+
+void script_play(const uint8_t *data, size_t size, bool patches, script_sender *send)
+{
 	struct script script = script_read(data, size);
 	struct excerpt excerpt = excerpt_start();
+	struct text file = {0}, packed = {0};
+	struct chunk records = {0};
 	struct api_tables tables;
 
-	add_records(&body, &times, &script, &excerpt);
+	for (size_t i = 0; i < script.entries.count; i++)
+		renumber(&excerpt, script.entries.items[i]);
 	for (size_t i = 0; patches && i < ARRAY_SIZE(script.head.patches); i++)
 		patch(&excerpt, &script.head.patches[i]);
 	tables = excerpt_tables(&excerpt);
 	tables_pack(&tables, &packed);
+	send(&script, &tables, (struct event_sink){add_events, &records});
 	add_file_header(&file);
 	add_chunk(&file, CHUNK_TABLES, &packed, &(struct text){0});
-	add_chunk(&file, CHUNK_RECORDS, &body, &times);
+	add_chunk(&file, CHUNK_RECORDS, &records.body, &records.times);
 	fuzz_view(fuzz_file(SLOT_INPUT, file.bytes, file.length), script.head.view, !patches);
 	text_free(&file);
 	text_free(&packed);
-	text_free(&body);
-	text_free(&times);
+	text_free(&records.body);
+	text_free(&records.times);
 	excerpt_free(&excerpt);
 	script_free(&script);
 }

@@ -41,6 +41,12 @@ static inline size_t script_entry_size(const struct script_entry *entry)
 	return sizeof(*entry) + record_size(script_record(entry));
 }
 
+static inline struct event script_event(const struct script_entry *entry)
+{
+	return (struct event){script_record(entry), entry->start_ns, entry->duration_ns,
+			      entry->image};
+}
+
 uint32_t script_name_of(const struct api_tables *api, uint32_t function);
 
 /* Its row in the built-in tables; or -1. */
@@ -57,8 +63,15 @@ struct script script_read(const uint8_t *data, size_t size);
 size_t script_write(const struct script *script, uint8_t *data, size_t room);
 void script_free(struct script *script);
 
+/* Gives the events that the recording is to have. The script is now in terms of these tables. */
+typedef void script_sender(const struct script *script, const struct api_tables *api,
+			   struct event_sink to);
+
+/* Just the script's own. */
+script_sender script_send;
+
 /* Makes a recording of it, with or without its patches, and gives that to its view. */
-void script_play(const uint8_t *data, size_t size, bool patches);
+void script_play(const uint8_t *data, size_t size, bool patches, script_sender *send);
 
 /* As LLVMFuzzerCustomMutator, which changes the head's patches only if asked; and its crossover. */
 size_t script_mutate(uint8_t *data, size_t size, size_t room, unsigned seed, bool patches);
