@@ -97,7 +97,8 @@ class Campaign:
             target = min(tallies, key=lambda name: tallies[name].spent)
             corpus = self.work / "corpus" / target
             # Reading the corpus comes out of the turn.
-            turn = TURN_SECONDS + len(list(corpus.glob("*"))) // 6
+            turn = TURN_SECONDS + len(list(corpus.glob("*"))) // 12
+            turn = min(turn, int(end - time.monotonic()) + 1)
             is_clean &= self.turn(target, tallies[target], corpus, f"-max_total_time={turn}")
             saved[target] = asdict(tallies[target])
             record.write_text(json.dumps(saved, indent=1))
