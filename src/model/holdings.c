@@ -32,7 +32,7 @@ static struct account *account_of(struct holdings *holdings, int device)
 	size_t at = holdings->accounts.count;
 	struct account *account;
 
-	device = LEAST(device, LAST_DEVICE);
+	device = device < DEVICE_HOST ? LAST_DEVICE : LEAST(device, LAST_DEVICE);
 	account = holdings_find_account(holdings, device);
 	if (account)
 		return account;
