@@ -117,13 +117,13 @@ void graphs_apply(struct graphs *graphs, const struct deed *deed)
 
 	switch (deed->action) {
 	case ACTION_BEGIN_CAPTURE:
-		/* The end of an earlier one may have been dropped, or have come with its context's.
-		 */
-		graphs_forget_stream(graphs, deed->stream);
 		if (graphs->captures.count == MAX_OPEN_CAPTURES)
 			graphs_end_capture(
 				graphs,
 				&(struct deed){.stream = (*graphs->captures.items)->origin});
+		/* The end of an earlier one may have been dropped, or have come with its context's.
+		 */
+		graphs_forget_stream(graphs, deed->stream);
 		capture = *list_push(&graphs->captures) = memory_zeroed(1, sizeof(*capture));
 		capture->origin = deed->stream;
 		capture->into = deed->owner;

@@ -112,9 +112,9 @@ static void begin(struct state *state, struct estate *estate, uint64_t origin,
 {
 	struct open_capture *capture = memory_zeroed(1, sizeof(*capture));
 
-	drop(state, capture_of(state, origin));
 	if (state->open.count == MAX_OPEN_CAPTURES)
 		drop(state, *state->open.items);
+	drop(state, capture_of(state, origin));
 	capture->origin = origin;
 	capture->began = call->at;
 	capture->mode = value_number(call->api, seen_arguments(call), "mode");
