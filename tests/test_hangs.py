@@ -177,9 +177,10 @@ def test_an_idle_server_whose_workers_wait_for_a_broadcast():
 
 def test_a_recording_that_is_cut_short_blames_nobody():
     run_job(
-        3, "start", "join", "train=5", "rest=400", "train=5", "destroy", options=["-o", "x.culens"]
+        3, "start", "join", "train=5", "rest=400", "train=5", "destroy", 
     )
-    whole = Path("x.rank1.culens").read_bytes()
+    (path,) = Path().glob("*.rank1.*")
+    whole = path.read_bytes()
     for end in [at for at in range(len(whole)) if whole.startswith(b"\x89CHK", at)][2:]:
-        Path("x.rank1.culens").write_bytes(whole[:end])
+        path.write_bytes(whole[:end])
         assert hangs() == []

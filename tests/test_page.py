@@ -21,6 +21,7 @@ from pages import (
     record_program,
 )
 from profiling import TIMED, WITH_CUPTI, build_with_nvtx, profiled
+from trimming import trimmed
 from ranking import run_job
 
 CHROMIUM = shutil.which("chromium")
@@ -378,6 +379,13 @@ def test_a_window_is_shown_and_each_table_says_what_it_covers(show):
     assert "100" in column(tab, "By call, in the whole run", 4)
     assert "to 0.600 s in out.culens." in show("out.culens", LEAKS).text_content("#overview")
     assert "window" not in show("--since", 0.001, LEAKS).text_content("main")
+
+
+def test_a_trimmed_recording_has_only_the_launches_that_are_left(show):
+    tab = show(trimmed(LOSSES, 0.8))
+    assert "launches in the window" in tab.text_content("#overview")
+    assert "Findings, memory and calls are of the whole run" in tab.text_content("#overview")
+    assert "Launches, times and runs are only of the window from" in tab.text_content("#kernels")
 
 
 def test_launches_are_said_to_leave_out_replays(show):

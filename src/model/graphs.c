@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "model/limits.h"
+
 static struct capture_state *capture_with(const struct graphs *graphs, enum kind kind,
 					  uint64_t value)
 {
@@ -86,7 +88,7 @@ bool graphs_end_capture(struct graphs *graphs, const struct deed *deed)
 		if (deed->value)
 			copy_plan(graphs, &capture->plan, deed->value);
 		free_capture(capture);
-		graphs->captures.items[i] = graphs->captures.items[--graphs->captures.count];
+		list_remove(&graphs->captures, i);
 		return is_new;
 	}
 	return true;
@@ -108,6 +110,10 @@ void graphs_apply(struct graphs *graphs, const struct deed *deed)
 
 	switch (deed->action) {
 	case ACTION_BEGIN_CAPTURE:
+		if (graphs->captures.count == MAX_OPEN_CAPTURES)
+			graphs_end_capture(
+				graphs,
+				&(struct deed){.stream = (*graphs->captures.items)->origin});
 		/* The end of an earlier one may have been dropped, or have come with its context's.
 		 */
 		graphs_forget_stream(graphs, deed->stream);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "model/limits.h"
 
 void holdings_advance(struct holdings *holdings, uint64_t ns)
 {
@@ -24,9 +25,11 @@ struct account *holdings_find_account(const struct holdings *holdings, int devic
 
 struct account *holdings_account(struct holdings *holdings, int device)
 {
-	struct account *account = holdings_find_account(holdings, device);
 	size_t at = holdings->accounts.count;
+	struct account *account;
 
+	device = device < DEVICE_HOST ? LAST_DEVICE : LEAST(device, LAST_DEVICE);
+	account = holdings_find_account(holdings, device);
 	if (account)
 		return account;
 	account = memory_zeroed(1, sizeof(*account));

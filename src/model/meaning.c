@@ -2,23 +2,18 @@
 
 #include <fnmatch.h>
 
-#include <stdlib.h>
-
-#include "base/hash.h"
-#include "base/map.h"
 #include "base/memory.h"
 
 /* From cuda.h. */
 #define STREAM_LEGACY 1
 #define STREAM_PER_THREAD 2
 
-/* `firsts` has each function's first effect, by the hash of its name. The others follow that. */
-static void find_effects(struct meaning *meaning, const struct map *firsts, const char *function)
+static void find_effects(struct meaning *meaning, const char *function)
 {
-	for (const struct api_effect *effect = map_get(firsts, hash_string(0, function), 0);
-	     effect && effect < api_effects + api_effect_count &&
-	     !strcmp(effect->function, function);
+	for (const struct api_effect *effect = api_effects; effect < api_effects + api_effect_count;
 	     effect++) {
+		if (strcmp(effect->function, function) != 0)
+			continue;
 		if (!meaning->effect_count++)
 			meaning->effects = effect;
 		meaning->releases |=
@@ -44,12 +39,12 @@ static enum kind kind_of_type(const struct api_tables *api, const struct api_typ
 	return kind;
 }
 
-static void find_uses(struct meaning *meaning, const struct api_tables *api, const enum kind *kinds,
+static void find_uses(struct meaning *meaning, const struct api_tables *api,
 		      const struct api_function *function)
 {
 	for (uint32_t i = 0, count = 0; i < function->param_count && !meaning->releases; i++) {
 		const struct api_member *param = &api->members[function->first_param + i];
-		enum kind kind = kinds[param->type];
+		enum kind kind = kind_of_type(api, &api->types[param->type]);
 
 		if (param->offset / 8 >= UINT8_MAX)
 			continue;
@@ -116,26 +111,25 @@ static void find_job(struct meaning *meaning, const struct api_tables *api,
 	}
 }
 
-struct meaning *meanings_create(const struct api_tables *api)
+struct meanings *meanings_create(const struct api_tables *api)
 {
-	struct meaning *meanings = memory_zeroed(api->function_count, sizeof(*meanings));
-	enum kind *kinds = memory_zeroed(api->type_count, sizeof(*kinds));
-	struct map firsts = {0};
+	struct meanings *meanings =
+		memory_zeroed(1, sizeof(*meanings) + api->function_count * sizeof(struct meaning));
 
-	for (size_t i = api_effect_count; i--;)
-		map_put(&firsts, hash_string(0, api_effects[i].function), 0,
-			(void *)&api_effects[i]);
-	for (uint32_t row = 0; row < api->type_count; row++)
-		kinds[row] = kind_of_type(api, &api->types[row]);
-	for (uint32_t row = 0; row < api->function_count; row++) {
-		find_effects(&meanings[row], &firsts, api_function_name(api, row));
-		find_uses(&meanings[row], api, kinds, &api->functions[row]);
-		find_job(&meanings[row], api, &api->functions[row]);
-		meanings[row].describes = api->functions[row].flags & API_DESCRIBES;
-	}
-	map_free(&firsts, NULL);
-	free(kinds);
+	meanings->api = api;
 	return meanings;
+}
+
+void meanings_work_out(struct meanings *meanings, uint32_t function)
+{
+	const struct api_tables *api = meanings->api;
+	struct meaning *meaning = &meanings->by_function[function];
+
+	find_effects(meaning, api_function_name(api, function));
+	find_uses(meaning, api, &api->functions[function]);
+	find_job(meaning, api, &api->functions[function]);
+	meaning->describes = api->functions[function].flags & API_DESCRIBES;
+	meaning->is_known = true;
 }
 
 uint64_t stream_identity(const struct api_tables *api, const struct record *call, uint64_t stream)

@@ -10,6 +10,7 @@
 
 #include "base/prefix.h"
 #include "base/text.h"
+#include "symbols/demangle_cost.h"
 
 #define FIRST_STAND_IN 0x80
 #define CUT_MARK 0xff
@@ -49,7 +50,7 @@ char *demangle_short(const char *symbol)
 {
 	struct growing_name name = {0};
 
-	if (grow_name(symbol, &name))
+	if (!demangle_could_stall(symbol) && grow_name(symbol, &name))
 		return text_string(&name.text);
 	text_free(&name.text);
 	return NULL;
@@ -155,6 +156,7 @@ static char *demangle_start(struct compacted *from)
 	return name;
 }
 
+/* A long identifier may be repeated any number of times, so this too can cut the name short. */
 static char *expand(const struct compacted *from, const char *name)
 {
 	struct text whole = {0};
@@ -162,6 +164,9 @@ static char *expand(const struct compacted *from, const char *name)
 	int open = 0;
 
 	for (; *at && *at != CUT_MARK; at++) {
+		if (*at >= FIRST_STAND_IN &&
+		    whole.length + from->words[*at - FIRST_STAND_IN].length > LONGEST_NAME)
+			break;
 		open += (*at == '<') - (*at == '>');
 		if (*at < FIRST_STAND_IN)
 			text_char(&whole, (char)*at);
