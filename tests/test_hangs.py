@@ -177,7 +177,13 @@ def test_an_idle_server_whose_workers_wait_for_a_broadcast():
 
 def test_a_recording_that_is_cut_short_blames_nobody():
     run_job(
-        3, "start", "join", "train=5", "rest=400", "train=5", "destroy", 
+        3,
+        "start",
+        "join",
+        "train=5",
+        "rest=400",
+        "train=5",
+        "destroy",
     )
     (path,) = Path().glob("*.rank1.*")
     whole = path.read_bytes()

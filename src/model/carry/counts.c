@@ -210,6 +210,9 @@ void read_verbose_log(struct coder *coder)
 		free(log.how);
 		return;
 	}
+	/* With a stack, it is the finding's call. */
+	if (!log.how)
+		log.stack = NULL;
 	if (coder->model->scope.since_ns)
 		log.consumer_ns = log.composing_ns = log.composed_bytes = 0;
 	else
