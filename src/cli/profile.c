@@ -14,7 +14,7 @@
 
 static const char usage[] =
 	"Usage: culens profile [OPTIONS] -- COMMAND...\n"
-	"       culens profile [OPTIONS] FILE...\n\n"
+	"       culens profile [OPTIONS] (FILE | DIR)...\n\n"
 	"Says where the time went, on the host and on the GPU, and what bounds the program.\n"
 	"With COMMAND it keeps a recording, and writes to standard error.";
 
