@@ -159,13 +159,34 @@ def test_ranks_do_not_share_a_file_that_is_named():
     others = [f"same.rank{x}" for x in range(3) if x != first]
     assert recordings() == ["same.culens", *(f"{x}.culens" for x in others)]
     run_job(3, "start", options=["-o", "same.culens"])
-    ranks = [report(path)["processes"][0]["rank"] for path in recordings()]
-    assert sorted(ranks) == [0, 0, 1, 1, 2, 2]
+    assert recordings() == [f"{x}.culens{old}" for x in ("same", *others) for old in ("", ".old")]
+    assert sorted(x["rank"] for x in report(".")["processes"]) == [0, 1, 2]
+
+
+def test_a_rank_0_that_might_be_a_shell_displaces_no_other():
+    for rank in (1, 0):
+        env = NCCL | of_slurm(rank, 2) | {"SLURM_PTY_PORT": "4000"}
+        culens("run", "-o", "same.culens", "--", RANKS, "start", env=env)
+    assert recordings() == ["same.culens", "same.rank0.culens"]
+
+
+def test_a_claim_that_a_killed_run_has_left_is_taken_over():
+    Path("out.culens.claim").touch()
+    culens("run", "-o", "out.culens", "--", RANKS, "start", env=NCCL | of_mpi(1, 2))
+    assert os.listdir() == ["out.culens"]
+
+
+def test_a_requeued_script_finds_its_latest_run_under_the_name_that_it_gave():
+    env = NCCL | {"SLURM_JOB_ID": "5", "SLURM_PROCID": "0", "SLURM_RESTART_COUNT": "1"}
+    for steps in (["start", "leak=50"], ["start"]):
+        culens("run", "-o", "out.culens", "--", RANKS, *steps, env=env)
+    assert recordings() == ["out.culens", "out.culens.old"] and not report(".")["findings"]
 
 
 def test_ranks_share_a_log_that_is_named():
     Path("log").write_text("of an earlier job\n")
-    run_job(3, "start", "join", options=["--log-file", "log"])
+    for rank in range(3):
+        culens("run", "--log-file", "log", "--", RANKS, "start", env=NCCL | of_mpi(rank, 3))
     log = Path("log").read_text()
     assert all(f"[rank {x}]" in log for x in range(3)) and "earlier" not in log
 
@@ -178,11 +199,12 @@ def test_names_that_a_script_has_made_for_each_rank_are_kept():
     assert Path("b").read_text().count("see `culens report b.culens`") == 1
 
 
-def test_a_name_with_the_rank_in_it_is_kept_and_only_a_restart_is_numbered():
+def test_a_name_with_the_rank_in_it_is_kept_and_earlier_attempts_are_numbered():
     for restart in (0, 0, 1, 2):
         env = NCCL | of_torchrun(1, 2, restart=restart)
         culens("run", "-o", "r%q{RANK}.culens", "--", RANKS, "start", env=env)
     assert recordings() == ["r1.2.culens", "r1.3.culens", "r1.culens", "r1.culens.old"]
+    assert report("r1.culens")["jobs"][0]["restart"] == 2
 
 
 def test_a_device_is_no_name_to_change():

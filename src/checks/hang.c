@@ -12,7 +12,7 @@
 struct trouble {
 	const struct meeting *meeting;
 	uint64_t difference; /* The number of the collective; or 0, where ranks are only late. */
-	struct wait wait;
+	struct waiting wait;
 };
 
 struct inquest {
@@ -170,7 +170,7 @@ static void describe_difference(struct text *out, const struct trouble *trouble,
 static void describe_awaited(struct text *out, const struct trouble *trouble,
 			     const struct charge *charge)
 {
-	const struct wait *wait = &trouble->wait;
+	const struct waiting *wait = &trouble->wait;
 
 	if (trouble->meeting->is_joining)
 		text_add(out, wait->longest->communicator->maker.call);

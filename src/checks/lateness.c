@@ -46,7 +46,7 @@ static uint64_t since(uint64_t then_ns, uint64_t now_ns)
 	return now_ns - LEAST(then_ns, now_ns);
 }
 
-static void add_waiter(struct wait *wait, const struct meeting *meeting,
+static void add_waiter(struct waiting *wait, const struct meeting *meeting,
 		       const struct attendee *waiter)
 {
 	const struct communicator *communicator = waiter->communicator;
@@ -71,9 +71,9 @@ static void add_waiter(struct wait *wait, const struct meeting *meeting,
 	wait->goes_on |= goes_on(waiter);
 }
 
-struct wait wait_of(const struct meeting *meeting)
+struct waiting wait_of(const struct meeting *meeting)
 {
-	struct wait wait = {0};
+	struct waiting wait = {0};
 
 	for (size_t i = 0; i < meeting->attendees.count; i++) {
 		const struct attendee *attendee = &meeting->attendees.items[i];
@@ -123,7 +123,7 @@ static uint64_t quiet_ns_of(const struct attendee *late)
 }
 
 /* That is how the workers of an idle server wait for the next request. */
-static bool is_awaited_as_root(const struct attendee *late, const struct wait *wait)
+static bool is_awaited_as_root(const struct attendee *late, const struct waiting *wait)
 {
 	const struct collective *collective = wait->collective;
 
@@ -133,7 +133,7 @@ static bool is_awaited_as_root(const struct attendee *late, const struct wait *w
 	       (!late->communicator->size || (int)late->communicator->rank == collective->root);
 }
 
-enum lateness lateness_of(const struct attendee *late, const struct wait *wait)
+enum lateness lateness_of(const struct attendee *late, const struct waiting *wait)
 {
 	uint64_t left_ns = time_of_leaving(late), unusual_ns = PAUSES * wait->usual_pause_ns;
 	uint64_t still_ns = LEAST(wait->waited_ns, quiet_ns_of(late));

@@ -15,7 +15,7 @@ enum lateness {
 };
 
 /* What those that are ahead have done. */
-struct wait {
+struct waiting {
 	const struct attendee *longest;	     /* Who has waited longest. */
 	const struct collective *collective; /* For which; or NULL. */
 	uint64_t waited_ns, until_ns;	     /* The latter since 1970. */
@@ -24,8 +24,8 @@ struct wait {
 };
 
 /* Of a meeting whose ranks have not all come as far. */
-struct wait wait_of(const struct meeting *meeting);
-enum lateness lateness_of(const struct attendee *late, const struct wait *wait);
+struct waiting wait_of(const struct meeting *meeting);
+enum lateness lateness_of(const struct attendee *late, const struct waiting *wait);
 
 /* A graph's collectives are seen only as it is captured, so counts then prove nothing by
  * themselves. */

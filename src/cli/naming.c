@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/globs.h"
 #include "cli/cli.h"
 #include "cli/paths.h"
@@ -16,6 +17,8 @@
 
 #define MOST_NAMESAKES 100000
 #define CLAIM_SUFFIX ".claim"
+#define CLAIM_PATIENCE (3 * SECOND)
+#define RANK_PREFIX PREFIX "[rank "
 
 /* A culens claims one path at most. */
 static bool claimed;
@@ -119,7 +122,7 @@ static char *default_pattern(const char *folder, const char *command, const stru
 		text_char(&pattern, '/');
 	}
 	text_add(&pattern, stem);
-	if (rank->launcher && !rank->is_doubtful) {
+	if (rank_is_known(rank)) {
 		text_format(&pattern, "%s%.40s", *job ? ".job" : "", job);
 		if (rank->restart)
 			text_format(&pattern, ".restart%u", rank->restart);
@@ -149,8 +152,8 @@ static enum occupant occupant_of(const char *path, const struct rank *rank)
 		return OCCUPANT_PAST;
 	model = model_create(reader_tables(reader), (struct observer){0});
 	reader_next(reader, model_sink(model));
-	if (rank_is_known(rank) &&
-	    (!model->host || (rank_is_known(&model->rank) && model->rank.number != rank->number)))
+	if (rank->launcher &&
+	    (!model->host || (model->rank.launcher && model->rank.number != rank->number)))
 		occupant = OCCUPANT_OTHER_RANK;
 	else if (reader_is_growing(reader))
 		occupant = OCCUPANT_RUNNING;
@@ -159,28 +162,66 @@ static enum occupant occupant_of(const char *path, const struct rank *rank)
 	return occupant;
 }
 
+/* Returns OCCUPANT_PAST with the claim held. One that is held for so long is a killed run's. */
+static enum occupant claim_unless_occupied(const char *path, const struct rank *rank)
+{
+	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + CLAIM_PATIENCE;
+	enum occupant occupant;
+
+	while (!try_to_claim(path)) {
+		occupant = occupant_of(path, rank);
+		if (occupant != OCCUPANT_PAST)
+			return occupant;
+		if (clock_ns(CLOCK_MONOTONIC) > deadline) {
+			claimed = true;
+			break;
+		}
+		clock_sleep(CLAIM_PATIENCE / 100);
+	}
+	occupant = occupant_of(path, rank);
+	if (occupant != OCCUPANT_PAST)
+		naming_release(path);
+	return occupant;
+}
+
+/* As .old it would push out the attempt before it, and `report` would pass it over. */
+static void number_earlier_attempt(const char *path)
+{
+	bool is_done = !exists(path);
+
+	for (unsigned number = 2; !is_done && number <= MOST_NAMESAKES; number++) {
+		char *numbered = with_insertion(path, "", number);
+
+		is_done = !exists(numbered);
+		if (is_done)
+			rename(path, numbered);
+		free(numbered);
+	}
+}
+
 /*
- * A script may expect the very name that it gave, so that stays, and an earlier run's file becomes
- * .old. It changes only where it would cost another rank, job or restart its recording.
+ * A script may expect the very name that it gave, so that stays, and an earlier run's file moves
+ * aside. It changes only where it would cost another rank, or a job that is running, its recording.
  */
 static int share_out(const char *pattern, const struct rank *rank, char **path, struct error *err)
 {
-	bool is_restart = rank->launcher && rank->restart;
-	enum occupant occupant = OCCUPANT_OTHER_RANK;
+	bool has_others = rank->launcher && rank->size != 1;
+	enum occupant occupant;
 	char *given = *path;
 
-	if (is_special(given) || !(rank_is_known(rank) || is_restart || strstr(pattern, "%p")))
+	if (is_special(given) || !(has_others || strstr(pattern, "%p")))
 		return 0;
-	if (try_to_claim(given))
-		occupant = occupant_of(given, rank);
-	if (occupant == OCCUPANT_PAST && !(is_restart && exists(given)))
-		return 0;
-	naming_release(given);
-	if (occupant == OCCUPANT_OTHER_RANK && rank_is_known(rank)) {
+	occupant = claim_unless_occupied(given, rank);
+	if (occupant == OCCUPANT_OTHER_RANK) {
 		*path = with_insertion(given, "rank", rank->number);
 		free(given);
+		occupant = claim_unless_occupied(*path, rank);
 	}
-	return claim_a_new_name(path, err);
+	if (occupant != OCCUPANT_PAST)
+		return claim_a_new_name(path, err);
+	if (rank->restart && rank_is_known(rank))
+		number_earlier_attempt(*path);
+	return 0;
 }
 
 int naming_choose(const char *pattern, const char *folder, const char *command, bool is_guest,
@@ -197,23 +238,37 @@ int naming_choose(const char *pattern, const char *folder, const char *command, 
 				    : claim_a_new_name(out, err);
 }
 
+static bool has_lines_of_others(const char *path, const struct rank *rank)
+{
+	char start[16 * KIB] = "";
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	bool is_read = fd >= 0 && read(fd, start, sizeof(start) - 1) > 0;
+
+	if (fd >= 0)
+		close(fd);
+	for (const char *at = start; is_read && (at = strstr(at, RANK_PREFIX)); at++)
+		if (strtoul(at + strlen(RANK_PREFIX), NULL, 10) != rank->number)
+			return true;
+	return false;
+}
+
 int naming_open_log(const char *path, struct error *err)
 {
 	struct rank rank = rank_from_environment();
-	int fd;
+	int fd, rc;
 
-	if (!rank_is_known(&rank) || is_special(path))
+	if (!rank.launcher || rank.size == 1 || is_special(path))
 		return open_text_file(path, err);
 	fd = append_to_text_file(path, err);
-	/* The first to come empties it. */
-	if (fd >= 0 && !flock(fd, LOCK_EX | LOCK_NB) && ftruncate(fd, 0)) {
-		int rc = error_set(err, errno, "cannot write '%s'", path);
-
+	if (fd < 0)
+		return fd;
+	if (!flock(fd, LOCK_EX | LOCK_NB) && !has_lines_of_others(path, &rank) &&
+	    ftruncate(fd, 0)) {
+		rc = error_set(err, errno, "cannot write '%s'", path);
 		close(fd);
 		return rc;
 	}
-	if (fd >= 0)
-		flock(fd, LOCK_SH);
+	flock(fd, LOCK_SH);
 	return fd;
 }
 

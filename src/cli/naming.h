@@ -16,7 +16,7 @@ int naming_choose(const char *pattern, const char *folder, const char *command, 
 /* Accepts NULL. */
 void naming_release(const char *path);
 
-/* As open_text_file; but ranks that have one name share the file. */
+/* As open_text_file; but a file that another rank has open, or has written in, is added to. */
 int naming_open_log(const char *path, struct error *err);
 
 /* Under a launcher: "culens: [rank 3] ". Else it leaves the prefix alone. */

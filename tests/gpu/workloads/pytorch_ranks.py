@@ -10,13 +10,13 @@ import torch.distributed as distributed
 
 STEPS = 300
 rank, health = int(os.environ["RANK"]), sys.argv[1]
+kept = []
 
 
 def train():
     distributed.init_process_group("gloo")
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(256, 256).cuda())
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    kept = []
     for _ in range(STEPS):
         optimizer.zero_grad()
         output = model(torch.randn(64, 256, device="cuda"))
@@ -27,19 +27,27 @@ def train():
     distributed.barrier()
 
 
+def give_up_after(seconds, status):
+    timer = threading.Timer(seconds, os._exit, [status])
+    timer.daemon = True
+    timer.start()
+
+
 def skip_a_collective():
     """NCCL refuses two ranks on one device of one host, so each claims a host of its own."""
     os.environ["NCCL_HOSTID"] = f"host-{rank}"
-    threading.Timer(90, os._exit, [2]).start()
+    give_up_after(150, 2)
     distributed.init_process_group("nccl")
     ones = torch.ones(1024, device="cuda")
+    began = time.monotonic()
     for _ in range(3):
         distributed.all_reduce(ones)
         torch.cuda.synchronize()
     print("NCCL works", flush=True)
     if rank == 1:
         time.sleep(600)
-    threading.Timer(25, os._exit, [1]).start()
+    # Well over any pause so far, of which the first sets up the connections.
+    give_up_after(max(25, min(2.5 * (time.monotonic() - began), 60)), 1)
     distributed.all_reduce(ones)
     torch.cuda.synchronize()
 
