@@ -19,14 +19,19 @@ from harness import (
     read_until,
     report,
     run,
+    start,
 )
-from ranking import NCCL, RANKS, SOURCE, finish, hear, launch, odd, run_job
+from ranking import NCCL, RANKS, SOURCE, finish, hear, launch, odd, of_torchrun, run_job
 
 BEGIN, STAY = ["start", "join", "train=3"], "rest=600000"
 
 
 def hangs(*options):
     return [x for x in report(*options, ".")["findings"] if x["rule"] == "hang"]
+
+
+def behind(*paths):
+    return [x["ranks"] for x in report(*paths)["jobs"][0]["odd"] if x["kind"] == "behind"]
 
 
 def stand_still(size, *steps, seconds=3.3, stop=signal.SIGTERM, **more):
@@ -74,6 +79,7 @@ def test_mpirun_that_hangs_until_it_is_stopped():
                 lambda: any(leads_to(x["stack"], SOURCE, "sync") for x in hangs() if x["stack"])
             )
             eventually(lambda: len(report(".")["findings"]) == 2)
+            eventually(lambda: hangs()[0]["figures"]["waited_ns"] > 2e9)
         finally:
             job.terminate()
             job.wait(TIMEOUT)
@@ -94,6 +100,8 @@ def test_a_rank_in_another_collective(instead, words):
     assert hang["message"].startswith(words) and hang["ranks"] == [1]
     assert hang["message"].endswith("where ranks 0, 2 entered ncclAllReduce of 8 ncclFloat32")
     assert hangs("--since", "1000") == [hang]
+    Path("quiet").write_text("hang: *\n")
+    assert hangs("--suppressions", "quiet") == []
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -110,10 +118,15 @@ def test_a_collective_that_is_skipped_is_found_where_it_was_skipped(seed):
 def test_only_the_rank_where_it_began_is_blamed():
     grid = ["start", "join", "rows=2", "columns=2", "say", f"3:{STAY}"]
     stand_still(4, *grid, "use=1", "reduce=1", "sync", "use=2", "reduce=1", "sync", STAY)
-    (hang,) = hangs()
-    assert (hang["ranks"], hang["severity"]) == ([3], "warning")
-    Path("quiet").write_text("hang: *\n")
-    assert hangs("--suppressions", "quiet") == []
+    assert hangs() == [] and behind(".") == [[3]]
+
+
+def test_a_rank_that_waits_for_one_on_another_host():
+    grid = ["start", "join", "rows=2", "columns=2", "say", f"3:{STAY}"]
+    stand_still(4, *grid, "use=2", "reduce=1", "sync", "use=1", "reduce=1", "sync", STAY)
+    assert behind(".") == [[3]]
+    first_host = sorted(Path().glob("*.rank[01].*"))
+    assert report(*first_host)["findings"] == [] and behind(*first_host) == []
 
 
 def test_communicators_that_are_used_in_different_orders():
@@ -132,15 +145,53 @@ def test_a_rank_that_skips_one_and_waits_in_the_next_communicator():
 def test_a_rank_that_never_joins_when_culens_is_killed_too():
     ranks = launch(3, "start", "say", f"1:{STAY}", "join", start_new_session=True)
     hear(ranks)
-    eventually(lambda: [x for x in report(".")["jobs"][0]["odd"] if x["kind"] == "behind"])
+    eventually(lambda: behind("."))
     assert hangs() == [], "while it runs, it may yet come"
     eventually(lambda: all(x["elapsed_ns"] > 4e9 for x in report(".")["threads"]))
     for rank in ranks:
         os.killpg(rank.pid, signal.SIGKILL)
     finish(ranks)
+    assert hangs() == [] and behind(".") == [[1]]
+    assert (
+        "rank 1 had not got to ncclCommInitRank, which ranks 0, 2" in culens("report", ".").stdout
+    )
+
+
+def test_a_rank_that_crashes_before_it_joins():
+    ranks = launch(3, "start", "say", "1:die=11", "join")
+    hear(ranks)
+    eventually(hangs)
+    finish(ranks, signal.SIGTERM)
     (hang,) = hangs()
     assert hang["message"].startswith("rank 1 never arrived at ncclCommInitRank, which ranks 0, 2")
     assert leads_to(hang["stack"], SOURCE, "join")
+
+
+def test_a_rank_that_never_reaches_cuda_under_one_culens():
+    rank = [f"{name}={value}" for name, value in of_torchrun(1, 2).items()]
+    env = NCCL | {"TEST_PLACE": "1 2"}
+    job = start("run", "--", "env", *rank, RANKS, "start", "say", "join", env=env)
+    hear([job])
+    eventually(lambda: "while rank 1 waited" in culens("report", ".").stdout)
+    job.terminate()
+    assert b"rank 0 has no recording here" in job.communicate(timeout=TIMEOUT)[1]
+    assert odd(report(".")) == {"missing": [0]}
+
+
+def test_an_interrupt_whose_handler_destroys_the_communicator():
+    run_job(2, *BEGIN, "0:destroy", "0:quit=130", "reduce=1", "die=15")
+    assert hangs() == []
+
+
+def test_a_copy_that_was_taken_earlier_than_the_others():
+    ranks = launch(2, *BEGIN, "say", *["train=1", "rest=100"] * 25, "watch=0")
+    hear(ranks)
+    (path,) = Path().glob("*.rank0.*")
+    eventually(lambda: report(path)["calls"].get("ncclAllReduce"))
+    early = path.read_bytes()
+    finish(ranks)
+    path.write_bytes(early)
+    assert hangs() == [] and odd(report(".")) == {}
 
 
 def test_a_watchdog_that_aborts():

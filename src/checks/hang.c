@@ -19,6 +19,7 @@ struct inquest {
 	struct verdicts *verdicts;
 	const struct check_options *options;
 	const struct job *job;
+	const struct meetings *meetings;
 	LIST(struct trouble) troubles;
 	struct map waiting; /* The seats that wait in any of them. The values mean nothing. */
 	struct map told;    /* Likewise, those that are blamed, or said to be behind. */
@@ -118,6 +119,13 @@ static struct charge charge_of_difference(const struct trouble *trouble)
 	return charge;
 }
 
+static bool waits_elsewhere(const struct inquest *inquest, const struct attendee *attendee)
+{
+	return map_get(&inquest->waiting, (uintptr_t)attendee->seat, 0) ||
+	       (map_get(&inquest->meetings->open_ended, (uintptr_t)attendee->seat, 0) &&
+		attendee_blocked_in(attendee));
+}
+
 /* `spares_waiting`: one that waits elsewhere is late only because of that. */
 static struct charge charge_of_lateness(const struct inquest *inquest,
 					const struct trouble *trouble, bool spares_waiting)
@@ -129,12 +137,13 @@ static struct charge charge_of_lateness(const struct inquest *inquest,
 		for (size_t i = 0; i < meeting->attendees.count; i++) {
 			const struct attendee *each = &meeting->attendees.items[i];
 			bool is_late = attendee_steps(each) == meeting->least;
-			bool is_spared = (spares_waiting &&
-					  map_get(&inquest->waiting, (uintptr_t)each->seat, 0)) ||
-					 map_get(&inquest->told, (uintptr_t)each->seat, 0);
-			enum lateness lateness = is_late && !is_spared
-							 ? lateness_of(each, &trouble->wait)
-							 : LATE_NOT;
+			bool is_spared =
+				(spares_waiting && is_late && waits_elsewhere(inquest, each)) ||
+				map_get(&inquest->told, (uintptr_t)each->seat, 0);
+			enum lateness lateness =
+				!is_late || is_spared ? LATE_NOT
+				: spares_waiting      ? lateness_of(each, &trouble->wait)
+						      : lateness_in_a_cycle(each, &trouble->wait);
 
 			if (!pass)
 				charge.lateness = MOST(charge.lateness, lateness);
@@ -440,6 +449,7 @@ void hang_check(struct verdicts *verdicts, const struct check_options *options)
 					  .job = verdicts->roll.jobs.list.items[i]};
 		struct meetings meetings = meetings_of(inquest.job);
 
+		inquest.meetings = &meetings;
 		for (size_t j = 0; j < meetings.count; j++)
 			find_trouble(&inquest, meetings.items[j]);
 		hold_inquest(&inquest);

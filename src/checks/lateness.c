@@ -5,9 +5,14 @@
 #include "base/prefix.h"
 
 #define A_WHILE SECOND
-#define PATIENCE_AT_THE_END (3 * SECOND)
+/* A signal reaches all hosts within this, and a handler cleans up within it. */
+#define A_STOP (3 * SECOND)
+#define LONG_CALL (3 * SECOND)
+#define SHORTEST_TIMEOUT (10 * SECOND)
+#define SURE_TIMEOUT (120 * SECOND)
 /* A first checkpoint or compilation has no earlier pause to go by. */
-#define PATIENCE_WHILE_RUNNING (120 * SECOND)
+#define PATIENCE_AT_THE_END (60 * SECOND)
+#define PATIENCE_WHILE_RUNNING (600 * SECOND) /* That of PyTorch's watchdog. */
 #define PAUSES 2
 
 uint64_t attendee_until_ns(const struct attendee *attendee)
@@ -46,6 +51,59 @@ static uint64_t since(uint64_t then_ns, uint64_t now_ns)
 	return now_ns - LEAST(then_ns, now_ns);
 }
 
+static bool has_end(const struct attendee *attendee)
+{
+	return attendee->process ? process_has_end(attendee->process)
+				 : attendee->seat->recording->model->finished;
+}
+
+static enum ending ending_of(const struct attendee *attendee)
+{
+	if (!has_end(attendee))
+		return ENDING_RUNNING;
+	return attendee->process ? attendee->process->ending
+				 : attendee->seat->recording->model->ending;
+}
+
+static int status_of(const struct attendee *attendee)
+{
+	return attendee->process ? attendee->process->status
+				 : attendee->seat->recording->model->status;
+}
+
+static bool was_killed_by(const struct attendee *attendee, int signal)
+{
+	return ending_of(attendee) == ENDING_KILLED && status_of(attendee) == signal;
+}
+
+static bool was_stopped(const struct attendee *attendee)
+{
+	return ending_is_a_stop(ending_of(attendee), status_of(attendee));
+}
+
+/* And not merely while cleaning up after a stop. */
+static bool chose_to_leave(const struct attendee *attendee, enum communicator_state how)
+{
+	const struct communicator *communicator = attendee->communicator;
+
+	return communicator && communicator->state == how &&
+	       !(was_stopped(attendee) &&
+		 since(communicator->left_ns, attendee_until_ns(attendee)) < A_STOP);
+}
+
+static uint64_t blocked_ns_of(const struct attendee *attendee)
+{
+	const struct event *blocked = attendee_blocked_in(attendee);
+
+	return blocked ? since(blocked->start_ns, attendee_until_ns(attendee)) : 0;
+}
+
+static struct instant instant_of(const struct attendee *attendee, uint64_t ns)
+{
+	return (struct instant){attendee->seat->recording, ns,
+				attendee->communicator ? attendee->communicator->joined_ns : 0};
+}
+
 static void add_waiter(struct wait *wait, const struct meeting *meeting,
 		       const struct attendee *waiter)
 {
@@ -55,20 +113,32 @@ static void add_waiter(struct wait *wait, const struct meeting *meeting,
 	uint64_t oldest = communicator->collectives - communicator->kept + 1;
 	const struct collective *first =
 		communicator_collective(communicator, MOST(meeting->least, oldest));
-	uint64_t waited_ns = meeting->is_joining ? since(communicator->made_ns, until_ns)
-			     : first		 ? since(first->ns, until_ns)
-						 : 0;
+	const struct collective *latest =
+		communicator_collective(communicator, communicator->collectives);
+	uint64_t since_ns = meeting->is_joining ? communicator->made_ns
+			    : first		? first->ns
+						: until_ns;
 
-	if (!wait->longest || waited_ns > wait->waited_ns) {
+	if (!wait->longest || since(since_ns, until_ns) > wait->waited_ns) {
 		wait->longest = waiter;
-		wait->waited_ns = waited_ns;
+		wait->waited_ns = since(since_ns, until_ns);
+		wait->since = instant_of(waiter, since_ns);
+		wait->still_since = instant_of(waiter, latest ? latest->ns : since_ns);
+	}
+	if (!wait->last || waiter->seat->recording->started_ns + until_ns >
+				   wait->until.recording->started_ns + wait->until.ns) {
+		wait->last = waiter;
+		wait->until = instant_of(waiter, until_ns);
 	}
 	if (!wait->collective)
 		wait->collective = communicator_collective(communicator, meeting->least);
-	wait->until_ns = MOST(wait->until_ns, waiter->seat->recording->started_ns + until_ns);
-	wait->gave_up |= aborted || (waiter->process->ending == ENDING_KILLED &&
-				     waiter->process->status == SIGABRT);
+	wait->gave_up |=
+		chose_to_leave(waiter, COMMUNICATOR_ABORTED) || was_killed_by(waiter, SIGABRT);
+	wait->timed_out |= ending_of(waiter) == ENDING_EXITED && status_of(waiter) &&
+			   !was_stopped(waiter) && blocked_ns_of(waiter) >= SHORTEST_TIMEOUT;
+	wait->got_past |= communicator->state == COMMUNICATOR_CLOSED;
 	wait->goes_on |= goes_on(waiter);
+	wait->may_go_on |= !has_end(waiter);
 }
 
 struct wait wait_of(const struct meeting *meeting)
@@ -87,24 +157,54 @@ struct wait wait_of(const struct meeting *meeting)
 	return wait;
 }
 
-/* When it left by its own doing, since 1970; or 0. */
-static uint64_t time_of_leaving(const struct attendee *late)
+static bool waited_on_after(const struct attendee *late, uint64_t ns, const struct wait *wait)
 {
-	const struct recording *recording = late->seat->recording;
-	const struct model *model = recording->model;
-	const struct process *process = late->process;
-	enum ending ending = process ? process->ending : model->ending;
-	int status = process ? process->status : model->status;
+	return instant_lead(instant_of(late, ns), wait->until) >= A_WHILE;
+}
 
-	if (late->communicator && late->communicator->state == COMMUNICATOR_ABORTED)
-		return recording->started_ns + late->communicator->left_ns;
+/* By its own doing, and not with the whole job. */
+static bool has_left(const struct attendee *late, const struct wait *wait)
+{
+	const struct attendee *last = wait->last;
+	bool all_were_stopped = was_stopped(last) || was_killed_by(last, SIGKILL) ||
+				(!has_end(last) && !goes_on(last));
+	enum ending ending = ending_of(late);
+
+	if (chose_to_leave(late, COMMUNICATOR_CLOSED))
+		return !all_were_stopped ||
+		       waited_on_after(late, late->communicator->left_ns, wait);
+	if (wait->waited_ns < A_WHILE)
+		return false;
+	if (chose_to_leave(late, COMMUNICATOR_ABORTED))
+		return waited_on_after(late, late->communicator->left_ns, wait);
 	/* So is a whole job ended, though not on all hosts at once. */
-	if (ending == ENDING_KILLED && status == SIGKILL)
-		return recording->started_ns + attendee_until_ns(late) + PATIENCE_AT_THE_END;
-	if (ending == ENDING_EXITED ||
-	    (ending == ENDING_KILLED && !ending_is_a_stop(ending, status)))
-		return recording->started_ns + attendee_until_ns(late);
-	return 0;
+	if (was_killed_by(late, SIGKILL))
+		return waited_on_after(late, attendee_until_ns(late) + A_STOP, wait);
+	return (ending == ENDING_EXITED || ending == ENDING_KILLED) && !was_stopped(late) &&
+	       waited_on_after(late, attendee_until_ns(late), wait);
+}
+
+/* For how much of the wait it is known to have been there, and not to have come. */
+static uint64_t absence_of(const struct attendee *late, const struct wait *wait)
+{
+	/* Where a recording merely ends, collectives that the others go on to are no wait. */
+	int64_t lead = instant_lead(has_end(late) ? wait->since : wait->still_since,
+				    instant_of(late, attendee_until_ns(late)));
+
+	if (!has_end(late) && wait->got_past)
+		return 0;
+	/* Nobody gets past the making of a communicator without it. */
+	if (lead == LEAD_UNKNOWN)
+		return has_end(late) || (!late->communicator && goes_on(late)) ? wait->waited_ns
+									       : 0;
+	return LEAST((uint64_t)MOST(lead, 0), wait->waited_ns);
+}
+
+/* A handler of a stop may fail too; but then the late rank would have had the same handler. */
+static bool was_given_up(const struct attendee *late, const struct wait *wait)
+{
+	return wait->gave_up || (wait->timed_out && ending_of(late) != ENDING_EXITED &&
+				 !was_killed_by(late, SIGKILL));
 }
 
 /* Watchdogs and NCCL's own threads go on making calls in a hang, but launch nothing. */
@@ -135,26 +235,32 @@ static bool is_awaited_as_root(const struct attendee *late, const struct wait *w
 
 enum lateness lateness_of(const struct attendee *late, const struct wait *wait)
 {
-	uint64_t left_ns = time_of_leaving(late), unusual_ns = PAUSES * wait->usual_pause_ns;
-	uint64_t still_ns = LEAST(wait->waited_ns, quiet_ns_of(late));
-	uint64_t patience_ns = wait->goes_on ? PATIENCE_WHILE_RUNNING : PATIENCE_AT_THE_END;
+	uint64_t unusual_ns = PAUSES * wait->usual_pause_ns, absent_ns = absence_of(late, wait);
+	uint64_t waited_ns = has_end(late) ? wait->waited_ns : absent_ns;
+	uint64_t patience_ns = wait->may_go_on ? PATIENCE_WHILE_RUNNING : PATIENCE_AT_THE_END;
 
-	if (late->communicator && late->communicator->state == COMMUNICATOR_CLOSED)
+	if (has_left(late, wait))
 		return LATE_FOR_GOOD;
-	if (wait->waited_ns >= A_WHILE && left_ns && wait->until_ns >= left_ns + A_WHILE)
-		return LATE_FOR_GOOD;
-	if (wait->gave_up &&
-	    wait->waited_ns >= MOST(A_WHILE, LEAST(unusual_ns, PATIENCE_WHILE_RUNNING)))
+	if (was_given_up(late, wait) && waited_ns >= MOST(A_WHILE, LEAST(unusual_ns, SURE_TIMEOUT)))
 		return LATE_FOR_GOOD;
 	if (is_awaited_as_root(late, wait))
 		return LATE_NOT;
-	if (still_ns >= MOST(patience_ns, unusual_ns))
+	if (LEAST(absent_ns, quiet_ns_of(late)) >= MOST(patience_ns, unusual_ns))
 		return LATE_TOO_LONG;
 	if (late->process && process_left_by_itself(late->process) && !late->process->status)
 		return LATE_SO_FAR;
-	return wait->waited_ns >= MOST(A_WHILE, LEAST(unusual_ns, PATIENCE_AT_THE_END))
-		       ? LATE_SO_FAR
-		       : LATE_NOT;
+	return waited_ns >= MOST(A_WHILE, LEAST(unusual_ns, LONG_CALL)) ? LATE_SO_FAR : LATE_NOT;
+}
+
+enum lateness lateness_in_a_cycle(const struct attendee *late, const struct wait *wait)
+{
+	enum lateness lateness = lateness_of(late, wait);
+	uint64_t blocked_ns = LEAST(blocked_ns_of(late), blocked_ns_of(wait->longest));
+
+	return lateness == LATE_SO_FAR && !wait->goes_on &&
+			       blocked_ns >= MOST(LONG_CALL, PAUSES * wait->usual_pause_ns)
+		       ? LATE_TOO_LONG
+		       : lateness;
 }
 
 static bool captures_graphs(const struct model *model)
@@ -172,10 +278,8 @@ bool meeting_may_mislead(const struct meeting *meeting)
 
 	for (size_t i = 0; i < meeting->attendees.count; i++) {
 		const struct attendee *attendee = &meeting->attendees.items[i];
-		const struct event *blocked = attendee_blocked_in(attendee);
 
-		if (blocked &&
-		    since(blocked->start_ns, attendee_until_ns(attendee)) >= PATIENCE_AT_THE_END)
+		if (blocked_ns_of(attendee) >= LONG_CALL)
 			return false;
 		has_graphs = has_graphs || captures_graphs(attendee->seat->recording->model);
 	}

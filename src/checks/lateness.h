@@ -18,14 +18,23 @@ enum lateness {
 struct wait {
 	const struct attendee *longest;	     /* Who has waited longest. */
 	const struct collective *collective; /* For which; or NULL. */
-	uint64_t waited_ns, until_ns;	     /* The latter since 1970. */
+	const struct attendee *last;	     /* Who has waited until latest. */
+	uint64_t waited_ns;
+	/* When the longest entered that collective, and its latest one; when the last ceased. */
+	struct instant since, still_since, until;
 	uint64_t usual_pause_ns;
 	bool gave_up, goes_on;
+	bool may_go_on; /* Some have no recorded end. */
+	bool timed_out; /* One failed from within a long call, as by a timer of its own. */
+	bool got_past;	/* One has finished all its collectives. */
 };
 
 /* Of a meeting whose ranks have not all come as far. */
 struct wait wait_of(const struct meeting *meeting);
 enum lateness lateness_of(const struct attendee *late, const struct wait *wait);
+
+/* Of one that in turn waits for the others: where both sides are blocked, neither can come. */
+enum lateness lateness_in_a_cycle(const struct attendee *late, const struct wait *wait);
 
 /* A graph's collectives are seen only as it is captured, so counts then prove nothing by
  * themselves. */

@@ -3,13 +3,10 @@
 #include <stdlib.h>
 
 #include "base/order.h"
-#include "checks/incidents.h"
+#include "checks/deaths.h"
 
-/* Hosts' clocks agree better than this, and a launcher kills its ranks within it. */
-#define SAME_MOMENT SECOND
-/* A recorder that is there writes a mark this often. */
-#define MARK_GAP SECOND
-#define CLEAR_LEAD (3 * SECOND)
+#define LONG_JOIN SECOND
+#define SAME_END (SECOND / 2)
 
 struct oddity *roll_add(struct roll *roll, const char *kind, const struct job *job,
 			const struct seat *seat)
@@ -34,6 +31,46 @@ static void add_unless_empty(struct roll *roll, const char *kind, const struct j
 	text_add(&oddity->words, ranks.count == 1 ? one : many);
 }
 
+/* For how long it has been making a communicator of the whole job, at its end. */
+static uint64_t joining_ns_of(const struct seat *seat, const struct job *job)
+{
+	const struct process *process = seat_process(seat);
+	uint64_t until_ns = seat->end_ns - seat->recording->started_ns;
+
+	for (size_t i = 0; process && i < process->communicators.list.count; i++) {
+		const struct communicator *each = process->communicators.list.items[i];
+
+		if (each->state == COMMUNICATOR_JOINING && each->size == job->size)
+			return until_ns - LEAST(each->made_ns, until_ns);
+	}
+	return 0;
+}
+
+/* Under one culens with their launcher, ranks that never use CUDA leave no trace. */
+static void note_if_awaited(struct oddity *missing, const struct job *job)
+{
+	struct rank_set waiting = {0};
+	uint64_t longest_ns = 0;
+
+	for (size_t i = 0; i < job->seats.count; i++) {
+		const struct seat *seat = job->seats.items[i];
+		uint64_t joining_ns = seat->rank.is_inherited ? 0 : joining_ns_of(seat, job);
+
+		if (joining_ns >= LONG_JOIN)
+			rank_set_add(&waiting, seat->rank.number);
+		longest_ns = MOST(longest_ns, joining_ns);
+	}
+	missing->is_awaited = waiting.count;
+	if (missing->is_awaited) {
+		text_add(&missing->words, " (on another host, or yet to use CUDA), while ");
+		rank_set_text(&missing->words, &waiting);
+		text_add(&missing->words, " waited ");
+		text_duration(&missing->words, longest_ns);
+		text_add(&missing->words, " for all to join a communicator");
+	}
+	rank_set_free(&waiting);
+}
+
 static void find_absent(struct roll *roll, const struct job *job)
 {
 	struct rank_set missing = {0}, idle = {0};
@@ -54,64 +91,9 @@ static void find_absent(struct roll *roll, const struct job *job)
 		rank_set_add_run(&missing, next, job->size - 1);
 	add_unless_empty(roll, "missing", job, missing, "has no recording here",
 			 "have no recording here");
+	if (missing.count)
+		note_if_awaited(&roll->oddities.items[roll->oddities.count - 1], job);
 	add_unless_empty(roll, "no-cuda", job, idle, "never used CUDA", "never used CUDA");
-}
-
-static bool breaks_off(const struct seat *seat)
-{
-	const struct recording *recording = seat->recording;
-
-	return !seat_process(seat)->ended && !recording->is_growing &&
-	       !recording->model->stop_reason;
-}
-
-/* When it failed; or UINT64_MAX. */
-static uint64_t time_of_death(const struct seat *seat)
-{
-	const struct process *process = seat_process(seat);
-
-	if (process && breaks_off(seat))
-		return seat->end_ns + MARK_GAP;
-	return process && (process_died(process) || process_failed(process))
-		       ? seat->recording->started_ns + process->end_ns
-		       : UINT64_MAX;
-}
-
-static bool ended_alike(const struct process *a, const struct process *b)
-{
-	return a->ended == b->ended && a->ending == b->ending && a->status == b->status;
-}
-
-static void find_first_to_die(struct roll *roll, const struct job *job)
-{
-	const struct seat *first = job->seats.items[0];
-	uint64_t next_ns = UINT64_MAX, died_ns;
-	bool is_alone_in_how = true;
-	struct text *words;
-
-	for (size_t i = 1; i < job->seats.count; i++)
-		if (time_of_death(job->seats.items[i]) < time_of_death(first))
-			first = job->seats.items[i];
-	died_ns = time_of_death(first);
-	if (died_ns == UINT64_MAX)
-		return;
-	for (size_t i = 0; i < job->seats.count; i++) {
-		const struct seat *seat = job->seats.items[i];
-
-		if (seat == first || !seat_process(seat))
-			continue;
-		next_ns = LEAST(next_ns, time_of_death(seat));
-		is_alone_in_how &= !ended_alike(seat_process(seat), seat_process(first));
-	}
-	if (breaks_off(first) || ending_is_a_stop(seat_process(first)->ending,
-						  seat_process(first)->status)
-		    ? LEAST(next_ns, job->end_ns) < died_ns + CLEAR_LEAD
-		    : !is_alone_in_how && next_ns < died_ns + SAME_MOMENT)
-		return;
-	words = &roll_add(roll, "died-first", job, first)->words;
-	text_add(words, next_ns == UINT64_MAX ? "alone failed" : "died first, by ");
-	if (next_ns != UINT64_MAX)
-		text_duration(words, next_ns - died_ns);
 }
 
 uint64_t process_peak_bytes(const struct process *process)
@@ -210,6 +192,12 @@ static uint64_t measure(const struct yardstick *yardstick, const struct seat *se
 	return seat_process(seat) ? yardstick->of(seat, times) : UINT64_MAX;
 }
 
+/* It may be odd by what it has done so far, but it is no measure for the others. */
+static bool is_cut_short(const struct seat *seat, const struct job *job)
+{
+	return !process_left_by_itself(seat_process(seat)) && job->end_ns - seat->end_ns > SAME_END;
+}
+
 static void put_amount(struct text *out, const struct yardstick *yardstick, uint64_t amount)
 {
 	if (yardstick->is_time)
@@ -228,12 +216,12 @@ static bool compare(struct roll *roll, const struct job *job, const struct yards
 
 	for (size_t i = 0; i < job->seats.count; i++) {
 		amounts[count] = measure(yardstick, job->seats.items[i], times);
-		count += amounts[count] != UINT64_MAX;
+		count += amounts[count] != UINT64_MAX && !is_cut_short(job->seats.items[i], job);
 	}
 	qsort(amounts, count, sizeof(*amounts), by_size);
 	median = count ? amounts[(count - 1) / 2] : 0;
 	free(amounts);
-	for (size_t i = 0; i < job->seats.count; i++) {
+	for (size_t i = 0; count && i < job->seats.count; i++) {
 		const struct seat *seat = job->seats.items[i];
 		uint64_t amount = measure(yardstick, seat, times);
 
@@ -262,10 +250,12 @@ struct roll roll_call(const struct recording *recordings, size_t count)
 	for (size_t i = 0; i < roll.jobs.list.count; i++) {
 		const struct job *job = roll.jobs.list.items[i];
 
+		/* With a culens for each rank, one recording is expected to have no others. */
+		if (job->seats.count > 1 || !job->rank.is_inherited)
+			find_absent(&roll, job);
 		if (job->seats.count < 2)
 			continue;
-		find_absent(&roll, job);
-		find_first_to_die(&roll, job);
+		deaths_find_first(&roll, job);
 		compare(&roll, job, &device_memory, NULL);
 		compare(&roll, job, &host_memory, NULL);
 		if (!compare(&roll, job, &lifetime, NULL))

@@ -12,6 +12,7 @@ struct oddity {
 	struct rank_set ranks;
 	const struct seat *seat; /* The oddest of them; or NULL. */
 	struct text words;	 /* What follows "rank 3 ". Escaped. */
+	bool is_awaited;	 /* They are missing, and others are held up. */
 };
 
 /* A zeroed struct is empty. */

@@ -40,6 +40,7 @@ struct communicator {
 	struct actor maker;
 	enum communicator_state state;
 	uint64_t made_ns, left_ns; /* The starts of those calls. */
+	uint64_t joined_ns; /* When the first returned, as it does in all ranks at once; or 0. */
 
 	uint64_t collectives; /* Splits count too. */
 	uint64_t splits, shrinks;
@@ -55,7 +56,7 @@ struct communicators {
 	const char *last_call; /* The latest collective, send or receive; or NULL. */
 };
 
-/* The maker of a new one fills in all up to made_ns, but the ordinal. Returns the copy. */
+/* The maker of a new one fills in all up to joined_ns, but the ordinal. Returns the copy. */
 struct communicator *communicators_add(struct communicators *communicators,
 				       const struct communicator *made);
 

@@ -133,6 +133,7 @@ static void make(const struct seen *seen, struct communicator made)
 	made.handle = handle && handle->size >= 8 ? api_load(handle->bytes, 8) : 0;
 	made.maker = seen->actor;
 	made.made_ns = seen->event->start_ns;
+	made.joined_ns = made.handle ? made.made_ns + seen->event->duration_ns : 0;
 	made.state = made.handle ? COMMUNICATOR_OPEN : COMMUNICATOR_JOINING;
 	if (made.handle || (made.size && seen->event->record->kind == RECORD_OPEN))
 		communicators_add(&seen->process->communicators, &made);

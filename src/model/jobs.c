@@ -118,9 +118,10 @@ static void seat_add(struct seat *seat, const struct claim *claim)
 	seat->processes.items[0] = process;
 	seat->recording = claim->recording;
 	world = communicators_world(&process->communicators);
-	seat->world = world && world->size == claim->rank.size && !world->lacks_unique_id
-			      ? world->origin
-			      : 0;
+	if (world && world->size != claim->rank.size)
+		world = process_communicator_as(process, &claim->rank);
+	seat->world = world && !world->lacks_unique_id ? world->origin : 0;
+	seat->met_ns = world ? world->joined_ns : 0;
 }
 
 /* Children inherit a rank's variables. Under `culens env` they have recordings of their own. */
@@ -268,6 +269,23 @@ struct jobs jobs_of(const struct recording *recordings, size_t count)
 	map_free(&sorting.taken, NULL);
 	map_free(&sorting.restarts, NULL);
 	return sorting.jobs;
+}
+
+/*
+ * Hosts' clocks may be wrong, and a communicator that is made without blocking has no shared
+ * moment. So only as much counts as both say.
+ */
+int64_t instant_lead(struct instant first, struct instant second)
+{
+	int64_t by_clocks = (int64_t)(second.recording->started_ns + second.ns -
+				      (first.recording->started_ns + first.ns));
+	int64_t by_moment = (int64_t)(second.ns - second.shared_ns - (first.ns - first.shared_ns));
+
+	if (first.recording == second.recording)
+		return by_clocks;
+	if (first.shared_ns && second.shared_ns)
+		return LEAST(by_clocks, by_moment);
+	return host_of(first.recording) == host_of(second.recording) ? by_clocks : LEAD_UNKNOWN;
 }
 
 void jobs_free(struct jobs *jobs)

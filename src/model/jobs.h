@@ -12,6 +12,7 @@ struct seat {
 	LIST(struct process *) processes;
 	uint64_t start_ns, end_ns; /* Since 1970, by its host's clock. */
 	uint64_t world;		   /* The origin of a communicator of the whole job; or 0. */
+	uint64_t met_ns;	   /* When the making of that returned, in its recording; or 0. */
 };
 
 struct job {
@@ -30,6 +31,17 @@ struct jobs {
 /* Borrows the recordings, and gives each of their processes its membership. */
 struct jobs jobs_of(const struct recording *recordings, size_t count);
 void jobs_free(struct jobs *jobs);
+
+/* A time in a rank's recording; and there, a moment that it shared with another rank, or 0. */
+struct instant {
+	const struct recording *recording;
+	uint64_t ns, shared_ns;
+};
+
+#define LEAD_UNKNOWN INT64_MIN
+
+/* By how much the first came before the second, at least; or LEAD_UNKNOWN. */
+int64_t instant_lead(struct instant first, struct instant second);
 
 /* Or NULL. */
 static inline const struct process *seat_process(const struct seat *seat)

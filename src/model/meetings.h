@@ -9,6 +9,7 @@ struct attendee {
 	/* These are NULL for one that never joined; the first only if it never used CUDA. */
 	const struct process *process;
 	const struct communicator *communicator;
+	bool is_current; /* It is among those that the process used last. */
 };
 
 /* Those whose recordings lack calls are left out. */
@@ -21,6 +22,9 @@ struct meeting {
 struct meetings {
 	struct meeting **items; /* In the order in which the lowest rank made them. */
 	size_t count, capacity;
+	/* Seats whose last NCCL call may wait for a rank that is not seen. The values mean nothing.
+	 */
+	struct map open_ended;
 };
 
 /* Those that have two ranks or more. */

@@ -20,11 +20,29 @@ void process_set_rank(struct process *process, struct rank rank)
 	process->membership = (struct membership){rank_is_known(&rank), .rank = rank.number};
 }
 
+const struct communicator *process_communicator_as(const struct process *process,
+						   const struct rank *rank)
+{
+	for (size_t i = 0; rank->size && i < process->communicators.list.count; i++) {
+		const struct communicator *each = process->communicators.list.items[i];
+
+		if (each->size == rank->size && each->rank == rank->number)
+			return each;
+	}
+	return NULL;
+}
+
 void process_rank_by_nccl(struct process *process)
 {
 	const struct communicator *world = communicators_world(&process->communicators);
 	const struct rank *rank = &process->rank;
+	const struct rank *launchers = rank->is_from_nccl ? &process->launchers_rank : rank;
 
+	if (rank_is_known(launchers) && process_communicator_as(process, launchers)) {
+		if (rank->is_from_nccl)
+			process_set_rank(process, *launchers);
+		return;
+	}
 	if (rank_is_known(rank) && !rank->is_from_nccl &&
 	    (!world || !rank->size || world->size <= rank->size))
 		return;

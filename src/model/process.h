@@ -85,12 +85,23 @@ static inline bool process_died(const struct process *process)
 	       (process->ending == ENDING_KILLED || process->ending == ENDING_UNKNOWN);
 }
 
-/* By a signal with which users and launchers end a job; or by one that is not known. */
+/*
+ * By a signal with which users and launchers end a job, or with the status that its handler gives;
+ * or by one that is not known.
+ */
 static inline bool ending_is_a_stop(enum ending ending, int status)
 {
+	int base = ending == ENDING_EXITED ? 128 : 0;
+
 	return ending == ENDING_UNKNOWN ||
-	       (ending == ENDING_KILLED &&
-		(status == SIGTERM || status == SIGINT || status == SIGHUP));
+	       ((ending == ENDING_KILLED || ending == ENDING_EXITED) &&
+		(status == base + SIGTERM || status == base + SIGINT || status == base + SIGHUP));
+}
+
+/* Else it may have gone on after its recording. */
+static inline bool process_has_end(const struct process *process)
+{
+	return process->ended && process->ending != ENDING_RUNNING;
 }
 
 static inline bool process_left_by_itself(const struct process *process)
@@ -104,7 +115,14 @@ struct words words_from(const struct record *record, int skip);
 
 void process_set_rank(struct process *process, struct rank rank);
 
-/* Once it has joined a communicator: one that is larger than its launcher's job tells its rank. */
+/* The first communicator in which it has that rank of that size; or NULL. */
+const struct communicator *process_communicator_as(const struct process *process,
+						   const struct rank *rank);
+
+/*
+ * Once it has joined a communicator: one that is larger than its launcher's job tells its rank,
+ * unless another bears the launcher out.
+ */
 void process_rank_by_nccl(struct process *process);
 
 void process_define_kernel(struct process *process, const struct record *record);

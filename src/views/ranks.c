@@ -222,7 +222,8 @@ void roll_oddities_text(struct text *out, const char *prefix, const struct roll 
 	for (size_t i = 0, shown = 0; i < roll->oddities.count && shown < MOST_ODDITIES; i++) {
 		const struct oddity *oddity = &roll->oddities.items[i];
 
-		if (!strcmp(oddity->kind, "missing") || !strcmp(oddity->kind, "finding"))
+		if ((!strcmp(oddity->kind, "missing") && !oddity->is_awaited) ||
+		    !strcmp(oddity->kind, "finding"))
 			continue;
 		text_add(out, prefix);
 		oddity_text(out, oddity, roll->jobs.list.count > 1);

@@ -110,7 +110,7 @@ TEST(a_job_is_not_blamed_wherever_it_is_stopped_unless_a_rank_had_stalled)
 		struct text blamed, expected = {0};
 		struct recording recordings[8];
 
-		end_ns += stalls ? 4 * SECOND + 5 * step_ns : 0;
+		end_ns += stalls ? 61 * SECOND + 5 * step_ns : 0;
 		for (uint32_t rank = 0; rank < size; rank++) {
 			struct model *model = join(rank, size);
 
@@ -133,6 +133,209 @@ TEST(a_job_is_not_blamed_wherever_it_is_stopped_unless_a_rank_had_stalled)
 	}
 }
 
+/* How a rank ends, in seconds. Without an ending, its recording just stops there. */
+struct fate {
+	uint64_t at;
+	enum ending ending;
+	int status;
+	const char *last_call; /* On its communicator, a millisecond before. */
+};
+
+/* Both enter a collective at 1 s. At 2 s rank 1 enters another, and blocks. Rank 0 is late. */
+struct story {
+	const char *name, *verdict;
+	struct fate late, waiter;
+	int skew; /* Of the late rank's host. */
+	bool is_growing;
+	const char *blocks_after; /* The late rank does, after this call. */
+	uint32_t unrecorded;	  /* Further ranks. */
+	bool waiter_goes_on;	  /* With a collective each second. */
+};
+
+/* clang-format off */
+#define KILLED(second, signal) {second, ENDING_KILLED, .status = (signal)}
+#define EXITED(second, code) {second, ENDING_EXITED, .status = (code)}
+/* clang-format on */
+#define ABORT "ncclCommAbort"
+#define DESTROY "ncclCommDestroy"
+
+static const struct story stories[] = {
+	{"a first checkpoint", .verdict = "behind", KILLED(50, SIGTERM), KILLED(50, SIGTERM)},
+	{"a stall", .verdict = "warning", KILLED(70, SIGTERM), KILLED(70, SIGTERM)},
+	{"a long checkpoint so far",
+	 .verdict = "behind",
+	 {.at = 500},
+	 {.at = 500},
+	 .is_growing = true},
+	{"a stall so far", .verdict = "warning", {.at = 700}, {.at = 700}, .is_growing = true},
+	{"a watchdog", .verdict = "error died-first", KILLED(32, SIGTERM), KILLED(30, SIGABRT)},
+	{"a timer", .verdict = "error died-first", KILLED(28, SIGTERM), EXITED(27, 1)},
+	{"handlers that fail", .verdict = "behind", EXITED(27, 1), EXITED(27, 1)},
+	{"a handler that aborts",
+	 .verdict = "behind",
+	 EXITED(9, 143),
+	 {9, ENDING_EXITED, 143, ABORT}},
+	{"one handler", .verdict = "behind died-first", EXITED(3, 143), KILLED(33, SIGKILL)},
+	{"one handler that destroys",
+	 .verdict = "behind died-first",
+	 {3, ENDING_EXITED, 130, DESTROY},
+	 KILLED(33, SIGKILL)},
+	{"all stopped as it destroys",
+	 .verdict = "behind",
+	 {9, ENDING_EXITED, 0, DESTROY},
+	 KILLED(9, SIGINT)},
+	{"it destroys", .verdict = "error", {3, ENDING_EXITED, 0, DESTROY}, KILLED(9, SIGINT)},
+
+	{"behind a receive", .verdict = "", KILLED(70, SIGTERM), KILLED(70, SIGTERM),
+	 .blocks_after = "ncclRecv"},
+	{"behind an unseen rank", .verdict = "missing", KILLED(70, SIGTERM), KILLED(70, SIGTERM),
+	 .blocks_after = "ncclGroupEnd", .unrecorded = 1},
+	{"behind its own kernel", .verdict = "warning", KILLED(70, SIGTERM), KILLED(70, SIGTERM),
+	 .blocks_after = "ncclGroupEnd"},
+	{"asleep, with an unseen rank", .verdict = "warning missing", KILLED(70, SIGTERM),
+	 KILLED(70, SIGTERM), .unrecorded = 1},
+
+	{"a recorder is killed",
+	 .verdict = "",
+	 {.at = 2},
+	 {40, ENDING_EXITED, 0, ABORT},
+	 .waiter_goes_on = true},
+	{"and later the job",
+	 .verdict = "",
+	 {.at = 2},
+	 KILLED(40, SIGTERM),
+	 .waiter_goes_on = true},
+	{"copies", .verdict = "", {.at = 2}, {.at = 40}, .waiter_goes_on = true},
+	{"a slow report",
+	 .verdict = "",
+	 {.at = 2},
+	 {.at = 700},
+	 .is_growing = true,
+	 .waiter_goes_on = true},
+	{"a host is lost", .verdict = "died-first", {.at = 2}, KILLED(600, SIGABRT)},
+
+	{"a slow clock", .verdict = "behind", KILLED(9, SIGTERM), KILLED(9, SIGTERM), .skew = -5},
+	{"and SIGKILL", .verdict = "behind", KILLED(9, SIGKILL), KILLED(9, SIGKILL), .skew = -5},
+	{"a fast clock", .verdict = "behind", KILLED(9, SIGKILL), KILLED(9, SIGKILL), .skew = 5},
+	{"a crash all the same", .verdict = "error died-first", KILLED(3, SIGSEGV),
+	 KILLED(9, SIGTERM), .skew = -5},
+};
+
+static void block(struct model *model, uint64_t ns)
+{
+	static union record_buffer buffer;
+	uint32_t row = row_of("cuStreamSynchronize");
+
+	buffer.record = (struct record){RECORD_OPEN, .function = row, .tid = 2,
+					.words = api_function_words(&api_builtin.functions[row])};
+	event_send(model_sink(model), &(struct event){&buffer.record, ns, 0, 1});
+}
+
+static void meet_fate(struct model *model, const struct fate *fate)
+{
+	uint64_t ns = fate->at * SECOND + 10 * MILLISECOND;
+
+	if (fate->last_call)
+		CALL(model, ns - MILLISECOND, fate->last_call, {"comm", COMMUNICATOR});
+	if (fate->ending) {
+		end(model, ns, fate->ending, fate->status);
+		return;
+	}
+	send(model, ns, (struct record){.kind = RECORD_MARK});
+	model_finish(model);
+}
+
+static void tell(const struct story *story, struct model *late, struct model *waiter)
+{
+	reduce(late, SECOND, 1);
+	if (story->blocks_after) {
+		call(late, 2 * SECOND, story->blocks_after, &(struct argument){0});
+		block(late, 2 * SECOND);
+	}
+	meet_fate(late, &story->late);
+	for (uint64_t at = 1; at < (story->waiter_goes_on ? story->waiter.at : 3); at++)
+		reduce(waiter, at * SECOND, 1);
+	if (!story->waiter_goes_on)
+		block(waiter, 2 * SECOND);
+	meet_fate(waiter, &story->waiter);
+}
+
+static void add_verdict(struct text *out, const struct verdicts *verdicts)
+{
+	static const char *const kinds[] = {"behind", "died-first", "missing"};
+
+	for (size_t i = 0; i < verdicts->findings.list.count; i++) {
+		const struct finding *finding = verdicts->findings.list.items[i];
+
+		if (finding->rule == RULE_HANG)
+			text_add(out, finding->severity == SEVERITY_ERROR ? " error" : " warning");
+	}
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
+		for (size_t i = 0; i < verdicts->roll.oddities.count; i++)
+			if (!strcmp(verdicts->roll.oddities.items[i].kind, kinds[kind]))
+				text_format(out, " %s", kinds[kind]);
+}
+
+TEST(a_late_rank_is_blamed_only_as_far_as_is_proven)
+{
+	for (const struct story *story = stories; story < stories + ARRAY_SIZE(stories); story++) {
+		struct model *late = join(0, 2 + story->unrecorded);
+		struct model *waiter = join(1, 2 + story->unrecorded);
+		struct recording recordings[] = {
+			{"a", late, (1000 + story->skew) * SECOND, .is_growing = story->is_growing},
+			{"b", waiter, 1000 * SECOND, .is_growing = story->is_growing},
+		};
+		struct text found = {0}, expected = {0};
+		struct verdicts verdicts;
+
+		tell(story, late, waiter);
+		verdicts = checks_run_all(recordings, 2, &(struct check_options){0});
+		text_format(&found, "%s:", story->name);
+		add_verdict(&found, &verdicts);
+		text_format(&expected, "%s:%s%s", story->name, *story->verdict ? " " : "",
+			    story->verdict);
+		assert_string_equal(text_string(&found), text_string(&expected));
+		verdicts_free(&verdicts);
+		text_free(&found);
+		text_free(&expected);
+		model_destroy(late);
+		model_destroy(waiter);
+	}
+}
+
+TEST(times_on_two_hosts_are_compared_only_by_a_shared_moment)
+{
+	static struct model here = {.host = "a"}, there = {.host = "b"};
+	struct recording a = {.model = &here, 100}, neighbour = a, b = {.model = &there, 150};
+
+	assert_true(instant_lead((struct instant){&a, 10, 0},
+				 (struct instant){&neighbour, 30, 0}) == 20);
+	assert_true(instant_lead((struct instant){&a, 10, 0}, (struct instant){&b, 30, 0}) ==
+		    LEAD_UNKNOWN);
+	assert_true(instant_lead((struct instant){&a, 10, 1}, (struct instant){&b, 30, 5}) == 16);
+}
+
+TEST(a_launchers_rank_is_kept_if_a_communicator_bears_it_out)
+{
+	for (int is_first = 0; is_first < 2; is_first++) {
+		struct process process = {0};
+
+		process_set_rank(&process, (struct rank){"torchrun", 1, .size = 2});
+		for (int i = 0; i < 2; i++) {
+			bool is_own = i != is_first;
+
+			communicators_add(&process.communicators,
+					  &(struct communicator){.origin = i,
+								 .size = is_own ? 2 : 8,
+								 .rank = is_own ? 1 : 5});
+			process_rank_by_nccl(&process);
+			assert_int_equal(process.rank.number, i || is_own ? 1 : 5);
+		}
+		assert_string_equal(process.rank.launcher, "torchrun");
+		communicators_free(&process.communicators);
+	}
+}
+
 TEST(ranks_are_written_as_runs_and_a_long_list_is_cut)
 {
 	struct rank_set set = {0};
@@ -151,4 +354,7 @@ TEST(ranks_are_written_as_runs_and_a_long_list_is_cut)
 }
 
 RUN_TESTS(cmocka_unit_test(a_job_is_not_blamed_wherever_it_is_stopped_unless_a_rank_had_stalled),
+	  cmocka_unit_test(a_late_rank_is_blamed_only_as_far_as_is_proven),
+	  cmocka_unit_test(times_on_two_hosts_are_compared_only_by_a_shared_moment),
+	  cmocka_unit_test(a_launchers_rank_is_kept_if_a_communicator_bears_it_out),
 	  cmocka_unit_test(ranks_are_written_as_runs_and_a_long_list_is_cut))

@@ -42,6 +42,7 @@ static void code_communicator(struct coder *coder, struct communicator *communic
 		code_collective(
 			coder,
 			&communicator->ring[(communicator->collectives - back) % COLLECTIVES_KEPT]);
+	CODE(coder, communicator->joined_ns);
 }
 
 void read_communicator(struct coder *coder)
