@@ -129,3 +129,25 @@ def test_real_programs_get_their_verdicts():
     devices = profile_of(FIXTURES / "v1/bounds.culens")["devices"]
     bounds = ["launches", "synchronisation", "gpu", "pageable-copies", "host", "gpu"]
     assert [x["verdict"]["bound"] for x in devices] == bounds
+
+
+def test_a_trimmed_file_has_the_findings_of_processes_whose_calls_are_gone():
+    summary = report(FIXTURES / "v1/trimmed.culens")
+    horizon = summary["recordings"][0]["calls_from_ns"]
+    assert summary["complete"] and sum(summary["calls"].values()) == 2_256_652
+    assert {x["rule"]: (x["count"], place(x)) for x in summary["findings"]} == {
+        "search-clobber": (1, ("convolutions.c", 184)),
+        "async-fault": (1, ("pytorch_failing.py", 48)),
+        "growth": (400, ("pytorch_memory.py", 19)),
+    }
+    assert horizon // 1000 == 19_249_928 and summary["processes"][2]["start_ns"] < horizon
+
+
+def test_a_rank_that_skipped_a_collective_of_the_real_nccl():
+    summary = report(FIXTURES / "v1/hang.culens")
+    (hang,), (job,) = summary["findings"], summary["jobs"]
+    assert (hang["rule"], hang["severity"]) == ("hang", "error")
+    assert (hang["ranks"], hang["waiting_ranks"]) == ([1], [0])
+    assert place(hang) == ("pytorch_ranks.py", 52) and job["launcher"] == "torchrun"
+    # Its watchdog polled all the while, but rank 0 was waiting and not slow.
+    assert {x["kind"]: x["ranks"] for x in job["odd"]} == {"died-first": [0], "finding": [1]}

@@ -146,13 +146,21 @@ static uint64_t lifetime_of(const struct seat *seat, const struct map *unused)
 static uint64_t own_time_of(const struct seat *seat, const struct map *unused)
 {
 	const struct process *process = seat_process(seat);
+	const struct model *model = seat->recording->model;
+	uint64_t in_calls_ns = process->in_calls_ns;
 	uint64_t span_ns = process->last_call_ns - LEAST(process->start_ns, process->last_call_ns);
 
 	(void)unused;
+	/* One thread may be stuck in a call while another, such as a watchdog, goes on polling. */
+	for (size_t i = 0; i < model->unfinished.count; i++) {
+		const struct open_call *open = &model->unfinished.items[i];
+
+		if (open->process == process && !open->event.record->depth)
+			in_calls_ns += process->last_call_ns -
+				       LEAST(open->event.start_ns, process->last_call_ns);
+	}
 	/* Time before --since has no calls. */
-	return seat->recording->model->scope.since_ns
-		       ? UINT64_MAX
-		       : span_ns - LEAST(process->in_calls_ns, span_ns);
+	return model->scope.since_ns ? UINT64_MAX : span_ns - LEAST(in_calls_ns, span_ns);
 }
 
 static uint64_t gpu_time_of(const struct seat *seat, const struct map *times)
