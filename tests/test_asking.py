@@ -85,6 +85,21 @@ def test_python_gets_findings_as_objects(label):
     assert "bad-free" in done.stdout and done.stdout in done.stderr
 
 
+@pytest.mark.parametrize(("library", "is_cache"), [("xla_cuda_plugin", True), ("libtorch", False)])
+def test_only_the_events_of_a_library_that_pools_them_are_a_cache(library, is_cache):
+    source = "void make(void) { CUevent event; OK(cuEventCreate(&event, 0)); }"
+    path = harness.build(f"{library}.so", source, "-lcuda")
+    body = f"""
+    import ctypes
+    alloc(out, 100)
+    culens.mark("test")
+    ctypes.CDLL("{path}").make()
+    (held,) = culens.report(since="test").held
+    assert (held.kind, held.cache) == ("event", {is_cache})
+    """
+    record(*program(body), env=IMPORTS)
+
+
 def test_python_sees_what_is_held_since_a_mark():
     body = """
     alloc(out, 100), free(address), free(address), alloc(out, 200)

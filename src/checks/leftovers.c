@@ -12,11 +12,15 @@
 #define POOLED                                                                                     \
 	(1ULL << KIND_STREAM | 1ULL << KIND_PLAN | 1ULL << KIND_DESCRIPTOR |                       \
 	 1ULL << KIND_CUDNN_HANDLE | 1ULL << KIND_CUBLAS_HANDLE)
+/* XLA never destroys an event, and makes another whenever all that it has are in use. */
+#define POOL_OF_EVENTS "xla_cuda_plugin"
 
 static bool is_cache(const struct site *site, const struct path *path)
 {
 	enum voice voice = path_lead(path) ? site_voice(site, path) : VOICE_LIBRARY;
 
+	if (site->kind == KIND_EVENT)
+		return stack_enters(site->actor.stack, POOL_OF_EVENTS);
 	if (api_kinds[site->kind].flags & KIND_IS_CODE)
 		return voice != VOICE_OWN;
 	return voice == VOICE_LIBRARY && (POOLED >> site->kind & 1 || site_is_of_heap(site));

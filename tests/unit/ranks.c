@@ -49,10 +49,10 @@ static void call(struct model *model, uint64_t ns, const char *name,
 
 #define CALL(model, ns, name, ...) call(model, ns, name, (struct argument[]){__VA_ARGS__, {0}})
 
-static void send(struct model *model, uint64_t ns, struct record record)
+static void send(struct model *model, uint64_t ns, const struct record *record)
 {
 	event_send(model_sink(model),
-		   &(struct event){&record, ns, 0, record.kind != RECORD_FINISH});
+		   &(struct event){record, ns, 0, record->kind != RECORD_FINISH});
 }
 
 static struct model *join(uint32_t rank, uint32_t size)
@@ -71,8 +71,8 @@ static void reduce(struct model *model, uint64_t ns, uint64_t count)
 
 static void end(struct model *model, uint64_t ns, enum ending ending, int status)
 {
-	send(model, ns, (struct record){RECORD_PROCESS_END, .function = ending, .result = status});
-	send(model, ns, (struct record){.kind = RECORD_FINISH});
+	send(model, ns, &(struct record){RECORD_PROCESS_END, .function = ending, .result = status});
+	send(model, ns, &(struct record){.kind = RECORD_FINISH});
 	model_finish(model);
 }
 
@@ -241,7 +241,7 @@ static void meet_fate(struct model *model, const struct fate *fate)
 		end(model, ns, fate->ending, fate->status);
 		return;
 	}
-	send(model, ns, (struct record){.kind = RECORD_MARK});
+	send(model, ns, &(struct record){.kind = RECORD_MARK});
 	model_finish(model);
 }
 
