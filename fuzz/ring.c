@@ -153,7 +153,7 @@ static void take(void *context, const struct event *events, size_t count)
 	for (const struct event *event = events; event < events + count; event++) {
 		const struct record *record = event->record;
 
-		require(record->kind < 40 && !(never >> record->kind & 1));
+		require(record->kind < RECORD_HORIZON && !(never >> record->kind & 1));
 		require(!is_in_ring(game, record) && record_size(record) <= RECORD_MAX_SIZE);
 		require(record_is_valid(&api_builtin, record));
 		require(record->kind != RECORD_NOTE || record->result <= NOTE_LIMIT);

@@ -11,11 +11,14 @@
 
 #define MOST_COMPLAINTS 16
 
+static size_t complaints; /* Of the command that is running. */
+
 int recordings_parse_words(const struct syntax *syntax, const char *command, char **words,
 			   struct parsed *parsed, struct error *err)
 {
 	int rc = options_parse(syntax, words, parsed, err);
 
+	complaints = 0;
 	for (char **file = parsed->command; file && *file; file++)
 		*list_push(&parsed->files) = *file;
 	if (rc == 0 && !parsed->files.count)
@@ -58,8 +61,6 @@ static void replay(struct reader *reader, struct model *model, const struct reco
 
 bool recordings_may_complain(void)
 {
-	static size_t complaints;
-
 	if (++complaints == MOST_COMPLAINTS + 1)
 		complain("there is more of the kind to say of other files, which is left out");
 	return complaints <= MOST_COMPLAINTS;
@@ -130,6 +131,7 @@ int recordings_load(struct recordings *recordings, char *const *paths, size_t co
 	struct error err;
 	int status = 0;
 
+	complaints = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (load(recordings, paths[i], scope, &err) < 0) {
 			status = recordings_may_complain() ? fail(STATUS_BAD_INPUT, &err)

@@ -16,10 +16,14 @@ static void define(struct launched *launched, const struct event *event)
 	const struct record_kernel *definition = (const void *)event->record->payload;
 	const char *symbol = record_kernel_symbol(definition);
 	bool has_layout = definition->param_count != KERNEL_NO_LAYOUT;
-	struct launched_kernel *known =
-		map_get_or_add(&launched->by_symbol, hash_string(0, symbol), 0, sizeof(*known));
+	struct launched_kernel *known;
 
-	if (!known->kernel && *symbol)
+	if (!*symbol) {
+		map_remove(&launched->by_handle, definition->handle, event->image);
+		return;
+	}
+	known = map_get_or_add(&launched->by_symbol, hash_string(0, symbol), 0, sizeof(*known));
+	if (!known->kernel)
 		*list_push(&launched->list) = known;
 	if (!known->kernel || (has_layout && !known->kernel->has_layout)) {
 		kernel_destroy(known->kernel);
