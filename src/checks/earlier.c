@@ -20,8 +20,8 @@ static struct earlier_finding earlier_of(const struct finding *finding)
 		.bytes = finding->amount.bytes,
 		.advice = finding->advice,
 		.counting = finding->count_phrase.counting,
-		.figures = {finding->figures.items, finding->figures.count},
-		.mentions = {finding->mentions.items, finding->mentions.count},
+		.figures = {finding->figures.items, finding->figures.count, 0},
+		.mentions = {finding->mentions.items, finding->mentions.count, 0},
 	};
 
 	earlier.incident.count = finding->amount.count;

@@ -24,12 +24,14 @@ struct settings {
 	bool host, unset, json, plain;
 };
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): two are joined from a prefix. */
 static const char *const variables[] = {
 	PRELOAD_VARIABLE,	 PRELOAD_ASAN_VARIABLE,	  CHANNEL_PROGRAM_VARIABLE,
 	CHANNEL_OUTPUT_VARIABLE, GUEST_LOG_VARIABLE,	  GUEST_HOOK_VARIABLE,
 	GUEST_MIN_FREE_VARIABLE, GUEST_MAX_SIZE_VARIABLE, CHANNEL_VARIABLE,
 	GUEST_TMPDIR_VARIABLE,
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 static const char *keep_size(void *target, const char *text)
 {
