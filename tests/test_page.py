@@ -21,8 +21,8 @@ from pages import (
     record_program,
 )
 from profiling import TIMED, WITH_CUPTI, build_with_nvtx, profiled
-from trimming import trimmed
 from ranking import run_job
+from trimming import trimmed
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium: run ./setup test")

@@ -1,7 +1,7 @@
 // The section on kernels.
 /* global data, element, note, table, textColumn, countColumn, sizeColumn, timeColumn, shareColumn,
    parameterTree, parameterText, placeView, stackText, leftOut, counted, duration, grouped,
-   windowNote */
+   windowNote, isTrimmed */
 /* exported kernelsSection */
 
 function kernelText(kernel) {

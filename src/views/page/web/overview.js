@@ -1,6 +1,6 @@
 // The top of the page: what ran, the main figures, and what keeps it from being the whole story.
 /* global data, element, counted, grouped, duration, seconds, size, percent, linesOf, sentence,
-   sum, prose, windowNote */
+   sum, prose, windowNote, isTrimmed */
 /* exported overview */
 
 const FIRST_NOTICES = 4;
