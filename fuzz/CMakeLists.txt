@@ -1,8 +1,10 @@
 # Each NAME.c here becomes fuzz_NAME. With libFuzzer's instrumentation it fuzzes. In any other build
 # it only replays the files that it is given, which is how the tests keep old findings mended.
 file(GLOB SUPPORT_SOURCES CONFIGURE_DEPENDS support/*.c)
-add_library(fuzzing STATIC ${SUPPORT_SOURCES} ../src/embed/json.c ../src/agent/code_image.c
-            ../src/agent/peek.c "$<FILTER:$<TARGET_OBJECTS:culens>,EXCLUDE,/main[.]c[.]o$>")
+set(AGENT_PARSERS code_image.c compiler_log.c cudnn_destination.c cudnn_log.c peek.c python_source.c)
+list(TRANSFORM AGENT_PARSERS PREPEND ../src/agent/)
+add_library(fuzzing STATIC ${SUPPORT_SOURCES} ${AGENT_PARSERS} ../src/embed/json.c
+            "$<FILTER:$<TARGET_OBJECTS:culens>,EXCLUDE,/main[.]c[.]o$>")
 add_dependencies(fuzzing culens)
 target_link_libraries(fuzzing PUBLIC core)
 # See support/files.c and support/commands.c.

@@ -4,7 +4,19 @@
 #include "params/debug/debug_kernel.h"
 #include "params/debug/declaration.h"
 #include "params/source/captures.h"
+#include "params/source/device_sizes.h"
 #include "params/source/stub_offsets.h"
+
+/* No file can be made in there, so it reads the C, and stops short of running a compiler. */
+static void read_device_code(const char *path)
+{
+	struct workshop workshop = {.folder = "/dev/null"};
+	struct device_sizes sizes = {0};
+
+	REQUIRE(!device_sizes_measure(&sizes, path, NULL, &workshop));
+	device_sizes_free(&sizes);
+	arena_free(&workshop.arena);
+}
 
 /* The input is each of those in turn, about the kernel `void each(int, LAMBDA)`. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -26,6 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	*list_push(&catalog.kernels) = kernel;
 	compiler_errors_read((const char *)data, size, &catalog);
+	read_device_code(path);
 	captures_name(path, &catalog, 0);
 	declaration_name_params(&files, &kernel, "each", params, &catalog.arena);
 	stub_offsets_load(&offsets, path);

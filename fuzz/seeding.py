@@ -31,14 +31,26 @@ SAMPLES: dict[str, list[str | bytes]] = {
         "__global__ extern void _Z4eachiUl(int, struct _ZZ2goEUliE_);\n",
         "void __device_stub__Z4eachiUl(int a, F b){__cudaSetupArgSimple(a, 0UL);"
         "__cudaSetupArg(b, 8UL);__cudaLaunch(k);}",
+        "#pragma pack(1)\nstruct S { long double x;\n# 2\n};\ntypedef int T;\n"
+        "__global__ __var_used__ extern void _Z1k1S(struct S, void (*)(int, T));\n",
         'template <class F> __global__ void each(int n /* "x" */ = 1\'0,\n#if A\nF f\n#else\n'
         "V<F, 2> (&g)[2]\n#endif\n) {}",
     ],
     "filter": ["trace=cu*,%memory !cuMem[A-F]*\n!%launch", "all,!nccl?", "cudaMalloc"],
     "inject": ["cuMemAlloc:error=OUT_OF_MEMORY:when=3..9+2", "%memory,!cuMemFree:error=0x2"],
+    "kernel_files": [
+        "4:cpu,memory:/a b/c\n0::/\n\0"
+        "31 25 0:27 /a\\040b /sys/fs/cgroup/memory rw shared:9 - cgroup cgroup rw,cpu,memory\n",
+        "0::/job/step\n\0 30 24 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n",
+        "x) Z 1 (y\nactive_file 4096\n",
+    ],
     "layout": [
         json.dumps({"schema": 1, "kernels": [KERNEL, {"symbol": "_Z1ki", "params": [NUMBER]}]}),
         json.dumps({"types": [GRID | {"name": "Model", "kind": "union", "limit": 64}]}),
+    ],
+    "library_logs": [
+        "\x09CuDNN function f() called:\0  Warning: a\0  Error: b\0Time: 1\0Process=2\0",
+        "\x02" + "a.cu(1): warning: unused\n" * 60 + "\na.cu(2): error: expected a ;\n",
     ],
     "names": [
         "_ZN3sea4stepIfLi3EEEvNS_4GridIT_EEPKd\nstep*",
@@ -50,6 +62,10 @@ SAMPLES: dict[str, list[str | bytes]] = {
         "--size=1.5GiB\n-t\n20ms\n1e3\n-an5\n--pid\n1, 2\n-o%h.%p.%q{NAME}%%\n--arch=sm_90a\nfile",
         "--on=yes\n--level=warn\n--fail-on=leak,growth\n--status=3",
         "--\nccache\nnvcc\n-x\ncu\na.cpp\nb.cu\n-o\na.o\n-Xcompiler=-O2,-g\n-ccbin\nclang++\n-Ia",
+    ],
+    "python_code": [
+        struct.pack("<BBHi", version, version, 6, 10) + table
+        for version, table in enumerate([b"\4\1\6\xfe", b"\4\x80\6\2", b"\xd8\4\5\xe8\x42\1\xf9"])
     ],
     "suppressions": [SUPPRESSIONS, SUPPRESSIONS.encode("utf-16")],
 }

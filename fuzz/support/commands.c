@@ -38,12 +38,17 @@ static bool is_control(const unsigned char *at, size_t left)
 }
 
 /* Jansson takes only sound UTF-8 as a string. */
-void fuzz_require_text(const char *bytes, size_t size)
+void fuzz_require_utf8(const char *bytes, size_t size)
 {
 	json_t *utf8 = json_stringn(size ? bytes : "", size);
 
 	REQUIRE(utf8);
 	json_decref(utf8);
+}
+
+void fuzz_require_text(const char *bytes, size_t size)
+{
+	fuzz_require_utf8(bytes, size);
 	for (size_t i = 0; i < size; i++)
 		REQUIRE(!is_control((const unsigned char *)bytes + i, size - i));
 }

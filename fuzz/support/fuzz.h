@@ -47,6 +47,7 @@ int fuzz_command(int (*command)(char **words), char **words, enum fuzz_form form
 /* That of the latest command. */
 const struct text *fuzz_output(void);
 
+void fuzz_require_utf8(const char *bytes, size_t size);
 void fuzz_require_text(const char *bytes, size_t size);
 
 /* `culens params` on a file, or with `option` as "--layout", in a way that its size picks. */

@@ -91,11 +91,13 @@ static void copy_as_utf8(char out[PYTHON_MAX_TEXT], const char *string)
 	out[length] = '\0';
 }
 
+/* Lines are added as unsigned: a program can give its code any first line, and any table. */
+
 /* Pairs: the bytes to the next change of line, and that change. */
 static int line_in_3_9(struct span table, int line, int offset)
 {
 	for (; table.end - table.at >= 2 && (offset -= table.at[0]) >= 0; table.at += 2)
-		line += (int8_t)table.at[1];
+		line += (unsigned)(int8_t)table.at[1];
 	return line;
 }
 
@@ -105,7 +107,7 @@ static int line_in_3_10(struct span table, int line, int offset)
 	for (; table.end - table.at >= 2; table.at += 2) {
 		bool has_line = (int8_t)table.at[1] != INT8_MIN;
 
-		line += has_line ? (int8_t)table.at[1] : 0;
+		line += has_line ? (unsigned)(int8_t)table.at[1] : 0;
 		offset -= table.at[0];
 		if (offset < 0)
 			return has_line ? line : 0;
@@ -144,7 +146,7 @@ static int line_from_3_11(struct span table, int line, int offset)
 		if (form == NO_COLUMNS || form == LONG_FORM)
 			line += (unsigned)signed_varint(table.at + 1, table.end);
 		else if (form > SAME_LINE && form < NO_COLUMNS)
-			line += form - SAME_LINE;
+			line += (unsigned)(form - SAME_LINE);
 		offset -= ((*table.at & 7) + 1) * 2;
 		if (offset < 0)
 			return form == NO_LINE ? 0 : line;
