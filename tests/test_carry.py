@@ -119,6 +119,9 @@ def test_a_scope_starts_no_earlier_than_the_calls_do():
     assert "--since cannot start earlier" in culens("report", "--since=1ms", path).stdout
     assert not memory("--since=1ms", path)["complete"] and memory(later, path)["complete"]
     culens("report", "--since=1ms", "--fail-on=bad-free", path, status=125)
+    export = ("export", "--format=sqlite", "-o", "out.db", path)
+    assert "is incomplete: --since is among" in culens(*export, "--since=1ms").stderr
+    assert "incomplete" not in culens(*export, later).stderr
 
 
 def test_a_pid_that_leaves_nobody_out_has_all_the_counts():

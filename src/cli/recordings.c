@@ -68,13 +68,7 @@ bool recordings_may_complain(void)
 
 void recording_note_problems(struct recording *recording, const struct reader *reader)
 {
-	recording->has_holes = reader_skipped_any(reader);
-	recording->is_growing = reader_is_growing(reader);
-	for (size_t i = 0; reader_problem(reader, i); i++)
-		*list_push(&recording->problems) = reader_problem(reader, i);
-	if (recording->model->carried.moved_since)
-		*list_push(&recording->problems) =
-			"--since is among the calls that --max-size let go; leave it out to see the whole run";
+	recording_end(recording, reader);
 	for (size_t i = 0; i < recording->problems.count; i++)
 		if (recordings_may_complain())
 			complain("'%s' is incomplete: %s", recording->path,
@@ -91,13 +85,10 @@ static int load(struct recordings *recordings, const char *path, const struct sc
 
 	if (rc < 0)
 		return rc;
-	model = model_create(reader_tables(reader), (struct observer){0});
-	model_keep_holdings(model, *scope);
+	model = recording_begin(&recording, reader, *scope);
 	replay(reader, model, recordings);
 	if (scope->since_ns > model->duration_ns && recordings_may_complain())
 		complain("'%s' ends before the time of --since", path);
-	recording.model = model;
-	recording.started_ns = reader_started_ns(reader);
 	recording_note_problems(&recording, reader);
 	*list_push(&recordings->list) = recording;
 	*list_push(&recordings->readers) = reader;

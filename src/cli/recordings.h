@@ -50,7 +50,7 @@ int recordings_load(struct recordings *recordings, char *const *paths, size_t co
 /* Counts one more complaint about a single file. False once there have been enough of them. */
 bool recordings_may_complain(void);
 
-/* Once its reader has come to the end. Complains of each, too. */
+/* As recording_end, and complains of each problem. */
 void recording_note_problems(struct recording *recording, const struct reader *reader);
 
 /* Complains of each that none of them has. Loading does this too. */

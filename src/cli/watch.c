@@ -36,22 +36,13 @@ struct sighting {
 	char path[];
 };
 
-static struct recording begin_recording(const struct lookout *lookout, const char *path,
-					const struct reader *reader)
-{
-	struct model *model = model_create(reader_tables(reader), (struct observer){0});
-
-	model_keep_holdings(model, lookout->options->scope);
-	return (struct recording){
-		.path = path, .model = model, .started_ns = reader_started_ns(reader)};
-}
-
 /* Returns whether it is still to be tried again. */
 static bool try_to_open(struct lookout *lookout, const char *path, bool was_named)
 {
 	struct sighting *sighting = map_get_or_add(&lookout->sightings, hash_string(0, path), 0,
 						   sizeof(*sighting) + strlen(path) + 1);
 	int64_t now = clock_ns(CLOCK_MONOTONIC);
+	struct recording *recording;
 	struct reader *reader;
 	struct error err;
 	int rc;
@@ -71,7 +62,9 @@ static bool try_to_open(struct lookout *lookout, const char *path, bool was_name
 			lookout->status = fail(STATUS_BAD_INPUT, &err);
 		return false;
 	}
-	*list_push(&lookout->recordings.list) = begin_recording(lookout, sighting->path, reader);
+	recording = list_push(&lookout->recordings.list);
+	recording->path = sighting->path;
+	recording_begin(recording, reader, lookout->options->scope);
 	*list_push(&lookout->recordings.readers) = reader;
 	*list_push(&lookout->has_ended) = false;
 	return false;
@@ -111,7 +104,7 @@ static bool turn_to_successor(struct lookout *lookout, size_t index)
 	model_destroy((struct model *)recording->model);
 	reader_destroy(*reader);
 	*reader = successor;
-	*recording = begin_recording(lookout, recording->path, successor);
+	recording_begin(recording, successor, lookout->options->scope);
 	return true;
 }
 

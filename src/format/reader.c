@@ -189,7 +189,7 @@ static void explain_end(struct reader *reader)
 	if (reader->read_errno)
 		add_problem(reader, "reading failed at offset %" PRIu64 ": %s", reader->offset,
 			    strerror(reader->read_errno));
-	else if ((reader->growing || reader->outrun) && !reader->finished)
+	else if (reader_is_growing(reader))
 		add_problem(reader, "it is still being written");
 	else if (reader->torn)
 		add_problem(reader, "it is cut short: truncated in a chunk, at %" PRIu64 " bytes",
@@ -367,7 +367,7 @@ bool reader_was_outrun(const struct reader *reader)
 
 bool reader_is_growing(const struct reader *reader)
 {
-	return reader->growing && !reader->finished;
+	return (reader->growing || reader->outrun) && !reader->finished;
 }
 
 void reader_destroy(struct reader *reader)

@@ -29,7 +29,7 @@ bool reader_skipped_any(const struct reader *reader);
 /* At its end: whether the run goes on in a trimmed file, which now has its name. */
 bool reader_was_outrun(const struct reader *reader);
 
-/* Whether its writer was still there when it was opened. */
+/* Whether its writer was still there when it was opened, or has replaced it since. */
 bool reader_is_growing(const struct reader *reader);
 
 void reader_destroy(struct reader *reader);

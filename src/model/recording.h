@@ -2,6 +2,7 @@
 #ifndef CULENS_MODEL_RECORDING_H
 #define CULENS_MODEL_RECORDING_H
 
+#include "format/reader.h"
 #include "model/model.h"
 
 struct recording {
@@ -12,5 +13,12 @@ struct recording {
 	bool has_holes;		     /* Not only its end is missing. */
 	bool is_growing;
 };
+
+/* Of one that has its path. Returns its new model, which has holdings, for the caller to feed. */
+struct model *recording_begin(struct recording *recording, const struct reader *reader,
+			      struct scope scope);
+
+/* Once the reader has come to the end. The problems are borrowed from it. */
+void recording_end(struct recording *recording, const struct reader *reader);
 
 #endif

@@ -300,16 +300,16 @@ static void take(void *context, const struct event *events, size_t count)
 	}
 }
 
-static void begin_source(struct feed *feed, const struct api_tables *api,
+static void begin_source(struct feed *feed, const struct reader *reader,
 			 struct recording *recording)
 {
+	const struct api_tables *api = reader_tables(reader);
 	int64_t origin_ns = feed->options.origin_ns;
 
+	feed->model = recording_begin(recording, reader, feed->options.scope);
 	feed->source = *list_push(&feed->sources) = memory_zeroed(1, sizeof(*feed->source));
 	*feed->source = (struct export_source){
 		feed->sources.count, MOST(recording->started_ns, origin_ns) - origin_ns, recording};
-	recording->model = feed->model = model_create(api, (struct observer){0});
-	model_keep_holdings(feed->model, feed->options.scope);
 	ledger_observe(feed->model->ledger, (struct holdings_observer){see_change, feed});
 	feed->decoder = model_create(api, (struct observer){.context = feed, .call = see_call});
 	feed->tracker =
@@ -370,8 +370,7 @@ bool feed_recording(struct feed *feed, struct reader *reader, struct recording *
 {
 	size_t first = feed->processes.count;
 
-	recording->started_ns = reader_started_ns(reader);
-	begin_source(feed, reader_tables(reader), recording);
+	begin_source(feed, reader, recording);
 	while (!feed->exporter->failure(feed->exporter) &&
 	       reader_next(reader, (struct event_sink){take, feed}))
 		;
@@ -379,10 +378,7 @@ bool feed_recording(struct feed *feed, struct reader *reader, struct recording *
 	merge_finish(feed->merge);
 	model_finish(feed->decoder);
 	tracker_finish(feed->tracker, feed->model->duration_ns);
-	recording->has_holes = reader_skipped_any(reader);
-	recording->is_growing = reader_is_growing(reader);
-	for (size_t i = 0; reader_problem(reader, i); i++)
-		*list_push(&recording->problems) = reader_problem(reader, i);
+	recording_end(recording, reader);
 	for (size_t i = first; i < feed->processes.count; i++)
 		end_process(feed, feed->processes.items[i]);
 	TELL(feed, source_end, feed->source);
