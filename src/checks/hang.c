@@ -4,16 +4,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "checks/lateness.h"
-
-#define MOST_CHARGES_SHOWN 3
-
-/* What is wrong in one communicator. */
-struct trouble {
-	const struct meeting *meeting;
-	uint64_t difference; /* The number of the collective; or 0, where ranks are only late. */
-	struct waiting wait;
-};
+#include "checks/hang_words.h"
 
 struct inquest {
 	struct verdicts *verdicts;
@@ -32,37 +23,6 @@ enum suspects {
 	ANY_RANK,
 };
 
-/* Who is blamed for a trouble. */
-struct charge {
-	struct rank_set blamed, others;
-	LIST(const struct attendee *) attendees; /* The blamed. */
-	const struct attendee *other;
-	enum lateness lateness;
-	bool is_tied;
-};
-
-static void describe_collective(struct text *out, const struct collective *collective)
-{
-	text_add(out, collective->actor.call);
-	if (collective->datatype) {
-		text_add(out, " of ");
-		text_grouped(out, collective->count);
-		text_format(out, " %s", collective->datatype);
-	}
-	if (collective->root >= 0)
-		text_format(out, " with root %d", collective->root);
-}
-
-static void describe_place(struct text *out, const struct trouble *trouble, uint64_t number)
-{
-	const struct meeting *meeting = trouble->meeting;
-	uint32_t size = meeting->attendees.items[0].communicator->size;
-
-	text_add(out, "collective ");
-	text_grouped(out, number);
-	text_format(out, " of a communicator of %zu ranks", size ? size : meeting->attendees.count);
-}
-
 static void charge_add(struct charge *charge, const struct attendee *attendee, bool is_blamed)
 {
 	rank_set_add(is_blamed ? &charge->blamed : &charge->others, attendee->seat->rank.number);
@@ -79,14 +39,7 @@ static void charge_free(struct charge *charge)
 	free(charge->attendees.items);
 }
 
-static const struct collective *collective_of(const struct trouble *trouble,
-					      const struct attendee *attendee)
-{
-	return communicator_collective(attendee->communicator, trouble->difference);
-}
-
-/* The most ranks are right; or of as many, those that have got furthest; or nobody is known to be.
- */
+/* The most ranks are right; or of as many, those furthest on; or nobody is known to be. */
 static struct charge charge_of_difference(const struct trouble *trouble)
 {
 	const struct meeting *meeting = trouble->meeting;
@@ -96,7 +49,7 @@ static struct charge charge_of_difference(const struct trouble *trouble)
 
 	for (size_t i = 0; i < meeting->attendees.count; i++) {
 		const struct attendee *attendee = &meeting->attendees.items[i];
-		const struct collective *collective = collective_of(trouble, attendee);
+		const struct collective *collective = trouble_collective(trouble, attendee);
 		uint64_t signature = collective ? collective_signature(collective) : 0;
 		uint64_t *votes = map_get_or_add(&tallies, signature, 0, sizeof(*votes));
 
@@ -109,7 +62,7 @@ static struct charge charge_of_difference(const struct trouble *trouble)
 	}
 	for (size_t i = 0; i < meeting->attendees.count; i++) {
 		const struct collective *collective =
-			collective_of(trouble, &meeting->attendees.items[i]);
+			trouble_collective(trouble, &meeting->attendees.items[i]);
 
 		if (collective)
 			charge_add(&charge, &meeting->attendees.items[i],
@@ -155,148 +108,9 @@ static struct charge charge_of_lateness(const struct inquest *inquest,
 	return charge;
 }
 
-static void describe_difference(struct text *out, const struct trouble *trouble,
-				const struct charge *charge)
-{
-	const struct collective *first = collective_of(trouble, charge->attendees.items[0]);
-	bool are_alike = true;
-
-	for (size_t i = 1; i < charge->attendees.count; i++)
-		are_alike &=
-			collective_signature(collective_of(trouble, charge->attendees.items[i])) ==
-			collective_signature(first);
-	rank_set_text(out, &charge->blamed);
-	text_add(out, are_alike ? " entered " : " entered others, such as ");
-	describe_collective(out, first);
-	text_add(out, are_alike ? " as " : ", as ");
-	describe_place(out, trouble, trouble->difference);
-	text_add(out, ", where ");
-	rank_set_text(out, &charge->others);
-	text_add(out, " entered ");
-	describe_collective(out, collective_of(trouble, charge->other));
-}
-
-static void describe_awaited(struct text *out, const struct trouble *trouble,
-			     const struct charge *charge)
-{
-	const struct waiting *wait = &trouble->wait;
-
-	if (trouble->meeting->is_joining)
-		text_add(out, wait->longest->communicator->maker.call);
-	else
-		describe_place(out, trouble, trouble->meeting->least);
-	if (!trouble->meeting->is_joining && wait->collective) {
-		text_add(out, " (");
-		describe_collective(out, wait->collective);
-		text_char(out, ')');
-	}
-	text_add(out, ", which ");
-	rank_set_text(out, &charge->others);
-	text_add(out, " entered");
-	if (wait->waited_ns < SECOND)
-		return;
-	text_char(out, ' ');
-	text_duration(out, wait->waited_ns);
-	text_add(out, wait->gave_up   ? " before giving up"
-		      : wait->goes_on ? " ago"
-				      : " before the end");
-}
-
-static struct actor actor_of(const struct attendee *attendee, const struct event *call)
-{
-	const struct model *model = attendee->seat->recording->model;
-
-	return (struct actor){api_function_name(model->api, call->record->function),
-			      stacks_find(&model->stacks, record_stack(call->record))};
-}
-
-static void describe_fate(struct text *out, const struct attendee *attendee)
-{
-	const struct communicator *communicator = attendee->communicator;
-	const struct process *process = attendee->process;
-
-	if (communicator && communicator->state >= COMMUNICATOR_CLOSED)
-		text_add(out, communicator->state == COMMUNICATOR_CLOSED
-				      ? "; it destroyed the communicator"
-				      : "; it aborted the communicator");
-	if (process && process->ended && process->ending == ENDING_EXITED)
-		text_format(out, "; it exited with %d", process->status);
-	else if (process && process_died(process))
-		text_add(out, "; a signal ended it");
-}
-
-/* "rank 5 had entered 3 collectives there, the last ...; it was in cuStreamSynchronize for 9 s" */
-static void mention_rank(struct finding *finding, const char *role, const struct attendee *attendee,
-			 bool with_stack)
-{
-	const struct communicator *communicator = attendee->communicator;
-	const struct event *blocked = attendee_blocked_in(attendee);
-	struct actor actor = blocked ? actor_of(attendee, blocked) : (struct actor){0};
-	const char *last_call =
-		attendee->process ? attendee->process->communicators.last_call : NULL;
-	struct text *out = &finding_mention(finding, role,
-					    with_stack && actor.stack ? "blocked at" : NULL, actor)
-				    ->detail;
-
-	text_format(out, "rank %u ", attendee->seat->rank.number);
-	if (communicator) {
-		text_add(out, "had entered ");
-		text_count(out, communicator->collectives, "collective", "collectives");
-		text_add(out, " there");
-	} else {
-		text_add(out, attendee->process ? "had not joined" : "had not used CUDA");
-	}
-	if (last_call)
-		text_format(out, "; its last NCCL operation was %s", last_call);
-	if (blocked) {
-		text_format(out, "; it was in %s for ", actor.call);
-		text_duration(out, attendee_until_ns(attendee) -
-					   LEAST(blocked->start_ns, attendee_until_ns(attendee)));
-	}
-	describe_fate(out, attendee);
-}
-
-static void advise(struct finding *finding, const struct trouble *trouble,
-		   const struct charge *charge, bool is_a_cycle)
-{
-	struct text *out = &finding->advice;
-
-	if (is_a_cycle)
-		text_add(out,
-			 "these ranks wait for each other in different communicators: have every "
-			 "rank use them in the same order");
-	else if (trouble->meeting->is_joining)
-		text_add(out, "have every rank make the communicator, from the same unique id");
-	else
-		text_add(out,
-			 "have every rank enter the same collectives, with the same sizes, in the "
-			 "same order\nlook for a branch, an early exit or an exception that only "
-			 "some ranks take, and for data of uneven length");
-	if (charge->lateness == LATE_TOO_LONG && !is_a_cycle)
-		text_add(
-			out,
-			"\nif that rank was only busy on the host, as with a checkpoint, nothing is wrong");
-	if (charge->is_tied)
-		text_add(out, "\nas many ranks are on each side, so either may be the wrong one");
-}
-
-/* Where the others wait; or else where the communicator was made. */
-static void set_site(struct finding *finding, const struct attendee *other)
-{
-	const struct event *blocked = attendee_blocked_in(other);
-	bool has_stack = blocked && actor_of(other, blocked).stack;
-
-	finding->actor = has_stack ? actor_of(other, blocked) : other->communicator->maker;
-	finding->label = has_stack ? "waiting at" : "communicator made at";
-	finding->model = other->seat->recording->model;
-	finding->process = other->process;
-	finding->holdings = other->process->holdings;
-}
-
 static void add_finding(struct inquest *inquest, const struct trouble *trouble,
 			struct charge *charge, bool is_a_cycle)
 {
-	const struct attendee *other = trouble->difference ? charge->other : trouble->wait.longest;
 	struct finding draft = {
 		RULE_HANG,
 		charge->lateness == LATE_FOR_GOOD || is_a_cycle ? SEVERITY_ERROR : SEVERITY_WARNING,
@@ -307,34 +121,15 @@ static void add_finding(struct inquest *inquest, const struct trouble *trouble,
 	};
 	struct finding *finding;
 
-	set_site(&draft, other);
+	hang_set_site(&draft, trouble, charge);
 	if (suppressions_match(&inquest->options->suppressions, &draft)) {
 		inquest->verdicts->suppressed++;
 		return;
 	}
 	finding = findings_add(&inquest->verdicts->findings, &draft, false);
-	if (trouble->difference) {
-		describe_difference(&finding->message, trouble, charge);
-	} else {
-		rank_set_text(&finding->message, &charge->blamed);
-		text_add(&finding->message, " never arrived at ");
-		describe_awaited(&finding->message, trouble, charge);
-	}
-	for (size_t i = 0; i < charge->attendees.count; i++) {
-		const struct attendee *blamed = charge->attendees.items[i];
-
-		if (blamed->process)
-			*list_push(&finding->processes) = blamed->process;
-		if (i < MOST_CHARGES_SHOWN)
-			mention_rank(finding, "blamed", blamed, !i);
-	}
-	mention_rank(finding, "waiting", other, false);
-	finding_figure(finding, "collective",
-		       trouble->difference ? trouble->difference : trouble->meeting->least);
-	finding_figure(finding, "waited_ns", trouble->wait.waited_ns);
-	advise(finding, trouble, charge, is_a_cycle);
+	hang_describe(finding, trouble, charge, is_a_cycle);
 	finding->blamed = (struct job_ranks){
-		inquest->job->number, other->process->membership.has_other_jobs, charge->blamed};
+		inquest->job->number, draft.process->membership.has_other_jobs, charge->blamed};
 	finding->waiting = charge->others;
 	charge->blamed = charge->others = (struct rank_set){0};
 }
@@ -345,7 +140,7 @@ static void add_oddity(struct inquest *inquest, const struct trouble *trouble,
 	struct oddity *oddity = roll_add(&inquest->verdicts->roll, "behind", inquest->job, NULL);
 
 	text_add(&oddity->words, "had not got to ");
-	describe_awaited(&oddity->words, trouble, charge);
+	hang_describe_awaited(&oddity->words, trouble, charge);
 	oddity->seat = charge->attendees.items[0]->seat;
 	oddity->ranks = charge->blamed;
 	charge->blamed = (struct rank_set){0};
