@@ -66,7 +66,7 @@ def test_files_with_nothing_to_read(whole, command, make, cause):
 @COMMANDS
 def test_paths_that_are_no_files(command):
     assert "No such file" in culens(command, "missing", status=2).stderr
-    of_folder = "Is a directory" if command == "trace" else "has no recording in it"
+    of_folder = "trace reads one recording" if command == "trace" else "has no recording in it"
     assert of_folder in culens(command, ".", status=2).stderr
     assert "not a culens recording" in culens(command, "/dev/zero", status=2).stderr
 

@@ -121,8 +121,14 @@ static int trace_file(const char *path, struct live_options *options)
 {
 	struct reader *reader = NULL;
 	struct error err;
-	int rc = reader_create(path, &reader, &err), fd = STDOUT_FILENO;
+	int rc, fd = STDOUT_FILENO;
 
+	if (path_is_folder(path))
+		rc = error_explain(
+			&err, EISDIR,
+			"'%s' is a folder: trace reads one recording, so name a file in it", path);
+	else
+		rc = reader_create(path, &reader, &err);
 	if (rc == 0)
 		rc = filter_compile(&options->trace.filter, reader_tables(reader), &err);
 	if (rc == 0 && options->log_file)
