@@ -1,4 +1,6 @@
 /* growth: what a site holds, or resident memory, keeps rising, however the process ends. */
+#include <math.h>
+
 #include "base/real.h"
 #include "checks/cycle.h"
 #include "checks/rules.h"
@@ -158,8 +160,7 @@ static const struct judged *holder_of(const struct survey *survey, const struct 
 		    (double)site->history.beat.last.by[trend->measure] <
 			    trend->from + (trend->to - trend->from) / 3)
 			continue;
-		rise -= history_floor(&site->history, trend->measure, trend->from, UINT64_MAX)
-				.bytes;
+		rise -= history_floor(&site->history, trend->measure, trend->from, INFINITY).bytes;
 		if (rise > most && site->history.latest.bytes && site->actor.stack) {
 			most = rise;
 			best = &survey->sites.items[i];

@@ -1,30 +1,23 @@
 #include "cli/herald.h"
 
-#include "base/clock.h"
 #include "views/findings.h"
 #include "views/stack.h"
-
-#define SHORTEST_GAP SECOND
-/* Nothing is drained during a look, so looks take at most one part in this many. */
-#define REST 100
 
 void herald_tend(struct herald *herald, struct text *out, const char *prefix,
 		 const struct model *model, const struct check_options *options, bool colour)
 {
-	int64_t now = clock_ns(CLOCK_MONOTONIC), began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct verdicts verdicts = {0};
 
-	if (now < herald->due_ns || herald->printed == FINDINGS_MOST_SHOWN)
+	if (herald->printed == FINDINGS_MOST_SHOWN || !pace_begin(&herald->pace))
 		return;
-	certainty_look(&herald->certainty, &verdicts, model, options, now,
+	certainty_look(&herald->certainty, &verdicts, model, options, herald->pace.began_ns,
 		       FINDINGS_MOST_SHOWN - herald->printed);
 	for (size_t i = 0; i < verdicts.findings.list.count; i++, herald->printed++) {
 		text_add(out, prefix);
 		finding_text(out, verdicts.findings.list.items[i], colour);
 	}
 	findings_free(&verdicts.findings);
-	herald->due_ns =
-		now + MOST(SHORTEST_GAP, REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
+	pace_end(&herald->pace);
 }
 
 struct lines {

@@ -3,10 +3,11 @@
 #define CULENS_CLI_HERALD_H
 
 #include "checks/certainty.h"
+#include "cli/pace.h"
 
 struct herald {
 	struct certainty certainty;
-	int64_t due_ns;
+	struct pace pace;
 	size_t printed;
 };
 

@@ -205,11 +205,10 @@ static void number_earlier_attempt(const char *path)
  */
 static int share_out(const char *pattern, const struct rank *rank, char **path, struct error *err)
 {
-	bool has_others = rank->launcher && rank->size != 1;
 	enum occupant occupant;
 	char *given = *path;
 
-	if (is_special(given) || !(has_others || strstr(pattern, "%p")))
+	if (is_special(given) || !(rank_may_have_others(rank) || strstr(pattern, "%p")))
 		return 0;
 	occupant = claim_unless_occupied(given, rank);
 	if (occupant == OCCUPANT_OTHER_RANK) {
@@ -257,7 +256,7 @@ int naming_open_log(const char *path, struct error *err)
 	struct rank rank = rank_from_environment();
 	int fd, rc;
 
-	if (!rank.launcher || rank.size == 1 || is_special(path))
+	if (!rank_may_have_others(&rank) || is_special(path))
 		return open_text_file(path, err);
 	fd = append_to_text_file(path, err);
 	if (fd < 0)

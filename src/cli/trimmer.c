@@ -2,16 +2,11 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "checks/earlier.h"
 #include "model/carry/carry.h"
 #include "model/estate.h"
 #include "model/ledger.h"
-
-#define SHORTEST_GAP SECOND
-/* Nothing is drained meanwhile, so settling takes at most one part in this many. */
-#define REST 100
 
 /* The verdicts that a process last had. */
 struct settled {
@@ -90,14 +85,10 @@ void trimmer_carry(struct trimmer *trimmer)
 
 void trimmer_tend(struct trimmer *trimmer)
 {
-	int64_t now, began;
-
-	if (!trimmer->has_begun || (now = clock_ns(CLOCK_MONOTONIC)) < trimmer->due_ns)
+	if (!trimmer->has_begun || !pace_begin(&trimmer->pace))
 		return;
-	began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	settle(trimmer, false);
-	trimmer->due_ns =
-		now + MOST(SHORTEST_GAP, REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began));
+	pace_end(&trimmer->pace);
 }
 
 void trimmer_finish(struct trimmer *trimmer)

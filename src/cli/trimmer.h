@@ -5,6 +5,7 @@
 #ifndef CULENS_CLI_TRIMMER_H
 #define CULENS_CLI_TRIMMER_H
 
+#include "cli/pace.h"
 #include "format/merge.h"
 #include "format/standing.h"
 #include "format/writer.h"
@@ -17,7 +18,7 @@ struct trimmer {
 	const struct merge *ahead; /* What the writer has had and the model not; or NULL. */
 	struct standing standing;
 	bool has_begun;
-	int64_t due_ns;
+	struct pace pace;
 	struct map settled; /* By image. */
 };
 

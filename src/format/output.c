@@ -55,13 +55,12 @@ int output_open(struct output *output, const char *path, uint64_t min_free, stru
 	struct statvfs disk;
 	struct stat name, status;
 	bool is_named = lstat(path, &name) == 0, exists = stat(path, &status) == 0;
+	bool is_regular = !exists || S_ISREG(status.st_mode), is_dangling = is_named && !exists;
 	/* What another has put there meanwhile would keep its owner and its mode. */
-	int making = exists && !S_ISREG(status.st_mode) ? 0
-		     : is_named && !exists		? O_CREAT
-							: O_CREAT | O_EXCL;
+	int making = !is_regular ? 0 : is_dangling ? O_CREAT : O_CREAT | O_EXCL;
 	int rc = refuse_planted(path, err);
 
-	*output = (struct output){.fd = -1, .regular = making, .min_free = min_free};
+	*output = (struct output){.fd = -1, .regular = is_regular, .min_free = min_free};
 	output->path = memory_string(path, strlen(path));
 	if (rc == 0 && exists && output->regular)
 		rc = move_aside(output, path, err);

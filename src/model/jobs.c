@@ -74,11 +74,11 @@ static void gather_claims(struct sorting *sorting, const struct recording *recor
 			rank = &process->rank;
 		if (rank->is_from_nccl)
 			map_put(&by_pid, process->pid, 0, rank);
-		if (rank->launcher && rank->size != 1 && !(has_inner && rank->is_inherited))
+		if (rank_may_have_others(rank) && !(has_inner && rank->is_inherited))
 			add_claim(sorting, recording, process, rank);
 	}
-	if (sorting->claims.count == before && !model->left_out.count && model->rank.launcher &&
-	    model->rank.size != 1)
+	if (sorting->claims.count == before && !model->left_out.count &&
+	    rank_may_have_others(&model->rank))
 		add_claim(sorting, recording, NULL, &model->rank);
 	map_free(&by_pid, NULL);
 }

@@ -32,10 +32,15 @@ struct rank rank_from_variables(struct variables own, struct variables outer);
 /* Of this process. */
 struct rank rank_from_environment(void);
 
+static inline bool rank_may_have_others(const struct rank *rank)
+{
+	return rank->launcher && rank->size != 1;
+}
+
 /* Whether there are others to tell it from. */
 static inline bool rank_is_known(const struct rank *rank)
 {
-	return rank->launcher && !rank->is_doubtful && rank->size != 1;
+	return rank_may_have_others(rank) && !rank->is_doubtful;
 }
 
 #endif

@@ -29,7 +29,7 @@ static void take(void *context, const struct event *event, size_t one)
 	if (job->trimmer.has_begun)
 		writer_add(job->trimmer.writer, event, one);
 	event_send(trimmer_sink(&job->trimmer), event);
-	job->trimmer.due_ns = 0;
+	job->trimmer.pace.due_ns = 0;
 	if (job->always_settles && (event->record->kind == RECORD_FINISH ||
 				    (event->record->kind == RECORD_MARK && !event->record->result)))
 		trimmer_tend(&job->trimmer);
