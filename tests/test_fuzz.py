@@ -44,3 +44,10 @@ def test_a_thinned_recording_keeps_its_arguments_and_its_finding():
 def test_a_cost_past_all_numbers_is_the_largest():
     report = shown("records", FINDINGS / "records/log-that-costs-too-much")
     assert f'"time_ns":{2**64 - 1}' in report
+
+
+def test_a_carried_log_without_readings_has_no_volume():
+    script = (FINDINGS / "carried/log-with-bytes-but-no-readings").read_bytes()[8:]
+    Path("as-json").write_bytes((1).to_bytes(8, "little") + script)
+    (log,) = json.loads(shown("carried", "as-json").splitlines()[0])["findings"]
+    assert (log["rule"], log["count"], log["bytes"]) == ("debug-logging", 0, 0)

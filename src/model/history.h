@@ -47,7 +47,7 @@ static inline void amount_add(struct amount *sum, struct amount more)
 	sum->bytes += more.bytes;
 }
 
-/* Each window is 2^doublings readings, and keeps the least of them. */
+/* Each window is 2^doublings readings, and keeps the least of them. Without one, all is zero. */
 struct history {
 	struct beat beat;
 	struct amount latest;

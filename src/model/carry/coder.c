@@ -191,8 +191,12 @@ void code_history(struct coder *coder, struct history *history, uint32_t limit)
 {
 	code_beat(coder, &history->beat);
 	code_amount(coder, &history->latest);
-	if (coder->is_reading && coder_require(coder, history->beat.count <= INT64_MAX))
-		history_resume(history, limit);
+	if (coder->is_reading) {
+		if (coder_require(coder, history->beat.count <= INT64_MAX) && history->beat.count)
+			history_resume(history, limit);
+		else
+			*history = (struct history){0};
+	}
 	for (uint32_t i = 0; i < history->window_count; i++) {
 		code_moment(coder, &history->windows[i].start);
 		code_amount(coder, &history->windows[i].floor);
