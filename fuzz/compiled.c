@@ -15,6 +15,7 @@ static void read_device_code(const char *path)
 
 	REQUIRE(!device_sizes_measure(&sizes, path, NULL, &workshop));
 	device_sizes_free(&sizes);
+	/* Not workshop_close, which would remove that "folder". */
 	arena_free(&workshop.arena);
 }
 

@@ -6,6 +6,7 @@
 #include "agent/cudnn_destination.h"
 #include "agent/library_log.h"
 #include "agent/log_records.h"
+#include "base/prefix.h"
 #include "fuzz/support/fuzz.h"
 
 #define MOST_COMPILER_LINES 51 /* With the one that counts the rest. */
@@ -116,7 +117,7 @@ static void take_for_program(int severity, void *all, const void *details, const
 
 	(void)details;
 	for (const char *line = all; *line; line += strlen(line) + 1) {
-		if (lacks_warnings && !strncmp(line + strspn(line, " "), "Warning: ", 9))
+		if (lacks_warnings && starts_with(line + strspn(line, " "), "Warning: "))
 			continue;
 		REQUIRE(!strcmp(line, lines));
 		lines += strlen(lines) + 1;

@@ -17,10 +17,7 @@ struct code {
 struct sequence {
 	size_t length;
 	uint64_t hash;
-	union {
-		uint8_t bytes[8];
-		uint32_t state; /* Of a string, whose characters follow. */
-	};
+	uint32_t state; /* Of a string, whose characters follow. Bytes begin here. */
 };
 
 struct choices {

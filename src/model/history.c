@@ -52,7 +52,7 @@ void history_resume(struct history *history, uint32_t limit)
 	while (room < count)
 		room *= 2;
 	history->window_count = count;
-	history->windows = count ? memory_zeroed(room, sizeof(struct window)) : NULL;
+	history->windows = memory_zeroed(room, sizeof(struct window));
 }
 
 static double between(uint64_t from, uint64_t to, double share)

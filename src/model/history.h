@@ -47,7 +47,7 @@ static inline void amount_add(struct amount *sum, struct amount more)
 	sum->bytes += more.bytes;
 }
 
-/* Each window is 2^doublings readings, and keeps the least of them. Without one, all is zero. */
+/* Each window is 2^doublings readings, and keeps the least of them. With none, all is zero. */
 struct history {
 	struct beat beat;
 	struct amount latest;
@@ -62,7 +62,7 @@ struct history {
 void history_add(struct history *history, const struct moment *now, struct amount reading,
 		 uint32_t limit);
 
-/* Gives one that has only its beat the windows that go with that many readings, zeroed. */
+/* Gives one that has only its beat, of one reading or more, the windows for those, zeroed. */
 void history_resume(struct history *history, uint32_t limit);
 
 struct height {
