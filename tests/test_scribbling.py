@@ -1,6 +1,7 @@
 """The recorder survives whatever a program does to the files that they share, and says so."""
 
 import os
+import random
 import signal
 import socket
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    AGENT,
     BUILD,
     CULENS,
     KIB,
@@ -21,6 +23,7 @@ from harness import (
     read_until,
     record,
     report,
+    run,
     start,
 )
 from isolation import small_shm, with_mounts
@@ -138,6 +141,32 @@ subprocess.run(["{LIVES}", "calls", "5"])
 """
     done, _ = record(sys.executable, "-c", script)
     assert check_survived(done.stderr, CHANNEL)["calls"]["cuCtxGetDevice"] == 5
+
+
+@pytest.mark.parametrize("step", [0, 1])
+def test_a_process_that_has_started_keeps_its_settings(step):
+    done = culens("run", "-o", "out.culens", "--", SCRIBBLER, "settings", step)
+    assert check_survived(done.stderr, CHANNEL)["calls"]["cuMemFree_v2"] == 100
+
+
+def test_no_process_starts_with_damaged_settings():
+    process, folder = waiting()
+    process.send_signal(signal.SIGSTOP)
+    eventually(lambda: "\nState:\tT" in Path(f"/proc/{process.pid}/status").read_text())
+    traced = {"LD_PRELOAD": str(AGENT), "CULENS_CHANNEL": str(folder.absolute())}
+    control = os.open(folder / "control", os.O_RDWR)
+    try:
+        for offset in [*range(48), *random.Random(1).sample(range(48, 2 * KIB), 16)]:
+            sound = os.pread(control, 1, offset)
+            os.pwrite(control, bytes([sound[0] ^ 1]), offset)
+            assert "control file is damaged" in run(LIVES, "calls", 5, env=traced).stderr, offset
+            os.pwrite(control, sound, offset)
+        assert "not traced" not in run(LIVES, "calls", 5, env=traced).stderr
+    finally:
+        os.close(control)
+        process.send_signal(signal.SIGCONT)
+    errors_of(process)
+    assert report("out.culens")["calls"]["cuCtxGetDevice"] == 5
 
 
 def test_a_sigbus_that_is_sent_to_culens_is_still_the_programs():

@@ -170,7 +170,7 @@ static void begin(void)
 static int64_t tend(void)
 {
 	int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	int64_t from_ns = image_control->timed_from_ns, until_ns = image_control->timed_until_ns;
+	int64_t from_ns = image_settings.timed_from_ns, until_ns = image_settings.timed_until_ns;
 	bool is_late = now_ns >= until_ns || image_control->closed;
 
 	if (timing.phase == PHASE_WAITING && is_late)
@@ -243,7 +243,7 @@ static void start_flusher(int64_t first_pause)
 
 static void give_way(void)
 {
-	if (timing.phase <= PHASE_ON && clock_ns(CLOCK_MONOTONIC) < image_control->timed_until_ns)
+	if (timing.phase <= PHASE_ON && clock_ns(CLOCK_MONOTONIC) < image_settings.timed_until_ns)
 		gpu_records_tell(TIMING_ASIDE, 0, 0);
 	end();
 }
@@ -253,7 +253,7 @@ void gpu_times_start(void)
 	int error = errno;
 	int64_t pause;
 
-	if (!image.epoch || !image_control->gpu_times ||
+	if (!image.epoch || !image_settings.gpu_times ||
 	    !atomic_compare_exchange_strong(&timing.owner, &(pid_t){0}, image.pid))
 		return;
 	lock();

@@ -16,7 +16,7 @@ int hooks_call(const struct binding *binding, void *real, struct cpu_arguments *
 {
 	const struct api_function *function = &api_builtin.functions[binding->function];
 
-	if (function->hook == API_HOOK_SEARCH && image.epoch && image_control->guard)
+	if (function->hook == API_HOOK_SEARCH && image.epoch && image_settings.guard)
 		return guard_search(binding->function, real, arguments);
 	if (function->hook == API_HOOK_LIBRARY_LOG && !self.own_calls)
 		return library_log_call(binding, real, arguments);

@@ -13,6 +13,7 @@
 
 struct image image;
 struct channel_control *image_control;
+struct channel_settings image_settings;
 _Thread_local bool image_is_busy __attribute__((tls_model("initial-exec")));
 static bool fork_wipes;
 /* These outlive a fork. */
@@ -80,6 +81,16 @@ static void note_exit_handler(int status, void *unused)
 	note_exit(status, CHANNEL_EXITED);
 }
 
+/* The copy is what is checked, since the file may change meanwhile. */
+static bool take_settings(const struct channel_control *control)
+{
+	memcpy(&image_settings, &control->settings, sizeof(image_settings));
+	if (channel_seal(&image_settings) == control->seal)
+		return true;
+	memset(&image_settings, 0, sizeof(image_settings));
+	return false;
+}
+
 static struct channel_control *open_control(void)
 {
 	struct channel_control *control = shared_file_open(CHANNEL_CONTROL, sizeof(*control));
@@ -93,7 +104,7 @@ static struct channel_control *open_control(void)
 			getpid());
 	else if (!control && errno != ENOENT && !is_short)
 		dprintf(STDERR_FILENO, "culens: process %d is not traced: %m\n", getpid());
-	if (control ? control->layout != CHANNEL_LAYOUT : is_short) {
+	if (control ? !take_settings(control) : is_short) {
 		dprintf(STDERR_FILENO,
 			"culens: process %d is not traced: its agent is from another "
 			"build of culens, or the control file is damaged\n",
@@ -165,15 +176,15 @@ static bool create_image(void)
 	struct shared_file file = {
 		.image = atomic_fetch_add(&image_control->images, 1) + 1,
 		.head_size = sizeof(struct channel_image),
-		.tells_pid = channel_pid_namespace() != image_control->pid_namespace,
+		.tells_pid = channel_pid_namespace() != image_settings.pid_namespace,
 		.fill = describe_process,
 	};
 
 	snprintf(file.name, sizeof(file.name), CHANNEL_IMAGE "%u", file.image);
 	image.pid = getpid();
-	image.all_calls = image_control->all_calls;
-	image.times_only = image_control->times_only;
-	image.use_ticks = image_control->use_ticks;
+	image.all_calls = image_settings.all_calls;
+	image.times_only = image_settings.times_only;
+	image.use_ticks = image_settings.use_ticks;
 	image.shared = publish(&file);
 	if (image.shared)
 		image.epoch = inherited_epoch = file.image;

@@ -25,8 +25,7 @@ struct image {
 	/* Not 0 while attached, and different in every process of the recording. */
 	_Alignas(CPU_PAGE) _Atomic uint32_t epoch;
 	_Atomic bool failed;
-	/* What else a call reads shares the epoch's line. The first three are the control file's.
-	 */
+	/* What else a call reads shares the epoch's line. The first three repeat settings. */
 	bool all_calls, use_ticks, times_only;
 	_Atomic uint32_t unloads;      /* See kernels_forget_all. */
 	_Atomic uint32_t objects_gone; /* See stacks_forget_all. */
@@ -48,6 +47,8 @@ extern struct image image __attribute__((visibility("hidden")));
 
 /* Valid once image_attach has succeeded. */
 extern struct channel_control *image_control __attribute__((visibility("hidden")));
+/* A copy, so that a stray write to the file, in any process, cannot make this one's calls fail. */
+extern struct channel_settings image_settings __attribute__((visibility("hidden")));
 
 /* Set while this thread is in one of the functions below, which call libc's allocator. */
 extern _Thread_local bool image_is_busy

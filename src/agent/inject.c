@@ -6,8 +6,8 @@ static_assert(LIBRARIES <= INJECTION_LIBRARIES, "each needs a result");
 
 bool inject_applies_to(enum api_row function)
 {
-	for (uint32_t i = 0; i < image_control->injection_count; i++)
-		if (injection_has_function(&image_control->injections[i], function))
+	for (uint32_t i = 0; i < image_settings.injection_count; i++)
+		if (injection_has_function(&image_settings.injections[i], function))
 			return true;
 	return false;
 }
@@ -17,8 +17,8 @@ int inject_next(enum api_row function)
 {
 	int result = 0;
 
-	for (uint32_t i = 0; !self.own_calls && i < image_control->injection_count; i++) {
-		const struct injection *injection = &image_control->injections[i];
+	for (uint32_t i = 0; !self.own_calls && i < image_settings.injection_count; i++) {
+		const struct injection *injection = &image_settings.injections[i];
 		struct injection_tally *tally = &image_control->injection_tallies[i];
 
 		if (!injection_has_function(injection, function))

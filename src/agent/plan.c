@@ -161,7 +161,7 @@ enum path plan_path(struct binding *binding)
 	if (!image.use_ticks || function->flags & (API_ORDERED | API_SAMPLED))
 		return PATH_GENERAL;
 	/* A descriptor's calls are fleeting together, and --inject may have taken one of them. */
-	if (image.all_calls || image_control->injection_count)
+	if (image.all_calls || image_settings.injection_count)
 		return path;
 	return plan_fleeting(binding->function, path);
 }

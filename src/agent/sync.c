@@ -38,7 +38,7 @@ static const enum api_row launches[] = {
 
 bool sync_applies_to(enum api_row function)
 {
-	for (size_t i = 0; image_control->sync && i < ARRAY_SIZE(launches); i++)
+	for (size_t i = 0; image_settings.sync && i < ARRAY_SIZE(launches); i++)
 		if (launches[i] == function)
 			return true;
 	return false;

@@ -21,6 +21,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "format/injection.h"
 #include "format/launch.h"
 #include "format/ring.h"
@@ -47,12 +48,11 @@
 
 /* An agent of another build must not write to these files. Raise the first term on any change. */
 #define CHANNEL_LAYOUT                                                                             \
-	(10ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                     \
+	(11ULL << 56 ^ (uint64_t)api_builtin.text_size << 32 ^                                     \
 	 (uint64_t)api_builtin.member_count << 16 ^ sizeof(struct ring))
 
-struct channel_control {
-	/* The recorder writes all up to `images`, so it can tell if the program has. */
-	uint64_t layout;
+/* Fixed before the program starts. */
+struct channel_settings {
 	uint64_t pid_namespace; /* The recorder's. */
 	bool all_calls;		/* Record queries too. */
 	bool guard;		/* Keep algorithm searches from their outputs. */
@@ -61,9 +61,21 @@ struct channel_control {
 	bool gpu_times;
 	bool times_only;		       /* Leave out tensors, and calls that take no time. */
 	int64_t timed_from_ns, timed_until_ns; /* By CLOCK_MONOTONIC. */
-	_Atomic bool closed;		       /* Nobody reads any more. */
 	uint32_t injection_count;
 	struct injection injections[MAX_INJECTIONS];
+};
+
+/* Tells settings that are whole, and laid out as this build expects, from any others. */
+static inline uint64_t channel_seal(const struct channel_settings *settings)
+{
+	return hash_bytes(CHANNEL_LAYOUT, settings, sizeof(*settings));
+}
+
+struct channel_control {
+	/* The recorder writes all up to `images`, so it can tell if the program has. */
+	uint64_t seal;
+	struct channel_settings settings;
+	_Atomic bool closed; /* Nobody reads any more. */
 
 	_Atomic uint32_t images;
 	_Atomic uint32_t announced;
@@ -74,7 +86,7 @@ struct channel_control {
 	struct injection_tally injection_tallies[MAX_INJECTIONS];
 };
 
-#define CHANNEL_SETTINGS_SIZE offsetof(struct channel_control, images)
+#define CHANNEL_RECORDERS_PART offsetof(struct channel_control, images)
 
 /* Written once, before the image is announced. */
 struct channel_identity {

@@ -102,7 +102,7 @@ void collector_start(struct collector *collector)
 {
 	collector->arrivals = (struct arrivals){
 		.folder = &collector->folder, .take = adopt, .context = collector};
-	memcpy(collector->settings, collector->folder.control, sizeof(collector->settings));
+	memcpy(collector->sound_control, collector->folder.control, CHANNEL_RECORDERS_PART);
 }
 
 static void discover(struct collector *collector)
@@ -114,9 +114,10 @@ static void discover(struct collector *collector)
 /* Puts the settings back, for the processes that are yet to start. */
 static void look_for_damage(struct collector *collector, uint64_t now_ns)
 {
-	if (memcmp(collector->folder.control, collector->settings, sizeof(collector->settings)) !=
-	    0) {
-		memcpy(collector->folder.control, collector->settings, sizeof(collector->settings));
+	struct channel_control *control = collector->folder.control;
+
+	if (memcmp(control, collector->sound_control, CHANNEL_RECORDERS_PART) != 0) {
+		memcpy(control, collector->sound_control, CHANNEL_RECORDERS_PART);
 		collector->is_damaged = true;
 	}
 	if (collector->damage_told ||

@@ -17,7 +17,7 @@ struct collector {
 	struct arrivals arrivals;
 	uint32_t announced;
 	uint64_t looked_ns; /* For arrivals, though none was announced. */
-	char settings[CHANNEL_SETTINGS_SIZE];
+	char sound_control[CHANNEL_RECORDERS_PART];
 	bool is_damaged, damage_told; /* Of the control file and the folder. */
 	uint64_t unsurveyed;	      /* Bytes drained since the last survey. */
 	uint64_t marked_ns;

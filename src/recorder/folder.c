@@ -129,8 +129,6 @@ static int create_control(struct folder *folder)
 	close(fd);
 	if (!folder->control)
 		return -error;
-	folder->control->layout = CHANNEL_LAYOUT;
-	folder->control->pid_namespace = channel_pid_namespace();
 	folder->mappings_hold_locks = control_is_locked(folder->fd);
 	return 0;
 }

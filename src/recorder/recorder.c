@@ -73,16 +73,16 @@ static void send_command(const struct recorder *recorder, struct outlet *outlet)
 }
 
 static void ask_for_gpu_times(const struct recorder *recorder, struct outlet *outlet,
-			      struct channel_control *control)
+			      struct channel_settings *settings)
 {
 	struct record *wanted = &outlet->scratch.record;
 	int64_t began_ns = outlet->timebase.first_ns;
 	uint64_t longest = INT64_MAX - began_ns;
 
-	control->gpu_times = true;
-	control->times_only = recorder->times_only;
-	control->timed_from_ns = began_ns + LEAST(recorder->timed_from_ns, longest);
-	control->timed_until_ns = began_ns + LEAST(recorder->timed_until_ns, longest);
+	settings->gpu_times = true;
+	settings->times_only = recorder->times_only;
+	settings->timed_from_ns = began_ns + LEAST(recorder->timed_from_ns, longest);
+	settings->timed_until_ns = began_ns + LEAST(recorder->timed_until_ns, longest);
 	*wanted = (struct record){.kind = RECORD_TIMING, .function = TIMING_WANTED, .words = 2};
 	wanted->result = recorder->times_only;
 	wanted->payload[0] = recorder->timed_from_ns;
@@ -90,6 +90,26 @@ static void ask_for_gpu_times(const struct recorder *recorder, struct outlet *ou
 	outlet_state(outlet, wanted, 0, 0);
 	if (recorder->times_only)
 		outlet_note(outlet, NOTE_LIMIT, 0, 0, LEFT_OUT, strlen(LEFT_OUT));
+}
+
+static void tell_agents(const struct recorder *recorder, struct outlet *outlet,
+			struct channel_control *control)
+{
+	struct channel_settings *settings = &control->settings;
+	const struct injections *injections = recorder->injections;
+
+	settings->pid_namespace = channel_pid_namespace();
+	settings->all_calls = recorder->all_calls;
+	settings->guard = recorder->guard;
+	settings->sync = recorder->sync;
+	settings->use_ticks = outlet->timebase.use_ticks;
+	if (injections) {
+		settings->injection_count = injections->count;
+		memcpy(settings->injections, injections->plans, sizeof(settings->injections));
+	}
+	if (recorder->gpu_times)
+		ask_for_gpu_times(recorder, outlet, settings);
+	control->seal = channel_seal(settings);
 }
 
 static void send_injection(struct outlet *outlet, const char *spec,
@@ -223,19 +243,10 @@ static int record(struct recorder *recorder, struct collector *collector, struct
 	uint64_t finished_ns;
 	int rc = 0;
 
-	control->all_calls = recorder->all_calls;
-	control->guard = recorder->guard;
-	control->sync = recorder->sync;
-	control->use_ticks = outlet->timebase.use_ticks;
-	if (injections) {
-		control->injection_count = injections->count;
-		memcpy(control->injections, injections->plans, sizeof(control->injections));
-	}
 	recorder->open_channel(recorder->sink.context, collector->folder.path,
 			       outlet->timebase.first_ns);
 	send_command(recorder, outlet);
-	if (recorder->gpu_times)
-		ask_for_gpu_times(recorder, outlet, control);
+	tell_agents(recorder, outlet, control);
 	recorder->flush(recorder->sink.context);
 	collector_start(collector);
 	if (recorder->guest)

@@ -152,6 +152,26 @@ static void control(long seed)
 	scribble(CHANNEL_CONTROL, sizeof(struct channel_control), NULL, seed);
 }
 
+/* Leaves settings that would make every call fail, or with a step of 0 divide by it. */
+static void settings(long step)
+{
+	struct channel_control *shared;
+	CUdeviceptr block;
+
+	start_cuda();
+	shared = (void *)find(CHANNEL_CONTROL).bytes;
+	for (int i = 0; i < 100; i++) {
+		struct injection *injection = &shared->settings.injections[0];
+
+		memset(injection, 0xff, sizeof(*injection));
+		injection->first = 1;
+		injection->step = step;
+		shared->settings.injection_count = 1;
+		OK(cuMemAlloc_v2(&block, 256));
+		OK(cuMemFree_v2(block));
+	}
+}
+
 /* Publishes good records, and while they are read turns each into that kind and back. */
 static void forge(long kind)
 {
@@ -210,8 +230,8 @@ static void wait_then_leave(long unused)
 }
 
 static const struct scenario scenarios[] = {
-	{"records", records}, {"header", header}, {"image", image},
-	{"control", control}, {"forge", forge},	  {"wait", wait_then_leave},
+	{"records", records},	{"header", header}, {"image", image},	       {"control", control},
+	{"settings", settings}, {"forge", forge},   {"wait", wait_then_leave},
 };
 
 SCENARIO_MAIN(scenarios)
