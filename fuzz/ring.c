@@ -188,6 +188,7 @@ static void begin(struct game *game)
 	game->image = map_new(sizeof(*game->image), &arrival.fd);
 	/* In a namespace that nobody has. */
 	game->image->identity = (struct channel_identity){IMAGE, .pid = 2, .pid_namespace = 1};
+	game->image->identity.seal = channel_identity_seal(&game->image->identity);
 	game->source = source_create(&arrival, game->image, &game->outlet);
 	*list_push(&game->source->taps) = tap_create(game->ring, RING_MIN_SIZE, IMAGE);
 }

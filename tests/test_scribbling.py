@@ -75,10 +75,27 @@ def waiting():
     return process, folder
 
 
+def hold_still(process):
+    process.send_signal(signal.SIGSTOP)
+    eventually(lambda: "\nState:\tT" in Path(f"/proc/{process.pid}/status").read_text())
+
+
 def errors_of(process):
     errors = process.communicate(b"\n", TIMEOUT)[1].decode()
     assert process.returncode == 0, errors
     return errors
+
+
+@pytest.mark.parametrize("offset", range(3, 40, 4))
+def test_an_identity_that_is_changed_before_the_recorder_has_seen_it(offset):
+    process = start("run", "-o", "out.culens", "--", SCRIBBLER, "identity", offset)
+    read_until(process.stdout, "ready\n")
+    hold_still(process)
+    process.stdin.write(b"\n")
+    read_until(process.stdout, "changed\n")
+    process.send_signal(signal.SIGCONT)
+    eventually(lambda: report("out.culens")["calls"])
+    assert check_survived(errors_of(process), OWN_BUFFERS)["calls"]["cuCtxGetDevice"] == 1
 
 
 @pytest.mark.parametrize("name", ["control", "image.", "ring."])
@@ -151,8 +168,7 @@ def test_a_process_that_has_started_keeps_its_settings(step):
 
 def test_no_process_starts_with_damaged_settings():
     process, folder = waiting()
-    process.send_signal(signal.SIGSTOP)
-    eventually(lambda: "\nState:\tT" in Path(f"/proc/{process.pid}/status").read_text())
+    hold_still(process)
     traced = {"LD_PRELOAD": str(AGENT), "CULENS_CHANNEL": str(folder.absolute())}
     control = os.open(folder / "control", os.O_RDWR)
     try:

@@ -85,7 +85,7 @@ static void note_exit_handler(int status, void *unused)
 static bool take_settings(const struct channel_control *control)
 {
 	memcpy(&image_settings, &control->settings, sizeof(image_settings));
-	if (channel_seal(&image_settings) == control->seal)
+	if (channel_settings_seal(&image_settings) == control->seal)
 		return true;
 	memset(&image_settings, 0, sizeof(image_settings));
 	return false;
@@ -169,6 +169,7 @@ static void describe_process(void *memory, const struct shared_file *file)
 						     .command_size = size,
 						     .pid_namespace = channel_pid_namespace(),
 						     .start = image_now(false)};
+	shared->identity.seal = channel_identity_seal(&shared->identity);
 }
 
 static bool create_image(void)

@@ -66,7 +66,7 @@ struct channel_settings {
 };
 
 /* Tells settings that are whole, and laid out as this build expects, from any others. */
-static inline uint64_t channel_seal(const struct channel_settings *settings)
+static inline uint64_t channel_settings_seal(const struct channel_settings *settings)
 {
 	return hash_bytes(CHANNEL_LAYOUT, settings, sizeof(*settings));
 }
@@ -95,7 +95,13 @@ struct channel_identity {
 	uint32_t command_size;
 	uint64_t pid_namespace;
 	uint64_t start;
+	uint64_t seal;
 };
+
+static inline uint64_t channel_identity_seal(const struct channel_identity *identity)
+{
+	return hash_bytes(CHANNEL_LAYOUT, identity, offsetof(struct channel_identity, seal));
+}
 
 /* The agent's mapping holds a flock on this file, so the lock is free once the image is gone. */
 struct channel_image {

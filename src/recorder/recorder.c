@@ -109,7 +109,7 @@ static void tell_agents(const struct recorder *recorder, struct outlet *outlet,
 	}
 	if (recorder->gpu_times)
 		ask_for_gpu_times(recorder, outlet, settings);
-	control->seal = channel_seal(settings);
+	control->seal = channel_settings_seal(settings);
 }
 
 static void send_injection(struct outlet *outlet, const char *spec,

@@ -23,10 +23,13 @@ struct source *source_create(const struct arrival *arrival, struct channel_image
 	source->shared = shared;
 	source->fd = arrival->fd;
 	source->number = arrival->image;
-	source->is_damaged = identity->number != source->number || identity->pid <= 0;
-	source->local_pid = identity->pid_namespace == channel_pid_namespace()
-				    ? MOST(identity->pid, 0)
-				    : arrival->sender;
+	source->is_damaged = identity->seal != channel_identity_seal(identity) ||
+			     identity->number != source->number || identity->pid <= 0;
+	/* By a wrong pid, it would be taken to have ended, and be read no further. */
+	source->local_pid =
+		!source->is_damaged && identity->pid_namespace == channel_pid_namespace()
+			? identity->pid
+			: arrival->sender;
 	source->watch = source->local_pid ? fate_watch(source->local_pid) : -1;
 	size = LEAST(identity->command_size, sizeof(shared->command));
 	source->title = title_of_command(shared->command, size);

@@ -29,13 +29,6 @@ static void calls(long count)
 	work((void *)count);
 }
 
-static void pause_for_input(const char *prompt)
-{
-	puts(prompt);
-	for (int c = 0; c != '\n' && c != EOF;)
-		c = getchar();
-}
-
 static void halves(long count)
 {
 	calls(count);

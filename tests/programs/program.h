@@ -65,6 +65,13 @@ static inline CUresult launch_one(CUfunction function, CUstream stream, void **p
 	return cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, params, NULL);
 }
 
+static inline void pause_for_input(const char *prompt)
+{
+	puts(prompt);
+	for (int c = 0; c != '\n' && c != EOF;)
+		c = getchar();
+}
+
 struct scenario {
 	const char *name;
 	void (*run)(long number);

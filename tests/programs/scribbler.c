@@ -140,10 +140,33 @@ static void header(long seed)
 	scribble(CHANNEL_RING, 0, aim_at_header, seed);
 }
 
+static struct ring *wait_until_read(void)
+{
+	struct ring *ring = (struct ring *)find(CHANNEL_RING).bytes;
+
+	while (ring->tail != ring->head)
+		clock_sleep(MILLISECOND);
+	return ring;
+}
+
+/* Once the recorder knows whose it is. `identity` is for before that. */
 static void image(long seed)
 {
 	start();
+	wait_until_read();
 	scribble(CHANNEL_IMAGE, sizeof(struct channel_image), NULL, seed);
+}
+
+/* Changes one byte, while the test holds the recorder still, and later calls again. */
+static void identity(long offset)
+{
+	CUdevice device;
+
+	pause_for_input("ready");
+	start_cuda();
+	find(CHANNEL_IMAGE).bytes[offset] ^= 0x40;
+	pause_for_input("changed");
+	OK(cuCtxGetDevice(&device));
 }
 
 static void control(long seed)
@@ -181,10 +204,8 @@ static void forge(long kind)
 	uint64_t head;
 
 	start_elsewhere();
-	ring = (struct ring *)find(CHANNEL_RING).bytes;
+	ring = wait_until_read();
 	head = ring->head;
-	while (ring->tail != head)
-		clock_sleep(MILLISECOND);
 	for (int sent = 0; sent < FORGERIES;) {
 		uint64_t from = head;
 
@@ -224,14 +245,13 @@ static void wait_then_leave(long unused)
 {
 	(void)unused;
 	start();
-	puts("ready");
-	getchar();
+	pause_for_input("ready");
 	leave(0);
 }
 
 static const struct scenario scenarios[] = {
-	{"records", records},	{"header", header}, {"image", image},	       {"control", control},
-	{"settings", settings}, {"forge", forge},   {"wait", wait_then_leave},
+	{"records", records}, {"header", header},     {"image", image}, {"identity", identity},
+	{"control", control}, {"settings", settings}, {"forge", forge}, {"wait", wait_then_leave},
 };
 
 SCENARIO_MAIN(scenarios)
