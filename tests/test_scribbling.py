@@ -118,6 +118,10 @@ def sparse(size):
     return lambda path: (path.touch(), os.truncate(path, size))
 
 
+def of_an_images_size(path):
+    sparse(int(run(SCRIBBLER, "image-size").stdout))(path)
+
+
 def message(path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, open(os.devnull) as null:
         sender.connect(str(path.with_name("files")))
@@ -131,7 +135,7 @@ def message(path):
         ("ring.1.7", sparse(0)),
         ("ring.1.7", sparse((1 << 40) + 20 * KIB)),
         ("ring.9.0", sparse(MIB + 20 * KIB)),
-        ("image.1", sparse(16048)),
+        ("image.1", of_an_images_size),
         ("image.2", sparse(1 << 40)),
         ("image.x", sparse(10)),
         ("image.2", os.mkfifo),

@@ -249,9 +249,16 @@ static void wait_then_leave(long unused)
 	leave(0);
 }
 
+static void print_image_size(long unused)
+{
+	(void)unused;
+	printf("%zu\n", sizeof(struct channel_image));
+}
+
 static const struct scenario scenarios[] = {
-	{"records", records}, {"header", header},     {"image", image}, {"identity", identity},
-	{"control", control}, {"settings", settings}, {"forge", forge}, {"wait", wait_then_leave},
+	{"records", records},	{"header", header},	   {"image", image},
+	{"identity", identity}, {"control", control},	   {"settings", settings},
+	{"forge", forge},	{"wait", wait_then_leave}, {"image-size", print_image_size},
 };
 
 SCENARIO_MAIN(scenarios)
