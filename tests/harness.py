@@ -70,6 +70,10 @@ def children_of(process):
     return [int(pid) for pid in listing.read_text().split()]
 
 
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+
+
 def read_until(stream, wanted):
     """Byte by byte, so that nothing after it is taken."""
     seen = b""

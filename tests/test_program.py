@@ -25,6 +25,7 @@ from harness import (
     report,
     run,
     start,
+    state_of,
 )
 
 # Prints each signal that it gets, until its input ends.
@@ -39,10 +40,6 @@ int main(void) {
     return 3;
 }"""
 RUN = ["run", "-o", "out.culens", "--"]
-
-
-def state_of(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
 
 
 def start_echo(**options):

@@ -25,6 +25,7 @@ from harness import (
     report,
     run,
     start,
+    state_of,
 )
 from isolation import small_shm, with_mounts
 
@@ -77,7 +78,7 @@ def waiting():
 
 def hold_still(process):
     process.send_signal(signal.SIGSTOP)
-    eventually(lambda: "\nState:\tT" in Path(f"/proc/{process.pid}/status").read_text())
+    eventually(lambda: state_of(process.pid) == "T")
 
 
 def errors_of(process):

@@ -107,8 +107,7 @@ static void reload(long unused)
 static void wait_for_input(void *unused)
 {
 	(void)unused;
-	puts("blocked");
-	getchar();
+	pause_for_input("blocked");
 }
 
 static CUstream blocked_stream(void)

@@ -155,9 +155,8 @@ static void launches(long count)
 	function = load_function(SAXPY);
 	for (volatile long i = 0; i < count; i++)
 		REQUIRE(launch_too_wide(function) == CUDA_ERROR_INVALID_VALUE);
-	puts("done");
 	/* So that a test can see what happens while the program runs. */
-	getchar();
+	pause_for_input("done");
 }
 
 /* Each is a failure of its own. */

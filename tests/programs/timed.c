@@ -232,8 +232,7 @@ static void waits_for_input(long count)
 {
 	start();
 	launch_many((void *)count);
-	puts("waiting");
-	getchar();
+	pause_for_input("waiting");
 }
 
 static void leaves_by_underscore_exit(long count)
